@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PGN ?= $(or $(CORPUS_REAL_DATA),../shared/data)/chess/timing_20k.pgn.zst
+GAMES ?= 1000000
+
+.PHONY: demo test test-slow lint bench docs
+
+demo: .venv/.has-test
+	@$(BIN)/corpus demo .
+
+test: .venv/.has-test
+	$(BIN)/pytest -n auto -m "not slow"
+
+test-slow: .venv/.has-test
+	$(BIN)/pytest -n auto -m slow
+
+lint: .venv/.has-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/.has-bench
+	$(BIN)/python -m benchmarks.pgn "$(PGN)" --games $(GAMES)
+
+docs: .venv/.has-test
+	$(BIN)/python -m corpus_assets.reference docs/tables.md
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit("Python 3.11 or later is needed: make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
+	$(PYTHON) -m venv .venv
+
+.venv/.has-%: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[$*]"
+	@touch $@

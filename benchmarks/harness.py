@@ -1,0 +1,63 @@
+"""Timing whole `corpus build` processes, and printing figures against their targets."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+_RSS_UNIT = 1 if sys.platform == "darwin" else 1024
+# A child inherits its parent's peak memory, so a small process in between does the measuring.
+_MEASURE = """
+import json, resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(json.dumps([usage.ru_utime + usage.ru_stime, usage.ru_maxrss]))
+"""
+
+
+@dataclass(frozen=True)
+class Build:
+    cpu_seconds: float
+    wall_seconds: float
+    peak_bytes: int
+    tables: dict[str, Any]  # as `corpus status --json` gives them
+
+
+def build(folder: Path, config: str, *arguments: str) -> Build:
+    """Build a fresh lake in a process of its own, start-up and checks included."""
+    shutil.rmtree(folder / "lake", ignore_errors=True)
+    (folder / "corpus.toml").write_text(config)
+    corpus = [sys.executable, "-m", "corpus_assets", "--config", str(folder)]
+    environment = {name: value for name, value in os.environ.items() if name != "DAGSTER_HOME"}
+    started = time.monotonic()
+    command = [sys.executable, "-c", _MEASURE, *corpus, "build", *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, env=environment)
+    wall_seconds = time.monotonic() - started
+    if done.returncode:
+        sys.exit(done.stderr)
+    cpu_seconds, peak = json.loads(done.stdout)
+    status = json.loads(subprocess.check_output([*corpus, "status", "--json"]))
+    return Build(cpu_seconds, wall_seconds, peak * _RSS_UNIT, status["tables"])
+
+
+def join_copies(source: Path, copies: int, target: Path) -> Path:
+    """End to end, still compressed: packed together, the repeats would shrink to nothing."""
+    with target.open("wb") as joined:
+        for _ in range(copies):
+            with source.open("rb") as file:
+                shutil.copyfileobj(file, joined)
+    return target
+
+
+def report(name: str, figure: str, target: str = "", is_met: bool | None = None) -> None:
+    verdict = "" if is_met is None else f"{target:>16}  {'met' if is_met else 'NOT MET'}"
+    print(f"{name:<52}{figure:>22}{verdict}", flush=True)
+
+
+def report_speedup(name: str, speedup: float, target: float) -> None:
+    report(name, f"{speedup:.2f}x", f"{target}x or more", speedup >= target)

@@ -1,0 +1,154 @@
+"""PGN to `games` and `positions`, beside a Rust parser and a plain python-chess loop."""
+
+import argparse
+import io
+import math
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import chess.pgn
+import numpy as np
+import pyarrow as pa
+import rust_pgn_reader_python_binding as rust
+
+from benchmarks.harness import Build, build, join_copies, report, report_speedup
+from corpus_assets.chess.blocks import Block, cut_blocks
+from corpus_assets.chess.fallback import decode
+from corpus_assets.chess.games import parse_games
+from corpus_assets.chess.positions import positions_of
+from corpus_assets.chess.scanner import scan_games
+from corpus_assets.storage.inputs import Inputs
+from corpus_assets.streams import narrowed
+from corpus_assets.workers import Workers
+
+_LOOP_GAMES = 2000
+
+
+@dataclass
+class Rate:
+    seconds: float = 0.0
+    positions: int = 0
+
+    @property
+    def nanoseconds(self) -> float:
+        return 1e9 * self.seconds / self.positions
+
+
+def blocks_of(path: Path) -> Iterator[Block]:
+    with Inputs(Path.cwd()).open(str(path), Workers(1), lambda _: None) as members:
+        for member in members:
+            yield from cut_blocks(narrowed(member.content))
+
+
+def game_texts(block: Block) -> list[str]:
+    games = scan_games(block.text).games
+    return [decode(block.text[game["start"] : game["end"]].tobytes()) for game in games]
+
+
+def run_kernel(block: Block) -> int:
+    batches = parse_games(block).rows.to_batches(2048)
+    return sum(len(positions_of(batch)) for batch in batches)
+
+
+def time_parsers(path: Path) -> tuple[Rate, Rate]:
+    """Block by block in turn, so that both meet the same machine. The peer gets its games cut."""
+    kernel, peer = Rate(), Rate()
+    run_kernel(next(blocks_of(path)))
+    for block in blocks_of(path):
+        texts = pa.chunked_array([pa.array(game_texts(block), pa.string())])
+        started = time.process_time()
+        kernel.positions += run_kernel(block)
+        between = time.process_time()
+        peer.positions += rust.parse_games(texts, num_threads=1).num_moves
+        kernel.seconds += between - started
+        peer.seconds += time.process_time() - between
+    return kernel, peer
+
+
+def time_plain_loop(path: Path) -> Rate:
+    """What people run today: (state, action, result) for each move, kept nowhere."""
+    pgn = io.StringIO("\n\n".join(game_texts(next(blocks_of(path)))[:_LOOP_GAMES]))
+    rate, started = Rate(), time.process_time()
+    while game := chess.pgn.read_game(pgn):
+        rate.positions += sum(1 for _ in _examples(game))
+    rate.seconds = time.process_time() - started
+    return rate
+
+
+def _examples(game: chess.pgn.Game) -> Iterator[tuple[object, int, int]]:
+    board, result = game.board(), {"1-0": 1, "0-1": -1}.get(game.headers["Result"], 0)
+    for move in game.mainline_moves():
+        state = np.zeros((8, 8), np.int8)
+        for square, piece in board.piece_map().items():
+            state[divmod(square, 8)] = piece.piece_type * (1 if piece.color == board.turn else -1)
+        yield state, 73 * move.from_square + move.to_square, result if board.turn else -result
+        board.push(move)
+
+
+def build_pgn(path: Path, *arguments: str) -> Build:
+    config = f'[sources.bench]\nkind = "pgn"\npath = "{path.name}"\n'
+    return build(path.parent, config, *arguments)
+
+
+def measure(pgn: Path, games: int, folder: Path) -> None:
+    games_per_copy = sum(len(scan_games(block.text).games) for block in blocks_of(pgn))
+    copies = math.ceil(games / games_per_copy)
+    path = join_copies(pgn, copies, folder / "games")
+    kernel, peer = time_parsers(path)
+    loop = time_plain_loop(path)
+    print(
+        f"{copies * games_per_copy:,} games, {kernel.positions:,} positions; CPU time per position"
+    )
+    report("peer: rust-pgn-reader-python-binding, one thread", f"{peer.nanoseconds:,.0f} ns")
+    report("peer: python-chess loop", f"{loop.nanoseconds:,.0f} ns")
+    report("kernel: bytes to boards, tags and clocks", f"{kernel.nanoseconds:,.0f} ns")
+    report_speedup("  against the Rust peer", peer.nanoseconds / kernel.nanoseconds, 3)
+
+    builds = {}
+    for name, target, rival, rate, factor in [
+        ("games", "bench.games", "the Rust peer", peer, 1.2),
+        ("games and positions", "bench", "the python-chess loop", loop, 100),
+    ]:
+        one, two = builds[name] = [build_pgn(path, target, "--jobs", jobs) for jobs in "12"]
+        ours = Rate(two.cpu_seconds, kernel.positions)
+        report(f"corpus build to {name}, two jobs", f"{ours.nanoseconds:,.0f} ns")
+        report_speedup(f"  against {rival}", rate.nanoseconds / ours.nanoseconds, factor)
+        report(
+            "  wall time, one job and two", f"{one.wall_seconds:.1f} s, {two.wall_seconds:.1f} s"
+        )
+        report_speedup("  two jobs against one", one.wall_seconds / two.wall_seconds, 1.6)
+
+    whole = builds["games and positions"][1]
+    stored_games, positions = whole.tables["bench.games"], whole.tables["bench.positions"]
+    row_bytes = positions["bytes"] / positions["rows"]
+    report("games, bytes per row", f"{stored_games['bytes'] / stored_games['rows']:.0f}")
+    report("positions, bytes per row", f"{row_bytes:.2f}", "12 or less", row_bytes <= 12)
+    report(
+        "peak memory, two jobs",
+        f"{whole.peak_bytes / 1e6:.0f} MB",
+        "under 1 GB",
+        whole.peak_bytes < 1e9,
+    )
+    tenfold = build_pgn(join_copies(pgn, 10 * copies, path), "--jobs", "2")
+    growth = tenfold.peak_bytes / whole.peak_bytes
+    report(
+        "  at ten times the input", f"{tenfold.peak_bytes / 1e6:.0f} MB", "within 10%", growth < 1.1
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("pgn", type=Path, help="a PGN file, plain or compressed, but no archive")
+    parser.add_argument("--games", type=int, default=1_000_000, help="join copies up to this many")
+    arguments = parser.parse_args()
+    if not arguments.pgn.is_file():
+        parser.error(f"there is no {arguments.pgn}. Name a file: make bench PGN=games.pgn.zst")
+    with TemporaryDirectory() as folder:
+        measure(arguments.pgn, arguments.games, Path(folder))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,3 @@
+from corpus_assets.cli.main import main
+
+main()

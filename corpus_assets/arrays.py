@@ -1,0 +1,63 @@
+"""Arrow arrays over NumPy buffers and back, without copies."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import DTypeLike, NDArray
+
+Array: TypeAlias = NDArray[Any]
+# One element of a structured array. Kernels read and assign its fields as attributes.
+Record: TypeAlias = Any
+
+
+def allocate(length: int, dtype: DTypeLike) -> Array:
+    """An uninitialised array from Arrow's pool, which reuses pages where malloc faults in anew."""
+    return np.frombuffer(pa.allocate_buffer(length * np.dtype(dtype).itemsize), dtype)
+
+
+def validity(present: Array) -> pa.Buffer | None:
+    return None if present.all() else pa.py_buffer(np.packbits(present, bitorder="little"))
+
+
+def null_marker(dtype: DTypeLike) -> int:
+    """The value that stands for null inside a kernel: the least of its type."""
+    return int(np.iinfo(np.dtype(dtype)).min)
+
+
+def nullable(values: Array) -> pa.Array:
+    """Integers in which `null_marker` becomes null."""
+    values = np.ascontiguousarray(values)
+    buffers = [validity(values != null_marker(values.dtype)), pa.py_buffer(values)]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
+
+
+def with_null_markers(values: pa.Array) -> Array:
+    """The reverse of `nullable`."""
+    marker = null_marker(f"i{values.type.byte_width}")
+    return read_only(values.fill_null(marker).to_numpy())
+
+
+def read_only(values: Array) -> Array:
+    """Numba compiles a kernel again for each mix of writable and read-only arguments."""
+    view = values.view()
+    view.flags.writeable = False
+    return view
+
+
+def strings(offsets: Array, data: Array, present: Array) -> pa.Array:
+    buffers = [validity(present), pa.py_buffer(offsets), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.string(), len(present), buffers)
+
+
+def string_buffers(values: pa.Array) -> tuple[Array, Array]:
+    """The offsets and bytes of a string array. A null is as long as an empty string."""
+    _, offsets, data = values.buffers()
+    bounds = np.frombuffer(offsets, np.int32, len(values) + 1, 4 * values.offset)
+    return read_only(bounds), read_only(np.frombuffer(data or b"", np.uint8))
+
+
+def repeated(text: str, length: int) -> pa.Array:
+    """A constant column, dictionary-encoded so that its size does not depend on the text."""
+    indices = pa.array(np.zeros(length, np.int8))
+    return pa.DictionaryArray.from_arrays(indices, pa.array([text]), safe=False)

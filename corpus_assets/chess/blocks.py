@@ -1,0 +1,80 @@
+"""Cutting a stream of PGN into blocks of whole games, so that threads can share one file."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from corpus_assets.arrays import Array, allocate, read_only
+from corpus_assets.chess.comments import QUOTED_TAG_REACH
+from corpus_assets.chess.lexing import PADDING
+from corpus_assets.chess.scan import NO_RESULT
+from corpus_assets.chess.scanner import scan_games
+from corpus_assets.errors import DataError
+from corpus_assets.streams import Stream
+
+BLOCK_BYTES = 8 << 20
+LARGEST_GAME_BYTES = 32 << 20
+_SEARCHED_BYTES = 1 << 14
+# A line of moves that ends in a result, and after it a tag.
+_GAME_BOUNDARY = re.compile(
+    rb'[\r\n](?![\s\[;%])[^\r\n;\[]*(?:\[%[^\r\n;\[]*)*(?:1-0|0-1|1/2|\*)\s*[\r\n](?=\[\w+ ")'
+)
+_BRACE = re.compile(rb"[{}]")
+
+
+class Block(NamedTuple):
+    text: Array  # whole games, then PADDING
+    follows_result: bool = False  # whether the game before this block ended in a result
+    is_last: bool = True
+
+
+def padded(pgn: bytes) -> Array:
+    return read_only(np.frombuffer(pgn + PADDING, np.uint8))
+
+
+def cut_blocks(stream: Stream, block_bytes: int = BLOCK_BYTES) -> Iterator[Block]:
+    """The games of the blocks are those of the whole text, wherever the cuts fall."""
+    rest, follows_result, offset = b"", False, 0
+    while True:
+        capacity = len(rest) + max(block_bytes, len(rest))
+        buffer = allocate(capacity + len(PADDING), np.uint8)
+        buffer.data[: len(rest)] = rest
+        size = len(rest) + stream.readinto(buffer.data[len(rest) : capacity])
+        if size < capacity:
+            yield Block(_pad(buffer, size), follows_result)
+            return
+        cut, ends_in_result = _find_cut(buffer, size)
+        rest = buffer[cut:size].tobytes()
+        if cut:
+            yield Block(_pad(buffer, cut), follows_result, is_last=False)
+            follows_result, offset = ends_in_result, offset + cut
+        elif size > LARGEST_GAME_BYTES:
+            raise DataError(
+                f"no game ends in the {LARGEST_GAME_BYTES >> 20} MiB after byte {offset:,} of its "
+                "text. Is it PGN?"
+            )
+
+
+def _pad(buffer: Array, size: int) -> Array:
+    buffer.data[size : size + len(PADDING)] = PADDING
+    return read_only(buffer[: size + len(PADDING)])
+
+
+def _find_cut(buffer: Array, size: int) -> tuple[int, bool]:
+    """The start of a late game, or 0, and whether the game before it ends in a result."""
+    # Telling a game's first tag from one that a comment quotes takes a look ahead.
+    latest = size - QUOTED_TAG_REACH
+    if latest <= 0:
+        return 0, False
+    for boundary in _GAME_BOUNDARY.finditer(buffer.data, max(latest - _SEARCHED_BYTES, 0), latest):
+        brace = _BRACE.search(buffer.data, boundary.end(), boundary.end() + QUOTED_TAG_REACH)
+        if brace is None or brace[0] == b"{":
+            return boundary.end(), True
+    # Games without tags or results, or very long ones: only the scanner knows where they start.
+    games = scan_games(_pad(buffer, size)).games
+    late = int(np.searchsorted(games["start"], latest)) - 1
+    if late < 1:
+        return 0, False
+    return int(games["start"][late]), bool(games["movetext_result"][late - 1] != NO_RESULT)

@@ -1,0 +1,172 @@
+"""One block of PGN text to rows of `games` and rejects."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpus_assets.arrays import Array, allocate, nullable, string_buffers
+from corpus_assets.chess import scan as faults
+from corpus_assets.chess.blocks import Block
+from corpus_assets.chess.board import NO_MOVE, new_board, play
+from corpus_assets.chess.fallback import Refusal, decode, replay
+from corpus_assets.chess.fen import STANDARD_FEN, is_surely_possible, needs_chess960, set_start
+from corpus_assets.chess.headers import read_headers
+from corpus_assets.chess.ids import game_ids
+from corpus_assets.chess.san import resolve_san
+from corpus_assets.chess.scan import HANDED_BACK, NO_RESULT, SOUND, Scan
+from corpus_assets.chess.scanner import scan_games
+from corpus_assets.chess.tag_values import ECO_CODES, SPEEDS
+from corpus_assets.jit import kernel, unsigned
+from corpus_assets.tables import RAW_EXCERPT_LENGTH, Parsed, Reject
+
+_REFUSALS = {
+    faults.CUT_IN_TAG: Refusal("truncated", "the file ends inside a tag"),
+    faults.CUT_IN_COMMENT: Refusal("truncated", "a comment is never closed"),
+    faults.CUT_IN_VARIATION: Refusal("truncated", "a variation is never closed"),
+    faults.CUT_BEFORE_RESULT: Refusal("truncated", "the game breaks off before its result"),
+    faults.RESULT_CONFLICT: Refusal(
+        "result_conflict", "the Result tag and the movetext give different results"
+    ),
+    faults.UNSUPPORTED_VARIANT: Refusal(
+        "unsupported_variant", "the Variant tag names neither standard chess nor Chess960"
+    ),
+}
+_MEANS_STANDARD_START = pa.array(["", "?", STANDARD_FEN])
+_SPEED_NAMES, _ECO_NAMES = pa.array(SPEEDS), pa.array(ECO_CODES)
+
+
+def parse_games(block: Block) -> Parsed:
+    scan = scan_games(block.text)
+    games = scan.games
+    _mark_cut_off_ending(games, block)
+    texts = read_headers(block.text, scan)
+    fens = _without_standard_start(texts["start_fen"])
+    moves = allocate(len(scan.plies), np.uint16)
+    _resolve_moves(block.text, games, scan.plies, string_buffers(fens), new_board(), moves)
+
+    handed_back = np.flatnonzero(games["fault"] == HANDED_BACK).tolist()
+    texts["start_fen"], refusals = _replay_in_python(block.text, scan, handed_back, fens, moves)
+    is_kept = games["fault"] == SOUND
+    rejects = [
+        _reject(block.text, games, row, refusals.get(row) or _REFUSALS[games["fault"][row]])
+        for row in np.flatnonzero(~is_kept).tolist()
+    ]
+    rows = pa.table(texts | _typed_columns(scan, moves, texts))
+    kept = rows.filter(is_kept) if rejects else rows
+    return Parsed(len(games), kept, rejects, {"games_via_python_chess": len(handed_back)})
+
+
+def _mark_cut_off_ending(games: Array, block: Block) -> None:
+    """A file's last game is cut off if it lacks the result that the game before it has."""
+    if not block.is_last or len(games) == 0:
+        return
+    has_result = [block.follows_result, *(games["movetext_result"][-2:] != NO_RESULT)]
+    if has_result[-2] and not has_result[-1] and games["fault"][-1] == SOUND:
+        games["fault"][-1] = faults.CUT_BEFORE_RESULT
+
+
+def _without_standard_start(fens: pa.Array) -> pa.Array:
+    if fens.null_count == len(fens):
+        return fens
+    fens = pc.utf8_trim_whitespace(fens)
+    is_standard = pc.is_in(fens, _MEANS_STANDARD_START).to_numpy(zero_copy_only=False)
+    return fens.take(pa.array(np.arange(len(fens)), mask=is_standard))
+
+
+@kernel
+def _resolve_moves(
+    text: Array, games: Array, plies: Array, fens: tuple[Array, Array], boards: Array, moves: Array
+) -> None:
+    """Play through each sound game. One that does not come out legal is handed back."""
+    board = boards[0]
+    fen_offsets, fen_text = fens
+    for row in range(len(games)):
+        game = games[row]
+        if game.fault != SOUND:
+            continue
+        fen_start, fen_end = fen_offsets[row] + 0, fen_offsets[row + 1] + 0
+        is_set = set_start(board, fen_text, fen_start, fen_end)
+        if fen_end > fen_start:
+            if not (is_set and is_surely_possible(board)):
+                game.fault = HANDED_BACK
+                continue
+            game.chess960 |= needs_chess960(board)
+        board.chess960 = game.chess960
+        for index in range(game.first_ply, game.end_ply):
+            ply = plies[unsigned(index)]
+            move = resolve_san(board, text, ply.start + 0, ply.end + 0)
+            if move == NO_MOVE:
+                game.fault = HANDED_BACK
+                break
+            moves[unsigned(index)] = move
+            play(board, move)
+
+
+def _replay_in_python(
+    text: Array, scan: Scan, rows: list[int], fens: pa.Array, moves: Array
+) -> tuple[pa.Array, dict[int, Refusal]]:
+    """Complete the games that python-chess accepts. Returns the FENs as it spells them."""
+    if not rows:
+        return fens, {}
+    start_fens, refusals = fens.to_pylist(), {}
+    for row in rows:
+        game = scan.games[row]
+        span = slice(game["first_ply"], game["end_ply"])
+        tokens = [text[ply["start"] : ply["end"]].tobytes() for ply in scan.plies[span]]
+        outcome = replay(start_fens[row], bool(game["chess960"]), tokens)
+        if isinstance(outcome, Refusal):
+            refusals[row] = outcome
+        else:
+            start_fens[row], game["chess960"], moves[span] = outcome
+            game["fault"] = SOUND
+    return _without_standard_start(pa.array(start_fens, pa.string())), refusals
+
+
+def _reject(text: Array, games: Array, row: int, refusal: Refusal) -> Reject:
+    start, end = games["start"][row], games["end"][row]
+    # Cut as text, so that a character is not split and the rest misread as Windows-1252.
+    raw = decode(text[start:end].tobytes())[:RAW_EXCERPT_LENGTH]
+    return Reject(row + 1, refusal.reason, refusal.detail, raw)
+
+
+def _typed_columns(scan: Scan, moves: Array, texts: dict[str, pa.Array]) -> dict[str, pa.Array]:
+    games = scan.games
+    plies = (games["end_ply"] - games["first_ply"]).astype(np.int32)
+    return {
+        "record": pa.array(np.arange(1, len(games) + 1)),
+        "game_id": pa.array(game_ids(games, moves, texts)),
+        "white_elo": nullable(games["white_elo"]),
+        "black_elo": nullable(games["black_elo"]),
+        "result": nullable(games["result"]),
+        "played_at": nullable(games["played_at_ms"]).view(pa.timestamp("ms")),
+        "speed": _SPEED_NAMES.take(nullable(games["speed"])),
+        "eco": _ECO_NAMES.take(nullable(games["eco"])),
+        "chess960": pa.array(games["chess960"]),
+        "plies": pa.array(plies),
+        "moves": pa.ListArray.from_arrays(_offsets(plies), pa.array(moves)),
+        "clocks_ms": _per_ply(scan, "clock_ms", games["has_clocks"], plies),
+        "evals_cp": _per_ply(scan, "eval_cp", games["has_evals_cp"], plies),
+        "evals_mate": _per_ply(scan, "eval_mate", games["has_evals_mate"], plies),
+    }
+
+
+def _offsets(lengths: Array) -> Array:
+    offsets = np.zeros(len(lengths) + 1, np.int32)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def _per_ply(scan: Scan, field: str, present: Array, plies: Array) -> pa.Array:
+    """One list per game, or null for a game that has no value at all."""
+    offsets = _offsets(plies * present)
+    values = allocate(offsets[-1], scan.plies.dtype[field])
+    _gather(scan.plies[field], scan.games, offsets, values)
+    return pa.ListArray.from_arrays(offsets, nullable(values), mask=pa.array(~present))
+
+
+@kernel
+def _gather(per_ply: Array, games: Array, offsets: Array, values: Array) -> None:
+    for row in range(len(games)):
+        shift = games[row].first_ply - offsets[row]
+        for index in range(offsets[row], offsets[row + 1]):
+            values[unsigned(index)] = per_ply[unsigned(index + shift)]

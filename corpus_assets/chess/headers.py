@@ -1,0 +1,167 @@
+"""From the scanned tags of each game to its columns."""
+
+import numpy as np
+import pyarrow as pa
+
+from corpus_assets.arrays import Array, Record, allocate, strings
+from corpus_assets.chess.lexing import CLOSE_COMMENT, COMMA, OPEN_COMMENT
+from corpus_assets.chess.scan import (
+    NO_RESULT,
+    NULL_8,
+    NULL_16,
+    NULL_64,
+    RESULT_CONFLICT,
+    SOUND,
+    UNDECIDED,
+    UNSUPPORTED_VARIANT,
+    Scan,
+)
+from corpus_assets.chess.tag_pairs import name_key
+from corpus_assets.chess.tag_text import MOST_GROWTH, append, copy_json_member, copy_value
+from corpus_assets.chess.tag_values import (
+    CHESS960,
+    OTHER_VARIANT,
+    read_date_ms,
+    read_eco,
+    read_rating,
+    read_result_tag,
+    read_speed,
+    read_time_ms,
+    read_variant,
+)
+from corpus_assets.jit import inlined, kernel, outlined, signed
+
+# Tags whose text is a column. All others stay in `tags`, also those that a typed column reads.
+_TEXT_COLUMNS = {
+    "Event": "event",
+    "Site": "site",
+    "White": "white",
+    "Black": "black",
+    "Opening": "opening",
+    "TimeControl": "time_control",
+    "Termination": "termination",
+    "FEN": "start_fen",
+}
+_TYPED_TAGS = [
+    *("WhiteElo", "BlackElo", "ECO", "Result", "Variant"),
+    *("UTCDate", "UTCTime", "Date", "Time"),
+]
+_KNOWN_TAGS = [*_TEXT_COLUMNS, *_TYPED_TAGS]
+_KNOWN_KEYS = tuple(map(name_key, _KNOWN_TAGS))
+_TEXT_COUNT, _KNOWN_COUNT = len(_TEXT_COLUMNS), len(_KNOWN_TAGS)
+_TIME_CONTROL, _FEN = _KNOWN_TAGS.index("TimeControl"), _KNOWN_TAGS.index("FEN")
+_WHITE_ELO, _BLACK_ELO, _ECO, _RESULT, _VARIANT, _UTC_DATE, _UTC_TIME, _DATE, _TIME = range(
+    _TEXT_COUNT, _KNOWN_COUNT
+)
+_ABSENT = -1
+_JSON_PER_TAG = len(',"#1234567":""')
+_SLACK = 64
+
+
+def read_headers(text: Array, scan: Scan) -> dict[str, pa.Array]:
+    """Fill the typed fields of `scan.games`, and return the text columns."""
+    count = len(scan.games)
+    # Per known name and game, the index of that tag.
+    found = np.full((_KNOWN_COUNT, count), _ABSENT, np.int32)
+    sizes = np.zeros(_TEXT_COUNT + 1, np.int64)
+    _read_typed_fields(text, scan.games, scan.tags, found, sizes)
+    columns = {}
+    for slot, name in enumerate(_TEXT_COLUMNS.values()):
+        offsets, data = allocate(count + 1, np.int32), allocate(sizes[slot] + _SLACK, np.uint8)
+        _copy_column(text, scan.tags, found[slot], offsets, data)
+        columns[name] = strings(offsets, data[: offsets[-1]], found[slot] != _ABSENT)
+    offsets, data = allocate(count + 1, np.int32), allocate(sizes[-1] + _SLACK, np.uint8)
+    _copy_other_tags(text, scan.games, scan.tags, offsets, data)
+    columns["tags"] = strings(offsets, data[: offsets[-1]], np.ones(count, np.bool_))
+    return columns
+
+
+@inlined
+def _slot_of(tag: Record) -> int:
+    slot = _ABSENT
+    for candidate in range(_KNOWN_COUNT):
+        slot = candidate if tag.key == _KNOWN_KEYS[candidate] else slot
+    return slot if tag.repeats == 0 else _ABSENT
+
+
+@inlined
+def _stays_in_tags(slot: int) -> bool:
+    """`start_fen` may be respelt later, so the FEN tag is kept as well."""
+    return not 0 <= slot < _TEXT_COUNT or slot == _FEN
+
+
+@kernel
+def _read_typed_fields(text: Array, games: Array, tags: Array, found: Array, sizes: Array) -> None:
+    """Also finds the known tags, and adds up the room that each text column needs."""
+    for row in range(len(games)):
+        game = games[row]
+        sizes[_TEXT_COUNT] += len("{}")
+        for index in range(game.first_tag, game.end_tag):
+            tag = tags[index]
+            slot = _slot_of(tag)
+            size = (tag.end - tag.start) * (1 if tag.is_plain else MOST_GROWTH)
+            if slot != _ABSENT:
+                found[slot, row] = index
+            if 0 <= slot < _TEXT_COUNT:
+                sizes[slot] += size
+            tag.stays_in_tags = _stays_in_tags(slot)
+            if tag.stays_in_tags:
+                sizes[_TEXT_COUNT] += size + tag.name_end - tag.name_start + _JSON_PER_TAG
+        _read_game_fields(text, game, tags, found[:, row])
+
+
+@outlined
+def _read_game_fields(text: Array, game: Record, tags: Array, found: Array) -> None:
+    white, black, eco = found[_WHITE_ELO], found[_BLACK_ELO], found[_ECO]
+    game.white_elo = NULL_16 if white == _ABSENT else read_rating(text, tags[white])
+    game.black_elo = NULL_16 if black == _ABSENT else read_rating(text, tags[black])
+    game.eco = NULL_16 if eco == _ABSENT else read_eco(text, tags[eco])
+    time_control = found[_TIME_CONTROL]
+    game.speed = NULL_8 if time_control == _ABSENT else read_speed(text, tags[time_control])
+    game.played_at_ms = _moment_ms(text, tags, found[_UTC_DATE], found[_UTC_TIME])
+    if game.played_at_ms == NULL_64:
+        time = found[_UTC_TIME] if found[_TIME] == _ABSENT else found[_TIME]
+        game.played_at_ms = _moment_ms(text, tags, found[_DATE], time)
+
+    tagged = NO_RESULT if found[_RESULT] == _ABSENT else read_result_tag(text, tags[found[_RESULT]])
+    written = signed(game.movetext_result)
+    result = tagged if tagged < UNDECIDED else written
+    game.result = result if result < UNDECIDED else NULL_8
+    if game.fault == SOUND and written < UNDECIDED and written != result:
+        game.fault = RESULT_CONFLICT
+
+    variant = _ABSENT if found[_VARIANT] == _ABSENT else read_variant(text, tags[found[_VARIANT]])
+    game.chess960 = variant == CHESS960
+    if variant == OTHER_VARIANT and game.fault in (SOUND, RESULT_CONFLICT):
+        game.fault = UNSUPPORTED_VARIANT
+
+
+@outlined
+def _moment_ms(text: Array, tags: Array, date: int, time: int) -> int:
+    day_ms = NULL_64 if date == _ABSENT else read_date_ms(text, tags[date])
+    if day_ms == NULL_64 or time == _ABSENT:
+        return day_ms
+    return day_ms + read_time_ms(text, tags[time])
+
+
+@kernel
+def _copy_column(text: Array, tags: Array, found: Array, offsets: Array, data: Array) -> None:
+    size = offsets[0] = 0
+    for row in range(len(found)):
+        if found[row] != _ABSENT:
+            size = copy_value(text, tags[found[row]], data, size, False)
+        offsets[row + 1] = size
+
+
+@kernel
+def _copy_other_tags(text: Array, games: Array, tags: Array, offsets: Array, data: Array) -> None:
+    size = offsets[0] = 0
+    for row in range(len(games)):
+        size = append(data, size, OPEN_COMMENT)
+        for index in range(games[row].first_tag, games[row].end_tag):
+            if tags[index].stays_in_tags:
+                if size > offsets[row] + 1:
+                    size = append(data, size, COMMA)
+                size = copy_json_member(text, tags[index], data, size)
+        size = append(data, size, CLOSE_COMMENT)
+        offsets[row + 1] = size

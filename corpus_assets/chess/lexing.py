@@ -1,0 +1,131 @@
+"""Reading bytes: character classes, literals and numbers.
+
+PGN text reaches the kernels followed by PADDING. Every loop over it stops at a line break or a
+zero byte, so none has to test for the end of the buffer.
+"""
+
+import string
+
+import numpy as np
+
+from corpus_assets.arrays import Array
+from corpus_assets.jit import inlined, signed, unsigned
+
+PADDING = b"\n" + bytes(31)
+
+NEWLINE, RETURN, SPACE, QUOTE, BACKSLASH = b'\n\r "\\'
+OPEN_TAG, CLOSE_TAG, OPEN_COMMENT, CLOSE_COMMENT, OPEN_VARIATION, CLOSE_VARIATION = b"[]{}()"
+DOT, COMMA, COLON, SEMICOLON, PERCENT, DOLLAR, HASH = b".,:;%$#"
+PLUS, MINUS, STAR, SLASH, EQUALS, ZERO, NINE = b"+-*/=09"
+FIRST_NON_ASCII = 0x80
+LOWER_CASE_BIT = 0x20
+NO_NUMBER = -1
+_LARGEST_NUMBER = 10**10  # longer runs of digits stop here instead of overflowing
+
+
+def byte_set(members: str) -> Array:
+    table = np.zeros(256, np.bool_)
+    table[list(members.encode("latin-1"))] = True
+    return table
+
+
+def byte_values(values: dict[str, int], default: int) -> Array:
+    table = np.full(256, default, np.int8)
+    table[[ord(character) for character in values]] = list(values.values())
+    return table
+
+
+def literal(text: str) -> tuple[int, int]:
+    """Up to seven bytes and their count, in the form that `starts_with` compares in one step."""
+    encoded = text.encode()
+    return int.from_bytes(encoded, "little"), len(encoded)
+
+
+CONTROL_CHARACTERS = "".join(map(chr, range(32)))
+NON_ASCII = "".join(map(chr, range(FIRST_NON_ASCII, 256)))
+IS_BLANK = byte_set(" \t")
+IS_LINE_END = byte_set("\r\n")
+IS_DIGIT = byte_set(string.digits)
+IS_LETTER = byte_set(string.ascii_letters)
+IS_ALPHANUMERIC = byte_set(string.ascii_letters + string.digits)
+FILE_OF = byte_values({name: file for file, name in enumerate("abcdefgh")}, -1)
+RANK_OF = byte_values({name: rank for rank, name in enumerate("12345678")}, -1)
+
+_BYTE_ORDER_MARK = literal("\ufeff")
+_NO_BREAK_SPACE = literal("\u00a0")
+_ELLIPSIS = literal("\u2026")
+_WINDOWS_NO_BREAK_SPACE, _WINDOWS_ELLIPSIS = 0xA0, 0x85
+
+
+@inlined
+def at(text: Array, position: int) -> int:
+    return signed(text[unsigned(position)])
+
+
+@inlined
+def is_in(members: Array, text: Array, position: int) -> bool:
+    return bool(members[text[unsigned(position)]])
+
+
+@inlined
+def skip(members: Array, text: Array, position: int) -> int:
+    while is_in(members, text, position):
+        position += 1
+    return position
+
+
+@inlined
+def find(members: Array, text: Array, position: int) -> int:
+    while not is_in(members, text, position):
+        position += 1
+    return position
+
+
+@inlined
+def eight_bytes(text: Array, position: int) -> int:
+    """Little-endian. The compiler makes one load of this."""
+    word = 0
+    for index in range(8):
+        word |= at(text, position + index) << 8 * index
+    return word
+
+
+@inlined
+def starts_with(text: Array, position: int, expected: tuple[int, int]) -> bool:
+    value, length = expected
+    return eight_bytes(text, position) & ((1 << 8 * length) - 1) == value
+
+
+@inlined
+def wide_space(text: Array, position: int) -> int:
+    """The length of a non-ASCII character that only separates words, or 0."""
+    if starts_with(text, position, _BYTE_ORDER_MARK) or starts_with(text, position, _ELLIPSIS):
+        return 3
+    if starts_with(text, position, _NO_BREAK_SPACE):
+        return 2
+    byte = at(text, position)
+    stands_alone = position == 0 or at(text, position - 1) < FIRST_NON_ASCII
+    return signed(stands_alone and byte in (_WINDOWS_NO_BREAK_SPACE, _WINDOWS_ELLIPSIS))
+
+
+@inlined
+def read_integer(text: Array, position: int) -> tuple[int, int]:
+    """The digits at a position as a number, or NO_NUMBER, and the position after them."""
+    value, end = 0, position
+    while is_in(IS_DIGIT, text, end):
+        value = min(10 * value + at(text, end) - ZERO, _LARGEST_NUMBER)
+        end += 1
+    return (value if end > position else NO_NUMBER), end
+
+
+@inlined
+def read_fraction(text: Array, position: int) -> tuple[int, int]:
+    """A decimal point and its digits, if there, in thousandths, and the position after them."""
+    thousandths, weight = 0, 100
+    if at(text, position) == DOT:
+        position += 1
+        while is_in(IS_DIGIT, text, position):
+            thousandths += weight * (at(text, position) - ZERO)
+            weight //= 10
+            position += 1
+    return thousandths, position

@@ -1,0 +1,113 @@
+"""Dividing a block of PGN text into games. This pass knows the syntax and nothing of chess."""
+
+from corpus_assets.arrays import Array, Record
+from corpus_assets.chess.comments import scan_comment
+from corpus_assets.chess.lexing import (
+    FILE_OF,
+    IS_DIGIT,
+    IS_LINE_END,
+    OPEN_COMMENT,
+    PADDING,
+    RANK_OF,
+    SPACE,
+    at,
+    byte_set,
+    find,
+    is_in,
+    literal,
+    skip,
+    starts_with,
+    wide_space,
+)
+from corpus_assets.chess.movetext import scan_movetext
+from corpus_assets.chess.scan import NO_RESULT, SOUND, Scan
+from corpus_assets.chess.tag_pairs import FULL, opens_header, scan_header
+from corpus_assets.jit import kernel, outlined
+
+_PADDING_LENGTH = len(PADDING)
+_IS_NUMBER_GAP = byte_set(". \t\r\n")
+_ENDS_WORD = byte_set(" \t\r\n\0{,")
+_IS_MOVE_SUFFIX = byte_set("+#!?=NBRQ")
+_LONGEST_MOVE = len("Ng1xf3")
+_CASTLES = literal("O-O"), literal("0-0")
+
+
+def scan_games(text: Array) -> Scan:
+    """Scan PGN text that ends in PADDING."""
+    room = 64 + len(text) // 16
+    while True:
+        scan = Scan.with_room_for(room)
+        count = _scan(text, scan.games, scan.tags, scan.plies)
+        if count != FULL:
+            games = scan.games[:count]
+            plies = int(games["end_ply"][-1]) if count else 0
+            return Scan(games, scan.tags, scan.plies[:plies])
+        room *= 3
+
+
+@kernel
+def _scan(text: Array, games: Array, tags: Array, plies: Array) -> int:
+    length = len(text) - _PADDING_LENGTH
+    position, count, tag_count, ply_count = 0, 0, 0, 0
+    while True:
+        if count == len(games):
+            return FULL
+        game = games[count]
+        position = _next_game(text, position, length, game, plies[0])
+        if position >= length:
+            return count
+        game.start, game.fault, game.movetext_result = position, SOUND, NO_RESULT
+        game.first_tag = game.end_tag = tag_count
+        game.first_ply = game.end_ply = ply_count
+        game.has_clocks = game.has_evals_cp = game.has_evals_mate = False
+        position = scan_header(text, position, length, game, tags)
+        if position != FULL:
+            position = scan_movetext(text, position, length, game, plies)
+        if position == FULL:
+            return FULL
+        game.end, tag_count, ply_count = position, game.end_tag, game.end_ply
+        count += 1
+
+
+@outlined
+def _next_game(text: Array, position: int, length: int, game: Record, ply: Record) -> int:
+    """Pass the text between two games. A game starts with a tag, or else with moves."""
+    is_line_start = True
+    while position < length:
+        if at(text, position) <= SPACE or wide_space(text, position):
+            is_line_start |= is_in(IS_LINE_END, text, position)
+            position += max(wide_space(text, position), 1)
+        elif opens_header(text, position, length):
+            break
+        elif is_line_start and _opens_movetext(text, position):
+            break
+        elif is_line_start and at(text, position) == OPEN_COMMENT:
+            position, _ = scan_comment(text, position + 1, length, game, ply, False)
+        else:
+            is_line_start = False
+            position += 1
+    return position
+
+
+@outlined
+def _opens_movetext(text: Array, position: int) -> bool:
+    """A numbered move, or two moves in a row."""
+    if is_in(IS_DIGIT, text, position):
+        second = skip(IS_DIGIT, text, position)
+    elif _looks_like_move(text, position):
+        second = find(_ENDS_WORD, text, position)
+    else:
+        return False
+    return _looks_like_move(text, skip(_IS_NUMBER_GAP, text, second))
+
+
+@outlined
+def _looks_like_move(text: Array, start: int) -> bool:
+    end = find(_ENDS_WORD, text, start)
+    while end > start and is_in(_IS_MOVE_SUFFIX, text, end - 1):
+        end -= 1
+    if not 2 <= end - start <= _LONGEST_MOVE:
+        return False
+    ends_in_square = FILE_OF[text[end - 2]] >= 0 and RANK_OF[text[end - 1]] >= 0
+    castles = starts_with(text, start, _CASTLES[0]) or starts_with(text, start, _CASTLES[1])
+    return bool(ends_in_square or castles)

@@ -1,0 +1,127 @@
+"""Copying a tag's value out as UTF-8, plain or as a member of a JSON object."""
+
+import numpy as np
+
+from corpus_assets.arrays import Array, Record
+from corpus_assets.chess.lexing import (
+    BACKSLASH,
+    COLON,
+    FIRST_NON_ASCII,
+    HASH,
+    QUOTE,
+    SPACE,
+    ZERO,
+    at,
+)
+from corpus_assets.jit import inlined, outlined, unsigned
+
+# One byte of PGN becomes at most this many in the output: a control character, as \u0001.
+MOST_GROWTH = 6
+_OVERRUN = 16
+
+
+def _spellings(texts: list[str]) -> Array:
+    """Each text as UTF-8, in a row that ends in zeros."""
+    return np.array([list(text.encode().ljust(8, b"\0")) for text in texts], np.uint8)
+
+
+# Windows-1252 leaves five bytes undefined. Those keep their Latin-1 meaning, as in browsers.
+_FROM_WINDOWS = _spellings([bytes([b]).decode("cp1252", "ignore") or chr(b) for b in range(256)])
+_JSON_ESCAPES = _spellings([f"\\u{byte:04x}" for byte in range(SPACE)])
+
+
+@inlined
+def append(out: Array, size: int, byte: int) -> int:
+    out[unsigned(size)] = byte
+    return size + 1
+
+
+@inlined
+def copy_span(text: Array, start: int, end: int, out: Array, size: int) -> int:
+    """Copies in whole steps, which is faster for short spans. Both arrays need that much slack."""
+    for step in range(0, end - start, _OVERRUN):
+        for index in range(_OVERRUN):
+            out[unsigned(size + step + index)] = text[unsigned(start + step + index)]
+    return size + end - start
+
+
+@inlined
+def copy_value(text: Array, tag: Record, out: Array, size: int, as_json: bool) -> int:
+    """Append a value to out[:size] and return the new size."""
+    if tag.is_plain:
+        return copy_span(text, tag.start + 0, tag.end + 0, out, size)
+    return _copy_odd_value(text, tag.start + 0, tag.end + 0, out, size, as_json)
+
+
+@inlined
+def copy_json_member(text: Array, tag: Record, out: Array, size: int) -> int:
+    """Append "Name":"value". The second tag of one name is called Name#2, and so on."""
+    size = append(out, size, QUOTE)
+    size = copy_span(text, tag.name_start + 0, tag.name_end + 0, out, size)
+    if tag.repeats:
+        size = _append_number(out, append(out, size, HASH), tag.repeats + 1)
+    size = append(out, append(out, append(out, size, QUOTE), COLON), QUOTE)
+    return append(out, copy_value(text, tag, out, size, True), QUOTE)
+
+
+@outlined
+def _append_number(out: Array, size: int, number: int) -> int:
+    weight = 1
+    while 10 * weight <= number:
+        weight *= 10
+    while weight:
+        size = append(out, size, ZERO + number // weight % 10)
+        weight //= 10
+    return size
+
+
+@outlined
+def _append_spelling(out: Array, size: int, spellings: Array, byte: int) -> int:
+    index = 0
+    while spellings[byte, index]:
+        size = append(out, size, spellings[byte, index])
+        index += 1
+    return size
+
+
+@outlined
+def _copy_odd_value(text: Array, start: int, end: int, out: Array, size: int, as_json: bool) -> int:
+    is_utf8 = _is_utf8(text, start, end)
+    position = start
+    while position < end:
+        byte = at(text, position)
+        position += 1
+        if byte == BACKSLASH and position < end and at(text, position) in (QUOTE, BACKSLASH):
+            byte = at(text, position)
+            position += 1
+        if byte >= FIRST_NON_ASCII and not is_utf8:
+            size = _append_spelling(out, size, _FROM_WINDOWS, byte)
+        elif as_json and byte < SPACE:
+            size = _append_spelling(out, size, _JSON_ESCAPES, byte)
+        elif as_json and byte in (QUOTE, BACKSLASH):
+            size = append(out, append(out, size, BACKSLASH), byte)
+        else:
+            size = append(out, size, byte)
+    return size
+
+
+@outlined
+def _is_utf8(text: Array, position: int, end: int) -> bool:
+    while position < end:
+        lead = at(text, position)
+        position += 1
+        if lead < FIRST_NON_ASCII:
+            continue
+        followers = 1 + (lead >= 0xE0) + (lead >= 0xF0)
+        if not 0xC2 <= lead <= 0xF4 or position + followers > end:
+            return False
+        code_point = lead & (0x3F >> followers)
+        for _ in range(followers):
+            if at(text, position) & 0xC0 != 0x80:
+                return False
+            code_point = code_point << 6 | at(text, position) & 0x3F
+            position += 1
+        is_overlong = code_point < (0x80, 0x800, 0x10000)[followers - 1]
+        if is_overlong or 0xD800 <= code_point <= 0xDFFF or code_point > 0x10FFFF:
+            return False
+    return True

@@ -1,0 +1,1 @@
+"""The `corpus` command. Results go to stdout and progress to stderr."""

@@ -1,0 +1,123 @@
+"""`corpus build`: work out the runs, launch them, and sum up."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rich.filesize import decimal
+
+from corpus_assets.cli.progress import BuildProgress
+from corpus_assets.cli.status import print_table, report_leftovers, report_unmatched
+from corpus_assets.cli.terminal import counted, duration, say, warn
+from corpus_assets.config import Config
+from corpus_assets.errors import ConfigError
+from corpus_assets.pipeline.builder import Outcome
+from corpus_assets.pipeline.status import Run, select_assets, select_keys, source_status
+from corpus_assets.storage.catalog import Catalog
+from corpus_assets.storage.inputs import Inputs
+from corpus_assets.storage.lake import Lake
+from corpus_assets.storage.manifest import Manifest
+from corpus_assets.tables import RAW
+
+
+@dataclass(frozen=True)
+class Request:
+    targets: Sequence[str] = ()
+    partitions: Sequence[str] = ()
+    jobs: int | None = None
+    force: bool = False
+    prune: bool = False
+
+
+def run_build(config: Config, request: Request) -> bool:
+    """Returns whether all went well."""
+    if not config.sources:
+        raise ConfigError(f"{config.path} declares no source. Add one with `corpus add PATH`.")
+    started, inputs, lake = time.monotonic(), Inputs(config.folder), Lake(config.lake)
+    assets = select_assets(config, request.targets)
+    listings = [inputs.list(config.source(name)) for name in assets]
+    keys = select_keys(listings, request.partitions)
+    statuses = {item.source.name: source_status(inputs, lake, item) for item in listings}
+    runs = [
+        run
+        for name, status in statuses.items()
+        for run in status.runs(assets[name], keys[name], request.force)
+    ]
+    unmatched = sum(report_unmatched(status) for status in statuses.values())
+    outcomes, crashes = _launch(config, runs, request.jobs) if runs else ([], 0)
+
+    catalog = Catalog(config, lake)
+    for listing in listings:
+        status = source_status(inputs, lake, listing) if runs else statuses[listing.source.name]
+        if request.prune and status.orphans:
+            lake.remove(status.orphans, catalog.refresh)
+            say(
+                f"Deleted {counted(len(status.orphans), 'orphaned partition')} of {listing.source.name}."
+            )
+        else:
+            report_leftovers(status)
+    with lake.committing():
+        catalog.refresh()
+
+    failures = sum(outcome.failure is not None for outcome in outcomes) + crashes
+    if runs:
+        _summarise(outcomes, len(runs), failures, time.monotonic() - started)
+    elif not unmatched:
+        say(f"Nothing to do: {counted(sum(map(len, keys.values())), 'partition')} up to date.")
+    return not (failures or unmatched)
+
+
+def _launch(config: Config, runs: list[Run], jobs: int | None) -> tuple[list[Outcome], int]:
+    """Also returns the number of runs that ended in an error that is not the data's."""
+    from corpus_assets.orchestration.launch import launch  # Dagster takes over a second to import
+
+    inputs, crashes = Inputs(config.folder), 0
+    with BuildProgress([sum(map(inputs.size, run.partition.files)) for run in runs]) as progress:
+        for run, error in launch(config, runs, jobs, progress):
+            progress.end_run()
+            if error:
+                crashes += 1
+                warn(f"{run.listing.source.name} {run.partition.id.key}: {error}", label="failed")
+    return progress.outcomes, crashes
+
+
+def _summarise(outcomes: list[Outcome], runs: int, failures: int, seconds: float) -> None:
+    by_table: dict[str, list[Outcome]] = defaultdict(list)
+    for outcome in outcomes:
+        if outcome.address.table != RAW or outcome.failure is not None:
+            by_table[f"{outcome.address.source}.{outcome.address.table}"].append(outcome)
+    if by_table:
+        header = ["table", "built", "unchanged", "failed", "rows", "size", "rejects"]
+        print_table(header, [[name, *_cells(group)] for name, group in by_table.items()])
+
+    built = _built(outcomes)
+    other = sum((Counter(manifest.counts.other) for manifest in built), Counter())
+    for name, count in other.items():
+        say(f"{name}: {count:,}")
+    for source in sorted({manifest.source for manifest in built if manifest.counts.rejects}):
+        say(
+            f'See the rejects: corpus sql "select file, record, reason, detail from {source}.rejects"'
+        )
+    if failures:
+        say(
+            f"{failures:,} of {counted(runs, 'partition')} failed, in {duration(seconds)}. "
+            "`corpus status` shows why, and `corpus build` tries again."
+        )
+    else:
+        say(f"{counted(runs, 'partition')} done in {duration(seconds)}.")
+
+
+def _built(outcomes: list[Outcome]) -> list[Manifest]:
+    return [o.manifest for o in outcomes if o.manifest and o.seconds is not None]
+
+
+def _cells(outcomes: list[Outcome]) -> list[int | str]:
+    built = _built(outcomes)
+    failed = sum(outcome.failure is not None for outcome in outcomes)
+    return [
+        *(len(built), len(outcomes) - len(built) - failed, failed),
+        sum(manifest.counts.rows for manifest in built),
+        decimal(sum(manifest.bytes for manifest in built)),
+        sum(manifest.counts.rejects for manifest in built),
+    ]

@@ -1,0 +1,66 @@
+"""`corpus demo`: the bundled sample, built, with a first result and what to try next."""
+
+import os
+import shlex
+import shutil
+import sys
+from importlib.resources import files
+from pathlib import Path
+
+from corpus_assets.cli.build import Request, run_build
+from corpus_assets.cli.sql import run_query
+from corpus_assets.cli.terminal import say
+from corpus_assets.config import FILE_NAME, load_config
+from corpus_assets.errors import ConfigError
+
+_SOURCE = "sample"
+_CONFIG = """\
+# A sample project. Its games, players, ratings, clocks and evals are all made up.
+
+[sources.sample]
+kind = "pgn"
+path = "made_up/games_{month}.pgn.zst"
+months = "2023-01..2023-03"
+holdout = { validation = 0.1 }
+"""
+_QUERY = """\
+select uci(moves[1]) as first_move, count(*) as games, round(avg(plies)) as plies
+from sample.games group by all order by games desc, first_move limit 4"""
+_NEXT = [
+    ("status", "what is built"),
+    ('sql "select reason, detail from sample.rejects"', "the game that was refused, and why"),
+    ('sql "select ply, action, result from sample.positions"', "rows to train on"),
+    ("ui", "the same runs in Dagster"),
+    ("add ~/games/*.pgn --name mine", "your own games; then build"),
+]
+
+
+def run_demo(folder: Path) -> bool:
+    path = folder / FILE_NAME
+    if not path.exists():
+        _write_project(folder)
+    config = load_config(path)
+    if _SOURCE not in config.sources:
+        raise ConfigError(f"{path} is another project's. Name a new folder: corpus demo DIR.")
+    say(f"Building the sample in {config.folder}. Its games are made up.")
+    if not run_build(config, Request([_SOURCE])):
+        return False
+    say(f"\n{_QUERY}")
+    run_query(config, _QUERY, "table")
+    say("Try next:")
+    if shutil.which("corpus") is None:
+        say(f"  . {shlex.quote(os.path.relpath(Path(sys.executable).with_name('activate')))}")
+    if folder.resolve() != Path.cwd().resolve():
+        say(f"  cd {shlex.quote(str(folder))}")
+    width = max(len(command) for command, _ in _NEXT)
+    for command, purpose in _NEXT:
+        say(f"  corpus {command:{width}}  # {purpose}")
+    return True
+
+
+def _write_project(folder: Path) -> None:
+    data = folder / "made_up"
+    data.mkdir(parents=True, exist_ok=True)
+    for sample in files("corpus_assets.sample").joinpath("made_up").iterdir():
+        (data / sample.name).write_bytes(sample.read_bytes())
+    (folder / FILE_NAME).write_text(_CONFIG)

@@ -1,0 +1,161 @@
+"""Arguments and exit status. Each command imports its own module, so that --help is quick."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from corpus_assets.errors import ConfigError, CorpusError
+
+if TYPE_CHECKING:
+    from corpus_assets.config import Config
+
+DATA_FAILED, WRONG_CALL = 1, 2
+
+app = typer.Typer(
+    help="Turn raw chess dumps into checked Parquet tables. Start with `corpus demo`.",
+    epilog="Exit status: 0 done, 1 the data failed, 2 the call or the config is wrong.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+ConfigOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--config",
+        metavar="FILE",
+        help="The corpus.toml to use. Otherwise CORPUS_CONFIG, then the current folder's.",
+    ),
+]
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    CSV = "csv"
+    JSON = "json"
+
+
+def _load(context: typer.Context, given: Path | None) -> "Config":
+    from corpus_assets.config import load_config
+
+    return load_config(given or context.obj)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(version("corpus-assets"))
+        raise typer.Exit
+
+
+@app.callback()
+def _before_command(
+    context: typer.Context,
+    config: ConfigOption = None,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None:
+    context.obj = config
+
+
+@app.command()
+def demo(
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("corpus-demo"),
+) -> None:
+    """Write a small made-up sample project into a folder and build it."""
+    from corpus_assets.cli.demo import run_demo
+
+    raise typer.Exit(0 if run_demo(folder) else DATA_FAILED)
+
+
+@app.command()
+def add(
+    context: typer.Context,
+    paths: Annotated[
+        list[str], typer.Argument(metavar="PATH...", help="Files, folders or quoted globs.")
+    ],
+    name: Annotated[str | None, typer.Option(help="The source's name in SQL and Dagster.")] = None,
+    config: ConfigOption = None,
+) -> None:
+    """Add local files to corpus.toml as a source, creating corpus.toml if need be."""
+    from corpus_assets.cli.add import add_source
+
+    add_source(config or context.obj, paths, name)
+
+
+@app.command()
+def build(
+    context: typer.Context,
+    targets: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[SOURCE|SOURCE.TABLE]...", help="What to build. Default: all."),
+    ] = None,
+    partition: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY", help="Only this partition, month or shard. May be repeated."),
+    ] = None,
+    jobs: Annotated[int | None, typer.Option(min=1, help="Threads. Default: one per core.")] = None,
+    force: Annotated[bool, typer.Option("--force", help="Rebuild even what is fresh.")] = False,
+    prune: Annotated[
+        bool, typer.Option("--prune", help="Delete partitions that corpus.toml no longer lists.")
+    ] = False,
+    config: ConfigOption = None,
+) -> None:
+    """Build what is missing or stale, upstream included."""
+    from corpus_assets.cli.build import Request, run_build
+
+    request = Request(targets or [], partition or [], jobs, force, prune)
+    raise typer.Exit(0 if run_build(_load(context, config), request) else DATA_FAILED)
+
+
+@app.command()
+def status(
+    context: typer.Context,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with the keys.")] = False,
+    config: ConfigOption = None,
+) -> None:
+    """Show which partitions are fresh, stale, missing or failed."""
+    from corpus_assets.cli.status import show_status
+
+    show_status(_load(context, config), as_json)
+
+
+@app.command()
+def sql(
+    context: typer.Context,
+    query: Annotated[str, typer.Argument(help="Such as: select count(*) from sample.games")],
+    output: Annotated[Format, typer.Option("--format", help="How to print rows.")] = Format.TABLE,
+    config: ConfigOption = None,
+) -> None:
+    """Run a DuckDB query over the lake."""
+    from corpus_assets.cli.sql import run_query
+
+    run_query(_load(context, config), query, output.value)
+
+
+@app.command()
+def ui(
+    context: typer.Context,
+    port: Annotated[int, typer.Option(min=1, max=65535, help="The port to serve on.")] = 3000,
+    config: ConfigOption = None,
+) -> None:
+    """Start the Dagster UI and daemon on 127.0.0.1."""
+    from corpus_assets.cli.ui import serve
+
+    serve(_load(context, config), port)
+
+
+def main() -> None:
+    try:
+        app(prog_name="corpus")
+    except (CorpusError, OSError) as error:
+        from corpus_assets.cli.terminal import warn
+
+        warn(str(error), label="error")
+        sys.exit(WRONG_CALL if isinstance(error, ConfigError) else DATA_FAILED)

@@ -1,0 +1,108 @@
+"""The progress of `corpus build`: bars on a terminal, and a line now and then in a log."""
+
+import logging
+import time
+from collections.abc import Sequence
+from threading import Lock
+from typing import Self
+
+from rich import progress as bars
+from rich.filesize import decimal
+
+from corpus_assets.cli.terminal import counted, duration, printable, stderr, warn
+from corpus_assets.pipeline.builder import Outcome
+from corpus_assets.storage.manifest import Address
+from corpus_assets.tables import RAW
+
+_SECONDS_BETWEEN_LINES = 10
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        stderr.print(printable(record.getMessage()))
+
+
+_LOG = logging.getLogger("corpus_assets")
+_LOG.addHandler(_Notices())
+_LOG.setLevel(logging.INFO)
+_LOG.propagate = False
+
+
+class BuildProgress:
+    """One bar for the step at work and, if there are several partitions, one for all of them."""
+
+    def __init__(self, input_bytes: Sequence[int]) -> None:
+        self.outcomes: list[Outcome] = []
+        self._input_bytes, self._runs_done = input_bytes, 0
+        self._bars = bars.Progress(
+            bars.TextColumn("{task.description}", markup=False),
+            bars.BarColumn(bar_width=None),
+            bars.DownloadColumn(),
+            bars.TransferSpeedColumn(),
+            bars.TimeRemainingColumn(),
+            console=stderr,
+            transient=True,
+            refresh_per_second=4,
+            speed_estimate_period=24 * 3600,  # the overall bar moves only once per partition
+            disable=not stderr.is_terminal,
+        )
+        self._all = self._bars.add_task("", total=sum(input_bytes), visible=len(input_bytes) > 1)
+        self._step = self._bars.add_task("", visible=False)
+        self._lock, self._printed_at = Lock(), 0.0
+        self._show_runs(0)
+
+    def __enter__(self) -> Self:
+        self._bars.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if stderr.is_terminal:
+            self._bars.stop()
+
+    def start(self, address: Address, total_bytes: int) -> None:
+        label = printable(str(address))
+        self._bars.reset(self._step, total=total_bytes, description=label, visible=True)
+        self._printed_at = time.monotonic()
+
+    def advance(self, done_bytes: int) -> None:
+        self._bars.advance(self._step, done_bytes)
+        with self._lock:
+            if (
+                not stderr.is_terminal
+                and time.monotonic() - self._printed_at > _SECONDS_BETWEEN_LINES
+            ):
+                self._printed_at = time.monotonic()
+                stderr.print(_as_line(self._bars.tasks[self._step]))
+
+    def finish(self, outcome: Outcome) -> None:
+        self.outcomes.append(outcome)
+        self._bars.update(self._step, visible=False)
+        manifest, seconds = outcome.manifest, outcome.seconds
+        if outcome.failure is not None:
+            warn(f"{outcome.address}: {outcome.failure}", label="failed")
+        elif manifest and seconds is not None and manifest.table != RAW:
+            read = int(self._bars.tasks[self._step].total or 0)
+            stderr.print(
+                printable(f"{outcome.address}: {counted(manifest.counts.rows, 'row')} from ")
+                + f"{decimal(read)} in {duration(seconds)} ({decimal(int(read / seconds))}/s)"
+            )
+            for verdict in outcome.verdicts:
+                if verdict.problem:
+                    warn(f"{outcome.address}: {verdict.problem}")
+
+    def end_run(self) -> None:
+        self._runs_done += 1
+        self._show_runs(self._input_bytes[self._runs_done - 1])
+
+    def _show_runs(self, done_bytes: int) -> None:
+        label = f"{self._runs_done:,} of {counted(len(self._input_bytes), 'partition')}"
+        self._bars.update(self._all, description=label)
+        self._bars.advance(self._all, done_bytes)
+
+
+def _as_line(task: bars.Task) -> str:
+    left = "unknown time" if task.time_remaining is None else duration(task.time_remaining)
+    return (
+        f"{task.description}: {decimal(int(task.completed))} of {decimal(int(task.total or 0))}, "
+        f"{decimal(int(task.speed or 0))}/s, {left} left"
+    )

@@ -1,0 +1,108 @@
+"""`corpus status`, and the notes that `corpus build` shares with it."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from rich.filesize import decimal
+
+from corpus_assets.cli.terminal import counted, say, warn
+from corpus_assets.config import Config
+from corpus_assets.config.spelling import listed
+from corpus_assets.pipeline.staleness import State
+from corpus_assets.pipeline.status import SourceStatus, source_status
+from corpus_assets.storage.inputs import Inputs
+from corpus_assets.storage.lake import Lake
+
+_MOST_ERRORS_SHOWN = 10
+
+
+def show_status(config: Config, as_json: bool) -> None:
+    inputs, lake = Inputs(config.folder), Lake(config.lake)
+    statuses = [source_status(inputs, lake, inputs.list(s)) for s in config.sources.values()]
+    tables = {
+        f"{status.listing.source.name}.{asset}": _table_status(status, asset)
+        for status in statuses
+        for asset in status.listing.source.asset_names
+    }
+    if as_json:
+        print(json.dumps({"tables": tables}, indent=2))
+    else:
+        _print_overview(tables)
+    for status in statuses:
+        report_unmatched(status)
+        report_leftovers(status)
+
+
+def _table_status(status: SourceStatus, asset: str) -> dict[str, Any]:
+    manifests = [manifest for manifest in status.manifests if manifest.table == asset]
+    return {
+        **{state.value: status.keys(asset, state) for state in State},
+        "orphaned": [address.partition.key for address in status.orphans if address.table == asset],
+        "rows": sum(manifest.counts.rows for manifest in manifests),
+        "bytes": sum(manifest.bytes for manifest in manifests),
+        "rejects": sum(manifest.counts.rejects for manifest in manifests),
+        "counters": sum((Counter(manifest.counts.other) for manifest in manifests), Counter()),
+        "errors": {
+            key: status.conditions[key][asset].failure for key in status.keys(asset, State.FAILED)
+        },
+    }
+
+
+def _print_overview(tables: dict[str, dict[str, Any]]) -> None:
+    print_table(
+        ["table", *State, "rows", "size", "rejects"],
+        [
+            [
+                name,
+                *(len(t[state]) for state in State),
+                t["rows"],
+                decimal(t["bytes"]),
+                t["rejects"],
+            ]
+            for name, t in tables.items()
+        ],
+    )
+    errors = [
+        f"{name} {key}: {why}" for name, t in tables.items() for key, why in t["errors"].items()
+    ]
+    for error in errors[:_MOST_ERRORS_SHOWN]:
+        say(f"failed: {error}")
+    if len(errors) > _MOST_ERRORS_SHOWN:
+        say(f"`corpus status --json` lists the other {len(errors) - _MOST_ERRORS_SHOWN:,}.")
+    if any(t[State.STALE] or t[State.MISSING] or t[State.FAILED] for t in tables.values()):
+        say("Run `corpus build` to bring it up to date.")
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[int | str]]) -> None:
+    """Plain columns that no terminal width cuts short: names left, numbers right."""
+    lines = [header, *([f"{c:,}" if isinstance(c, int) else c for c in row] for row in rows)]
+    first, *widths = (max(map(len, column)) for column in zip(*lines, strict=True))
+    for name, *cells in lines:
+        say("  ".join([name.ljust(first), *map(str.rjust, cells, widths)]))
+
+
+def report_unmatched(status: SourceStatus) -> bool:
+    """A path that matches nothing is an error, unless files that were built have been deleted."""
+    source, unmatched = status.listing.source, status.listing.unmatched
+    is_error = bool(unmatched) and not status.gone_files
+    if unmatched:
+        message = (
+            f"{source.name}: no file matches {listed(unmatched)}. Paths start at corpus.toml's "
+            f"folder, and a folder gives its {' and '.join(source.kind.suffixes)} files."
+        )
+        warn(message, label="error" if is_error else "warning")
+    return is_error
+
+
+def report_leftovers(status: SourceStatus) -> None:
+    name = status.listing.source.name
+    if status.gone_files:
+        warn(f"{name}: the rows of these deleted files are kept: {listed(status.gone_files)}.")
+    if orphans := status.orphans:
+        warn(
+            f"{name}: the lake holds {counted(len(orphans), 'partition')} that corpus.toml no "
+            f"longer lists: {listed(map(str, orphans))}. Queries still see them. "
+            "`corpus build --prune` deletes them."
+        )

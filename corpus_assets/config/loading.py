@@ -1,0 +1,66 @@
+"""Reading corpus.toml, and turning what is wrong with it into sentences."""
+
+import os
+import tomllib
+from pathlib import Path
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from corpus_assets.config.model import Config, FileSettings, Source
+from corpus_assets.errors import ConfigError
+from corpus_assets.streams import wide_encoding
+
+FILE_NAME = "corpus.toml"
+
+
+def find_config(given: str | os.PathLike[str] | None = None) -> Path:
+    """Where the file is, or should be: as given, else CORPUS_CONFIG, else the current folder."""
+    path = Path(given or os.environ.get("CORPUS_CONFIG") or FILE_NAME).expanduser().absolute()
+    return path / FILE_NAME if path.is_dir() else path
+
+
+def load_config(given: str | os.PathLike[str] | None = None) -> Config:
+    path = find_config(given)
+    if not path.exists():
+        raise ConfigError(
+            f"There is no {path}. Start one with `corpus add PATH` or `corpus demo`, or point to "
+            "yours with --config or CORPUS_CONFIG."
+        )
+    return parse_config(read_config_text(path), path)
+
+
+def read_config_text(path: Path) -> str:
+    try:
+        content = path.read_bytes()
+        return content.decode(wide_encoding(content) or "utf-8-sig")
+    except OSError as error:
+        raise ConfigError(f"{path} cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise ConfigError(f"{path}, line {line}: this is not UTF-8. Save it as UTF-8.") from None
+
+
+def parse_config(text: str, path: Path) -> Config:
+    try:
+        settings = FileSettings.model_validate(tomllib.loads(text))
+    except tomllib.TOMLDecodeError as error:
+        hint = " In a Windows path, write / for \\." if "\\" in text else ""
+        raise ConfigError(f"{path} is not valid TOML: {error}.{hint}") from None
+    except ValidationError as error:
+        raise ConfigError("\n".join(f"{path}: {_explain(e)}" for e in error.errors())) from None
+    sources = {name: Source(name, source) for name, source in settings.sources.items()}
+    return Config(path, path.parent / Path(settings.lake).expanduser(), sources)
+
+
+def _explain(error: ErrorDetails) -> str:
+    place = ".".join(map(str, error["loc"]))
+    if error["type"] == "missing":
+        return f"{place} is missing."
+    if error["type"] == "value_error":
+        problem = str(error["ctx"]["error"])
+    elif error["type"] in ("model_type", "dict_type"):
+        problem = f"expected a table, not {error['input']!r}."
+    else:
+        problem = f"{error['msg'].replace('Input should be', 'expected')}, not {error['input']!r}."
+    return f"{place}: {problem}" if place else problem

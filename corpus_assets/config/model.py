@@ -1,0 +1,207 @@
+"""The settings of corpus.toml, and the rules that hold between them."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+
+from corpus_assets.config.spelling import unknown
+from corpus_assets.config.templates import MONTH_FIELDS, SHARD_FIELD, expand_months, fields_of
+from corpus_assets.errors import ConfigError
+from corpus_assets.kinds import KINDS
+from corpus_assets.tables import RAW, Kind, Table
+
+TRAIN = "train"
+_NAME = re.compile(r"[a-z][a-z0-9_]*")
+_URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]+://")
+# A source is a DuckDB schema, and these names mean something else there.
+_RESERVED = frozenset(
+    {"catalog", "main", "memory", "temp", "system", "information_schema", "pg_catalog"}
+)
+_MOST_SHARDS = 100_000
+
+
+def check_name(what: str, name: str) -> None:
+    if not _NAME.fullmatch(name):
+        raise ValueError(
+            f"{name!r} cannot name a {what}. Use lower-case letters, digits and _, starting with "
+            "a letter."
+        )
+    if what == "source" and name in _RESERVED:
+        raise ValueError(f"{name!r} cannot name a source, because DuckDB uses it. Pick another.")
+
+
+def check_local(path: str) -> None:
+    if _URL.match(path):
+        raise ValueError(f"{path} is a URL, and only local paths are supported.")
+    if not path.strip() or "\0" in path:
+        raise ValueError(f"{path!r} is not a path.")
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(strict=True, frozen=True, extra="forbid")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, values: Any) -> Any:
+        for key in values if isinstance(values, dict) else ():
+            if key not in cls.model_fields:
+                raise ValueError(unknown("key", key, cls.model_fields))
+        return values
+
+
+class SourceSettings(Section):
+    kind: str
+    path: dict[str, list[str]]  # by split; "" is the only key if the splits are not named
+    months: str | None = None
+    shards: dict[str, int] | None = None  # by split, or "" for all
+    tables: Annotated[list[str], Field(min_length=1)] | None = None
+    holdout: dict[str, Annotated[float, Field(gt=0, lt=1)]] = {}
+    max_reject_rate: Annotated[float, Field(ge=0, le=1)] = 0.05
+
+    @field_validator("kind")
+    @classmethod
+    def _known_kind(cls, kind: str) -> str:
+        if kind not in KINDS:
+            raise ValueError(unknown("kind", kind, KINDS))
+        return kind
+
+    @field_validator("path", mode="before")
+    @classmethod
+    def _paths_by_split(cls, path: Any) -> dict[str, list[str]]:
+        by_split = {}
+        for split, given in (path if isinstance(path, dict) and path else {"": path}).items():
+            templates = [given] if isinstance(given, str) else given
+            is_list = isinstance(templates, list) and all(isinstance(t, str) for t in templates)
+            if not (is_list and templates):
+                raise ValueError("expected a path in quotes, a list of them, or a table by split.")
+            if isinstance(path, dict):
+                check_name("split", split)
+            for template in templates:
+                check_local(template)
+                fields_of(template)
+            by_split[split] = templates
+        return by_split
+
+    @field_validator("months")
+    @classmethod
+    def _valid_months(cls, months: str) -> str:
+        expand_months(months)
+        return months
+
+    @field_validator("shards", mode="before")
+    @classmethod
+    def _shards_by_split(cls, shards: Any) -> dict[str, int]:
+        by_split = shards if isinstance(shards, dict) else {"": shards}
+        if not all(type(n) is int and 1 <= n <= _MOST_SHARDS for n in by_split.values()):
+            raise ValueError(
+                f"expected a whole number from 1 to {_MOST_SHARDS:,}, or a table of them by split."
+            )
+        return by_split
+
+    @model_validator(mode="after")
+    def _settings_agree(self) -> Self:
+        valid_tables = [table.name for table in KINDS[self.kind].tables]
+        for name in set(self.tables or ()).difference(valid_tables):
+            raise ValueError(f"in `tables`, {unknown('table', name, valid_tables)}")
+        for split in set(self.shards or ()).difference(self.path, [""]):
+            raise ValueError(f"in `shards`, {unknown('split', split, filter(None, self.path))}")
+        for split, templates in self.path.items():
+            for template in templates:
+                self._check_fields(template, split)
+        self._check_holdout()
+        return self
+
+    def _check_fields(self, template: str, split: str) -> None:
+        fields = fields_of(template)
+        if fields & MONTH_FIELDS and self.months is None:
+            raise ValueError(f'{template!r} needs `months`, such as months = "2023-01..2023-12".')
+        if SHARD_FIELD in fields and self.shard_count(split) is None:
+            raise ValueError(f"{template!r} needs `shards`, such as shards = 4.")
+        months: list[str | None] = [*expand_months(self.months)] if self.months else []
+        has_years = len({str(month)[:4] for month in months}) > 1
+        tells_apart = "month" in fields or ("mm" in fields and ("year" in fields or not has_years))
+        if len(months) > 1 and not tells_apart:
+            raise ValueError(
+                f"{template!r} would be read for more than one month. Put {{month}}, or {{year}} "
+                "and {mm}, in it."
+            )
+
+    def _check_holdout(self) -> None:
+        for split in self.holdout:
+            check_name("split", split)
+            if split == TRAIN or split in self.path:
+                raise ValueError(f"`holdout` cannot make the split {split!r}: it exists already.")
+        if self.holdout and not {"", TRAIN} & set(self.path):
+            raise ValueError(
+                "`holdout` takes its rows from `train`, and `path` names no such split."
+            )
+        if sum(self.holdout.values()) >= 1:
+            raise ValueError("the fractions in `holdout` must add up to less than 1.")
+
+    def shard_count(self, split: str) -> int | None:
+        shards = self.shards or {}
+        return shards.get(split, shards.get(""))
+
+
+class FileSettings(Section):
+    lake: str = "lake"
+    sources: dict[str, SourceSettings] = {}
+
+    @field_validator("lake")
+    @classmethod
+    def _local_lake(cls, lake: str) -> str:
+        check_local(lake)
+        return lake
+
+    @field_validator("sources")
+    @classmethod
+    def _valid_names(cls, sources: dict[str, SourceSettings]) -> dict[str, SourceSettings]:
+        for name in sources:
+            check_name("source", name)
+        return sources
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    settings: SourceSettings
+
+    @property
+    def kind(self) -> Kind:
+        return KINDS[self.settings.kind]
+
+    @cached_property
+    def tables(self) -> dict[str, Table]:
+        """Those asked for and those that they are made from, each after its upstream."""
+        wanted = set(self.settings.tables or (table.name for table in self.kind.tables))
+        for table in reversed(self.kind.tables):
+            if table.name in wanted:
+                wanted.add(table.upstream)
+        return {table.name: table for table in self.kind.tables if table.name in wanted}
+
+    @property
+    def asset_names(self) -> list[str]:
+        return [RAW, *self.tables]
+
+    def with_upstream(self, name: str) -> list[str]:
+        return [RAW] if name == RAW else [*self.with_upstream(self.tables[name].upstream), name]
+
+
+@dataclass(frozen=True)
+class Config:
+    path: Path
+    lake: Path
+    sources: dict[str, Source]
+
+    @property
+    def folder(self) -> Path:
+        return self.path.parent
+
+    def source(self, name: str) -> Source:
+        if name not in self.sources:
+            raise ConfigError(f"{self.path}: {unknown('source', name, self.sources)}")
+        return self.sources[name]

@@ -1,0 +1,82 @@
+"""The decorators that compile hot loops with Numba, and the CPU instructions those loops share."""
+
+import hashlib
+import logging
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+from numba.extending import intrinsic
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Without Numba's runtime a kernel cannot allocate, and passing an array costs no reference count.
+_OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+class _CompileNotice(event.Listener):  # type: ignore[misc]
+    """Explains the pause of a first build."""
+
+    is_given = False
+
+    def on_start(self, started: Any) -> None:
+        is_ours = started.data["dispatcher"].py_func.__module__.startswith(__package__)
+        if is_ours and not self.is_given:
+            self.is_given = True
+            logging.getLogger(__name__).info("Compiling kernels. This happens once per install.")
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())
+
+
+def kernel(function: Function) -> Function:
+    """Compile an entry point that Python calls, and cache the machine code on disk."""
+    # Numba's cache sees neither an edit to a helper in another file nor the bounds-check switch.
+    # It does key on the function's name, so both go into that.
+    function.__qualname__ += "_" + _build_stamp(Path(function.__code__.co_filename).parent)
+    return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+
+
+def inlined(function: Function) -> Function:
+    """Compile a helper on a hot path into each kernel that calls it. Python cannot call it."""
+    compiled = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+    return cast(Function, compiled)
+
+
+def outlined(function: Function) -> Function:
+    """Compile a large or rarely used helper as a real call. Python cannot call it."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+@cache
+def _build_stamp(folder: Path) -> str:
+    stamp = hashlib.sha256(b"checked" if numba.config.BOUNDSCHECK else b"unchecked")
+    for source in [Path(__file__), *sorted(folder.glob("*.py"))]:
+        stamp.update(source.read_bytes())
+    return stamp.hexdigest()[:10]
+
+
+def _bit_counter(emit: Callable[[Any, Any, Any], Any]) -> Callable[[int], int]:
+    def typed(typing_context: Any, bits: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            zero_is_poison = context.get_constant(numba.boolean, False)
+            return emit(builder, arguments[0], zero_is_poison)
+
+        return numba.int64(numba.int64), generate
+
+    return cast(Callable[[int], int], intrinsic(typed))
+
+
+trailing_zeros = _bit_counter(lambda builder, bits, flag: builder.cttz(bits, flag))
+leading_zeros = _bit_counter(lambda builder, bits, flag: builder.ctlz(bits, flag))
+popcount = _bit_counter(lambda builder, bits, flag: builder.ctpop(bits))
+
+# Numba tests every signed index for being negative. Indexing with unsigned(i) skips that.
+unsigned = cast(Callable[[int], int], numba.uint64)
+signed = cast(Callable[[Any], int], numba.int64)

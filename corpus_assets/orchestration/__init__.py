@@ -1,0 +1,1 @@
+"""Assets, checks, partitions, resources and runs. Dagster is imported only here."""

@@ -1,0 +1,130 @@
+"""One partitioned asset for `raw` and for each table of a source, with its checks.
+
+The checks belong to the asset's own step, because they run on staged files: a partition that fails
+one is neither published nor reported as materialized.
+"""
+
+import warnings
+from collections.abc import Iterator
+
+import dagster as dg
+from pydantic import Field
+
+from corpus_assets.orchestration.partitions import partitions_definition
+from corpus_assets.orchestration.reporting import LogObserver, asset_key, check_result, metadata_of
+from corpus_assets.pipeline.builder import Builder
+from corpus_assets.pipeline.checks import checks_for
+from corpus_assets.pipeline.staleness import RAW_RECIPE
+from corpus_assets.storage.listing import Listing
+from corpus_assets.tables import RAW, Table
+
+_RESOURCES = {"corpus_inputs", "corpus_lake", "corpus_catalog", "corpus_compute", "corpus_observer"}
+
+
+class BuildOptions(dg.Config):
+    force: bool = Field(default=False, description="Rebuild even if the partition is fresh.")
+
+
+def op_name(source: str, asset: str) -> str:
+    return f"{source}__{asset}"
+
+
+def source_assets(listing: Listing) -> list[dg.AssetsDefinition]:
+    source, partitions = listing.source, partitions_definition(listing)
+    raw = dg.AssetSpec(
+        asset_key(source.name, RAW),
+        description="The partition's input files, found and fingerprinted.",
+        code_version=str(RAW_RECIPE.code_version),
+        kinds={source.kind.name},
+    )
+    assets = [_asset(listing, raw, partitions, [])]
+    for table in source.tables.values():
+        spec = _table_spec(listing, table)
+        assets.append(_asset(listing, spec, partitions, _check_specs(spec.key, table, partitions)))
+    return assets
+
+
+def _table_spec(listing: Listing, table: Table) -> dg.AssetSpec:
+    columns = [
+        dg.TableColumn(column.name, str(column.type), column.description)
+        for column in table.stored_columns(listing.dimensions)
+    ]
+    source = listing.source.name
+    return dg.AssetSpec(
+        asset_key(source, table.name),
+        deps=[asset_key(source, table.upstream)],
+        description=table.description,
+        code_version=str(table.version),
+        kinds={"parquet", "duckdb"},
+        metadata={
+            "dagster/column_schema": dg.TableSchema(columns),
+            "dagster/table_name": f"{source}.{table.name}",
+        },
+    )
+
+
+def _check_specs(
+    key: dg.AssetKey, table: Table, partitions: dg.PartitionsDefinition[str]
+) -> list[dg.AssetCheckSpec]:
+    with warnings.catch_warnings():
+        # Checks per partition are a preview feature, and nothing that a user could act on.
+        warnings.simplefilter("ignore", dg.PreviewWarning)
+        return [
+            dg.AssetCheckSpec(
+                check.name,
+                asset=key,
+                description=check.description,
+                blocking=check.blocking,
+                partitions_def=partitions,
+            )
+            for check in checks_for(table)
+        ]
+
+
+def _asset(
+    listing: Listing,
+    spec: dg.AssetSpec,
+    partitions: dg.PartitionsDefinition[str],
+    check_specs: list[dg.AssetCheckSpec],
+) -> dg.AssetsDefinition:
+    source, name = spec.key.path
+
+    @dg.multi_asset(
+        name=op_name(source, name),
+        specs=[spec.replace_attributes(skippable=True)],
+        check_specs=check_specs,
+        partitions_def=partitions,
+        group_name=source,
+        required_resource_keys=_RESOURCES,
+        can_subset=True,
+    )
+    def materialize(
+        context: dg.AssetExecutionContext, config: BuildOptions
+    ) -> Iterator[dg.MaterializeResult[None] | dg.AssetCheckResult]:
+        partition = listing.partitions.get(str(context.partition_key))
+        if partition is None:  # Dagster pairs every month with every shard
+            context.log.info("No file belongs to this pair of month and shard.")
+            return
+        resources = context.resources
+        with resources.corpus_compute.workers() as workers:
+            observer = resources.corpus_observer or LogObserver(context.log)
+            inputs, lake = resources.corpus_inputs, resources.corpus_lake
+            builder = Builder(inputs, lake, resources.corpus_catalog, workers, observer)
+            if spec.key in context.selected_asset_keys:
+                outcome = builder.materialize(listing, name, partition, config.force)
+            else:
+                outcome = builder.check(listing, name, partition)
+        if outcome.manifest and spec.key in context.selected_asset_keys:
+            yield dg.MaterializeResult(
+                asset_key=spec.key,
+                metadata=metadata_of(outcome.manifest, outcome.seconds),
+                data_version=dg.DataVersion(outcome.manifest.digest),
+            )
+        selected = {check.name for check in context.selected_asset_check_keys}
+        for verdict in outcome.verdicts:
+            if verdict.check.name in selected:
+                yield check_result(spec.key, verdict)
+        if outcome.failure is not None:
+            raise dg.Failure(f"{outcome.address}: {outcome.failure}", allow_retries=False)
+
+    return materialize

@@ -1,0 +1,67 @@
+"""What Dagster is told about a partition: metadata, check results and progress."""
+
+import time
+from threading import Lock
+
+import dagster as dg
+
+from corpus_assets.pipeline.builder import Outcome
+from corpus_assets.pipeline.checks import Verdict
+from corpus_assets.storage.manifest import Address, Manifest
+from corpus_assets.tables import RAW
+
+_SECONDS_BETWEEN_LOGS = 30
+
+
+def asset_key(source: str, table: str) -> dg.AssetKey:
+    return dg.AssetKey([source, table])
+
+
+def metadata_of(manifest: Manifest, seconds: float | None = None) -> dict[str, int | float | str]:
+    counts = manifest.counts
+    metadata: dict[str, int | float | str] = {"bytes": manifest.bytes}
+    if manifest.table == RAW:
+        metadata["files"] = len(manifest.inputs)
+    else:
+        metadata |= {"dagster/partition_row_count": counts.rows, "records_read": counts.records}
+        metadata |= {"rejected": counts.rejects, "filtered": counts.filtered, **counts.other}
+        metadata |= {f"rejected/{reason}": count for reason, count in counts.rejected.items()}
+    if seconds is not None:
+        metadata["seconds"] = round(seconds, 2)
+    return metadata | {"built_at": manifest.built_at.isoformat(timespec="seconds")}
+
+
+def check_result(key: dg.AssetKey, verdict: Verdict) -> dg.AssetCheckResult:
+    severity = dg.AssetCheckSeverity.ERROR if verdict.check.blocking else dg.AssetCheckSeverity.WARN
+    return dg.AssetCheckResult(
+        asset_key=key,
+        check_name=verdict.check.name,
+        passed=verdict.problem is None,
+        severity=severity,
+        # As text and not as the description, which the UI would render as Markdown.
+        metadata={"problem": dg.MetadataValue.text(verdict.problem)} if verdict.problem else {},
+    )
+
+
+class LogObserver:
+    """Reports progress in the run's log, where there is no terminal to draw on."""
+
+    def __init__(self, log: dg.DagsterLogManager) -> None:
+        self._log, self._lock = log, Lock()
+        self._total = self._done = 0
+        self._logged_at = 0.0
+
+    def start(self, address: Address, total_bytes: int) -> None:
+        self._total, self._done, self._logged_at = total_bytes, 0, time.monotonic()
+        self._log.info(f"Building {address} from {total_bytes:,} bytes.")
+
+    def advance(self, done_bytes: int) -> None:
+        with self._lock:
+            self._done += done_bytes
+            if time.monotonic() - self._logged_at >= _SECONDS_BETWEEN_LOGS:
+                self._logged_at = time.monotonic()
+                self._log.info(f"{self._done:,} of {self._total:,} bytes done.")
+
+    def finish(self, outcome: Outcome) -> None:
+        if outcome.manifest and outcome.seconds is None:
+            self._log.info(f"{outcome.address} is up to date, so it was only checked.")

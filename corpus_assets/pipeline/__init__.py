@@ -1,0 +1,1 @@
+"""Staleness, building, checking and publishing partitions, without Dagster."""

@@ -1,0 +1,187 @@
+"""The checks on a partition. They read its files back, in staging or in the lake."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from corpus_assets.config import Source
+from corpus_assets.storage.lake import Folders
+from corpus_assets.storage.manifest import Manifest, Part, checksum_of
+from corpus_assets.streams import chunks_of
+from corpus_assets.tables import FromFiles, Table, reject_columns, schema_of
+from corpus_assets.workers import Workers
+
+_TOLERATED_REJECTS = 100
+
+
+@dataclass(frozen=True)
+class Subject:
+    source: Source
+    table: Table
+    manifest: Manifest
+    folders: Folders
+    workers: Workers
+
+
+class Check(NamedTuple):
+    name: str
+    description: str
+    problems: Callable[[Subject], Iterator[str]]
+    blocking: bool = True
+
+
+class Verdict(NamedTuple):
+    check: Check
+    problem: str | None  # None if it passed
+
+    @property
+    def blocks(self) -> bool:
+        return self.check.blocking and self.problem is not None
+
+
+def checks_for(table: Table) -> tuple[Check, ...]:
+    return _FILE_CHECKS + (_REJECT_CHECKS if isinstance(table.origin, FromFiles) else ())
+
+
+def run_checks(subject: Subject) -> list[Verdict]:
+    return [Verdict(check, _first_problem(check, subject)) for check in checks_for(subject.table)]
+
+
+def _first_problem(check: Check, subject: Subject) -> str | None:
+    try:
+        return next(check.problems(subject), None)
+    except _UnreadableError as error:
+        return str(error)
+
+
+class _UnreadableError(Exception):
+    def __init__(self, path: Path, cause: Exception) -> None:
+        super().__init__(f"{path} cannot be read: {str(cause).strip()}")
+
+
+def _schema(subject: Subject) -> Iterator[str]:
+    manifest, folders = subject.manifest, subject.folders
+    dimensions = manifest.address.partition.dimensions
+    for files, columns in [
+        (folders.row_files(manifest), subject.table.stored_columns(dimensions)),
+        (folders.reject_files(manifest), reject_columns(dimensions)),
+    ]:
+        expected = _described(schema_of(columns))
+        for path, _ in files:
+            try:
+                with path.open("rb") as file:
+                    found = _described(pq.read_schema(file))
+            except (OSError, pa.ArrowException) as error:
+                raise _UnreadableError(path, error) from None
+            if found != expected:
+                lacks = ", ".join(column for column in expected if column not in found)
+                extra = ", ".join(column for column in found if column not in expected)
+                yield (
+                    f"{path} has other columns than declared, or in another order. Lacking: "
+                    f"{lacks or 'none'}. Unexpected: {extra or 'none'}."
+                )
+
+
+def _described(schema: pa.Schema) -> list[str]:
+    return [f"{field.name} {field.type}" for field in schema]
+
+
+def _counts(subject: Subject) -> Iterator[str]:
+    manifest, counts = subject.manifest, subject.manifest.counts
+    files = subject.folders.files(manifest)
+    found = list(subject.workers.map(_rows_read_back, (path for path, _ in files), per_job=4))
+    rows, rejects = sum(found[: len(manifest.parts)]), sum(found[len(manifest.parts) :])
+    if counts.records != rows + rejects + counts.filtered:
+        yield (
+            f"{counts.records:,} records were read, but the files hold {rows:,} rows and "
+            f"{rejects:,} rejects, and {counts.filtered:,} were filtered."
+        )
+    for (path, part), count in zip(files, found, strict=True):
+        if count != part.rows:
+            yield f"{path} holds {count:,} rows, and its manifest says {part.rows:,}."
+
+
+def _rows_read_back(path: Path) -> int:
+    """Decodes a column, so as not to take the footer's word for it."""
+    try:
+        with path.open("rb") as file:
+            parquet = pq.ParquetFile(file, read_dictionary=["split"])
+            return sum(map(len, parquet.iter_batches(columns=["split"], use_threads=False)))
+    except (OSError, KeyError, pa.ArrowException) as error:
+        raise _UnreadableError(path, error) from None
+
+
+def _checksums(subject: Subject) -> Iterator[str]:
+    files = subject.folders.files(subject.manifest)
+    return filter(None, subject.workers.map(_alteration, files, per_job=4))
+
+
+def _alteration(listed: tuple[Path, Part]) -> str | None:
+    path, part = listed
+    try:
+        with path.open("rb") as file:
+            is_intact = checksum_of(chunks_of(file)) == part.checksum
+    except OSError as error:
+        raise _UnreadableError(path, error) from None
+    return None if is_intact else f"{path} has been altered since it was written."
+
+
+def _reject_rate(subject: Subject) -> Iterator[str]:
+    counts, origin = subject.manifest.counts, subject.table.origin
+    harmless = origin.harmless_rejects if isinstance(origin, FromFiles) else frozenset()
+    malformed = sum(count for reason, count in counts.rejected.items() if reason not in harmless)
+    limit = subject.source.settings.max_reject_rate
+    if malformed and malformed == counts.records:
+        yield f"every record is malformed: {_rejects_in_brief(subject)}"
+    elif malformed > _TOLERATED_REJECTS and malformed > limit * counts.records:
+        yield (
+            f"{malformed / counts.records:.1%} of {counts.records:,} records are malformed, which "
+            f"is over max_reject_rate = {limit}: {_rejects_in_brief(subject)} To keep the others, "
+            "raise max_reject_rate."
+        )
+
+
+def _clean_input(subject: Subject) -> Iterator[str]:
+    manifest = subject.manifest
+    notes = list(manifest.warnings)
+    if manifest.counts.rejects:
+        notes.insert(0, f"rejected {_rejects_in_brief(subject)}")
+    if notes:
+        yield " ".join(notes)
+
+
+def _rejects_in_brief(subject: Subject) -> str:
+    reasons = subject.manifest.counts.rejected
+    tally = ", ".join(f"{count:,} {reason}" for reason, count in sorted(reasons.items()))
+    path, _ = subject.folders.reject_files(subject.manifest)[0]
+    try:
+        with path.open("rb") as file:
+            first = next(pq.ParquetFile(file).iter_batches(1)).to_pylist()[0]
+        return f"{tally}. The first is record {first['record']:,} of {first['file']}: {first['detail']}."
+    except (OSError, KeyError, StopIteration, pa.ArrowException):
+        return f"{tally}."  # the other checks report the damage
+
+
+_FILE_CHECKS = (
+    Check("schema", "Every file has the declared columns and types.", _schema),
+    Check("counts", "Records read = rows + rejects + filtered, with the files read back.", _counts),
+    Check("checksums", "Every file is, byte for byte, the one that was written.", _checksums),
+)
+_REJECT_CHECKS = (
+    Check(
+        "reject_rate",
+        f"Some record is sound, and malformed ones number at most {_TOLERATED_REJECTS} or stay "
+        "within max_reject_rate.",
+        _reject_rate,
+    ),
+    Check(
+        "clean_input",
+        "No record was rejected, and no file was empty or passed over.",
+        _clean_input,
+        blocking=False,
+    ),
+)

@@ -1,0 +1,67 @@
+"""What building one partition of one table is given, and how it describes the result."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from corpus_assets.config import Source
+from corpus_assets.storage.inputs import Advance
+from corpus_assets.storage.lake import Folders
+from corpus_assets.storage.listing import Partition
+from corpus_assets.storage.manifest import Counts, Manifest, Part, Recipe, digest_of
+from corpus_assets.storage.parts import Written, write_part
+from corpus_assets.tables import Column, Table, reject_columns
+from corpus_assets.workers import Workers
+
+
+@dataclass(frozen=True)
+class Job:
+    source: Source
+    table: Table
+    partition: Partition
+    recipe: Recipe
+    upstream: Manifest
+    staged: Folders
+    workers: Workers
+    advance: Advance
+
+    @property
+    def columns(self) -> tuple[Column, ...]:
+        return self.table.stored_columns(self.partition.id.dimensions)
+
+    def write_rows(self, split: str, number: int, groups: Iterable[pa.Table]) -> Written:
+        path = self.staged.rows / f"{split}-{number:05d}.parquet"
+        return write_part(path, self.columns, self._labels(split), groups)
+
+    def write_rejects(self, number: int, rejects: pa.Table) -> Part:
+        split, columns = self.partition.split, reject_columns(self.partition.id.dimensions)
+        path = self.staged.rejects / f"{split}-{number:05d}.parquet"
+        return write_part(path, columns, self._labels(split), [rejects]).part
+
+    def manifest(
+        self,
+        written: Sequence[Written],
+        counts: Counts,
+        reject_parts: Sequence[Part] = (),
+        warnings: Sequence[str] = (),
+    ) -> Manifest:
+        """A partition without rows gets one empty file, which holds its schema."""
+        written = written or [self.write_rows(self.partition.split, 0, [])]
+        return Manifest(
+            source=self.source.name,
+            table=self.table.name,
+            month=self.partition.id.month,
+            shard=self.partition.id.shard,
+            recipe=self.recipe,
+            digest=digest_of([(part.split, digest) for part, digest in written]),
+            columns=[column.name for column in self.columns],
+            counts=counts.model_copy(update={"rows": sum(part.rows for part, _ in written)}),
+            parts=[part for part, _ in written],
+            reject_parts=list(reject_parts),
+            warnings=list(warnings),
+        )
+
+    def _labels(self, split: str) -> dict[str, str]:
+        key = self.partition.id
+        return {"split": split, **dict(zip(key.dimensions, key.parts, strict=True))}

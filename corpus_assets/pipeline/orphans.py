@@ -1,0 +1,37 @@
+"""Partitions that the lake holds and corpus.toml no longer lists."""
+
+from collections.abc import Iterable
+
+from corpus_assets.storage.lake import Lake
+from corpus_assets.storage.listing import Listing
+from corpus_assets.storage.manifest import Address, Manifest, PartitionId
+from corpus_assets.tables import RAW
+
+
+def orphans_of(listing: Listing, manifests: Iterable[Manifest]) -> list[Address]:
+    """Those of a source's manifests whose partition or table is no longer declared."""
+    declared = {partition.id for partition in listing.partitions.values()}
+    tables = listing.source.asset_names
+    addresses = (manifest.address for manifest in manifests)
+    return [a for a in addresses if a.partition not in declared or a.table not in tables]
+
+
+def superseded_by(lake: Lake, listing: Listing, raw: Manifest) -> list[Address]:
+    """Orphans whose rows would come twice now that the files of `raw` are built.
+
+    That happens when a file is renamed or `shards` changes. An orphan with any file that no
+    listed partition has is not among them: it may be the last copy of those rows.
+    """
+    names = {file.name for file in raw.inputs}
+    checksums = {file.checksum for file in raw.inputs}
+    listed_names = {name for partition in listing.partitions.values() for name in partition.files}
+    declared = {partition.id for partition in listing.partitions.values()}
+    superseded: set[PartitionId] = set()
+    for old in lake.manifests(raw.source, RAW, leaving_out=declared):
+        overlaps = any(file.name in names or file.checksum in checksums for file in old.inputs)
+        if overlaps and all(f.name in listed_names or f.checksum in checksums for f in old.inputs):
+            superseded.add(old.address.partition)
+    if not superseded:
+        return []
+    addresses = (manifest.address for manifest in lake.manifests(raw.source))
+    return [address for address in addresses if address.partition in superseded]

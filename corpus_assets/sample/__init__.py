@@ -1,0 +1,1 @@
+"""The bundled sample, and the generator that made it up."""

@@ -1,0 +1,91 @@
+"""Makes up the sample: seeded, legal, aimless games in the layout of the Lichess database.
+
+`python -m corpus_assets.sample.generate` writes the bundled files again.
+"""
+
+import random
+from pathlib import Path
+
+import chess
+import zstandard
+
+MONTHS = ("2023-01", "2023-02", "2023-03")
+_GAMES_PER_MONTH = 60
+_TIME_CONTROLS = [(60, 0), (180, 2), (300, 0), (600, 5), (1800, 0)]
+_FIRST_MOVES = ["e4"] * 5 + ["d4"] * 3 + ["Nf3", "c4"]
+_PIECE_VALUES = {chess.PAWN: 1, chess.KNIGHT: 3, chess.BISHOP: 3, chess.ROOK: 5, chess.QUEEN: 9}
+# So that the sample has a reject to show.
+_ILLEGAL_GAME = """\
+[Event "Made-up game with an illegal move"]
+[Result "1-0"]
+
+1. e4 e5 2. Ke3 1-0
+
+"""
+
+
+def sample_files() -> dict[str, bytes]:
+    """The unpacked content of each file, by name."""
+    files = {}
+    for month in MONTHS:
+        rng = random.Random(month)
+        games = [_game(rng, month, number) for number in range(_GAMES_PER_MONTH)]
+        if month == MONTHS[1]:
+            games.insert(_GAMES_PER_MONTH // 2, _ILLEGAL_GAME)
+        files[f"games_{month}.pgn.zst"] = "".join(games).encode()
+    return files
+
+
+def _game(rng: random.Random, month: str, number: int) -> str:
+    base, increment = rng.choice(_TIME_CONTROLS)
+    board, clocks, words = chess.Board(), [base, base], []
+    has_evals, length = rng.random() < 0.2, rng.randint(20, 90)
+    while board.ply() < length and not board.is_game_over():
+        mover, move = board.turn, _choose(rng, board)
+        words += [f"{board.fullmove_number}{'.' if mover else '...'}", board.san(move)]
+        board.push(move)
+        clocks[mover] += increment - rng.randint(0, clocks[mover] // 15)
+        noted = f"[%eval {_material(board) + rng.randint(-30, 30) / 100:.2f}] " if has_evals else ""
+        minutes, seconds = divmod(clocks[mover], 60)
+        words.append(f"{{ {noted}[%clk {minutes // 60}:{minutes % 60:02d}:{seconds:02d}] }}")
+    lead = _material(board)
+    by_material = "1-0" if lead > 0 else "0-1" if lead < 0 else "1/2-1/2"
+    result = board.result() if board.is_game_over() else by_material
+    white, black = rng.sample(range(40), 2)
+    tags = {
+        "Event": "Made-up game",
+        "Site": f"made-up/{month}/{number}",
+        "White": f"made_up_{white}",
+        "Black": f"made_up_{black}",
+        "Result": result,
+        "UTCDate": f"{month.replace('-', '.')}.{1 + number * 28 // _GAMES_PER_MONTH:02d}",
+        "UTCTime": f"{rng.randrange(24):02d}:{rng.randrange(60):02d}:00",
+        "WhiteElo": 1200 + 30 * white + rng.randrange(30),
+        "BlackElo": 1200 + 30 * black + rng.randrange(30),
+        "TimeControl": f"{base}+{increment}",
+        "Termination": "Normal",
+    }
+    header = "".join(f'[{name} "{value}"]\n' for name, value in tags.items())
+    return f"{header}\n{' '.join(words)} {result}\n\n"
+
+
+def _choose(rng: random.Random, board: chess.Board) -> chess.Move:
+    """Random, with a taste for captures, so that a model has something to learn."""
+    if board.ply() == 0:
+        return board.parse_san(rng.choice(_FIRST_MOVES))
+    moves = sorted(board.legal_moves, key=chess.Move.uci)
+    return rng.choices(moves, [12 if board.is_capture(move) else 1 for move in moves])[0]
+
+
+def _material(board: chess.Board) -> int:
+    return sum(
+        value * (len(board.pieces(piece, chess.WHITE)) - len(board.pieces(piece, chess.BLACK)))
+        for piece, value in _PIECE_VALUES.items()
+    )
+
+
+if __name__ == "__main__":
+    folder = Path(__file__).parent / "made_up"
+    folder.mkdir(exist_ok=True)
+    for file_name, content in sample_files().items():
+        (folder / file_name).write_bytes(zstandard.compress(content, 19))

@@ -1,0 +1,1 @@
+"""Finding and unpacking inputs; the lake, its manifests and its catalog."""

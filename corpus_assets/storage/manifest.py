@@ -1,0 +1,122 @@
+"""What the lake records about each partition. docs/lake.md describes the format."""
+
+import json
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+import xxhash
+from pydantic import BaseModel, ConfigDict, Field, JsonValue
+
+FORMAT_VERSION = 1
+
+
+class PartitionId(NamedTuple):
+    month: str | None
+    shard: str | None
+
+    @property
+    def parts(self) -> list[str]:
+        return [part for part in self if part is not None]
+
+    @property
+    def key(self) -> str:
+        """As Dagster writes it."""
+        return "|".join(self.parts)
+
+    @property
+    def dimensions(self) -> list[str]:
+        return [name for name, part in self._asdict().items() if part is not None]
+
+
+class Address(NamedTuple):
+    source: str
+    table: str
+    partition: PartitionId
+
+    def __str__(self) -> str:
+        return f"{self.source}.{self.table} {self.partition.key}".rstrip()
+
+
+class _Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Fingerprint(_Frozen):
+    name: str
+    bytes: int
+    modified_ns: int
+    checksum: str
+
+
+class Recipe(_Frozen):
+    """All that shapes a partition's rows. It is stale when any of this changes."""
+
+    code_version: int
+    settings: dict[str, JsonValue] = {}
+    upstream: dict[str, str] = {}  # digests, by asset
+
+
+class Part(_Frozen):
+    name: str
+    split: str
+    row_groups: list[int]
+    bytes: int
+    checksum: str
+
+    @property
+    def rows(self) -> int:
+        return sum(self.row_groups)
+
+    @property
+    def number(self) -> int:
+        return int(self.name.removesuffix(".parquet").rpartition("-")[2])
+
+
+class Counts(_Frozen):
+    records: int = 0
+    rows: int = 0
+    rejected: dict[str, int] = {}  # by reason
+    filtered: int = 0
+    other: dict[str, int] = {}
+
+    @property
+    def rejects(self) -> int:
+        return sum(self.rejected.values())
+
+
+class Manifest(_Frozen):
+    format_version: int = FORMAT_VERSION
+    source: str
+    table: str
+    month: str | None
+    shard: str | None
+    recipe: Recipe
+    digest: str
+    inputs: list[Fingerprint] = []
+    columns: list[str] = []
+    counts: Counts = Counts()
+    parts: list[Part] = []
+    reject_parts: list[Part] = []
+    warnings: list[str] = []
+    built_at: datetime = Field(default_factory=lambda: datetime.now(UTC))
+
+    @property
+    def address(self) -> Address:
+        return Address(self.source, self.table, PartitionId(self.month, self.shard))
+
+    @property
+    def bytes(self) -> int:
+        """Of its Parquet files, or for `raw` of the inputs."""
+        return sum(file.bytes for file in self.parts or self.inputs)
+
+
+def checksum_of(chunks: Iterable[bytes | memoryview]) -> str:
+    checksum = xxhash.xxh3_128()
+    for chunk in chunks:
+        checksum.update(chunk)
+    return checksum.hexdigest()
+
+
+def digest_of(value: object) -> str:
+    return checksum_of([json.dumps(value).encode()])

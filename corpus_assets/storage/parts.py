@@ -1,0 +1,91 @@
+"""Writing and reading one Parquet file of a partition."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from corpus_assets.arrays import repeated
+from corpus_assets.errors import DataError
+from corpus_assets.storage.manifest import Part, checksum_of
+from corpus_assets.storage.row_digest import RowDigest
+from corpus_assets.tables import Column
+
+
+class DamagedPartError(DataError):
+    """A published file is not the one that its manifest describes."""
+
+
+class Written(NamedTuple):
+    part: Part
+    row_digest: str
+
+
+def write_durably(path: Path, content: bytes | memoryview) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def write_part(
+    path: Path, columns: Sequence[Column], labels: Mapping[str, str], groups: Iterable[pa.Table]
+) -> Written:
+    """Write each table as a row group. `labels` are the columns that have one value throughout."""
+    own = pa.schema([(c.name, c.type) for c in columns if c.name not in labels])
+    schema = _labelled(own.empty_table(), labels).schema
+    sink, digest, row_groups = pa.BufferOutputStream(), RowDigest(), []
+    with pq.ParquetWriter(sink, schema, **_writer_options(columns)) as writer:
+        for group in filter(len, groups):
+            rows = group.select(own.names)
+            digest.update(rows)
+            writer.write_table(_labelled(rows, labels), row_group_size=len(rows))
+            row_groups.append(len(rows))
+    content = memoryview(sink.getvalue())
+    write_durably(path, content)
+    part = Part(
+        name=path.name,
+        split=labels["split"],
+        row_groups=row_groups,
+        bytes=len(content),
+        checksum=checksum_of([content]),
+    )
+    return Written(part, digest.hexdigest())
+
+
+def open_part(path: Path, part: Part) -> pq.ParquetFile:
+    """Read a part into memory, so that what is decoded is what was verified."""
+    try:
+        with pa.OSFile(os.fspath(path)) as file:
+            content = file.read_buffer()
+    except FileNotFoundError:
+        raise DamagedPartError(f"{path} is missing.") from None
+    if checksum_of([memoryview(content)]) != part.checksum:
+        raise DamagedPartError(f"{path} has been altered since it was written.")
+    return pq.ParquetFile(pa.BufferReader(content))
+
+
+def _labelled(rows: pa.Table, labels: Mapping[str, str]) -> pa.Table:
+    for name, value in labels.items():
+        rows = rows.append_column(name, repeated(value, len(rows)))
+    return rows
+
+
+def _writer_options(columns: Sequence[Column]) -> dict[str, object]:
+    paths = {
+        f"{column.name}.list.element" if pa.types.is_list(column.type) else column.name: column
+        for column in columns
+    }
+    return {
+        "compression": "zstd",
+        "compression_level": 1,
+        "use_dictionary": [path for path, c in paths.items() if c.encoding == "DICTIONARY"],
+        "column_encoding": {p: c.encoding for p, c in paths.items() if c.encoding != "DICTIONARY"},
+        "write_statistics": [path for path, column in paths.items() if column.indexed],
+        # Without Arrow's own schema in the file, the labels read back as plain strings.
+        "store_schema": False,
+    }

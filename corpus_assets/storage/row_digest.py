@@ -1,0 +1,53 @@
+"""A hash of rows that ignores how they are batched, encoded or compressed."""
+
+from collections import defaultdict
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import xxhash
+
+from corpus_assets.arrays import string_buffers
+from corpus_assets.storage.manifest import digest_of
+
+
+class RowDigest:
+    """Each column feeds separate hashes of its nulls, its lengths and its values."""
+
+    def __init__(self) -> None:
+        self._hashes: dict[str, xxhash.xxh3_128] = defaultdict(xxhash.xxh3_128)
+
+    def update(self, rows: pa.Table) -> None:
+        for name, column in zip(rows.column_names, rows.columns, strict=True):
+            for chunk in column.chunks:
+                self._add(name, chunk)
+
+    def hexdigest(self) -> str:
+        return digest_of(sorted((name, part.hexdigest()) for name, part in self._hashes.items()))
+
+    def _add(self, name: str, values: pa.Array) -> None:
+        if len(values) == 0:
+            return
+        self._hashes[f"{name} nulls"].update(_as_bytes(values.is_null()))
+        if values.null_count:
+            values = values.drop_null()
+        if len(values) == 0:
+            return
+        if pa.types.is_list(values.type):
+            self._hashes[f"{name} lengths"].update(pc.list_value_length(values).to_numpy().data)
+            self._add(f"{name} entries", values.flatten())
+        elif pa.types.is_string(values.type):
+            offsets, data = string_buffers(values)
+            self._hashes[f"{name} lengths"].update(np.diff(offsets).data)
+            self._hashes[name].update(data[offsets[0] : offsets[-1]].data)
+        elif pa.types.is_boolean(values.type):
+            self._hashes[name].update(_as_bytes(values))
+        else:
+            width = values.type.byte_width
+            data = values.buffers()[1].slice(values.offset * width, len(values) * width)
+            self._hashes[name].update(memoryview(data))
+
+
+def _as_bytes(flags: pa.Array) -> memoryview:
+    bits = np.frombuffer(flags.buffers()[1], np.uint8)
+    return np.unpackbits(bits, bitorder="little")[flags.offset : flags.offset + len(flags)].data

@@ -1,0 +1,86 @@
+"""A byte stream over an iterator of chunks, which is how unpacked input reaches the readers."""
+
+import codecs
+from collections import deque
+from collections.abc import Iterable, Iterator
+from typing import Protocol, TypeAlias
+
+Chunk: TypeAlias = bytes | memoryview
+CHUNK_BYTES = 1 << 20
+# UTF-32's little-endian mark starts with UTF-16's, so it goes first.
+_WIDE_MARKS = [
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+]
+
+
+class Readable(Protocol):
+    def read(self, size: int, /) -> bytes: ...
+
+
+def chunks_of(file: Readable) -> Iterator[bytes]:
+    return iter(lambda: file.read(CHUNK_BYTES), b"")
+
+
+class Stream:
+    """Reads come up short only at the end, and `peek` sees as far ahead as it is asked to."""
+
+    def __init__(self, chunks: Iterable[Chunk]) -> None:
+        self._chunks = iter(chunks)
+        self._pending: deque[memoryview] = deque()
+
+    def take(self, limit: int = CHUNK_BYTES) -> memoryview:
+        """The next bytes that are at hand, without a copy. Empty at the end."""
+        while not self._pending:
+            chunk = next(self._chunks, None)
+            if chunk is None:
+                return memoryview(b"")
+            if len(chunk):
+                self._pending.append(memoryview(chunk))
+        head = self._pending.popleft()
+        if len(head) > limit:
+            self._pending.appendleft(head[limit:])
+        return head[:limit]
+
+    def __iter__(self) -> Iterator[memoryview]:
+        while chunk := self.take():
+            yield chunk
+
+    def read(self, size: int, /) -> bytes:
+        pieces = []
+        while size and (piece := self.take(size)):
+            pieces.append(piece)
+            size -= len(piece)
+        return b"".join(pieces)
+
+    def readinto(self, buffer: memoryview) -> int:
+        size = 0
+        while size < len(buffer) and (piece := self.take(len(buffer) - size)):
+            buffer[size : size + len(piece)] = piece
+            size += len(piece)
+        return size
+
+    def peek(self, size: int) -> bytes:
+        ahead = self.read(size)
+        self.unread(ahead)
+        return ahead
+
+    def unread(self, data: bytes) -> None:
+        if data:
+            self._pending.appendleft(memoryview(data))
+
+
+def wide_encoding(head: bytes) -> str | None:
+    """UTF-16 or UTF-32, if the text starts with its byte order mark."""
+    return next((name for mark, name in _WIDE_MARKS if head.startswith(mark)), None)
+
+
+def narrowed(stream: Stream) -> Stream:
+    """UTF-16 and UTF-32 as UTF-8. Any other stream is left as it is."""
+    encoding = wide_encoding(stream.peek(4))
+    if encoding is None:
+        return stream
+    texts = codecs.iterdecode(map(bytes, stream), encoding, "replace")
+    return Stream(text.encode() for text in texts)

@@ -1,0 +1,131 @@
+"""How a table and a kind of source are declared.
+
+Assets, schema checks, views, the UI's column docs and the reference page all come from these.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import pyarrow as pa
+
+from corpus_assets.streams import Stream
+
+RAW = "raw"
+RAW_EXCERPT_LENGTH = 2000
+
+Encoding = Literal["PLAIN", "DICTIONARY", "DELTA_BINARY_PACKED"]
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    type: pa.DataType
+    description: str
+    encoding: Encoding = "PLAIN"  # in Parquet; chosen by measuring size and time
+    indexed: bool = False  # whether row groups record its least and greatest value
+
+
+class Reject(NamedTuple):
+    record: int
+    reason: str
+    detail: str
+    raw: str
+
+
+class Parsed(NamedTuple):
+    """One block of a file. `record`, in rows and rejects, counts from 1 within the block."""
+
+    records: int
+    rows: pa.Table
+    rejects: Sequence[Reject]
+    counters: Mapping[str, int]
+
+
+@dataclass(frozen=True)
+class FromFiles:
+    """A table with one row per record of the source's files."""
+
+    # Cuts one file into blocks, each as a call that parses it. Any thread may make the calls.
+    read: Callable[[Stream], Iterator[Callable[[], Parsed]]]
+    id_column: str
+    rows_per_part: int
+    # Reasons that refuse a well-formed record, and so do not count toward `max_reject_rate`.
+    harmless_rejects: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class FromTable:
+    """A table made from the same partition of another table, part by part."""
+
+    upstream: str
+    reads: tuple[str, ...]
+    transform: Callable[[pa.RecordBatch], pa.Table]
+    records_column: str  # upstream: how many records each of its rows holds
+    upstream_rows_per_group: int
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    description: str
+    version: int  # raise it when the same input gives other rows: partitions then go stale
+    columns: tuple[Column, ...]
+    origin: FromFiles | FromTable
+
+    @property
+    def upstream(self) -> str:
+        return self.origin.upstream if isinstance(self.origin, FromTable) else RAW
+
+    def stored_columns(self, dimensions: Iterable[str]) -> tuple[Column, ...]:
+        """Its own columns, then those that say where a row came from."""
+        provenance = PROVENANCE if isinstance(self.origin, FromFiles) else ()
+        return (*self.columns, *provenance, *partition_columns(dimensions))
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str
+    suffixes: tuple[str, ...]  # of the files to take from a folder or an archive
+    recognises: Callable[[bytes], bool]  # from the start of an unpacked file
+    tables: tuple[Table, ...]  # each after its upstream
+    macros: tuple[str, ...] = ()  # SQL, as it follows CREATE MACRO
+
+
+PROVENANCE = (
+    Column("file", pa.string(), "The input file, or `archive/member`.", "DICTIONARY", indexed=True),
+    Column(
+        "record",
+        pa.int64(),
+        "The record's number in its file, from 1, rejects counted.",
+        "DELTA_BINARY_PACKED",
+        indexed=True,
+    ),
+)
+PARTITION_COLUMNS = tuple(
+    Column(name, pa.string(), description, "DICTIONARY", indexed=True)
+    for name, description in [
+        ("split", "`train`, a split that `path` names, or a `holdout` split."),
+        ("month", "The partition's month, as `2023-01`, if the source has months."),
+        ("shard", "The partition's shard, if the source has shards."),
+    ]
+)
+_REJECT_COLUMNS = (
+    *PROVENANCE,
+    Column("reason", pa.string(), "Why the record was refused, as a short code.", "DICTIONARY"),
+    Column("detail", pa.string(), "What is wrong, and where."),
+    Column("raw", pa.string(), f"The record's first {RAW_EXCERPT_LENGTH:,} characters."),
+)
+
+
+def partition_columns(dimensions: Iterable[str]) -> tuple[Column, ...]:
+    names = {"split", *dimensions}
+    return tuple(column for column in PARTITION_COLUMNS if column.name in names)
+
+
+def reject_columns(dimensions: Iterable[str]) -> tuple[Column, ...]:
+    return (*_REJECT_COLUMNS, *partition_columns(dimensions))
+
+
+def schema_of(columns: Iterable[Column]) -> pa.Schema:
+    return pa.schema([(column.name, column.type) for column in columns])

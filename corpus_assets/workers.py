@@ -1,0 +1,47 @@
+"""Threads that keep order and bound memory. Kernels, codecs and Parquet all release the GIL."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Self, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def available_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+class Workers:
+    """With one job, all work happens on the calling thread."""
+
+    def __init__(self, jobs: int) -> None:
+        self.jobs = jobs
+        self._pool = ThreadPoolExecutor(jobs, "corpus") if jobs > 1 else None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._pool:
+            self._pool.shutdown(cancel_futures=True)
+
+    def map(
+        self, function: Callable[[Item], Result], items: Iterable[Item], per_job: int = 1
+    ) -> Iterator[Result]:
+        """Results in order. `items` is read only `per_job` items per job ahead, so maps chain."""
+        if self._pool is None:
+            yield from map(function, items)
+            return
+        running: deque[Future[Result]] = deque()
+        for item in items:
+            running.append(self._pool.submit(function, item))
+            del item  # or it would outlive its task while the next one is made
+            if len(running) > per_job * self.jobs:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
