@@ -22,7 +22,7 @@ def validity(present: Array) -> pa.Buffer | None:
 
 def null_marker(dtype: DTypeLike) -> int:
     """The value that stands for null inside a kernel: the least of its type."""
-    return int(np.iinfo(np.dtype(dtype)).min)
+    return -(1 << 8 * np.dtype(dtype).itemsize - 1)
 
 
 def nullable(values: Array) -> pa.Array:

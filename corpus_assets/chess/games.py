@@ -138,7 +138,7 @@ def _typed_columns(scan: Scan, moves: Array, texts: dict[str, pa.Array]) -> dict
         "white_elo": nullable(games["white_elo"]),
         "black_elo": nullable(games["black_elo"]),
         "result": nullable(games["result"]),
-        "played_at": nullable(games["played_at_ms"]).view(pa.timestamp("ms")),
+        "played_at": nullable(games["played_at_ms"]).view(pa.timestamp("ms")).cast("timestamp[us]"),
         "speed": _SPEED_NAMES.take(nullable(games["speed"])),
         "eco": _ECO_NAMES.take(nullable(games["eco"])),
         "chess960": pa.array(games["chess960"]),

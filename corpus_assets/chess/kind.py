@@ -67,7 +67,7 @@ GAMES = Table(
         ),
         Column(
             "played_at",
-            pa.timestamp("ms"),
+            pa.timestamp("us"),
             "UTCDate and UTCTime, or else Date and Time; null without a whole date.",
             indexed=True,
         ),

@@ -45,6 +45,7 @@ from corpus_assets.jit import inlined, outlined, unsigned
 
 _IS_GAP = byte_set(" .," + CONTROL_CHARACTERS[1:])
 _ENDS_WORD = byte_set(" ,;{}()[$*" + CONTROL_CHARACTERS + NON_ASCII)
+_IS_PARENTHESIS = byte_set("()")
 _IS_PROMOTION = byte_set("NBRQ")
 _FIRST_MOVE_NUMBER = literal("1.")
 _EN_PASSANT_MARKS = literal("e.p."), literal("e.p"), literal("ep")
@@ -83,7 +84,7 @@ def scan_movetext(text: Array, position: int, length: int, game: Record, plies: 
                 break
             position = skip(IS_DIGIT, text, position) + 1
             continue
-        elif byte == OPEN_VARIATION or byte == CLOSE_VARIATION:
+        elif is_in(_IS_PARENTHESIS, text, position):
             depth = depth + 1 if byte == OPEN_VARIATION else max(depth - 1, 0)
             position += 1
             continue

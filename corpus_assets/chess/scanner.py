@@ -77,9 +77,9 @@ def _next_game(text: Array, position: int, length: int, game: Record, ply: Recor
         if at(text, position) <= SPACE or wide_space(text, position):
             is_line_start |= is_in(IS_LINE_END, text, position)
             position += max(wide_space(text, position), 1)
-        elif opens_header(text, position, length):
-            break
-        elif is_line_start and _opens_movetext(text, position):
+        elif opens_header(text, position, length) or (
+            is_line_start and _opens_movetext(text, position)
+        ):
             break
         elif is_line_start and at(text, position) == OPEN_COMMENT:
             position, _ = scan_comment(text, position + 1, length, game, ply, False)

@@ -7,7 +7,6 @@ from corpus_assets.chess.lexing import (
     BACKSLASH,
     CLOSE_TAG,
     CONTROL_CHARACTERS,
-    IS_ALPHANUMERIC,
     IS_BLANK,
     IS_LINE_END,
     LOWER_CASE_BIT,
@@ -105,10 +104,11 @@ def scan_header(text: Array, position: int, length: int, game: Record, tags: Arr
 
 @inlined
 def _continues_header(text: Array, position: int, length: int) -> bool:
+    """True wherever `opens_header` is, or the scanner would never move on."""
     if at(text, position) != OPEN_TAG:
         return False
     name = skip(IS_BLANK, text, position + 1)
-    return is_in(IS_ALPHANUMERIC, text, name) or name >= length
+    return is_in(_IS_NAME, text, name) or name >= length
 
 
 @inlined

@@ -1,7 +1,7 @@
 """`corpus build`: work out the runs, launch them, and sum up."""
 
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -17,7 +17,7 @@ from corpus_assets.pipeline.status import Run, select_assets, select_keys, sourc
 from corpus_assets.storage.catalog import Catalog
 from corpus_assets.storage.inputs import Inputs
 from corpus_assets.storage.lake import Lake
-from corpus_assets.storage.manifest import Manifest
+from corpus_assets.storage.manifest import Manifest, other_counts
 from corpus_assets.tables import RAW
 
 
@@ -52,9 +52,8 @@ def run_build(config: Config, request: Request) -> bool:
         status = source_status(inputs, lake, listing) if runs else statuses[listing.source.name]
         if request.prune and status.orphans:
             lake.remove(status.orphans, catalog.refresh)
-            say(
-                f"Deleted {counted(len(status.orphans), 'orphaned partition')} of {listing.source.name}."
-            )
+            deleted = counted(len(status.orphans), "orphaned partition")
+            say(f"Deleted {deleted} of {listing.source.name}.")
         else:
             report_leftovers(status)
     with lake.committing():
@@ -92,13 +91,11 @@ def _summarise(outcomes: list[Outcome], runs: int, failures: int, seconds: float
         print_table(header, [[name, *_cells(group)] for name, group in by_table.items()])
 
     built = _built(outcomes)
-    other = sum((Counter(manifest.counts.other) for manifest in built), Counter())
-    for name, count in other.items():
+    for name, count in other_counts(built).items():
         say(f"{name}: {count:,}")
     for source in sorted({manifest.source for manifest in built if manifest.counts.rejects}):
-        say(
-            f'See the rejects: corpus sql "select file, record, reason, detail from {source}.rejects"'
-        )
+        query = f"select file, record, reason, detail from {source}.rejects"
+        say(f'See the rejects: corpus sql "{query}"')
     if failures:
         say(
             f"{failures:,} of {counted(runs, 'partition')} failed, in {duration(seconds)}. "

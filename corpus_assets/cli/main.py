@@ -1,5 +1,7 @@
 """Arguments and exit status. Each command imports its own module, so that --help is quick."""
 
+import atexit
+import gc
 import sys
 from enum import StrEnum
 from pathlib import Path
@@ -13,6 +15,7 @@ if TYPE_CHECKING:
     from corpus_assets.config import Config
 
 DATA_FAILED, WRONG_CALL = 1, 2
+_ALLOCATIONS_PER_COLLECTION = 100_000
 
 app = typer.Typer(
     help="Turn raw chess dumps into checked Parquet tables. Start with `corpus demo`.",
@@ -152,6 +155,10 @@ def ui(
 
 
 def main() -> None:
+    # Importing Dagster and Numba makes a million objects that live to the end. Looking them over
+    # again and again, and once more at exit, would add a second to every build.
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="corpus")
     except (CorpusError, OSError) as error:

@@ -16,6 +16,7 @@ from corpus_assets.storage.lake import Lake
 
 _MOST_TABLE_ROWS = 100
 _WIDTH_WHEN_PIPED = 200
+_JSON_BATCH_ROWS = 4096
 
 
 def run_query(config: Config, query: str, output: str) -> None:
@@ -46,10 +47,10 @@ def _print_csv(rows: duckdb.DuckDBPyRelation) -> None:
 
 
 def _json_array(rows: duckdb.DuckDBPyRelation) -> Iterator[str]:
-    objects = rows.query("_rows", "SELECT to_json(_rows) FROM _rows")
+    objects = rows.set_alias("_row").project("to_json(_row)")
     separator = "[\n"
-    while batch := objects.fetchmany(4096):
-        for (text,) in batch:
+    for batch in objects.to_arrow_reader(_JSON_BATCH_ROWS):
+        for text in batch.column(0).to_pylist():
             yield separator + text
             separator = ",\n"
     yield "[]\n" if separator == "[\n" else "\n]\n"

@@ -1,7 +1,6 @@
 """`corpus status`, and the notes that `corpus build` shares with it."""
 
 import json
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,6 +13,7 @@ from corpus_assets.pipeline.staleness import State
 from corpus_assets.pipeline.status import SourceStatus, source_status
 from corpus_assets.storage.inputs import Inputs
 from corpus_assets.storage.lake import Lake
+from corpus_assets.storage.manifest import other_counts
 
 _MOST_ERRORS_SHOWN = 10
 
@@ -43,7 +43,7 @@ def _table_status(status: SourceStatus, asset: str) -> dict[str, Any]:
         "rows": sum(manifest.counts.rows for manifest in manifests),
         "bytes": sum(manifest.bytes for manifest in manifests),
         "rejects": sum(manifest.counts.rejects for manifest in manifests),
-        "counters": sum((Counter(manifest.counts.other) for manifest in manifests), Counter()),
+        "counters": other_counts(manifests),
         "errors": {
             key: status.conditions[key][asset].failure for key in status.keys(asset, State.FAILED)
         },

@@ -17,4 +17,4 @@ def partitions_definition(listing: Listing) -> dg.PartitionsDefinition[str]:
     }
     if len(dimensions) == 1:
         return dimensions[listing.dimensions[0]]
-    return dg.MultiPartitionsDefinition(dimensions)  # type: ignore[return-value]
+    return dg.MultiPartitionsDefinition(dimensions)

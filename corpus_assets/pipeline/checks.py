@@ -161,7 +161,7 @@ def _rejects_in_brief(subject: Subject) -> str:
     try:
         with path.open("rb") as file:
             first = next(pq.ParquetFile(file).iter_batches(1)).to_pylist()[0]
-        return f"{tally}. The first is record {first['record']:,} of {first['file']}: {first['detail']}."
+        return "{}. The first is record {record:,} of {file}: {detail}.".format(tally, **first)
     except (OSError, KeyError, StopIteration, pa.ArrowException):
         return f"{tally}."  # the other checks report the damage
 

@@ -137,8 +137,8 @@ class Lake:
                 folder.rmdir()
 
     def _place(self, area: str, address: Address, suffix: str = "") -> Path:
-        *folders, name = address.source, address.table, *map(_fitted, address.partition.parts)
-        return self.root.joinpath(area, *folders, name + suffix)
+        names = [address.source, address.table, *map(_fitted, address.partition.parts)]
+        return self.root.joinpath(area, *names[:-1], names[-1] + suffix)
 
     def _lock(self, name: str) -> FileLock:
         folder = self.root / "_locks"

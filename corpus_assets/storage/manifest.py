@@ -1,6 +1,7 @@
 """What the lake records about each partition. docs/lake.md describes the format."""
 
 import json
+from collections import Counter
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import NamedTuple
@@ -109,6 +110,14 @@ class Manifest(_Frozen):
     def bytes(self) -> int:
         """Of its Parquet files, or for `raw` of the inputs."""
         return sum(file.bytes for file in self.parts or self.inputs)
+
+
+def other_counts(manifests: Iterable[Manifest]) -> Counter[str]:
+    """Added up, and with the zeros that adding Counters would drop."""
+    total = Counter[str]()
+    for manifest in manifests:
+        total.update(manifest.counts.other)
+    return total
 
 
 def checksum_of(chunks: Iterable[bytes | memoryview]) -> str:

@@ -25,7 +25,7 @@ _ZIP_MAGICS = (b"PK\x03\x04", b"PK\x05\x06")
 _TAR_MAGIC = re.compile(rb".{257}ustar(\x0000|  \x00)", re.DOTALL)
 _BZIP2_MAGIC = re.compile(rb"BZh[1-9](1AY&SY|\x17rE8P\x90)")
 _MOST_LAYERS = 4
-_DAMAGE = (
+_DAMAGE: tuple[type[Exception], ...] = (
     *(OSError, zlib.error, lzma.LZMAError, zstandard.ZstdError, igzip_lib.IsalError),
     *(zipfile.BadZipFile, tarfile.TarError),
 )
@@ -150,4 +150,4 @@ def _explained(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
     except EOFError:
         raise DataError(_CUT_OFF) from None
     except _DAMAGE as error:
-        raise DataError(f"its compressed data is damaged ({error}).") from None
+        raise DataError(f"its compressed data is cut off or damaged ({error}).") from None

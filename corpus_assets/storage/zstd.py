@@ -16,15 +16,18 @@ _PZSTD_MARK = SKIPPABLE_MAGICS[0] + (4).to_bytes(4, "little")
 _PZSTD_HEADER_BYTES = 12
 _LARGEST_PZSTD_FRAME = 64 << 20
 _UNPACKED_AHEAD_BYTES = 32 << 20  # a whole frame of pzstd -19
+# Unpacking in sequence stays in the CPU's cache and costs a third less, so it is preferred.
+_JOBS_FED_BY_ONE_THREAD = 3
 _LARGEST_FRAME_HEADER = 18
 _LARGEST_WINDOW = 1 << 31  # zstd --long=31
 _RUN_LENGTH_BLOCK = 1
 
 
 def unpack_zstd(packed: Stream, workers: Workers) -> Iterator[Chunk]:
-    """The frames of a pzstd file unpack side by side. Other files are one sequence."""
-    for chunks in workers.map(_unpack_ahead, _pzstd_frames(packed)):
-        yield from chunks
+    """With many jobs, the frames of a pzstd file unpack side by side."""
+    if workers.jobs > _JOBS_FED_BY_ONE_THREAD:
+        for chunks in workers.map(_unpack_ahead, _pzstd_frames(packed)):
+            yield from chunks
     yield from chunks_of(_reader(packed))
 
 
@@ -56,6 +59,8 @@ def _whole_frames(packed: Stream) -> Iterator[bytes]:
     """The bytes of the data frames, with an EOFError if the last one is not complete."""
     while header := packed.peek(_LARGEST_FRAME_HEADER):
         if header.startswith(SKIPPABLE_MAGICS):
+            if header.startswith(_PZSTD_MARK) and len(header) == _PZSTD_HEADER_BYTES:
+                raise EOFError  # the frame that it announces is not there
             left = int.from_bytes(_exactly(packed, 8)[4:], "little")
             while left:
                 left -= len(_exactly(packed, min(left, 1 << 20)))

@@ -1,0 +1,38 @@
+"""Writes the column reference in docs/tables.md from the tables' declarations."""
+
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+from corpus_assets.kinds import KINDS
+from corpus_assets.tables import PARTITION_COLUMNS, Column, reject_columns
+
+_MARK = "<!-- `make docs` writes the rest of this page. -->\n"
+
+
+def updated_page(page: str) -> str:
+    sections = [_section("Every table", "These say where a row belongs.", PARTITION_COLUMNS)]
+    for kind in KINDS.values():
+        for table in kind.tables:
+            summary = f"{table.description} From `{table.upstream}`, in a `{kind.name}` source."
+            sections.append(_section(f"`{table.name}`", summary, _own(table.stored_columns(()))))
+    rejects = _own(reject_columns(()))
+    sections.append(_section("`rejects`", "One row per record that was refused.", rejects))
+    return page[: page.index(_MARK)] + _MARK + "".join(sections)
+
+
+def _own(columns: Iterable[Column]) -> list[Column]:
+    return [column for column in columns if column not in PARTITION_COLUMNS]
+
+
+def _section(title: str, summary: str, columns: Iterable[Column]) -> str:
+    rows = "".join(
+        f"| `{c.name}` | `{str(c.type).replace('element: ', '')}` | {c.description} |\n"
+        for c in columns
+    )
+    return f"\n## {title}\n\n{summary}\n\n| column | type | meaning |\n|---|---|---|\n{rows}"
+
+
+if __name__ == "__main__":
+    path = Path(sys.argv[1])
+    path.write_text(updated_page(path.read_text()))

@@ -1,0 +1,116 @@
+"""The kernel's rows beside the same rows worked out with python-chess."""
+
+import io
+import json
+
+import chess
+import chess.pgn
+import numpy as np
+
+from corpus_assets.chess.blocks import Block, padded
+from corpus_assets.chess.games import parse_games
+from corpus_assets.chess.positions import positions_of
+
+_RESULTS = {"1-0": 1, "0-1": -1, "1/2-1/2": 0, "1/2": 0}
+_TEXT_COLUMNS = {
+    "Event": "event",
+    "Site": "site",
+    "White": "white",
+    "Black": "black",
+    "Opening": "opening",
+    "TimeControl": "time_control",
+    "Termination": "termination",
+}
+
+
+def parse(pgn):
+    return parse_games(Block(padded(pgn.encode() if isinstance(pgn, str) else pgn)))
+
+
+def only_game(pgn):
+    parsed = parse(pgn)
+    assert (parsed.records, parsed.rejects) == (1, [])
+    return parsed.rows.to_pylist()[0]
+
+
+def uci(moves):
+    return " ".join(chess.Move(m % 64, m // 64 % 64, m // 4096 or None).uci() for m in moves)
+
+
+def all_tags(row):
+    columns = {tag: row[name] for tag, name in _TEXT_COLUMNS.items() if row[name] is not None}
+    return columns | json.loads(row["tags"])
+
+
+def kernel_positions(rows):
+    """By game, without the id."""
+    for index in range(len(rows)):
+        (batch,) = rows.slice(index, 1).combine_chunks().to_batches()
+        yield positions_of(batch).drop_columns("game_id").to_pylist()
+
+
+class _QuietBuilder(chess.pgn.GameBuilder):
+    """Passes over variations, whose mistakes do not count."""
+
+    def begin_variation(self):
+        return chess.pgn.SKIP
+
+    def end_variation(self):
+        pass
+
+    def handle_error(self, error):
+        self.game.errors.append(error)
+
+
+def reference_games(text):
+    handle = io.StringIO(text, newline=None)
+    while game := chess.pgn.read_game(handle, Visitor=_QuietBuilder):
+        yield game
+
+
+def reference_positions(game):
+    board, rows = game.board(), []
+    result = _RESULTS.get(game.headers["Result"])
+    ratings = [game.headers.get(tag, "") for tag in ("BlackElo", "WhiteElo")]
+    ratings = [int(rating) if rating.isdigit() else None for rating in ratings]
+    clocks, score = [None, None], None
+    for ply, node in enumerate(game.mainline()):
+        mover, rights = board.turn, board.clean_castling_rights()
+        rows.append(
+            {
+                "ply": ply,
+                "state": _state(board),
+                "action": _action(node.move),
+                "result": result if mover or result is None else -result,
+                "white_to_move": mover,
+                "castling": (rights & 0xFF) + (rights >> 56 << 8),
+                "en_passant": board.ep_square if board.has_legal_en_passant() else None,
+                "halfmove_clock": board.halfmove_clock,
+                "fullmove_number": board.fullmove_number,
+                "chess960": board.chess960,
+                "mover_elo": ratings[mover],
+                "opponent_elo": ratings[not mover],
+                "clock_ms": None if clocks[mover] is None else round(1000 * clocks[mover]),
+                "eval_cp": score and score.pov(mover).score(),
+                "eval_mate": score and score.pov(mover).mate(),
+            }
+        )
+        has_eval = any("%eval" in comment for comment in node.comments)
+        clocks[mover], score = node.clock(), node.eval() if has_eval else None
+        board.push(node.move)
+    return rows
+
+
+def _state(board):
+    state = np.zeros(64, np.int8)
+    for square, piece in board.piece_map().items():
+        state[square] = piece.piece_type if piece.color == board.turn else -piece.piece_type
+    return state.tobytes()
+
+
+def _action(move):
+    minor = [chess.KNIGHT, chess.BISHOP, chess.ROOK]
+    if move.promotion not in minor:
+        return 73 * move.from_square + move.to_square
+    sideways = chess.square_file(move.to_square) - chess.square_file(move.from_square)
+    return 73 * move.from_square + 64 + 3 * minor.index(move.promotion) + sideways + 1

@@ -1,0 +1,193 @@
+"""PGN as people write it."""
+
+import random
+
+import pytest
+
+from corpus_assets.chess.blocks import cut_blocks
+from corpus_assets.chess.games import parse_games
+from corpus_assets.errors import DataError
+from corpus_assets.sample.generate import sample_files
+from corpus_assets.streams import Stream
+from corpus_assets_tests.chess.reference import kernel_positions, only_game, parse, uci
+from corpus_assets_tests.project import ILLEGAL, game
+
+CLEAN = "1. e4 d5 2. e5 f5 3. exf6 Nc6 4. fxg7 Be6 5. gxh8=Q Qd6 6. Nf3 O-O-O"
+NEXT = game("Next", "1. d4 d5", "0-1")
+
+
+def summary(pgn):
+    parsed = parse(pgn)
+    kept = [(row["event"], uci(row["moves"])) for row in parsed.rows.to_pylist()]
+    return kept, [reject.reason for reject in parsed.rejects]
+
+
+@pytest.mark.parametrize(
+    ("plain", "other"),
+    [
+        *(
+            ("O-O-O", other)
+            for other in ["0-0-0", "o-o-o", "OOO", "O\u2013O\u2013O", "e8c8", "e8a8"]
+        ),
+        *(
+            ("gxh8=Q", other)
+            for other in ["gxh8Q", "gh8=q", "gxh8(Q)", "gxh8/Q", "gxh8=♕", "g7h8q"]
+        ),
+        *(("exf6", other) for other in ["exf6 e.p.", "exf6e.p.", "exf6 ep", "e:f6", "e5\u00d7f6"]),
+        *(("Nf3", other) for other in ["♘f3", "Ng1-f3", "Nf3!?", "Nf3 $14", "Nf3$1", "Nf3 +/-"]),
+        *(
+            ("Nf3", other)
+            for other in ["Nf3±", "Nf3 ∞", "Nf3+-", "Nf3, ", "Nf3 ; Nc3\n", "Nf3\n%x\n"]
+        ),
+        *(("2. e5 ", other) for other in ["2.e5 2...", "2 e5 ", "e5\u00a0", "2. Pe5 2\u2026"]),
+        ("d5", "d5 (1... Ke1 {bad} (1... c5 1-0) ) ) { ( [%x] }"),
+        ("d5", 'd5 {as in\n\n[Event "Quoted"]\n[Site "?"]\n}'),
+        ("d5", "d5\n\n\n"),
+    ],
+)
+def test_other_spellings_give_the_same_row(plain, other):
+    assert only_game(game(moves=CLEAN.replace(plain, other))) == only_game(game(moves=CLEAN))
+
+
+@pytest.mark.parametrize(
+    "token", ["Sf3", "♘ f3", "N f3", "nf3", "\u041af3", "Nf3Nc6", "resigns", "9-0"]
+)
+def test_a_strange_word_is_refused_and_never_read_as_a_pawn_move(token):
+    assert summary(game(moves=f"1. e4 e5 2. {token}") + NEXT) == (
+        [("Next", "d2d4 d7d5")],
+        ["illegal_move"],
+    )
+
+
+def test_an_illegal_game_is_a_reject_between_kept_neighbours():
+    parsed = parse(game("Before") + ILLEGAL + NEXT)
+    assert parsed.rows["record"].to_pylist() == [1, 3]
+    assert parsed.rejects == [(2, "illegal_move", "ply 2: 2. Ke3 is illegal", ILLEGAL.strip())]
+
+
+@pytest.mark.parametrize(
+    ("tag", "written", "result"),
+    [
+        *((text, text, 0) for text in ["1/2-1/2", "1/2", "½-½", "0.5-0.5", "1/2 - 1/2"]),
+        *((text, text, 1) for text in ["1-0", "1:0", "1\u20130", "1 - 0"]),
+        ("*", "0-1", -1),
+        ("0-1", "*", -1),
+        ("0-1", "", -1),
+        ("?", "*", None),
+    ],
+)
+def test_results(tag, written, result):
+    row = only_game(f'[Result "{tag}"]\n\n1. e4 e5 {written}')
+    assert (row["result"], row["plies"]) == (result, 2)
+
+
+@pytest.mark.parametrize(
+    ("pgn", "reason"),
+    [
+        ('[Result "1-0"]\n\n1. e4 0-1\n\n', "result_conflict"),
+        (game(Variant="Atomic"), "unsupported_variant"),
+        (game(moves="1. e4 -- 2. d4"), "null_move"),
+        (game(FEN="8/8/8/8/8/8/8/8 w - - 0 1"), "invalid_fen"),
+        (game(moves="1. e4 {never closed"), "truncated"),
+        (game(moves="1. e4 (1. d4 e5"), "truncated"),
+        ('[Event "Cut"]\n\n1. e4 e5 2. Nf3', "truncated"),
+        ('[Event "Cut"]\n\n1. e4 { [%cl', "truncated"),
+    ],
+)
+def test_reasons(pgn, reason):
+    following = game("Next", "1. d4 {a comment} d5")
+    assert summary(pgn + following) == ([("Next", "d2d4 d7d5")], [reason])
+
+
+def test_a_file_cut_anywhere_in_its_last_game_rejects_that_game():
+    last = game("Last", "1. e4 { [%clk 0:01:00] } e5 (1... c5) 2. Nf3").strip()
+    for length in range(1, len(last)):
+        assert summary(NEXT + last[:length]) == ([("Next", "d2d4 d7d5")], ["truncated"]), length
+
+
+@pytest.mark.parametrize(
+    "between",
+    [
+        "Round 2 [revised]\n",
+        "{ a note\n1. e4 }\n",
+        "\ufeff",
+        "% 1. e4\n",
+        "1. Introduction\n",
+        "\x1a",
+    ],
+)
+def test_text_between_games_changes_nothing(between):
+    assert parse(between + game() + between + NEXT + between).rows == parse(game() + NEXT).rows
+
+
+@pytest.mark.parametrize("line_break", ["\r\n", "\r", "\n\n", " \t\n"])
+def test_line_breaks_change_nothing(line_break):
+    assert parse((game() + NEXT).replace("\n", line_break)).rows == parse(game() + NEXT).rows
+
+
+def test_games_without_tags_are_games():
+    kept, rejects = summary("1. e4 e5 1-0 1. c4\nc5\n\n1. d4 d5 *\ne2e4 c7c5 *")
+    assert [moves for _, moves in kept] == ["e2e4 e7e5", "c2c4 c7c5", "d2d4 d7d5", "e2e4 c7c5"]
+    assert rejects == []
+
+
+@pytest.mark.parametrize(
+    ("comment", "expected"),
+    [
+        ("[%clk 1:02:03]", (3_723_000, None, None)),
+        ("[%clk 0:00:09.75] [%eval -0.07]", (9750, -7, None)),
+        ("[%eval +12.345,20][%clk\n2:30 ]", (150_000, 1235, None)),
+        ("[%eval -17,27]", (None, -17, None)),
+        ("[%eval #-3]", (None, None, -3)),
+        ("[%clk soon] [%eval] [%emt 0:00:05] [%clk 9999999:00:00]", (None, None, None)),
+    ],
+)
+def test_clocks_and_evals(comment, expected):
+    row = only_game(game(moves=f"{{[%clk 9]}} 1. e4 (1. d4 {{[%clk 8]}}) {{{comment}}} e5"))
+    lists = row["clocks_ms"], row["evals_cp"], row["evals_mate"]
+    assert lists == tuple(None if value is None else [value, None] for value in expected)
+
+
+def _mutated(rng, text):
+    text = bytearray(text)
+    pieces = [*(bytes([byte]) for byte in b'{}()[]"\\\n\r;%*.\0\xe2\xff'), b"", b"\n\n", b"1-0\n"]
+    for _ in range(len(text) // 1500):
+        place = rng.randrange(len(text))
+        text[place : place + rng.choice([0, 1, 40])] = rng.choice([*pieces, b'\n\n[Event "x"]\n'])
+    return bytes(text)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_blocks_give_the_rows_of_the_whole_text_wherever_they_are_cut(seed):
+    rng = random.Random(seed)
+    text = b"".join(sample_files().values()) if seed else b"1. e4 e5\n\n1. d4 *\n" * 20_000
+    text = _mutated(rng, text) if seed > 1 else text
+    whole = parse(text)
+    whole.rows.validate(full=True)
+    blocks = [parse_games(block) for block in cut_blocks(Stream([text]), rng.randint(9, 30_000))]
+    assert len(blocks) > 2
+    rows = [row for block in blocks for row in block.rows.drop_columns("record").to_pylist()]
+    assert rows == whole.rows.drop_columns("record").to_pylist()
+    assert [r[1:] for block in blocks for r in block.rejects] == [r[1:] for r in whole.rejects]
+    assert whole.records == len(rows) + len(whole.rejects)
+
+
+def test_noise_stays_within_bounds():
+    rng = random.Random(3)
+    words = [*'[]{}()"\\ \n\r;%$*.-01', "[Event ", '[FEN "', "[%clk ", "[%eval ", "e4", "O-O", "é"]
+    for _ in range(3000):
+        parsed = parse(
+            "".join(rng.choices(words, k=rng.randint(0, 25))).encode()[: rng.randint(0, 99)]
+        )
+        parsed.rows.validate(full=True)
+        assert parsed.records == len(list(kernel_positions(parsed.rows))) + len(parsed.rejects)
+
+
+def test_a_game_that_never_ends_is_refused_in_bounded_memory():
+    def endless():
+        yield b'[Event "Endless"]\n\n{'
+        while True:
+            yield b"no end " * 100_000
+
+    with pytest.raises(DataError, match="no game ends in the 32 MiB after byte 0"):
+        list(cut_blocks(Stream(endless())))

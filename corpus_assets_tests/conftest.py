@@ -1,0 +1,28 @@
+import os
+from pathlib import Path
+
+import pytest
+
+# Before Numba and Dagster are imported, and inherited by every process that a test starts.
+os.environ.update(
+    NUMBA_BOUNDSCHECK="1", DAGSTER_DISABLE_TELEMETRY="1", AWS_EC2_METADATA_DISABLED="true"
+)
+for name in ("CORPUS_CONFIG", "DAGSTER_HOME", "FORCE_COLOR"):
+    os.environ.pop(name, None)
+_REAL_DATA = os.environ.get("CORPUS_REAL_DATA") and Path(os.environ["CORPUS_REAL_DATA"]).absolute()
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch, capfd):
+    from corpus_assets_tests.project import Project
+
+    monkeypatch.chdir(tmp_path)
+    return Project(tmp_path, capfd)
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if not _REAL_DATA:
+        pytest.skip("CORPUS_REAL_DATA names no folder of real files")
+    assert _REAL_DATA.is_dir(), f"CORPUS_REAL_DATA is {_REAL_DATA}, which is no folder"
+    return _REAL_DATA

@@ -1,0 +1,112 @@
+"""The real web server, asked what the UI asks it."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from corpus_assets_tests.project import games
+
+CHECKOUT = Path(__file__).parents[2]
+NO_PROXY = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+LAUNCH = """mutation ($params: ExecutionParams!) {
+  launchRun(executionParams: $params) { __typename ... on LaunchRunSuccess { run { id } } }
+}"""
+
+
+def eventually(attempt, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (result := attempt()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.5)
+    return result
+
+
+@contextmanager
+def serving(command, **options):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+
+    def ask(query, **variables):
+        body = json.dumps({"query": query, "variables": variables}).encode()
+        headers = {"Content-Type": "application/json"}
+        request = urllib.request.Request(f"http://127.0.0.1:{port}/graphql", body, headers)
+        with NO_PROXY.open(request, timeout=60) as response:
+            return json.load(response)["data"]
+
+    def is_up():
+        assert server.poll() is None, "the server stopped"
+        try:
+            return ask("{ assetNodes { id } }")["assetNodes"]
+        except OSError:
+            return False
+
+    command = [sys.executable, "-m", *command, "--port", str(port)]
+    server = subprocess.Popen(command, start_new_session=True, **options)
+    try:
+        eventually(is_up)
+        yield ask
+    finally:
+        server.send_signal(signal.SIGINT)
+        try:
+            server.wait(60)
+        except subprocess.TimeoutExpired:
+            os.killpg(server.pid, signal.SIGKILL)
+            raise
+
+
+def test_workspace_yaml_loads_the_sample(tmp_path):
+    command = ["dagster_webserver", "--workspace", "workspace.yaml", "--host", "127.0.0.1"]
+    with serving(command, cwd=CHECKOUT, env=os.environ | {"DAGSTER_HOME": str(tmp_path)}) as ask:
+        nodes = ask("{ assetNodes { assetKey { path } partitionKeys } }")["assetNodes"]
+    assert {"/".join(node["assetKey"]["path"]): node["partitionKeys"] for node in nodes} == {
+        f"sample/{table}": ["2023-01", "2023-02", "2023-03"]
+        for table in ("raw", "games", "positions")
+    }
+
+
+@pytest.mark.slow
+def test_the_ui_dagster_asset_and_corpus_build_see_each_others_work(project):
+    for name in "abc":
+        project.write(f"in/{name}", games(3, name))
+    project.declare("in/*")
+    assert project.corpus("build", "--partition", "a").code == 0
+    with serving(["corpus_assets", "ui"]) as ask:
+
+        def done():
+            nodes = ask("{ assetNodes { partitionStats { numMaterialized } } }")["assetNodes"]
+            return [node["partitionStats"]["numMaterialized"] for node in nodes]
+
+        assert done() == [1, 1, 1]
+        # Without DAGSTER_HOME, so that only the lake can tell the UI.
+        assert project.materialize('key:"s/*"', "b").code == 0
+        eventually(lambda: done() == [2, 2, 2])
+
+        before = project.lake.manifests()
+        for partition in "ac":
+            selector = {
+                "repositoryLocationName": "corpus_assets.definitions",
+                "repositoryName": "__repository__",
+                "jobName": "__ASSET_JOB",
+            }
+            tags = [{"key": "dagster/partition", "value": partition}]
+            launched = ask(
+                LAUNCH, params={"selector": selector, "executionMetadata": {"tags": tags}}
+            )
+            assert launched["launchRun"]["__typename"] == "LaunchRunSuccess"
+        runs = "{ runsOrError { ... on Runs { results { status } } } }"
+        eventually(lambda: ask(runs)["runsOrError"]["results"] == [{"status": "SUCCESS"}] * 3)
+        assert done() == [3, 3, 3]
+    after = project.lake.manifests()
+    assert [manifest for manifest in after if manifest.shard != "c"] == before
+    assert "Nothing to do" in project.corpus("build").out
+    assert project.materialize('key:"s/*"', "c").code == 0
+    assert project.lake.manifests() == after

@@ -1,0 +1,69 @@
+from dataclasses import replace
+
+import pytest
+
+from corpus_assets.chess.kind import GAMES, PGN, POSITIONS
+from corpus_assets.config import load_config
+from corpus_assets.kinds import KINDS
+from corpus_assets.pipeline.checks import Subject, run_checks
+from corpus_assets.workers import Workers
+from corpus_assets_tests.pipeline.damage import NOTICED_BY, drop_row, flip_byte
+from corpus_assets_tests.project import ILLEGAL, games
+
+
+@pytest.fixture
+def declared(project):
+    project.write("a", games(30) + ILLEGAL * 2)
+    project.declare("a")
+    return project
+
+
+def failed_checks(project, table):
+    source, (manifest,) = load_config().source("s"), project.lake.manifests("s", table)
+    folders = project.lake.folders(manifest.address)
+    verdicts = run_checks(Subject(source, source.tables[table], manifest, folders, Workers(1)))
+    return {verdict.check.name for verdict in verdicts if verdict.blocks}
+
+
+@pytest.mark.parametrize("table", ["games", "positions"])
+@pytest.mark.parametrize("damage", NOTICED_BY)
+def test_damage_fails_its_checks(declared, table, damage):
+    declared.rebuilt()
+    assert failed_checks(declared, table) == set()
+    damage(*declared.parquet_files(table))
+    assert failed_checks(declared, table) == NOTICED_BY[damage]
+
+
+def test_a_lost_reject_fails_the_count(declared):
+    declared.rebuilt()
+    drop_row(*declared.lake.root.glob("_rejects/**/*.parquet"))
+    assert "counts" in failed_checks(declared, "games")
+
+
+def test_a_reader_that_loses_a_row_publishes_nothing(declared, monkeypatch):
+    def lossy(stream):
+        for parse in GAMES.origin.read(stream):
+            yield lambda parse=parse: parse()._replace(rows=parse().rows.slice(1))
+
+    broken = replace(GAMES, origin=replace(GAMES.origin, read=lossy))
+    monkeypatch.setitem(KINDS, "pgn", replace(PGN, tables=(broken,)))
+    assert "32 records were read, but the files hold 29 rows and 2 rejects" in declared.failure()
+    assert declared.parquet_files() == []
+
+
+def test_a_transform_that_loses_a_row_publishes_nothing(declared, monkeypatch):
+    origin = replace(POSITIONS.origin, transform=lambda g: POSITIONS.origin.transform(g).slice(1))
+    monkeypatch.setitem(
+        KINDS, "pgn", replace(PGN, tables=(GAMES, replace(POSITIONS, origin=origin)))
+    )
+    assert "90 records were read, but the files hold 89 rows" in declared.failure()
+    assert declared.parquet_files("positions") == []
+
+
+def test_nothing_is_derived_from_a_damaged_upstream_and_the_next_build_repairs_it(declared):
+    declared.declare("a", tables=["games"])
+    declared.rebuilt()
+    flip_byte(*declared.parquet_files("games"))
+    declared.declare("a")
+    assert "has been altered" in declared.failure()
+    assert declared.rebuilt() == ["s.games a", "s.positions a"]

@@ -1,0 +1,94 @@
+"""What a change rebuilds, and what it leaves."""
+
+import os
+from dataclasses import replace
+
+import pytest
+
+from corpus_assets.chess.kind import GAMES, PGN, POSITIONS
+from corpus_assets.kinds import KINDS
+from corpus_assets.storage.inputs import Inputs
+from corpus_assets_tests.project import game, games
+
+
+@pytest.fixture
+def built(project):
+    for name in "ab":
+        project.write(f"in/{name}", games(20, name))
+    project.declare("in/*")
+    assert len(project.rebuilt()) == 6
+    return project
+
+
+def test_a_second_build_reads_no_input(built, monkeypatch):
+    monkeypatch.delattr(Inputs, "_open")
+    assert built.build() == []
+
+
+def test_a_changed_file_rebuilds_only_its_partition(built):
+    built.write("in/b", games(3))
+    assert built.status()["s.positions"]["stale"] == ["b"]
+    assert built.rebuilt() == ["s.raw b", "s.games b", "s.positions b"]
+    assert built.column("select count(*) from s.games") == [23]
+    assert len(built.parquet_files()) == 4
+
+
+def test_a_touched_file_is_hashed_and_no_more(built):
+    os.utime("in/a", (1, 1))
+    assert built.rebuilt() == ["s.raw a"]
+    assert built.build() == []
+
+
+def test_a_rebuild_with_the_same_rows_stops_there(built):
+    built.write("in/a", games(20, "a").replace("e5", "e5 {a comment}"))
+    assert built.rebuilt() == ["s.raw a", "s.games a"]
+
+
+def test_a_setting_rebuilds_what_it_shapes(built):
+    built.declare("in/*", max_reject_rate=0.5)
+    assert built.rebuilt() == []
+    built.declare("in/*", holdout={"test": 0.5})
+    assert built.rebuilt() == ["s.games a", "s.positions a", "s.games b", "s.positions b"]
+
+
+def test_a_new_code_version_rebuilds_its_table(built, monkeypatch):
+    newer = replace(POSITIONS, version=POSITIONS.version + 1)
+    monkeypatch.setitem(KINDS, "pgn", replace(PGN, tables=(GAMES, newer)))
+    assert built.rebuilt() == ["s.positions a", "s.positions b"]
+
+
+def test_deleted_parquet_files_come_back(built):
+    built.parquet_files("games")[0].unlink()
+    assert built.status()["s.games"]["missing"] == ["a"]
+    assert built.rebuilt() == ["s.games a"]
+
+
+def test_the_rows_of_a_deleted_input_stay_until_they_are_pruned(built):
+    os.remove("in/b")
+    ran = built.corpus("build")
+    assert ran.code == 0
+    assert "deleted files are kept: in/b" in ran.err
+    assert built.status()["s.games"]["orphaned"] == ["b"]
+    assert built.column("select count(*) from s.games") == [40]
+    assert built.corpus("build", "--prune").code == 0
+    assert built.column("select count(*) from s.games") == [20]
+    assert len(built.parquet_files()) == 2
+
+
+def test_positions_can_be_added_after_the_dump_is_deleted(project):
+    project.write("a.pgn", game())
+    project.declare("a.pgn", tables=["games"])
+    project.rebuilt()
+    os.remove("a.pgn")
+    project.declare("a.pgn")
+    assert project.rebuilt() == ["s.positions a.pgn"]
+
+
+def test_renaming_or_regrouping_files_never_doubles_rows(built):
+    os.rename("in/a", "in/c")
+    built.rebuilt()
+    assert built.column("select count(*) from s.positions") == [120]
+    built.declare("in/*", shards=1)
+    built.rebuilt()
+    assert built.rows("select shard, count(*) from s.positions group by 1") == [("00000", 120)]
+    assert len(built.parquet_files()) == 2

@@ -1,0 +1,117 @@
+"""A user's project in a temporary folder, and the ways to build and look at it."""
+
+import json
+import subprocess
+import sys
+from typing import NamedTuple
+from unittest.mock import patch
+
+import pytest
+import tomlkit
+
+from corpus_assets import Corpus
+from corpus_assets.cli.main import main
+from corpus_assets.config import load_config
+from corpus_assets.pipeline.builder import Builder
+from corpus_assets.pipeline.status import source_status
+from corpus_assets.storage.catalog import Catalog
+from corpus_assets.storage.inputs import Inputs
+from corpus_assets.storage.lake import Lake
+from corpus_assets.workers import Workers
+
+
+def game(event="Test", moves="1. e4 e5 2. Nf3", result="1-0", **tags):
+    tags = {"Event": event, "Site": event, "Result": result, **tags}
+    header = "".join(f'[{name} "{value}"]\n' for name, value in tags.items())
+    return f"{header}\n{moves} {result}\n\n"
+
+
+def games(count, prefix="g"):
+    return "".join(game(f"{prefix}{number}") for number in range(count))
+
+
+ILLEGAL = game("Illegal", "1. e4 e5 2. Ke3")
+
+
+class Ran(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+
+class Silent:
+    def start(self, address, total_bytes): ...
+    def advance(self, done_bytes): ...
+    def finish(self, outcome): ...
+
+
+class Project:
+    def __init__(self, folder, capfd):
+        self.folder, self._capfd = folder, capfd
+        self.lake = Lake(folder / "lake")
+
+    def write(self, name, content):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    def declare(self, path, **settings):
+        """Make `s` the only source."""
+        source = {"kind": "pgn", "path": path, **settings}
+        self.write("corpus.toml", tomlkit.dumps({"sources": {"s": source}}))
+
+    def listing(self):
+        return Inputs(self.folder).list(load_config(self.folder).source("s"))
+
+    def build(self, jobs=1, force=False):
+        """The pipeline without Dagster, which is ten times quicker. Returns the outcomes."""
+        config, inputs, outcomes = load_config(self.folder), Inputs(self.folder), []
+        with Workers(jobs) as workers:
+            builder = Builder(inputs, self.lake, Catalog(config, self.lake), workers, Silent())
+            for source in config.sources.values():
+                listing = inputs.list(source)
+                status = source_status(inputs, self.lake, listing)
+                for run in status.runs(source.asset_names, list(listing.partitions), force):
+                    for asset in run.assets:
+                        outcomes.append(builder.materialize(listing, asset, run.partition, force))
+                        if outcomes[-1].failure:
+                            break
+        return outcomes
+
+    def rebuilt(self, **options):
+        """Build, which has to succeed, and name what was written."""
+        outcomes = self.build(**options)
+        assert [outcome.failure for outcome in outcomes if outcome.failure] == []
+        return [str(outcome.address) for outcome in outcomes if outcome.seconds is not None]
+
+    def failure(self, **options):
+        (failure,) = (outcome.failure for outcome in self.build(**options) if outcome.failure)
+        return failure
+
+    def corpus(self, *arguments):
+        self._capfd.readouterr()
+        with patch.object(sys, "argv", ["corpus", *arguments]), pytest.raises(SystemExit) as ended:
+            main()
+        return Ran(ended.value.code, *self._capfd.readouterr())
+
+    def materialize(self, select, partition, env=None):
+        command = [sys.executable, "-m", "dagster", "asset", "materialize"]
+        command += ["-m", "corpus_assets.definitions", "--select", select, "--partition", partition]
+        done = subprocess.run(command, cwd=self.folder, env=env, capture_output=True, text=True)
+        return Ran(done.returncode, done.stdout, done.stderr)
+
+    def status(self):
+        return json.loads(self.corpus("status", "--json").out)["tables"]
+
+    def rows(self, query):
+        return Corpus(self.folder).sql(query).fetchall()
+
+    def records(self, query):
+        return Corpus(self.folder).sql(query).to_arrow_table().to_pylist()
+
+    def column(self, query):
+        return [value for (value,) in self.rows(query)]
+
+    def parquet_files(self, table="*"):
+        return sorted(self.lake.root.glob(f"s/{table}/**/*.parquet"))

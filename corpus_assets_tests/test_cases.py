@@ -1,0 +1,29 @@
+"""Each awkward file in cases/ gives the result in its expected.json."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+CASES = Path(__file__).parent / "cases"
+
+
+def cases_of(folder):
+    expected = json.loads((CASES / folder / "expected.json").read_text())
+    return [pytest.param(CASES / folder / name, case, id=name) for name, case in expected.items()]
+
+
+@pytest.mark.parametrize(("path", "case"), cases_of("pgn"))
+def test_pgn(project, path, case):
+    project.declare(str(path))
+    if "fails" in case:
+        assert case["fails"] in project.failure()
+        assert project.parquet_files() == []
+        return
+    project.rebuilt()
+    spelt = "coalesce(array_to_string([uci(move) for move in moves], ' '), '') as moves"
+    rows = project.records(f"select * replace ({spelt}) from s.games")
+    assert len(rows) == len(case["games"])
+    for row, expected in zip(rows, case["games"], strict=True):
+        assert {name: row[name] for name in expected} == expected
+    assert project.column("select reason from s.rejects") == case["rejects"]
