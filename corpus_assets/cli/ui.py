@@ -12,6 +12,7 @@ from corpus_assets.orchestration.home import dagster_home, open_instance
 from corpus_assets.storage.inputs import Inputs
 
 _HOST = "127.0.0.1"
+_NO_ADVICE_TO_USE_DG = "ignore:Function `dev_command` is superseded"
 
 
 def serve(config: Config, port: int) -> None:
@@ -28,6 +29,7 @@ def serve(config: Config, port: int) -> None:
         catch_up(config, instance)
     environment = {"DAGSTER_HOME": str(dagster_home(config)), "CORPUS_CONFIG": str(config.path)}
     stderr.print(f"Starting the Dagster UI at http://{_HOST}:{port}. Ctrl-C stops it.")
-    command = [sys.executable, "-m", "dagster", "dev", "-m", "corpus_assets.definitions"]
+    command = [sys.executable, "-W", _NO_ADVICE_TO_USE_DG, "-m", "dagster", "dev"]
+    command += ["-m", "corpus_assets.definitions"]
     command += ["--host", _HOST, "--port", str(port), "--log-level", "warning"]
     os.execve(sys.executable, command, os.environ | environment)

@@ -13,11 +13,12 @@ from pydantic import Field
 from corpus_assets.orchestration.partitions import partitions_definition
 from corpus_assets.orchestration.reporting import LogObserver, asset_key, check_result, metadata_of
 from corpus_assets.pipeline.builder import Builder
-from corpus_assets.pipeline.checks import checks_for
+from corpus_assets.pipeline.checks import Verdict, checks_for
 from corpus_assets.pipeline.staleness import RAW_RECIPE
 from corpus_assets.storage.listing import Listing
 from corpus_assets.tables import RAW, Table
 
+_Results = Iterator[dg.MaterializeResult[None] | dg.AssetCheckResult]
 _RESOURCES = {"corpus_inputs", "corpus_lake", "corpus_catalog", "corpus_compute", "corpus_observer"}
 
 
@@ -98,33 +99,54 @@ def _asset(
         required_resource_keys=_RESOURCES,
         can_subset=True,
     )
-    def materialize(
-        context: dg.AssetExecutionContext, config: BuildOptions
-    ) -> Iterator[dg.MaterializeResult[None] | dg.AssetCheckResult]:
-        partition = listing.partitions.get(str(context.partition_key))
-        if partition is None:  # Dagster pairs every month with every shard
-            context.log.info("No file belongs to this pair of month and shard.")
-            return
+    def step(context: dg.AssetExecutionContext, config: BuildOptions) -> _Results:
         resources = context.resources
         with resources.corpus_compute.workers() as workers:
             observer = resources.corpus_observer or LogObserver(context.log)
             inputs, lake = resources.corpus_inputs, resources.corpus_lake
             builder = Builder(inputs, lake, resources.corpus_catalog, workers, observer)
             if spec.key in context.selected_asset_keys:
-                outcome = builder.materialize(listing, name, partition, config.force)
+                yield from _materialize(context, builder, listing, spec.key, config.force)
             else:
-                outcome = builder.check(listing, name, partition)
-        if outcome.manifest and spec.key in context.selected_asset_keys:
-            yield dg.MaterializeResult(
-                asset_key=spec.key,
-                metadata=metadata_of(outcome.manifest, outcome.seconds),
-                data_version=dg.DataVersion(outcome.manifest.digest),
-            )
-        selected = {check.name for check in context.selected_asset_check_keys}
-        for verdict in outcome.verdicts:
-            if verdict.check.name in selected:
-                yield check_result(spec.key, verdict)
-        if outcome.failure is not None:
-            raise dg.Failure(f"{outcome.address}: {outcome.failure}", allow_retries=False)
+                yield from _check_alone(context, builder, listing, spec.key)
 
-    return materialize
+    return step
+
+
+def _materialize(
+    context: dg.AssetExecutionContext,
+    builder: Builder,
+    listing: Listing,
+    key: dg.AssetKey,
+    force: bool,
+) -> _Results:
+    partition = listing.partitions.get(str(context.partition_key))
+    if partition is None:  # Dagster pairs every month with every shard
+        context.log.info("No file belongs to this pair of month and shard.")
+        return
+    outcome = builder.materialize(listing, key.path[-1], partition, force)
+    if outcome.manifest:
+        yield dg.MaterializeResult(
+            asset_key=key,
+            metadata=metadata_of(outcome.manifest, outcome.seconds),
+            data_version=dg.DataVersion(outcome.manifest.digest),
+        )
+    yield from _selected_results(context, key, outcome.verdicts)
+    if outcome.failure is not None:
+        raise dg.Failure(f"{outcome.address}: {outcome.failure}", allow_retries=False)
+
+
+def _check_alone(
+    context: dg.AssetExecutionContext, builder: Builder, listing: Listing, key: dg.AssetKey
+) -> _Results:
+    """The UI's button for checks names no partition, and then all of them are checked."""
+    wanted = context.run.tags.get("dagster/partition")
+    partitions = (p for name, p in listing.partitions.items() if wanted in (None, name))
+    yield from _selected_results(context, key, builder.check(listing, key.path[-1], partitions))
+
+
+def _selected_results(
+    context: dg.AssetExecutionContext, key: dg.AssetKey, verdicts: list[Verdict]
+) -> _Results:
+    selected = {check.name for check in context.selected_asset_check_keys}
+    return (check_result(key, verdict) for verdict in verdicts if verdict.check.name in selected)

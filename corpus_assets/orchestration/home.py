@@ -11,6 +11,8 @@ _SETTINGS = """\
 # Written by `corpus`, and yours to change.
 telemetry:
   enabled: false
+nux:
+  enabled: false  # the sign-up dialog
 concurrency:
   runs:
     max_concurrent_runs: 2  # one run already uses all cores

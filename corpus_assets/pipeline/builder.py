@@ -1,7 +1,7 @@
 """Materializing one partition of one asset: build if stale, check, then publish."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -56,17 +56,21 @@ class Builder:
         table = listing.source.tables[asset]
         return self._attempt(address, lambda: self._table(listing, table, partition, force))
 
-    def check(self, listing: Listing, asset: str, partition: Partition) -> Outcome:
-        """Check what is published, fresh or not, and build nothing."""
-        address = Address(listing.source.name, asset, partition.id)
-        with self.lake.building(address.source, partition.id):
-            published = self.lake.manifest(address)
-            if published is None:
-                return Outcome(address, failure="it has not been built.")
-            outcome = self._recheck(listing, listing.source.tables[asset], published)
-            if outcome.failure is not None:
-                self.lake.record_failure(address, outcome.failure)
-        return outcome
+    def check(self, listing: Listing, asset: str, partitions: Iterable[Partition]) -> list[Verdict]:
+        """Check what is published, fresh or not. Each check gives its first failure, if any."""
+        worst: dict[str, Verdict] = {}
+        for partition in partitions:
+            address = Address(listing.source.name, asset, partition.id)
+            with self.lake.building(address.source, partition.id):
+                if (published := self.lake.manifest(address)) is None:
+                    continue
+                outcome = self._recheck(listing, listing.source.tables[asset], published)
+                if outcome.failure is not None:
+                    self.lake.record_failure(address, outcome.failure)
+            for verdict in outcome.verdicts:
+                if worst.setdefault(verdict.check.name, verdict).problem is None:
+                    worst[verdict.check.name] = verdict
+        return list(worst.values())
 
     def _attempt(self, address: Address, work: Callable[[], Outcome]) -> Outcome:
         """Failures of the data are recorded in the lake and returned, not raised."""

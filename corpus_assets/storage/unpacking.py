@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import PurePosixPath
-from typing import BinaryIO, NamedTuple, Protocol
+from typing import BinaryIO, NamedTuple, Protocol, cast
 
 import zstandard
 from isal import igzip_lib
@@ -26,8 +26,9 @@ _TAR_MAGIC = re.compile(rb".{257}ustar(\x0000|  \x00)", re.DOTALL)
 _BZIP2_MAGIC = re.compile(rb"BZh[1-9](1AY&SY|\x17rE8P\x90)")
 _MOST_LAYERS = 4
 _DAMAGE: tuple[type[Exception], ...] = (
-    *(OSError, zlib.error, lzma.LZMAError, zstandard.ZstdError, igzip_lib.IsalError),
+    *(OSError, zlib.error, lzma.LZMAError, zstandard.ZstdError),
     *(zipfile.BadZipFile, tarfile.TarError),
+    cast(type[Exception], igzip_lib.IsalError),  # its type stub declares an instance
 )
 _CUT_OFF = "the file is cut off: its compressed data ends early. Download or copy it again."
 

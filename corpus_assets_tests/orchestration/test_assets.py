@@ -80,9 +80,9 @@ def test_checks_alone_build_nothing(project):
     drop_row(*project.parquet_files("games"))
     job = dg.define_asset_job("checks", dg.AssetSelection.checks_for_assets(GAMES))
     definitions = dg.Definitions.merge(build_definitions(load_config()), dg.Definitions(jobs=[job]))
-    for _ in range(2):
+    for tags in ({"dagster/partition": "a"}, {}):
         result = definitions.resolve_job_def("checks").execute_in_process(
-            tags={"dagster/partition": "a"}, raise_on_error=False
+            tags=tags, raise_on_error=False
         )
         failed = {e.check_name for e in result.get_asset_check_evaluations() if not e.passed}
         assert (failed, materialized(result)) == ({"counts", "checksums"}, [])
