@@ -3,8 +3,8 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Self, TypeVar
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from typing import Any, Self, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -22,6 +22,7 @@ class Workers:
     def __init__(self, jobs: int) -> None:
         self.jobs = jobs
         self._pool = ThreadPoolExecutor(jobs, "corpus") if jobs > 1 else None
+        self._unfinished: set[Future[Any]] = set()
 
     def __enter__(self) -> Self:
         return self
@@ -29,6 +30,10 @@ class Workers:
     def __exit__(self, *_: object) -> None:
         if self._pool:
             self._pool.shutdown(cancel_futures=True)
+
+    def abandon(self) -> None:
+        """Drop the tasks that have not started, and wait for those that have."""
+        wait([task for task in list(self._unfinished) if not task.cancel()])
 
     def map(
         self, function: Callable[[Item], Result], items: Iterable[Item], per_job: int = 1
@@ -40,6 +45,8 @@ class Workers:
         running: deque[Future[Result]] = deque()
         for item in items:
             running.append(self._pool.submit(function, item))
+            self._unfinished.add(running[-1])
+            running[-1].add_done_callback(self._unfinished.discard)
             del item  # or it would outlive its task while the next one is made
             if len(running) > per_job * self.jobs:
                 yield running.popleft().result()

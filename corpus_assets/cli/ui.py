@@ -1,6 +1,7 @@
 """`corpus ui`: Dagster's web server and daemon, on the same history as `corpus build`."""
 
 import os
+import signal
 import socket
 import sys
 
@@ -32,4 +33,6 @@ def serve(config: Config, port: int) -> None:
     command = [sys.executable, "-W", _NO_ADVICE_TO_USE_DG, "-m", "dagster", "dev"]
     command += ["-m", "corpus_assets.definitions"]
     command += ["--host", _HOST, "--port", str(port), "--log-level", "warning"]
+    # A shell's background jobs ignore SIGINT, and Dagster would then ignore SIGTERM too.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     os.execve(sys.executable, command, os.environ | environment)

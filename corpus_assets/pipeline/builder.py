@@ -166,13 +166,15 @@ class Builder:
         return Outcome(address, published, verdicts=verdicts)
 
     def _build(self, job: Job) -> Manifest:
-        if isinstance(job.table.origin, FromFiles):
-            return build_from_files(job, job.table.origin, self.inputs)
         try:
+            if isinstance(job.table.origin, FromFiles):
+                return build_from_files(job, job.table.origin, self.inputs)
             return build_from_table(job, job.table.origin, self.lake.folders(job.upstream.address))
         except DamagedPartError as error:
             self.lake.record_failure(job.upstream.address, str(error))
             raise DataError(f"{error} `corpus build` will repair it.") from None
+        finally:
+            self.workers.abandon()  # or a failure's cleanup would race with parts being written
 
 
 def _failure(verdicts: list[Verdict]) -> str | None:
