@@ -6,9 +6,11 @@ import shutil
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from statistics import median
+from typing import Any, NamedTuple
 
 _RSS_UNIT = 1 if sys.platform == "darwin" else 1024
 # A child inherits its parent's peak memory, so a small process in between does the measuring.
@@ -54,10 +56,27 @@ def join_copies(source: Path, copies: int, target: Path) -> Path:
     return target
 
 
-def report(name: str, figure: str, target: str = "", is_met: bool | None = None) -> None:
-    verdict = "" if is_met is None else f"{target:>16}  {'met' if is_met else 'NOT MET'}"
-    print(f"{name:<52}{figure:>22}{verdict}", flush=True)
+class Target(NamedTuple):
+    text: str
+    is_met: Callable[[float], bool]
 
 
-def report_speedup(name: str, speedup: float, target: float) -> None:
-    report(name, f"{speedup:.2f}x", f"{target}x or more", speedup >= target)
+def at_least(limit: float) -> Target:
+    return Target(f"at least {limit}", lambda figure: figure >= limit)
+
+
+def at_most(limit: float) -> Target:
+    return Target(f"at most {limit}", lambda figure: figure <= limit)
+
+
+def report(rounds: list[dict[str, float]], targets: dict[str, Target]) -> None:
+    """Each figure's median, its range over the rounds, and its target."""
+    for name in rounds[0]:
+        figures = [measured[name] for measured in rounds]
+        middle, target = median(figures), targets.get(name)
+        digits = 2 if middle < 20 else 0
+        spread = f"({min(figures):,.{digits}f} to {max(figures):,.{digits}f})"
+        verdict = (
+            f"{target.text}: {'met' if target.is_met(middle) else 'NOT MET'}" if target else ""
+        )
+        print(f"{name:<44}{middle:>9,.{digits}f}  {spread:<22}{verdict}", flush=True)

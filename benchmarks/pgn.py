@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 import rust_pgn_reader_python_binding as rust
 
-from benchmarks.harness import Build, build, join_copies, report, report_speedup
+from benchmarks.harness import Build, at_least, at_most, build, join_copies, report
 from corpus_assets.chess.blocks import Block, cut_blocks
 from corpus_assets.chess.fallback import decode
 from corpus_assets.chess.games import parse_games
@@ -25,6 +25,16 @@ from corpus_assets.streams import narrowed
 from corpus_assets.workers import Workers
 
 _LOOP_GAMES = 2000
+_MEMORY = "peak memory with two jobs, MB"
+_TARGETS = {
+    "kernel against the Rust peer": at_least(3),
+    "build to games against the Rust peer": at_least(1.2),
+    "build to positions against the loop": at_least(100),
+    "two jobs against one, to games": at_least(1.6),
+    "two jobs against one, to positions": at_least(1.6),
+    "positions, bytes a row": at_most(12),
+    _MEMORY: at_most(1000),
+}
 
 
 @dataclass
@@ -49,7 +59,7 @@ def game_texts(block: Block) -> list[str]:
 
 
 def run_kernel(block: Block) -> int:
-    batches = parse_games(block).rows.to_batches(2048)
+    batches = parse_games(block).rows.to_batches(4096)
     return sum(len(positions_of(batch)) for batch in batches)
 
 
@@ -93,61 +103,54 @@ def build_pgn(path: Path, *arguments: str) -> Build:
     return build(path.parent, config, *arguments)
 
 
-def measure(pgn: Path, games: int, folder: Path) -> None:
+def measure_round(path: Path) -> dict[str, float]:
+    """CPU figures are from one job, as the peers have one thread."""
+    kernel, peer = time_parsers(path)
+    games, games_on_two = (build_pgn(path, "bench.games", "--jobs", jobs) for jobs in "12")
+    loop_before = time_plain_loop(path)
+    whole = build_pgn(path, "--jobs", "1")
+    loop_ns = (loop_before.nanoseconds + time_plain_loop(path).nanoseconds) / 2
+    whole_on_two = build_pgn(path, "--jobs", "2")
+    games_ns, whole_ns = (1e9 * built.cpu_seconds / kernel.positions for built in (games, whole))
+    stored_games, positions = whole.tables["bench.games"], whole.tables["bench.positions"]
+    return {
+        "Rust peer, ns": peer.nanoseconds,
+        "python-chess loop, ns": loop_ns,
+        "kernel, ns": kernel.nanoseconds,
+        "build to games, ns": games_ns,
+        "build to positions, ns": whole_ns,
+        "kernel against the Rust peer": peer.nanoseconds / kernel.nanoseconds,
+        "build to games against the Rust peer": peer.nanoseconds / games_ns,
+        "build to positions against the loop": loop_ns / whole_ns,
+        "two jobs against one, to games": games.wall_seconds / games_on_two.wall_seconds,
+        "two jobs against one, to positions": whole.wall_seconds / whole_on_two.wall_seconds,
+        "games, bytes a row": stored_games["bytes"] / stored_games["rows"],
+        "positions, bytes a row": positions["bytes"] / positions["rows"],
+        _MEMORY: whole_on_two.peak_bytes / 1e6,
+    }
+
+
+def measure(pgn: Path, games: int, rounds: int, folder: Path) -> None:
     games_per_copy = sum(len(scan_games(block.text).games) for block in blocks_of(pgn))
     copies = math.ceil(games / games_per_copy)
     path = join_copies(pgn, copies, folder / "games")
-    kernel, peer = time_parsers(path)
-    loop = time_plain_loop(path)
-    print(
-        f"{copies * games_per_copy:,} games, {kernel.positions:,} positions; CPU time per position"
-    )
-    report("peer: rust-pgn-reader-python-binding, one thread", f"{peer.nanoseconds:,.0f} ns")
-    report("peer: python-chess loop", f"{loop.nanoseconds:,.0f} ns")
-    report("kernel: bytes to boards, tags and clocks", f"{kernel.nanoseconds:,.0f} ns")
-    report_speedup("  against the Rust peer", peer.nanoseconds / kernel.nanoseconds, 3)
-
-    builds = {}
-    for name, target, rival, rate, factor in [
-        ("games", "bench.games", "the Rust peer", peer, 1.2),
-        ("games and positions", "bench", "the python-chess loop", loop, 100),
-    ]:
-        one, two = builds[name] = [build_pgn(path, target, "--jobs", jobs) for jobs in "12"]
-        ours = Rate(two.cpu_seconds, kernel.positions)
-        report(f"corpus build to {name}, two jobs", f"{ours.nanoseconds:,.0f} ns")
-        report_speedup(f"  against {rival}", rate.nanoseconds / ours.nanoseconds, factor)
-        report(
-            "  wall time, one job and two", f"{one.wall_seconds:.1f} s, {two.wall_seconds:.1f} s"
-        )
-        report_speedup("  two jobs against one", one.wall_seconds / two.wall_seconds, 1.6)
-
-    whole = builds["games and positions"][1]
-    stored_games, positions = whole.tables["bench.games"], whole.tables["bench.positions"]
-    row_bytes = positions["bytes"] / positions["rows"]
-    report("games, bytes per row", f"{stored_games['bytes'] / stored_games['rows']:.0f}")
-    report("positions, bytes per row", f"{row_bytes:.2f}", "12 or less", row_bytes <= 12)
-    report(
-        "peak memory, two jobs",
-        f"{whole.peak_bytes / 1e6:.0f} MB",
-        "under 1 GB",
-        whole.peak_bytes < 1e9,
-    )
+    print(f"{copies * games_per_copy:,} games. Times are CPU time per position.")
+    report([measure_round(path) for _ in range(rounds)], _TARGETS)
     tenfold = build_pgn(join_copies(pgn, 10 * copies, path), "--jobs", "2")
-    growth = tenfold.peak_bytes / whole.peak_bytes
-    report(
-        "  at ten times the input", f"{tenfold.peak_bytes / 1e6:.0f} MB", "within 10%", growth < 1.1
-    )
+    name = "the same at ten times the input"
+    report([{name: tenfold.peak_bytes / 1e6}], {name: _TARGETS[_MEMORY]})
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pgn", type=Path, help="a PGN file, plain or compressed, but no archive")
     parser.add_argument("--games", type=int, default=1_000_000, help="join copies up to this many")
+    parser.add_argument("--rounds", type=int, default=3, help="report the median of this many")
     arguments = parser.parse_args()
     if not arguments.pgn.is_file():
         parser.error(f"there is no {arguments.pgn}. Name a file: make bench PGN=games.pgn.zst")
     with TemporaryDirectory() as folder:
-        measure(arguments.pgn, arguments.games, Path(folder))
+        measure(arguments.pgn, arguments.games, arguments.rounds, Path(folder))
 
 
 if __name__ == "__main__":

@@ -16,8 +16,16 @@ def allocate(length: int, dtype: DTypeLike) -> Array:
     return np.frombuffer(pa.allocate_buffer(length * np.dtype(dtype).itemsize), dtype)
 
 
+def bits(flags: Array) -> pa.Buffer:
+    return pa.py_buffer(np.packbits(flags, bitorder="little"))
+
+
+def booleans(flags: Array) -> pa.Array:
+    return pa.Array.from_buffers(pa.bool_(), len(flags), [None, bits(flags)])
+
+
 def validity(present: Array) -> pa.Buffer | None:
-    return None if present.all() else pa.py_buffer(np.packbits(present, bitorder="little"))
+    return None if present.all() else bits(present)
 
 
 def null_marker(dtype: DTypeLike) -> int:
@@ -35,7 +43,7 @@ def nullable(values: Array) -> pa.Array:
 def with_null_markers(values: pa.Array) -> Array:
     """The reverse of `nullable`."""
     marker = null_marker(f"i{values.type.byte_width}")
-    return read_only(values.fill_null(marker).to_numpy())
+    return read_only((values.fill_null(marker) if values.null_count else values).to_numpy())
 
 
 def read_only(values: Array) -> Array:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
+from numba.core import cgutils, event
 from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -76,6 +76,42 @@ def _bit_counter(emit: Callable[[Any, Any, Any], Any]) -> Callable[[int], int]:
 trailing_zeros = _bit_counter(lambda builder, bits, flag: builder.cttz(bits, flag))
 leading_zeros = _bit_counter(lambda builder, bits, flag: builder.ctlz(bits, flag))
 popcount = _bit_counter(lambda builder, bits, flag: builder.ctpop(bits))
+
+
+def _word_pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, arguments[0])
+    position = context.cast(builder, arguments[1], signature.args[1], numba.int64)
+    if context.enable_boundscheck:
+        for index in (position, builder.add(position, position.type(7))):
+            cgutils.do_boundscheck(context, builder, index, array.nitems)
+    return builder.bitcast(builder.gep(array.data, [position]), position.type.as_pointer())
+
+
+def _load_word(typing_context: Any, data: Any, position: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_word_pointer(context, builder, signature, arguments), align=1)
+
+    return numba.int64(data, position), generate
+
+
+def _store_word(typing_context: Any, data: Any, position: Any, word: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        builder.store(arguments[2], _word_pointer(context, builder, signature, arguments), align=1)
+        return context.get_dummy_value()
+
+    return numba.void(data, position, numba.int64), generate
+
+
+# Eight bytes of a contiguous byte array as one little-endian integer, at any alignment.
+eight_bytes = cast(Callable[[Any, int], int], intrinsic(_load_word))
+put_eight_bytes = cast(Callable[[Any, int, int], None], intrinsic(_store_word))
+
+
+@inlined
+def choose(condition: bool, if_true: int, if_false: int) -> int:
+    """A conditional without a jump, for conditions that a CPU cannot predict."""
+    return if_false ^ ((if_true ^ if_false) & -int(condition))
+
 
 # Numba tests every signed index for being negative. Indexing with unsigned(i) skips that.
 unsigned = cast(Callable[[int], int], numba.uint64)

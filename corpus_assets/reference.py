@@ -25,11 +25,12 @@ def _own(columns: Iterable[Column]) -> list[Column]:
     return [column for column in columns if column not in PARTITION_COLUMNS]
 
 
+def _type(column: Column) -> str:
+    return str(column.type).replace("element: ", "").replace(" not null", "")
+
+
 def _section(title: str, summary: str, columns: Iterable[Column]) -> str:
-    rows = "".join(
-        f"| `{c.name}` | `{str(c.type).replace('element: ', '')}` | {c.description} |\n"
-        for c in columns
-    )
+    rows = "".join(f"| `{c.name}` | `{_type(c)}` | {c.description} |\n" for c in columns)
     return f"\n## {title}\n\n{summary}\n\n| column | type | meaning |\n|---|---|---|\n{rows}"
 
 

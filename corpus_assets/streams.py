@@ -2,11 +2,13 @@
 
 import codecs
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Protocol, TypeAlias
 
 Chunk: TypeAlias = bytes | memoryview
+Fill: TypeAlias = Callable[[memoryview], int]
 CHUNK_BYTES = 1 << 20
+_PEEKED_BYTES = 1 << 16
 # UTF-32's little-endian mark starts with UTF-16's, so it goes first.
 _WIDE_MARKS = [
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -30,6 +32,19 @@ class Stream:
     def __init__(self, chunks: Iterable[Chunk]) -> None:
         self._chunks = iter(chunks)
         self._pending: deque[memoryview] = deque()
+        self._fill: Fill | None = None
+
+    @classmethod
+    def filled_by(cls, fill: Fill) -> "Stream":
+        """Over a `readinto` function, which large reads then call on their own buffer."""
+
+        def chunks() -> Iterator[Chunk]:
+            while size := fill(buffer := memoryview(bytearray(_PEEKED_BYTES))):
+                yield buffer[:size]
+
+        stream = cls(chunks())
+        stream._fill = fill
+        return stream
 
     def take(self, limit: int = CHUNK_BYTES) -> memoryview:
         """The next bytes that are at hand, without a copy. Empty at the end."""
@@ -57,9 +72,16 @@ class Stream:
 
     def readinto(self, buffer: memoryview) -> int:
         size = 0
-        while size < len(buffer) and (piece := self.take(len(buffer) - size)):
-            buffer[size : size + len(piece)] = piece
-            size += len(piece)
+        while size < len(buffer):
+            if self._fill and not self._pending:
+                count = self._fill(buffer[size:])
+            else:
+                piece = self.take(len(buffer) - size)
+                count = len(piece)
+                buffer[size : size + count] = piece
+            if count == 0:
+                break
+            size += count
         return size
 
     def peek(self, size: int) -> bytes:

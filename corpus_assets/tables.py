@@ -24,6 +24,7 @@ class Column:
     description: str
     encoding: Encoding = "PLAIN"  # in Parquet; chosen by measuring size and time
     indexed: bool = False  # whether row groups record its least and greatest value
+    required: bool = False  # never null, which Parquet writes faster
 
 
 class Reject(NamedTuple):
@@ -103,7 +104,7 @@ PROVENANCE = (
     ),
 )
 PARTITION_COLUMNS = tuple(
-    Column(name, pa.string(), description, "DICTIONARY", indexed=True)
+    Column(name, pa.string(), description, "DICTIONARY", indexed=True, required=True)
     for name, description in [
         ("split", "`train`, a split that `path` names, or a `holdout` split."),
         ("month", "The partition's month, as `2023-01`, if the source has months."),
@@ -128,4 +129,4 @@ def reject_columns(dimensions: Iterable[str]) -> tuple[Column, ...]:
 
 
 def schema_of(columns: Iterable[Column]) -> pa.Schema:
-    return pa.schema([(column.name, column.type) for column in columns])
+    return pa.schema([pa.field(c.name, c.type, nullable=not c.required) for c in columns])

@@ -14,7 +14,7 @@ from corpus_assets.chess.scanner import scan_games
 from corpus_assets.errors import DataError
 from corpus_assets.streams import Stream
 
-BLOCK_BYTES = 4 << 20
+BLOCK_BYTES = 8 << 20
 LARGEST_GAME_BYTES = 32 << 20
 _SEARCHED_BYTES = 1 << 14
 # A line of moves that ends in a result, and after it a tag.

@@ -24,7 +24,7 @@ from corpus_assets.chess.bitboards import (
     ROOK,
     WHITE,
 )
-from corpus_assets.jit import inlined, outlined, signed, trailing_zeros, unsigned
+from corpus_assets.jit import choose, inlined, outlined, signed, trailing_zeros, unsigned
 
 NO_MOVE = -1
 BOARD = np.dtype(
@@ -95,7 +95,6 @@ def put(board: Record, square: int, color: int, piece: int) -> None:
 
 @inlined
 def lift(board: Record, square: int) -> None:
-    """Empty a square. It may be empty already, which saves a branch on every capture."""
     others = ~(1 << square)
     board.pieces[unsigned(abs(piece_at(board, square)))] &= others
     for color in range(2):
@@ -144,10 +143,13 @@ def attackers(board: Record, color: int, square: int, blockers: int) -> int:
         ATTACKS[ROOK, at] & (pieces[ROOK] | pieces[QUEEN])
         | ATTACKS[BISHOP, at] & (pieces[BISHOP] | pieces[QUEEN])
     )
-    while sliders:
-        slider = trailing_zeros(sliders)
-        found |= signed(BETWEEN[at, unsigned(slider)] & blockers == 0) << slider
+    # The first round runs even without a slider: 0 or 1 is the usual count, and hard to predict.
+    while True:
+        is_clear = BETWEEN[at, unsigned(trailing_zeros(sliders) & 63)] & blockers == 0
+        found |= sliders & -sliders & -signed(is_clear)
         sliders &= sliders - 1
+        if sliders == 0:
+            break
     return signed(found)
 
 
@@ -155,8 +157,7 @@ def attackers(board: Record, color: int, square: int, blockers: int) -> int:
 def keeps_king_safe(board: Record, origin: int, target: int, captured: int) -> bool:
     """`captured` is the square whose piece leaves the board: the target, except en passant."""
     king = king_square(board, board.turn)
-    if king == origin:
-        king = target
+    king = choose(king == origin, target, king)
     blockers = occupied(board) & ~(1 << origin) & ~(1 << captured) | 1 << target
     return attackers(board, board.turn ^ 1, king, blockers) & ~(1 << captured) == 0
 
@@ -165,9 +166,8 @@ def keeps_king_safe(board: Record, origin: int, target: int, captured: int) -> b
 def legal_en_passant(board: Record) -> int:
     """The square on which the side to move may capture en passant, or NO_SQUARE."""
     target = signed(board.skipped_square)
-    if target == NO_SQUARE:
-        return NO_SQUARE
-    pawns = PAWN_ATTACKS[board.turn ^ 1, target] & pieces_of(board, board.turn, PAWN)
+    pawns = PAWN_ATTACKS[unsigned(board.turn ^ 1), unsigned(target & 63)]
+    pawns &= pieces_of(board, board.turn, PAWN) * (target != NO_SQUARE)
     while pawns:
         if keeps_king_safe(board, trailing_zeros(pawns), target, target - forward(board.turn)):
             return target
@@ -231,13 +231,17 @@ def play(board: Record, move: int) -> None:
     else:
         if is_pawn & (target == board.skipped_square):
             lift(board, target - forward(color))
-        lift(board, origin)
-        lift(board, target)
-        put(board, target, color, promotion if promotion else piece)
+        board.pieces[unsigned(piece)] ^= 1 << origin
+        board.colors[unsigned(color)] ^= 1 << origin
+        board.seen_by[WHITE, unsigned(origin)] = board.seen_by[BLACK, unsigned(origin)] = EMPTY
+        # On an empty target these two change nothing, which is cheaper than asking.
+        board.pieces[unsigned(abs(taken))] &= ~(1 << target)
+        board.colors[unsigned(color ^ 1)] &= ~(1 << target)
+        put(board, target, color, max(promotion, piece))
     lost_rights = BACK_RANK[unsigned(color)] * (piece == KING) | 1 << origin | 1 << target
     board.castling_rooks &= ~lost_rights
     double_step = is_pawn & (abs(target - origin) == 16)
-    board.skipped_square = (origin + target) >> 1 if double_step else NO_SQUARE
-    board.halfmove_clock = 0 if is_pawn | (taken < 0) else board.halfmove_clock + 1
+    board.skipped_square = choose(double_step, (origin + target) >> 1, NO_SQUARE)
+    board.halfmove_clock = choose(is_pawn | (taken < 0), 0, board.halfmove_clock + 1)
     board.fullmove_number += color ^ 1
     board.turn = color ^ 1

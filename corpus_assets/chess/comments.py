@@ -24,14 +24,35 @@ from corpus_assets.chess.lexing import (
 )
 from corpus_assets.chess.scan import NULL_16, NULL_32
 from corpus_assets.chess.tag_pairs import opens_header
-from corpus_assets.jit import inlined, outlined
+from corpus_assets.jit import eight_bytes, inlined, outlined
 
 # How far a comment's closing brace may lie behind a tag that the comment quotes.
 QUOTED_TAG_REACH = 1 << 16
 _LARGEST_16, _LARGEST_32 = (1 << 15) - 1, (1 << 31) - 1
 _CLOCK, _EVAL = literal("[%clk"), literal("[%eval")
+LICHESS_CLOCK_LENGTH = len("{ [%clk 0:00:00] }")
+_CLOCK_OPENING, _CLOCK_AT_ZERO = literal("{ [%clk ")[0], literal("0:00:00]")[0]
+_CLOCK_CLOSING = literal(" }")
+_DIGIT_BITS, _SIXES = 0x000F0F000F0F000F, 0x0006060006060006
 _IS_WHITE_SPACE = byte_set(" \t\r\n")
 _IS_NOTABLE = byte_set("}[\0")
+
+
+@inlined
+def read_lichess_clock(text: Array, position: int, game: Record, ply: Record) -> bool:
+    """A comment of just the form `{ [%clk 0:03:00] }`, as most of a Lichess dump is."""
+    digits = eight_bytes(text, position + 8) ^ _CLOCK_AT_ZERO
+    is_clock = (
+        (eight_bytes(text, position) == _CLOCK_OPENING)
+        & (digits & ~_DIGIT_BITS == 0)
+        & ((digits + _SIXES) & ~_DIGIT_BITS == 0)  # 10 to 15 carry out of their four bits
+        & starts_with(text, position + 16, _CLOCK_CLOSING)
+    )
+    if is_clock:
+        minutes = 60 * (digits & 15) + 10 * (digits >> 16 & 15) + (digits >> 24 & 15)
+        ply.clock_ms = 1000 * (60 * minutes + 10 * (digits >> 40 & 15) + (digits >> 48 & 15))
+        game.has_clocks = True
+    return is_clock
 
 
 @inlined

@@ -16,7 +16,7 @@ from corpus_assets.chess.san import resolve_san
 from corpus_assets.chess.scan import HANDED_BACK, NO_RESULT, SOUND, Scan
 from corpus_assets.chess.scanner import scan_games
 from corpus_assets.chess.tag_values import ECO_CODES, SPEEDS
-from corpus_assets.jit import kernel, unsigned
+from corpus_assets.jit import kernel, signed, unsigned
 from corpus_assets.tables import RAW_EXCERPT_LENGTH, Parsed, Reject
 
 _REFUSALS = {
@@ -42,7 +42,7 @@ def parse_games(block: Block) -> Parsed:
     texts = read_headers(block.text, scan)
     fens = _without_standard_start(texts["start_fen"])
     moves = allocate(len(scan.plies), np.uint16)
-    _resolve_moves(block.text, games, scan.plies, string_buffers(fens), new_board(), moves)
+    _resolve_moves(games, scan.plies, string_buffers(fens), new_board(), moves)
 
     handed_back = np.flatnonzero(games["fault"] == HANDED_BACK).tolist()
     texts["start_fen"], refusals = _replay_in_python(block.text, scan, handed_back, fens, moves)
@@ -75,7 +75,7 @@ def _without_standard_start(fens: pa.Array) -> pa.Array:
 
 @kernel
 def _resolve_moves(
-    text: Array, games: Array, plies: Array, fens: tuple[Array, Array], boards: Array, moves: Array
+    games: Array, plies: Array, fens: tuple[Array, Array], boards: Array, moves: Array
 ) -> None:
     """Play through each sound game. One that does not come out legal is handed back."""
     board = boards[0]
@@ -84,7 +84,7 @@ def _resolve_moves(
         game = games[row]
         if game.fault != SOUND:
             continue
-        fen_start, fen_end = fen_offsets[row] + 0, fen_offsets[row + 1] + 0
+        fen_start, fen_end = signed(fen_offsets[row]), signed(fen_offsets[row + 1])
         is_set = set_start(board, fen_text, fen_start, fen_end)
         if fen_end > fen_start:
             if not (is_set and is_surely_possible(board)):
@@ -93,8 +93,7 @@ def _resolve_moves(
             game.chess960 |= needs_chess960(board)
         board.chess960 = game.chess960
         for index in range(game.first_ply, game.end_ply):
-            ply = plies[unsigned(index)]
-            move = resolve_san(board, text, ply.start + 0, ply.end + 0)
+            move = resolve_san(board, signed(plies[unsigned(index)].description))
             if move == NO_MOVE:
                 game.fault = HANDED_BACK
                 break
@@ -167,6 +166,6 @@ def _per_ply(scan: Scan, field: str, present: Array, plies: Array) -> pa.Array:
 @kernel
 def _gather(per_ply: Array, games: Array, offsets: Array, values: Array) -> None:
     for row in range(len(games)):
-        shift = games[row].first_ply - offsets[row]
-        for index in range(offsets[row], offsets[row + 1]):
-            values[unsigned(index)] = per_ply[unsigned(index + shift)]
+        start, first_ply = offsets[row], games[row].first_ply
+        for ply in range(offsets[row + 1] - start):
+            values[unsigned(start + ply)] = per_ply[unsigned(first_ply + ply)]

@@ -47,7 +47,11 @@ _TYPED_TAGS = [
     *("UTCDate", "UTCTime", "Date", "Time"),
 ]
 _KNOWN_TAGS = [*_TEXT_COLUMNS, *_TYPED_TAGS]
-_KNOWN_KEYS = tuple(map(name_key, _KNOWN_TAGS))
+_KNOWN_KEYS = np.array([name_key(name) for name in _KNOWN_TAGS])
+# A hash table without collisions.
+_MODULUS = next(n for n in range(1, 999) if len(set(_KNOWN_KEYS % n)) == len(_KNOWN_KEYS))
+_SLOT_BY_REMAINDER = np.zeros(_MODULUS, np.int8)
+_SLOT_BY_REMAINDER[_KNOWN_KEYS % _MODULUS] = range(len(_KNOWN_KEYS))
 _TEXT_COUNT, _KNOWN_COUNT = len(_TEXT_COLUMNS), len(_KNOWN_TAGS)
 _TIME_CONTROL, _FEN = _KNOWN_TAGS.index("TimeControl"), _KNOWN_TAGS.index("FEN")
 _WHITE_ELO, _BLACK_ELO, _ECO, _RESULT, _VARIANT, _UTC_DATE, _UTC_TIME, _DATE, _TIME = range(
@@ -78,10 +82,8 @@ def read_headers(text: Array, scan: Scan) -> dict[str, pa.Array]:
 
 @inlined
 def _slot_of(tag: Record) -> int:
-    slot = _ABSENT
-    for candidate in range(_KNOWN_COUNT):
-        slot = candidate if tag.key == _KNOWN_KEYS[candidate] else slot
-    return slot if tag.repeats == 0 else _ABSENT
+    slot = signed(_SLOT_BY_REMAINDER[tag.key % _MODULUS])
+    return slot if _KNOWN_KEYS[slot] == tag.key and tag.repeats == 0 else _ABSENT
 
 
 @inlined

@@ -12,7 +12,7 @@ from corpus_assets.chess.board import legal_en_passant, new_board
 from corpus_assets.chess.fen import set_start
 from corpus_assets.chess.scan import SOUND
 from corpus_assets.chess.xxh64 import xxh64
-from corpus_assets.jit import inlined, kernel, outlined, unsigned
+from corpus_assets.jit import inlined, kernel, outlined, signed, unsigned
 
 _FIXED_BYTES = 128
 
@@ -68,7 +68,7 @@ def _put_start(
     """The position and not its FEN, which has several spellings."""
     board = boards[0]
     offsets, data = fens
-    set_start(board, data, offsets[row] + 0, offsets[row + 1] + 0)
+    set_start(board, data, signed(offsets[row]), signed(offsets[row + 1]))
     for square in range(64):
         size = _put(message, size, board.seen_by[WHITE, square], 1)
     size = _put(message, size, board.turn, 1)

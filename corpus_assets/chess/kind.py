@@ -31,6 +31,9 @@ def _recognises(head: bytes) -> bool:
     return bool(_TAG_OR_FIRST_MOVE.search(narrowed(Stream([head])).read(len(head))))
 
 
+_required = partial(Column, required=True)
+
+
 def _tag(name: str, tag: str, repeats: bool = True) -> Column:
     return Column(name, pa.string(), f"The {tag} tag.", "DICTIONARY" if repeats else "PLAIN")
 
@@ -39,7 +42,7 @@ def _per_ply(name: str, entry: pa.DataType, description: str) -> Column:
     return Column(name, pa.list_(pa.field("element", entry)), description, "DICTIONARY")
 
 
-_CHESS960 = Column("chess960", pa.bool_(), "Whether castling follows the rules of Chess960.")
+_CHESS960 = _required("chess960", pa.bool_(), "Whether castling follows the rules of Chess960.")
 
 GAMES = Table(
     name="games",
@@ -52,7 +55,7 @@ GAMES = Table(
         harmless_rejects=frozenset({"unsupported_variant"}),
     ),
     columns=(
-        Column("game_id", pa.int64(), "A hash of the site, players, time, start and moves."),
+        _required("game_id", pa.int64(), "A hash of the site, players, time, start and moves."),
         _tag("event", "Event"),
         _tag("site", "Site", repeats=False),
         _tag("white", "White", repeats=False),
@@ -83,11 +86,12 @@ GAMES = Table(
         _tag("termination", "Termination"),
         Column("start_fen", pa.string(), "The starting position; null for the standard one."),
         _CHESS960,
-        Column("plies", pa.int32(), "The number of moves, counting both sides'.", indexed=True),
-        _per_ply(
+        _required("plies", pa.int32(), "The number of moves, counting both sides'.", indexed=True),
+        _required(
             "moves",
-            pa.uint16(),
+            pa.list_(pa.field("element", pa.uint16(), nullable=False)),
             "Each move as `from + 64*to + 4096*promotion`. The SQL macro `uci(move)` spells one.",
+            "DICTIONARY",
         ),
         _per_ply("clocks_ms", pa.int32(), "The mover's clock after each move; null if none."),
         _per_ply("evals_cp", pa.int32(), "Centipawns for White after each move; null if none."),
@@ -96,7 +100,7 @@ GAMES = Table(
             pa.int16(),
             "Moves to mate after each move, positive if White mates; null if none.",
         ),
-        Column("tags", pa.string(), "Every tag that no column holds as text, as a JSON object."),
+        _required("tags", pa.string(), "Every tag that no column holds as text, as a JSON object."),
     ),
 )
 
@@ -112,18 +116,18 @@ POSITIONS = Table(
         ),
         transform=_positions,
         records_column="plies",
-        upstream_rows_per_group=2048,
+        upstream_rows_per_group=4096,
     ),
     columns=(
-        Column("game_id", pa.int64(), "The game, as in `games`."),
-        Column("ply", pa.int32(), "The move's place in the game, from 0."),
-        Column(
+        _required("game_id", pa.int64(), "The game, as in `games`."),
+        _required("ply", pa.int32(), "The move's place in the game, from 0."),
+        _required(
             "state",
             pa.binary(64),
             "The board as 64 int8, a1 first, rank by rank. Pawn, knight, bishop, rook, queen and "
             "king are 1 to 6, positive for the mover's pieces. The board is never flipped.",
         ),
-        Column(
+        _required(
             "action",
             pa.int16(),
             "The move played: `73*from + to`, or for a promotion to knight, bishop or rook "
@@ -135,15 +139,15 @@ POSITIONS = Table(
             pa.int8(),
             "1 if the mover went on to win, 0 for a draw, -1 for a loss; null if unknown.",
         ),
-        Column("white_to_move", pa.bool_(), "Whether White is the mover."),
-        Column(
+        _required("white_to_move", pa.bool_(), "Whether White is the mover."),
+        _required(
             "castling",
             pa.uint16(),
             "The rooks that may still castle: bits 0 to 7 for a1 to h1, 8 to 15 for a8 to h8.",
         ),
         Column("en_passant", pa.int8(), "The square of a legal en passant capture, or null."),
-        Column("halfmove_clock", pa.int32(), "Plies since the last capture or pawn move."),
-        Column("fullmove_number", pa.int32(), "The move number, as in a FEN."),
+        _required("halfmove_clock", pa.int32(), "Plies since the last capture or pawn move."),
+        _required("fullmove_number", pa.int32(), "The move number, as in a FEN."),
         _CHESS960,
         Column("mover_elo", pa.int16(), "The mover's rating."),
         Column("opponent_elo", pa.int16(), "The opponent's rating."),

@@ -9,7 +9,7 @@ import string
 import numpy as np
 
 from corpus_assets.arrays import Array
-from corpus_assets.jit import inlined, signed, unsigned
+from corpus_assets.jit import eight_bytes, inlined, signed, trailing_zeros, unsigned
 
 PADDING = b"\n" + bytes(31)
 
@@ -82,12 +82,15 @@ def find(members: Array, text: Array, position: int) -> int:
 
 
 @inlined
-def eight_bytes(text: Array, position: int) -> int:
-    """Little-endian. The compiler makes one load of this."""
-    word = 0
-    for index in range(8):
-        word |= at(text, position + index) << 8 * index
-    return word
+def find_soon(members: Array, text: Array, position: int) -> int:
+    """`find`, eight bytes at a time. Quicker where the distance is short and ever changing."""
+    while True:
+        hits = 0
+        for index in range(8):
+            hits |= signed(is_in(members, text, position + index)) << index
+        if hits:
+            return position + trailing_zeros(hits)
+        position += 8
 
 
 @inlined

@@ -1,7 +1,7 @@
 """Finding the mainline's move tokens and the result in a game's movetext."""
 
 from corpus_assets.arrays import Array, Record
-from corpus_assets.chess.comments import scan_comment
+from corpus_assets.chess.comments import LICHESS_CLOCK_LENGTH, read_lichess_clock, scan_comment
 from corpus_assets.chess.lexing import (
     CLOSE_VARIATION,
     CONTROL_CHARACTERS,
@@ -25,12 +25,14 @@ from corpus_assets.chess.lexing import (
     at,
     byte_set,
     find,
+    find_soon,
     is_in,
     literal,
     skip,
     starts_with,
     wide_space,
 )
+from corpus_assets.chess.notation import describe_move
 from corpus_assets.chess.results import read_result
 from corpus_assets.chess.scan import (
     CUT_BEFORE_RESULT,
@@ -48,6 +50,7 @@ _ENDS_WORD = byte_set(" ,;{}()[$*" + CONTROL_CHARACTERS + NON_ASCII)
 _IS_PARENTHESIS = byte_set("()")
 _IS_PROMOTION = byte_set("NBRQ")
 _FIRST_MOVE_NUMBER = literal("1.")
+_TWO_DOTS = literal("..")
 _EN_PASSANT_MARKS = literal("e.p."), literal("e.p"), literal("ep")
 _IS_SECOND_OF_MARK = byte_set(".p")
 _NULL_MOVES = literal("--"), literal("@@@@")
@@ -55,7 +58,9 @@ _FIGURINE = int.from_bytes("♘".encode()[:2], "little"), 2  # the bytes that al
 
 
 @outlined
-def scan_movetext(text: Array, position: int, length: int, game: Record, plies: Array) -> int:
+def scan_movetext(
+    text: Array, position: int, length: int, game: Record, plies: Array, memo: Array
+) -> int:
     """Read up to the result or the next game. Returns that position, or FULL."""
     depth = 0
     count = game.first_ply
@@ -73,16 +78,20 @@ def scan_movetext(text: Array, position: int, length: int, game: Record, plies: 
         elif byte == OPEN_COMMENT:
             is_mainline = depth == 0 and count > game.first_ply
             ply = plies[unsigned(max(count - 1, 0))]
+            if is_mainline and read_lichess_clock(text, position, game, ply):
+                position += LICHESS_CLOCK_LENGTH
+                continue
             position, is_closed = scan_comment(text, position + 1, length, game, ply, is_mainline)
             if not is_closed:
                 game.fault = CUT_IN_COMMENT
                 depth = 0
                 break
             continue
-        elif ZERO < byte <= NINE and at(text, skip(IS_DIGIT, text, position)) == DOT:
-            if depth == 0 and count - game.first_ply > 1 and _restarts_numbering(text, position):
+        elif ZERO < byte <= NINE and at(text, _after_number(text, position)) == DOT:
+            if _restarts_numbering(text, position) and depth == 0 and count - game.first_ply > 1:
                 break
-            position = skip(IS_DIGIT, text, position) + 1
+            position = _after_number(text, position) + 1
+            position += 2 * starts_with(text, position, _TWO_DOTS)
             continue
         elif is_in(_IS_PARENTHESIS, text, position):
             depth = depth + 1 if byte == OPEN_VARIATION else max(depth - 1, 0)
@@ -107,6 +116,7 @@ def scan_movetext(text: Array, position: int, length: int, game: Record, plies: 
                 return FULL
             ply = plies[unsigned(count)]
             ply.start, ply.end = position, end
+            ply.description = describe_move(text, position, end, memo)
             ply.clock_ms, ply.eval_cp, ply.eval_mate = NULL_32, NULL_32, NULL_16
             count += 1
         position = end
@@ -117,8 +127,13 @@ def scan_movetext(text: Array, position: int, length: int, game: Record, plies: 
 
 
 @inlined
+def _after_number(text: Array, position: int) -> int:
+    return skip(IS_DIGIT, text, position + 1 + is_in(IS_DIGIT, text, position + 1))
+
+
+@inlined
 def _word_end(text: Array, position: int) -> int:
-    end = find(_ENDS_WORD, text, position + 1)
+    end = find_soon(_ENDS_WORD, text, position + 1)
     return end if at(text, end) <= SPACE else _odd_word_end(text, end)
 
 

@@ -9,6 +9,7 @@ from corpus_assets.arrays import (
     Array,
     Record,
     allocate,
+    booleans,
     nullable,
     read_only,
     string_buffers,
@@ -19,7 +20,15 @@ from corpus_assets.chess.board import legal_en_passant, move_parts, new_board, p
 from corpus_assets.chess.fen import set_start
 from corpus_assets.chess.scan import NULL_8, NULL_16, NULL_32
 from corpus_assets.errors import DataError
-from corpus_assets.jit import inlined, kernel, signed, unsigned
+from corpus_assets.jit import (
+    choose,
+    eight_bytes,
+    inlined,
+    kernel,
+    put_eight_bytes,
+    signed,
+    unsigned,
+)
 
 _ACTIONS_PER_SQUARE = 73
 _ALL_REPLAYED = -1
@@ -73,12 +82,12 @@ def positions_of(games: pa.RecordBatch) -> pa.Table:
             "state": pa.Array.from_buffers(pa.binary(64), count, states),
             "action": boards.action,
             "result": by_mover(result, np.where(result == NULL_8, result, -result)),
-            "white_to_move": _booleans(boards.white_to_move),
+            "white_to_move": booleans(boards.white_to_move),
             "castling": boards.castling,
             "en_passant": nullable(boards.en_passant),
             "halfmove_clock": boards.halfmove_clock,
             "fullmove_number": boards.fullmove_number,
-            "chess960": _booleans(np.repeat(games["chess960"].to_numpy(False), plies)),
+            "chess960": booleans(np.repeat(games["chess960"].to_numpy(False), plies)),
             "mover_elo": by_mover(white_elo, black_elo),
             "opponent_elo": by_mover(black_elo, white_elo),
             # PGN notes these after a move. The mover's last clock reading is two plies back.
@@ -89,15 +98,10 @@ def positions_of(games: pa.RecordBatch) -> pa.Table:
     )
 
 
-def _booleans(values: Array) -> pa.Array:
-    bits = pa.py_buffer(np.packbits(values, bitorder="little"))
-    return pa.Array.from_buffers(pa.bool_(), len(values), [None, bits])
-
-
 @inlined
 def action_of(move: int) -> int:
     origin, target, promotion = move_parts(move)
-    if promotion in (EMPTY, QUEEN):
+    if (promotion == EMPTY) | (promotion == QUEEN):
         return _ACTIONS_PER_SQUARE * origin + target
     sideways = (target & 7) - (origin & 7)
     return _ACTIONS_PER_SQUARE * origin + 64 + 3 * (promotion - KNIGHT) + sideways + 1
@@ -106,11 +110,11 @@ def action_of(move: int) -> int:
 @inlined
 def _describe(board: Record, out: _Boards, row: int) -> None:
     seen = board.seen_by[unsigned(board.turn)]
-    for square in range(64):
-        out.state[unsigned(64 * row + square)] = seen[square]
+    for rank in range(8):
+        put_eight_bytes(out.state, 64 * row + 8 * rank, eight_bytes(seen, 8 * rank))
     at = unsigned(row)
     en_passant = legal_en_passant(board)
-    out.en_passant[at] = NULL_8 if en_passant == NO_SQUARE else en_passant
+    out.en_passant[at] = choose(en_passant == NO_SQUARE, NULL_8, en_passant)
     out.white_to_move[at] = board.turn == WHITE
     out.castling[at] = board.castling_rooks & 0xFF | (board.castling_rooks >> 48) & 0xFF00
     out.halfmove_clock[at] = board.halfmove_clock
@@ -125,7 +129,7 @@ def _replay(
     board = boards[0]
     fen_offsets, fen_text = fens
     for game in range(len(offsets) - 1):
-        if not set_start(board, fen_text, fen_offsets[game] + 0, fen_offsets[game + 1] + 0):
+        if not set_start(board, fen_text, signed(fen_offsets[game]), signed(fen_offsets[game + 1])):
             return game
         for row in range(offsets[game], offsets[game + 1]):
             move = signed(moves[unsigned(row)])

@@ -1,21 +1,19 @@
-"""From the text of a move to the one legal move that it names."""
+"""From the description of a move to the one legal move that it names."""
 
-from corpus_assets.arrays import Array, Record
+import numpy as np
+
+from corpus_assets.arrays import Record
 from corpus_assets.chess.bitboards import (
     ATTACKS,
     BACK_RANKS,
     BETWEEN,
-    BISHOP,
     EMPTY,
     EVERYWHERE,
     FILES,
     KING,
-    KNIGHT,
     PAWN,
     PAWN_ATTACKS,
-    QUEEN,
     RANKS,
-    ROOK,
 )
 from corpus_assets.chess.board import (
     NO_MOVE,
@@ -28,67 +26,27 @@ from corpus_assets.chess.board import (
     piece_at,
     pieces_of,
 )
-from corpus_assets.chess.lexing import (
-    EQUALS,
-    FILE_OF,
-    RANK_OF,
-    at,
-    byte_set,
-    byte_values,
-    is_in,
-    literal,
-    starts_with,
+from corpus_assets.chess.notation import (
+    ANY_PIECE,
+    KINGSIDE_CASTLING,
+    UNREADABLE,
+    description_parts,
 )
-from corpus_assets.jit import inlined, outlined, signed, trailing_zeros, unsigned
+from corpus_assets.jit import choose, inlined, outlined, trailing_zeros, unsigned
 
-_OFFICERS = {"N": KNIGHT, "B": BISHOP, "R": ROOK, "Q": QUEEN}
-_PIECE_OF = byte_values(_OFFICERS | {"K": KING}, PAWN)
-_PROMOTION_OF = byte_values(_OFFICERS | {k.lower(): v for k, v in _OFFICERS.items()}, EMPTY)
-_IS_SUFFIX = byte_set("+#!?")
-_IS_SEPARATOR = byte_set("x-")
-_CASTLES = literal("O-O"), literal("0-0"), literal("O-O-O"), literal("0-0-0")
+# The ninth entry is for a file or rank that is not given.
+_ON_FILE, _ON_RANK = np.append(FILES, EVERYWHERE), np.append(RANKS, EVERYWHERE)
 
 
 @inlined
-def resolve_san(board: Record, text: Array, start: int, end: int) -> int:
-    """The move in text[start:end], in standard, long or coordinate notation.
-
-    NO_MOVE means illegal, ambiguous or spelt some other way: python-chess then decides which.
-    """
-    while end > start and is_in(_IS_SUFFIX, text, end - 1):
-        end -= 1
-    if end - start < 2:
-        return NO_MOVE
-    promotion = signed(EMPTY)
-    if RANK_OF[text[unsigned(end - 1)]] < 0:
-        promotion = signed(_PROMOTION_OF[text[unsigned(end - 1)]])
-        if promotion == EMPTY:
-            return _resolve_castling(board, text, start, end)
-        end -= 1 + (at(text, end - 2) == EQUALS)
-        if end - start < 2:
-            return NO_MOVE
-    end -= 2
-    target_file = signed(FILE_OF[text[unsigned(end)]])
-    target = 8 * signed(RANK_OF[text[unsigned(end + 1)]]) + target_file
-    if (target_file | target) < 0:
-        return NO_MOVE
-
-    # What is left is [piece][file][rank][x], each optional: read without branches.
-    piece = signed(_PIECE_OF[text[unsigned(start)]])
-    start += piece != PAWN
-    file = signed(FILE_OF[text[unsigned(start)]])
-    has_file = (file >= 0) & (start < end)
-    start += has_file
-    rank = signed(RANK_OF[text[unsigned(start)]])
-    has_rank = (rank >= 0) & (start < end)
-    start += has_rank
-    start += is_in(_IS_SEPARATOR, text, start) & (start < end)
-    if start != end:
-        return NO_MOVE
-
-    origins = FILES[file & 7] if has_file else EVERYWHERE
-    origins &= RANKS[rank & 7] if has_rank else EVERYWHERE
-    if has_file & has_rank & (piece == PAWN):  # coordinates name a square, whatever stands on it
+def resolve_san(board: Record, description: int) -> int:
+    """NO_MOVE means illegal, ambiguous or spelt some other way: python-chess then decides which."""
+    if description < 0:
+        is_kingside = description == KINGSIDE_CASTLING
+        return NO_MOVE if description == UNREADABLE else castling_move(board, is_kingside)
+    target, piece, promotion, file, rank = description_parts(description)
+    origins = _ON_FILE[unsigned(file)] & _ON_RANK[unsigned(rank)]
+    if piece == ANY_PIECE:
         origin = 8 * rank + file
         piece = max(piece_at(board, origin), EMPTY)
         if piece == KING and promotion == EMPTY:
@@ -96,7 +54,7 @@ def resolve_san(board: Record, text: Array, start: int, end: int) -> int:
             if castling != NO_MOVE:
                 return castling
     if piece == PAWN:
-        return _pawn_move(board, origins if has_file else FILES[target_file], target, promotion)
+        return _pawn_move(board, origins, target, promotion)
     return _piece_move(board, piece, origins, target) if promotion == EMPTY else NO_MOVE
 
 
@@ -127,26 +85,17 @@ def _pawn_move(board: Record, origins: int, target: int, promotion: int) -> int:
     if (taken > 0) | (must_promote != (promotion != EMPTY)) | (behind < 0) | (behind > 63):
         return NO_MOVE
     en_passant = target == board.skipped_square
-    if (taken < 0) | en_passant:
-        origins &= PAWN_ATTACKS[unsigned(color ^ 1), unsigned(target)]
-    else:
-        may_double_step = (target >> 3 == 4 - color) & (piece_at(board, behind) == EMPTY)
-        origins &= 1 << (behind - forward(color) * may_double_step)
+    may_double_step = (target >> 3 == 4 - color) & (piece_at(board, behind) == EMPTY)
+    pushes = 1 << (behind - forward(color) * may_double_step)
+    captures = PAWN_ATTACKS[unsigned(color ^ 1), unsigned(target)]
+    origins &= choose((taken < 0) | en_passant, captures, pushes)
     origins &= pieces_of(board, color, PAWN)
     if origins == 0:
         return NO_MOVE
     origin = trailing_zeros(origins)
-    if not keeps_king_safe(board, origin, target, behind if en_passant else target):
+    if not keeps_king_safe(board, origin, target, choose(en_passant, behind, target)):
         return NO_MOVE
     return make_move(origin, target, promotion)
-
-
-@outlined
-def _resolve_castling(board: Record, text: Array, start: int, end: int) -> int:
-    for spelling in _CASTLES:
-        if end - start == spelling[1] and starts_with(text, start, spelling):
-            return castling_move(board, end - start == len("O-O"))
-    return NO_MOVE
 
 
 @outlined

@@ -65,6 +65,7 @@ PLY = np.dtype(
     [
         ("start", np.int32),
         ("end", np.int32),
+        ("description", np.int32),  # of the move, as `notation` packs it
         ("clock_ms", np.int32),
         ("eval_cp", np.int32),
         ("eval_mate", np.int16),

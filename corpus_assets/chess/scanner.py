@@ -20,6 +20,7 @@ from corpus_assets.chess.lexing import (
     wide_space,
 )
 from corpus_assets.chess.movetext import scan_movetext
+from corpus_assets.chess.notation import new_memo
 from corpus_assets.chess.scan import NO_RESULT, SOUND, Scan
 from corpus_assets.chess.tag_pairs import FULL, opens_header, scan_header
 from corpus_assets.jit import kernel, outlined
@@ -37,7 +38,7 @@ def scan_games(text: Array) -> Scan:
     room = 64 + len(text) // 16
     while True:
         scan = Scan.with_room_for(room)
-        count = _scan(text, scan.games, scan.tags, scan.plies)
+        count = _scan(text, scan.games, scan.tags, scan.plies, new_memo())
         if count != FULL:
             games = scan.games[:count]
             plies = int(games["end_ply"][-1]) if count else 0
@@ -46,7 +47,7 @@ def scan_games(text: Array) -> Scan:
 
 
 @kernel
-def _scan(text: Array, games: Array, tags: Array, plies: Array) -> int:
+def _scan(text: Array, games: Array, tags: Array, plies: Array, memo: Array) -> int:
     length = len(text) - _PADDING_LENGTH
     position, count, tag_count, ply_count = 0, 0, 0, 0
     while True:
@@ -62,7 +63,7 @@ def _scan(text: Array, games: Array, tags: Array, plies: Array) -> int:
         game.has_clocks = game.has_evals_cp = game.has_evals_mate = False
         position = scan_header(text, position, length, game, tags)
         if position != FULL:
-            position = scan_movetext(text, position, length, game, plies)
+            position = scan_movetext(text, position, length, game, plies, memo)
         if position == FULL:
             return FULL
         game.end, tag_count, ply_count = position, game.end_tag, game.end_ply

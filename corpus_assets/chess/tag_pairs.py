@@ -20,11 +20,12 @@ from corpus_assets.chess.lexing import (
     at,
     byte_set,
     find,
+    find_soon,
     is_in,
     skip,
 )
 from corpus_assets.chess.scan import CUT_IN_TAG
-from corpus_assets.jit import inlined, outlined
+from corpus_assets.jit import inlined, outlined, signed
 
 FULL = -1
 _KEY_FACTOR = 251
@@ -84,7 +85,7 @@ def scan_header(text: Array, position: int, length: int, game: Record, tags: Arr
             return FULL
         tag = tags[game.end_tag]
         end, is_closed = _read_tag(text, position, tag)
-        name_bit = 1 << (tag.key % 61)
+        name_bit = 1 << (tag.key & 63)
         if names_seen & name_bit:
             earlier = _count_repeats(tags, game.first_tag, game.end_tag)
             if 0 <= earlier < paragraph_tag:
@@ -146,7 +147,7 @@ def _read_tag(text: Array, position: int, tag: Record) -> tuple[int, bool]:
     start = skip(IS_BLANK, text, name_end)
     is_quoted = at(text, start) == QUOTE
     start += is_quoted
-    end = find(_ENDS_PLAIN_VALUE, text, start)
+    end = find_soon(_ENDS_PLAIN_VALUE, text, start)
     tag.key, tag.name_start, tag.name_end, tag.start, tag.repeats = key, name, name_end, start, 0
     tag.is_plain = is_quoted and at(text, end) == QUOTE and at(text, end + 1) == CLOSE_TAG
     if tag.is_plain:
@@ -158,7 +159,7 @@ def _read_tag(text: Array, position: int, tag: Record) -> tuple[int, bool]:
 @outlined
 def _read_odd_value(text: Array, tag: Record, is_quoted: bool) -> tuple[int, bool]:
     """A value with escapes, bare quotes or accents in it, or with a quote or bracket missing."""
-    position = tag.start + 0
+    position = signed(tag.start)
     while not is_in(IS_LINE_END, text, position):
         byte = at(text, position)
         if byte == BACKSLASH and at(text, position + 1) in (QUOTE, BACKSLASH):

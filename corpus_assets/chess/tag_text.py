@@ -13,11 +13,10 @@ from corpus_assets.chess.lexing import (
     ZERO,
     at,
 )
-from corpus_assets.jit import inlined, outlined, unsigned
+from corpus_assets.jit import eight_bytes, inlined, outlined, put_eight_bytes, signed, unsigned
 
 # One byte of PGN becomes at most this many in the output: a control character, as \u0001.
 MOST_GROWTH = 6
-_OVERRUN = 16
 
 
 def _spellings(texts: list[str]) -> Array:
@@ -39,9 +38,9 @@ def append(out: Array, size: int, byte: int) -> int:
 @inlined
 def copy_span(text: Array, start: int, end: int, out: Array, size: int) -> int:
     """Copies in whole steps, which is faster for short spans. Both arrays need that much slack."""
-    for step in range(0, end - start, _OVERRUN):
-        for index in range(_OVERRUN):
-            out[unsigned(size + step + index)] = text[unsigned(start + step + index)]
+    for step in range(0, end - start, 16):
+        put_eight_bytes(out, size + step, eight_bytes(text, start + step))
+        put_eight_bytes(out, size + step + 8, eight_bytes(text, start + step + 8))
     return size + end - start
 
 
@@ -49,8 +48,8 @@ def copy_span(text: Array, start: int, end: int, out: Array, size: int) -> int:
 def copy_value(text: Array, tag: Record, out: Array, size: int, as_json: bool) -> int:
     """Append a value to out[:size] and return the new size."""
     if tag.is_plain:
-        return copy_span(text, tag.start + 0, tag.end + 0, out, size)
-    return _copy_odd_value(text, tag.start + 0, tag.end + 0, out, size, as_json)
+        return copy_span(text, signed(tag.start), signed(tag.end), out, size)
+    return _copy_odd_value(text, signed(tag.start), signed(tag.end), out, size, as_json)
 
 
 @inlined

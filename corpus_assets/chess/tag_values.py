@@ -21,7 +21,7 @@ from corpus_assets.chess.lexing import (
 from corpus_assets.chess.results import read_result
 from corpus_assets.chess.scan import NO_RESULT, NULL_8, NULL_16, NULL_64
 from corpus_assets.chess.tag_pairs import extend_key, name_key
-from corpus_assets.jit import inlined, outlined
+from corpus_assets.jit import inlined, outlined, signed
 
 SPEEDS = ("ultrabullet", "bullet", "blitz", "rapid", "classical", "correspondence")
 ECO_CODES = tuple(f"{volume}{number:02d}" for volume in "ABCDE" for number in range(100))
@@ -46,7 +46,7 @@ _CHESS960_NAMES = tuple(
 
 @inlined
 def _first(text: Array, tag: Record) -> int:
-    return skip(IS_BLANK, text, tag.start + 0)
+    return skip(IS_BLANK, text, signed(tag.start))
 
 
 @inlined

@@ -12,7 +12,8 @@ from corpus_assets.arrays import repeated
 from corpus_assets.errors import DataError
 from corpus_assets.storage.manifest import Part, checksum_of
 from corpus_assets.storage.row_digest import RowDigest
-from corpus_assets.tables import Column
+from corpus_assets.streams import chunks_of
+from corpus_assets.tables import Column, schema_of
 
 
 class DamagedPartError(DataError):
@@ -36,23 +37,31 @@ def write_part(
     path: Path, columns: Sequence[Column], labels: Mapping[str, str], groups: Iterable[pa.Table]
 ) -> Written:
     """Write each table as a row group. `labels` are the columns that have one value throughout."""
-    own = pa.schema([(c.name, c.type) for c in columns if c.name not in labels])
-    schema = _labelled(own.empty_table(), labels).schema
-    sink, digest, row_groups = pa.BufferOutputStream(), RowDigest(), []
-    with pq.ParquetWriter(sink, schema, **_writer_options(columns)) as writer:
+    declared = schema_of(columns)
+    own = pa.schema([field for field in declared if field.name not in labels])
+    label_type = repeated("", 0).type
+    schema = pa.schema([*own, *(declared.field(name).with_type(label_type) for name in labels)])
+    digest, row_groups = RowDigest(), []
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with (
+        pa.OSFile(os.fspath(path), "wb") as sink,
+        pq.ParquetWriter(sink, schema, **_writer_options(columns)) as writer,
+    ):
         for group in filter(len, groups):
             rows = group.select(own.names)
             digest.update(rows)
-            writer.write_table(_labelled(rows, labels), row_group_size=len(rows))
+            arrays = [*rows.columns, *(repeated(label, len(rows)) for label in labels.values())]
+            writer.write_table(pa.table(arrays, schema=schema), row_group_size=len(rows))
             row_groups.append(len(rows))
-    content = memoryview(sink.getvalue())
-    write_durably(path, content)
+    with path.open("r+b") as file:
+        checksum = checksum_of(chunks_of(file))
+        os.fsync(file.fileno())
     part = Part(
         name=path.name,
         split=labels["split"],
         row_groups=row_groups,
-        bytes=len(content),
-        checksum=checksum_of([content]),
+        bytes=path.stat().st_size,
+        checksum=checksum,
     )
     return Written(part, digest.hexdigest())
 
@@ -69,12 +78,6 @@ def open_part(path: Path, part: Part) -> pq.ParquetFile:
     return pq.ParquetFile(pa.BufferReader(content))
 
 
-def _labelled(rows: pa.Table, labels: Mapping[str, str]) -> pa.Table:
-    for name, value in labels.items():
-        rows = rows.append_column(name, repeated(value, len(rows)))
-    return rows
-
-
 def _writer_options(columns: Sequence[Column]) -> dict[str, object]:
     paths = {
         f"{column.name}.list.element" if pa.types.is_list(column.type) else column.name: column
@@ -83,6 +86,8 @@ def _writer_options(columns: Sequence[Column]) -> dict[str, object]:
     return {
         "compression": "zstd",
         "compression_level": 1,
+        "write_batch_size": 8192,
+        "max_rows_per_page": 1 << 20,  # so pages end at their size limit: each costs a zstd context
         "use_dictionary": [path for path, c in paths.items() if c.encoding == "DICTIONARY"],
         "column_encoding": {p: c.encoding for p, c in paths.items() if c.encoding != "DICTIONARY"},
         "write_statistics": [path for path, column in paths.items() if column.indexed],

@@ -7,6 +7,7 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import PurePosixPath
 from typing import BinaryIO, NamedTuple, Protocol, cast
@@ -23,7 +24,6 @@ COMPRESSION_SUFFIXES = (".zst", ".zstd", ".gz", ".bz2", ".xz")
 ARCHIVE_SUFFIXES = (".zip", ".tar", ".tgz")
 _ZIP_MAGICS = (b"PK\x03\x04", b"PK\x05\x06")
 _TAR_MAGIC = re.compile(rb".{257}ustar(\x0000|  \x00)", re.DOTALL)
-_BZIP2_MAGIC = re.compile(rb"BZh[1-9](1AY&SY|\x17rE8P\x90)")
 _MOST_LAYERS = 4
 _DAMAGE: tuple[type[Exception], ...] = (
     *(OSError, zlib.error, lzma.LZMAError, zstandard.ZstdError),
@@ -46,6 +46,13 @@ class _Decompressor(Protocol):
     @property
     def unused_data(self) -> bytes: ...
     def decompress(self, data: Chunk, /, max_length: int) -> bytes: ...
+
+
+_CODECS: list[tuple[re.Pattern[bytes], Callable[[], _Decompressor]]] = [
+    (re.compile(rb"\x1f\x8b"), partial(igzip_lib.IgzipDecompressor, flag=igzip_lib.DECOMP_GZIP)),
+    (re.compile(rb"BZh[1-9](1AY&SY|\x17rE8P\x90)"), bz2.BZ2Decompressor),
+    (re.compile(rb"\xfd7zXZ\0"), lzma.LZMADecompressor),
+]
 
 
 def plain_name(name: str) -> str:
@@ -114,17 +121,11 @@ def _unpacked(stream: Stream, workers: Workers) -> Stream:
     for _ in range(_MOST_LAYERS):
         head = stream.peek(10)
         if head.startswith((FRAME_MAGIC, *SKIPPABLE_MAGICS)):
-            chunks = unpack_zstd(stream, workers)
-        elif head.startswith(b"\x1f\x8b"):
-            gzip = partial(igzip_lib.IgzipDecompressor, flag=igzip_lib.DECOMP_GZIP)
-            chunks = _concatenated(stream, gzip)
-        elif _BZIP2_MAGIC.match(head):
-            chunks = _concatenated(stream, bz2.BZ2Decompressor)
-        elif head.startswith(b"\xfd7zXZ\0"):
-            chunks = _concatenated(stream, lzma.LZMADecompressor)
+            stream = Stream.filled_by(_explaining()(unpack_zstd(stream, workers)))
+        elif start := next((start for magic, start in _CODECS if magic.match(head)), None):
+            stream = Stream(_explained(_concatenated(stream, start)))
         else:
             return stream
-        stream = Stream(_explained(chunks))
     raise DataError(f"it is compressed {_MOST_LAYERS} or more times over. Unpack it first.")
 
 
@@ -146,8 +147,14 @@ def _concatenated(packed: Stream, start: Callable[[], _Decompressor]) -> Iterato
 
 
 def _explained(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
-    try:
+    with _explaining():
         yield from chunks
+
+
+@contextmanager
+def _explaining() -> Iterator[None]:
+    try:
+        yield
     except EOFError:
         raise DataError(_CUT_OFF) from None
     except _DAMAGE as error:

@@ -6,7 +6,7 @@ from itertools import chain
 import pyarrow as pa
 import zstandard
 
-from corpus_assets.streams import Chunk, Stream, chunks_of
+from corpus_assets.streams import Chunk, Fill, Stream, chunks_of
 from corpus_assets.workers import Workers
 
 FRAME_MAGIC = b"\x28\xb5\x2f\xfd"
@@ -23,12 +23,12 @@ _LARGEST_WINDOW = 1 << 31  # zstd --long=31
 _RUN_LENGTH_BLOCK = 1
 
 
-def unpack_zstd(packed: Stream, workers: Workers) -> Iterator[Chunk]:
+def unpack_zstd(packed: Stream, workers: Workers) -> Fill:
     """With many jobs, the frames of a pzstd file unpack side by side."""
-    if workers.jobs > _JOBS_FED_BY_ONE_THREAD:
-        for chunks in workers.map(_unpack_ahead, _pzstd_frames(packed)):
-            yield from chunks
-    yield from chunks_of(_reader(packed))
+    if workers.jobs <= _JOBS_FED_BY_ONE_THREAD:
+        return _reader(packed).readinto
+    frames = chain.from_iterable(workers.map(_unpack_ahead, _pzstd_frames(packed)))
+    return Stream(chain(frames, chunks_of(_reader(packed)))).readinto
 
 
 def _pzstd_frames(packed: Stream) -> Iterator[bytes]:
