@@ -1,9 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PGN ?= $(or $(CORPUS_REAL_DATA),../shared/data)/chess/timing_20k.pgn.zst
+DATA ?= $(or $(CORPUS_REAL_DATA),../shared/data)
+PGN ?= $(DATA)/chess/timing_20k.pgn.zst
 GAMES ?= 1000000
+GIGABYTES ?= 1
 
-.PHONY: demo test test-slow lint bench docs
+.PHONY: demo test test-slow lint bench bench-pgn bench-text docs
 
 demo: .venv/.has-test
 	@$(BIN)/corpus demo .
@@ -20,7 +22,12 @@ lint: .venv/.has-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/.has-bench
+bench: bench-pgn bench-text
+
+bench-text: .venv/.has-bench
+	$(BIN)/python -m benchmarks.text "$(DATA)" --gigabytes $(GIGABYTES)
+
+bench-pgn: .venv/.has-bench
 	$(BIN)/python -m benchmarks.pgn "$(PGN)" --games $(GAMES)
 
 docs: .venv/.has-test

@@ -30,21 +30,28 @@ class Build:
     tables: dict[str, Any]  # as `corpus status --json` gives them
 
 
+def measured(command: list[str]) -> tuple[float, int]:
+    """A process's CPU seconds and peak memory in bytes."""
+    environment = {name: value for name, value in os.environ.items() if name != "DAGSTER_HOME"}
+    environment |= {"HF_HUB_OFFLINE": "1", "HF_DATASETS_OFFLINE": "1"}
+    command = [sys.executable, "-c", _MEASURE, *command]
+    done = subprocess.run(command, capture_output=True, text=True, env=environment)
+    if done.returncode:
+        sys.exit(done.stderr)
+    cpu_seconds, peak = json.loads(done.stdout)
+    return cpu_seconds, peak * _RSS_UNIT
+
+
 def build(folder: Path, config: str, *arguments: str) -> Build:
     """Build a fresh lake in a process of its own, start-up and checks included."""
     shutil.rmtree(folder / "lake", ignore_errors=True)
     (folder / "corpus.toml").write_text(config)
     corpus = [sys.executable, "-m", "corpus_assets", "--config", str(folder)]
-    environment = {name: value for name, value in os.environ.items() if name != "DAGSTER_HOME"}
     started = time.monotonic()
-    command = [sys.executable, "-c", _MEASURE, *corpus, "build", *arguments]
-    done = subprocess.run(command, capture_output=True, text=True, env=environment)
+    cpu_seconds, peak_bytes = measured([*corpus, "build", *arguments])
     wall_seconds = time.monotonic() - started
-    if done.returncode:
-        sys.exit(done.stderr)
-    cpu_seconds, peak = json.loads(done.stdout)
     status = json.loads(subprocess.check_output([*corpus, "status", "--json"]))
-    return Build(cpu_seconds, wall_seconds, peak * _RSS_UNIT, status["tables"])
+    return Build(cpu_seconds, wall_seconds, peak_bytes, status["tables"])
 
 
 def join_copies(source: Path, copies: int, target: Path) -> Path:

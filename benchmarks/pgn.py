@@ -16,12 +16,11 @@ import rust_pgn_reader_python_binding as rust
 
 from benchmarks.harness import Build, at_least, at_most, build, join_copies, report
 from corpus_assets.chess.blocks import Block, cut_blocks
-from corpus_assets.chess.fallback import decode
 from corpus_assets.chess.games import parse_games
 from corpus_assets.chess.positions import positions_of
 from corpus_assets.chess.scanner import scan_games
 from corpus_assets.storage.inputs import Inputs
-from corpus_assets.streams import narrowed
+from corpus_assets.streams import decode_loosely, narrowed
 from corpus_assets.workers import Workers
 
 _LOOP_GAMES = 2000
@@ -55,7 +54,7 @@ def blocks_of(path: Path) -> Iterator[Block]:
 
 def game_texts(block: Block) -> list[str]:
     games = scan_games(block.text).games
-    return [decode(block.text[game["start"] : game["end"]].tobytes()) for game in games]
+    return [decode_loosely(block.text[game["start"] : game["end"]].tobytes()) for game in games]
 
 
 def run_kernel(block: Block) -> int:

@@ -53,9 +53,22 @@ def read_only(values: Array) -> Array:
     return view
 
 
-def strings(offsets: Array, data: Array, present: Array) -> pa.Array:
-    buffers = [validity(present), pa.py_buffer(offsets), pa.py_buffer(data)]
-    return pa.Array.from_buffers(pa.string(), len(present), buffers)
+def strings(offsets: Array, data: Array, present: Array | None = None) -> pa.Array:
+    mask = None if present is None else validity(present)
+    buffers = [mask, _trimmed(offsets, len(offsets)), _trimmed(data, offsets[-1])]
+    return pa.Array.from_buffers(pa.string(), len(offsets) - 1, buffers)
+
+
+def _trimmed(values: Array, length: int) -> pa.Buffer:
+    """Copied if it is a small part of its buffer, which the rows would otherwise keep alive."""
+    owner = values.base if isinstance(values.base, np.ndarray) else values
+    return pa.py_buffer(values[:length].copy() if 2 * length < len(owner) else values[:length])
+
+
+def offsets_of(lengths: Array) -> Array:
+    offsets = np.zeros(len(lengths) + 1, np.int32)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
 
 
 def string_buffers(values: pa.Array) -> tuple[Array, Array]:

@@ -1,5 +1,8 @@
 """Every kind of source. A new kind is one new module and one entry here."""
 
-from corpus_assets.chess.kind import PGN
+from corpus_assets.chess.fen_kind import FEN
+from corpus_assets.chess.pgn_kind import PGN
+from corpus_assets.text.kinds import JSONL, TEXT
 
-KINDS = {kind.name: kind for kind in (PGN,)}
+# In the order in which they try to recognise a file: plain text fits nearly anything.
+KINDS = {kind.name: kind for kind in (JSONL, FEN, PGN, TEXT)}

@@ -5,17 +5,21 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from corpus_assets.kinds import KINDS
-from corpus_assets.tables import PARTITION_COLUMNS, Column, reject_columns
+from corpus_assets.tables import PARTITION_COLUMNS, Column, Table, reject_columns
 
 _MARK = "<!-- `make docs` writes the rest of this page. -->\n"
 
 
 def updated_page(page: str) -> str:
     sections = [_section("Every table", "These say where a row belongs.", PARTITION_COLUMNS)]
-    for kind in KINDS.values():
-        for table in kind.tables:
-            summary = f"{table.description} From `{table.upstream}`, in a `{kind.name}` source."
-            sections.append(_section(f"`{table.name}`", summary, _own(table.stored_columns(()))))
+    tables: dict[str, tuple[Table, list[str]]] = {}
+    for kind in sorted(KINDS.values(), key=lambda kind: kind.name in ("jsonl", "text")):
+        stages: dict[str, object] = {"words": {}} if "words" in kind.options.model_fields else {}
+        for table in kind.tables(kind.options.model_validate(stages)):
+            tables[table.name] = table, [*tables.get(table.name, (table, []))[1], f"`{kind.name}`"]
+    for name, (table, kinds) in tables.items():
+        summary = f"{table.description} From `{table.upstream}`, in a {' or '.join(kinds)} source."
+        sections.append(_section(f"`{name}`", summary, _own(table.stored_columns(()))))
     rejects = _own(reject_columns(()))
     sections.append(_section("`rejects`", "One row per record that was refused.", rejects))
     return page[: page.index(_MARK)] + _MARK + "".join(sections)

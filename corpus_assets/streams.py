@@ -106,3 +106,11 @@ def narrowed(stream: Stream) -> Stream:
         return stream
     texts = codecs.iterdecode(map(bytes, stream), encoding, "replace")
     return Stream(text.encode() for text in texts)
+
+
+def decode_loosely(raw: bytes) -> str:
+    """For messages and excerpts: as UTF-8, or else as Windows-1252."""
+    try:
+        return raw.decode()
+    except UnicodeDecodeError:
+        return raw.decode("cp1252", "replace")

@@ -4,12 +4,14 @@ Assets, schema checks, views, the UI's column docs and the reference page all co
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, Literal, NamedTuple
 
 import pyarrow as pa
 
-from corpus_assets.streams import Stream
+from corpus_assets.options import Section
+from corpus_assets.streams import Stream, decode_loosely
 
 RAW = "raw"
 RAW_EXCERPT_LENGTH = 2000
@@ -33,14 +35,30 @@ class Reject(NamedTuple):
     detail: str
     raw: str
 
+    @classmethod
+    def of(cls, record: int, reason: str, detail: str, raw: bytes) -> "Reject":
+        return cls(record, reason, detail, decode_loosely(raw)[:RAW_EXCERPT_LENGTH])
+
 
 class Parsed(NamedTuple):
     """One block of a file. `record`, in rows and rejects, counts from 1 within the block."""
 
     records: int
     rows: pa.Table
-    rejects: Sequence[Reject]
-    counters: Mapping[str, int]
+    rejects: Sequence[Reject] = ()
+    counters: Mapping[str, int] = {}
+
+
+class Derived(NamedTuple):
+    rows: pa.Table
+    filtered: int = 0  # records that were left out on purpose
+
+
+class Combined(NamedTuple):
+    records: int
+    rows: pa.Table
+    filtered: int
+    warnings: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -51,8 +69,18 @@ class FromFiles:
     read: Callable[[Stream], Iterator[Callable[[], Parsed]]]
     id_column: str
     rows_per_part: int
+    bytes_per_part: int  # in memory; a part also ends with the block that takes it past this
     # Reasons that refuse a well-formed record, and so do not count toward `max_reject_rate`.
     harmless_rejects: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """One column of a `FromAll` table. Changes to its other columns make nothing stale."""
+
+    table: str
+    column: str
+    prepare: Callable[[pa.Array], object]  # gives the transform's second argument
 
 
 @dataclass(frozen=True)
@@ -61,9 +89,24 @@ class FromTable:
 
     upstream: str
     reads: tuple[str, ...]
-    transform: Callable[[pa.RecordBatch], pa.Table]
-    records_column: str  # upstream: how many records each of its rows holds
+    transform: Callable[..., Derived]  # of a batch of upstream rows
+    # How many records a batch holds, found without the transform so that the count check can fail.
+    count_records: Callable[[pa.RecordBatch], int]
     upstream_rows_per_group: int
+    lookup: Lookup | None = None
+
+
+@dataclass(frozen=True)
+class FromAll:
+    """An unpartitioned table, made from the train rows of all partitions of another."""
+
+    upstream: str
+    reads: tuple[str, ...]
+    summarise: Callable[[pa.RecordBatch], pa.Table]
+    summary_schema: pa.Schema
+    # Is given a way to query the view `summaries`, which may be larger than memory, and `files`.
+    combine: Callable[[Callable[..., pa.Table], Mapping[str, bytes]], Combined]
+    files: tuple[str, ...] = ()  # small inputs that corpus.toml names
 
 
 @dataclass(frozen=True)
@@ -72,16 +115,34 @@ class Table:
     description: str
     version: int  # raise it when the same input gives other rows: partitions then go stale
     columns: tuple[Column, ...]
-    origin: FromFiles | FromTable
+    origin: FromFiles | FromTable | FromAll
+    settings: Mapping[str, Any] = field(default_factory=dict)  # those that shape its rows
+    is_default: bool = True  # whether it is built when `tables` is not set
 
     @property
     def upstream(self) -> str:
-        return self.origin.upstream if isinstance(self.origin, FromTable) else RAW
+        return RAW if isinstance(self.origin, FromFiles) else self.origin.upstream
+
+    @property
+    def lookup(self) -> Lookup | None:
+        return self.origin.lookup if isinstance(self.origin, FromTable) else None
+
+    @property
+    def needs(self) -> tuple[str, ...]:
+        return (self.upstream, self.lookup.table) if self.lookup else (self.upstream,)
+
+    @property
+    def is_partitioned(self) -> bool:
+        return not isinstance(self.origin, FromAll)
 
     def stored_columns(self, dimensions: Iterable[str]) -> tuple[Column, ...]:
         """Its own columns, then those that say where a row came from."""
         provenance = PROVENANCE if isinstance(self.origin, FromFiles) else ()
-        return (*self.columns, *provenance, *partition_columns(dimensions))
+        return (
+            *self.columns,
+            *provenance,
+            *partition_columns(dimensions if self.is_partitioned else ()),
+        )
 
 
 @dataclass(frozen=True)
@@ -89,8 +150,18 @@ class Kind:
     name: str
     suffixes: tuple[str, ...]  # of the files to take from a folder or an archive
     recognises: Callable[[bytes], bool]  # from the start of an unpacked file
-    tables: tuple[Table, ...]  # each after its upstream
+    tables: Callable[[Any], tuple[Table, ...]]  # for a source's options; each after those it needs
+    options: type[Section] = Section  # the keys that it adds to a source
+    reads_anything: bool = False  # so that an HTML page may be data, and is only warned of
     macros: tuple[str, ...] = ()  # SQL, as it follows CREATE MACRO
+
+
+required = partial(Column, required=True)
+
+
+def list_of(entry: pa.DataType, nullable: bool = False) -> pa.DataType:
+    """Named as Parquet names it, so that the type is the same when read back."""
+    return pa.list_(pa.field("element", entry, nullable))
 
 
 PROVENANCE = (

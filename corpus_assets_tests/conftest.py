@@ -7,6 +7,7 @@ import pytest
 os.environ.update(
     NUMBA_BOUNDSCHECK="1", DAGSTER_DISABLE_TELEMETRY="1", AWS_EC2_METADATA_DISABLED="true"
 )
+os.environ.update(HF_HUB_OFFLINE="1", HF_DATASETS_OFFLINE="1", HF_HUB_DISABLE_TELEMETRY="1")
 for name in ("CORPUS_CONFIG", "DAGSTER_HOME", "FORCE_COLOR"):
     os.environ.pop(name, None)
 _REAL_DATA = os.environ.get("CORPUS_REAL_DATA") and Path(os.environ["CORPUS_REAL_DATA"]).absolute()
@@ -26,3 +27,11 @@ def real_data():
         pytest.skip("CORPUS_REAL_DATA names no folder of real files")
     assert _REAL_DATA.is_dir(), f"CORPUS_REAL_DATA is {_REAL_DATA}, which is no folder"
     return _REAL_DATA
+
+
+@pytest.fixture
+def block_bytes(monkeypatch):
+    """A way to make the readers' blocks small, so that records straddle them."""
+    from corpus_assets.kernels.records import cut_records
+
+    return lambda size: monkeypatch.setattr(cut_records, "__defaults__", (size,))

@@ -12,11 +12,13 @@ import tomlkit
 from corpus_assets import Corpus
 from corpus_assets.cli.main import main
 from corpus_assets.config import load_config
+from corpus_assets.kinds import KINDS
 from corpus_assets.pipeline.builder import Builder
 from corpus_assets.pipeline.status import source_status
 from corpus_assets.storage.catalog import Catalog
 from corpus_assets.storage.inputs import Inputs
 from corpus_assets.storage.lake import Lake
+from corpus_assets.streams import Stream
 from corpus_assets.workers import Workers
 
 
@@ -115,3 +117,17 @@ class Project:
 
     def parquet_files(self, table="*"):
         return sorted(self.lake.root.glob(f"s/{table}/**/*.parquet"))
+
+
+def read_all(kind, content, **options):
+    """One file through a kind's reader: its rows, and its rejects as (record, reason)."""
+    read = KINDS[kind].tables(KINDS[kind].options(**options))[0].origin.read
+    rows, rejects, before = [], [], 0
+    for parse in read(Stream([content.encode() if isinstance(content, str) else content])):
+        parsed = parse()
+        parsed.rows.validate(full=True)
+        assert parsed.records == len(parsed.rows) + len(parsed.rejects)
+        rows += [row | {"record": row["record"] + before} for row in parsed.rows.to_pylist()]
+        rejects += [(reject.record + before, reject.reason) for reject in parsed.rejects]
+        before += parsed.records
+    return rows, rejects

@@ -27,3 +27,18 @@ def test_pgn(project, path, case):
     for row, expected in zip(rows, case["games"], strict=True):
         assert {name: row[name] for name in expected} == expected
     assert project.column("select reason from s.rejects") == case["rejects"]
+
+
+@pytest.mark.parametrize(("path", "case"), cases_of("text"))
+def test_text(project, path, case):
+    project.declare(str(path), **case["source"])
+    if "fails" in case:
+        ran = project.corpus("build")
+        assert ran.code != 0
+        assert case["fails"] in ran.err
+        assert project.parquet_files() == []
+        return
+    project.rebuilt()
+    texts = project.column("select text from s.documents")
+    assert texts == case["texts"] if "texts" in case else len(texts) == case["rows"]
+    assert project.column("select reason from s.rejects") == case["rejects"]

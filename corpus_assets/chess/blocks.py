@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from corpus_assets.arrays import Array, allocate, read_only
+from corpus_assets.arrays import Array
 from corpus_assets.chess.comments import QUOTED_TAG_REACH
-from corpus_assets.chess.lexing import PADDING
 from corpus_assets.chess.scan import NO_RESULT
 from corpus_assets.chess.scanner import scan_games
 from corpus_assets.errors import DataError
+from corpus_assets.kernels.records import pad, refill
 from corpus_assets.streams import Stream
 
 BLOCK_BYTES = 8 << 20
@@ -30,36 +30,24 @@ class Block(NamedTuple):
     is_last: bool = True
 
 
-def padded(pgn: bytes) -> Array:
-    return read_only(np.frombuffer(pgn + PADDING, np.uint8))
-
-
 def cut_blocks(stream: Stream, block_bytes: int = BLOCK_BYTES) -> Iterator[Block]:
     """The games of the blocks are those of the whole text, wherever the cuts fall."""
     rest, follows_result, offset = b"", False, 0
     while True:
-        capacity = len(rest) + max(block_bytes, len(rest))
-        buffer = allocate(capacity + len(PADDING), np.uint8)
-        buffer.data[: len(rest)] = rest
-        size = len(rest) + stream.readinto(buffer.data[len(rest) : capacity])
-        if size < capacity:
-            yield Block(_pad(buffer, size), follows_result)
+        buffer, size, is_last = refill(stream, rest, block_bytes)
+        if is_last:
+            yield Block(pad(buffer, size), follows_result)
             return
         cut, ends_in_result = _find_cut(buffer, size)
         rest = buffer[cut:size].tobytes()
         if cut:
-            yield Block(_pad(buffer, cut), follows_result, is_last=False)
+            yield Block(pad(buffer, cut), follows_result, is_last=False)
             follows_result, offset = ends_in_result, offset + cut
         elif size > LARGEST_GAME_BYTES:
             raise DataError(
                 f"no game ends in the {LARGEST_GAME_BYTES >> 20} MiB after byte {offset:,} of its "
                 "text. Is it PGN?"
             )
-
-
-def _pad(buffer: Array, size: int) -> Array:
-    buffer.data[size : size + len(PADDING)] = PADDING
-    return read_only(buffer[: size + len(PADDING)])
 
 
 def _find_cut(buffer: Array, size: int) -> tuple[int, bool]:
@@ -73,7 +61,7 @@ def _find_cut(buffer: Array, size: int) -> tuple[int, bool]:
         if brace is None or brace[0] == b"{":
             return boundary.end(), True
     # Games without tags or results, or very long ones: only the scanner knows where they start.
-    games = scan_games(_pad(buffer, size)).games
+    games = scan_games(pad(buffer, size)).games
     late = int(np.searchsorted(games["start"], latest)) - 1
     if late < 1:
         return 0, False

@@ -24,7 +24,7 @@ from corpus_assets.chess.bitboards import (
     ROOK,
     WHITE,
 )
-from corpus_assets.jit import choose, inlined, outlined, signed, trailing_zeros, unsigned
+from corpus_assets.kernels.jit import choose, inlined, outlined, signed, trailing_zeros, unsigned
 
 NO_MOVE = -1
 BOARD = np.dtype(

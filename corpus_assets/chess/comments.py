@@ -1,7 +1,10 @@
 """Comments in braces, and the clock and eval commands inside them."""
 
 from corpus_assets.arrays import Array, Record
-from corpus_assets.chess.lexing import (
+from corpus_assets.chess.scan import NULL_16, NULL_32
+from corpus_assets.chess.tag_pairs import opens_header
+from corpus_assets.kernels.jit import eight_bytes, inlined, outlined
+from corpus_assets.kernels.lexing import (
     CLOSE_COMMENT,
     CLOSE_TAG,
     COLON,
@@ -22,9 +25,6 @@ from corpus_assets.chess.lexing import (
     skip,
     starts_with,
 )
-from corpus_assets.chess.scan import NULL_16, NULL_32
-from corpus_assets.chess.tag_pairs import opens_header
-from corpus_assets.jit import eight_bytes, inlined, outlined
 
 # How far a comment's closing brace may lie behind a tag that the comment quotes.
 QUOTED_TAG_REACH = 1 << 16

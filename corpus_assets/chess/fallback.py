@@ -7,6 +7,7 @@ from typing import NamedTuple
 import chess
 
 from corpus_assets.chess.fen import LARGEST_COUNTER
+from corpus_assets.streams import decode_loosely
 
 _RESPELLINGS = str.maketrans(
     dict(zip("♔♕♖♗♘♚♛♜♝♞", "KQRBN" * 2, strict=True))
@@ -40,7 +41,7 @@ def replay(fen: str | None, chess960: bool, tokens: Sequence[bytes]) -> Replayed
     except ValueError as error:
         return Refusal("invalid_fen", str(error))
     start_fen, moves = board.fen(), []
-    for ply, token in enumerate(map(decode, tokens)):
+    for ply, token in enumerate(map(decode_loosely, tokens)):
         try:
             move = board.parse_san(_respell(token))
         except ValueError as error:
@@ -51,13 +52,6 @@ def replay(fen: str | None, chess960: bool, tokens: Sequence[bytes]) -> Replayed
         played = board.peek()  # with castling in the board's own notation
         moves.append(played.from_square + 64 * played.to_square + 4096 * (played.promotion or 0))
     return Replayed(start_fen, board.chess960, moves)
-
-
-def decode(raw: bytes) -> str:
-    try:
-        return raw.decode()
-    except UnicodeDecodeError:
-        return raw.decode("cp1252", "replace")
 
 
 def _starting_board(fen: str, chess960: bool) -> chess.Board:

@@ -30,7 +30,8 @@ from corpus_assets.chess.board import (
     put,
     set_standard_start,
 )
-from corpus_assets.chess.lexing import (
+from corpus_assets.kernels.jit import leading_zeros, outlined, popcount, signed, trailing_zeros
+from corpus_assets.kernels.lexing import (
     FILE_OF,
     IS_DIGIT,
     LOWER_CASE_BIT,
@@ -43,7 +44,6 @@ from corpus_assets.chess.lexing import (
     byte_values,
     is_in,
 )
-from corpus_assets.jit import leading_zeros, outlined, popcount, signed, trailing_zeros
 
 STANDARD_FEN = "rnbqkbnr/pppppppp/8/8/8/8/PPPPPPPP/RNBQKBNR w KQkq - 0 1"
 LARGEST_COUNTER = 999_999

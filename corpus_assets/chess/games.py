@@ -4,11 +4,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpus_assets.arrays import Array, allocate, nullable, string_buffers
+from corpus_assets.arrays import Array, allocate, nullable, offsets_of, string_buffers
 from corpus_assets.chess import scan as faults
 from corpus_assets.chess.blocks import Block
 from corpus_assets.chess.board import NO_MOVE, new_board, play
-from corpus_assets.chess.fallback import Refusal, decode, replay
+from corpus_assets.chess.fallback import Refusal, replay
 from corpus_assets.chess.fen import STANDARD_FEN, is_surely_possible, needs_chess960, set_start
 from corpus_assets.chess.headers import read_headers
 from corpus_assets.chess.ids import game_ids
@@ -16,8 +16,8 @@ from corpus_assets.chess.san import resolve_san
 from corpus_assets.chess.scan import HANDED_BACK, NO_RESULT, SOUND, Scan
 from corpus_assets.chess.scanner import scan_games
 from corpus_assets.chess.tag_values import ECO_CODES, SPEEDS
-from corpus_assets.jit import kernel, signed, unsigned
-from corpus_assets.tables import RAW_EXCERPT_LENGTH, Parsed, Reject
+from corpus_assets.kernels.jit import kernel, signed, unsigned
+from corpus_assets.tables import Parsed, Reject
 
 _REFUSALS = {
     faults.CUT_IN_TAG: Refusal("truncated", "the file ends inside a tag"),
@@ -123,9 +123,7 @@ def _replay_in_python(
 
 def _reject(text: Array, games: Array, row: int, refusal: Refusal) -> Reject:
     start, end = games["start"][row], games["end"][row]
-    # Cut as text, so that a character is not split and the rest misread as Windows-1252.
-    raw = decode(text[start:end].tobytes())[:RAW_EXCERPT_LENGTH]
-    return Reject(row + 1, refusal.reason, refusal.detail, raw)
+    return Reject.of(row + 1, *refusal, text[start:end].tobytes())
 
 
 def _typed_columns(scan: Scan, moves: Array, texts: dict[str, pa.Array]) -> dict[str, pa.Array]:
@@ -142,22 +140,16 @@ def _typed_columns(scan: Scan, moves: Array, texts: dict[str, pa.Array]) -> dict
         "eco": _ECO_NAMES.take(nullable(games["eco"])),
         "chess960": pa.array(games["chess960"]),
         "plies": pa.array(plies),
-        "moves": pa.ListArray.from_arrays(_offsets(plies), pa.array(moves)),
+        "moves": pa.ListArray.from_arrays(offsets_of(plies), pa.array(moves)),
         "clocks_ms": _per_ply(scan, "clock_ms", games["has_clocks"], plies),
         "evals_cp": _per_ply(scan, "eval_cp", games["has_evals_cp"], plies),
         "evals_mate": _per_ply(scan, "eval_mate", games["has_evals_mate"], plies),
     }
 
 
-def _offsets(lengths: Array) -> Array:
-    offsets = np.zeros(len(lengths) + 1, np.int32)
-    np.cumsum(lengths, out=offsets[1:])
-    return offsets
-
-
 def _per_ply(scan: Scan, field: str, present: Array, plies: Array) -> pa.Array:
     """One list per game, or null for a game that has no value at all."""
-    offsets = _offsets(plies * present)
+    offsets = offsets_of(plies * present)
     values = allocate(offsets[-1], scan.plies.dtype[field])
     _gather(scan.plies[field], scan.games, offsets, values)
     return pa.ListArray.from_arrays(offsets, nullable(values), mask=pa.array(~present))

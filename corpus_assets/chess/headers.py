@@ -4,7 +4,6 @@ import numpy as np
 import pyarrow as pa
 
 from corpus_assets.arrays import Array, Record, allocate, strings
-from corpus_assets.chess.lexing import CLOSE_COMMENT, COMMA, OPEN_COMMENT
 from corpus_assets.chess.scan import (
     NO_RESULT,
     NULL_8,
@@ -17,7 +16,7 @@ from corpus_assets.chess.scan import (
     Scan,
 )
 from corpus_assets.chess.tag_pairs import name_key
-from corpus_assets.chess.tag_text import MOST_GROWTH, append, copy_json_member, copy_value
+from corpus_assets.chess.tag_text import MOST_GROWTH, copy_json_member, copy_value
 from corpus_assets.chess.tag_values import (
     CHESS960,
     OTHER_VARIANT,
@@ -29,7 +28,8 @@ from corpus_assets.chess.tag_values import (
     read_time_ms,
     read_variant,
 )
-from corpus_assets.jit import inlined, kernel, outlined, signed
+from corpus_assets.kernels.jit import inlined, kernel, outlined, signed
+from corpus_assets.kernels.lexing import CLOSE_COMMENT, COMMA, OPEN_COMMENT, SLACK, append
 
 # Tags whose text is a column. All others stay in `tags`, also those that a typed column reads.
 _TEXT_COLUMNS = {
@@ -59,7 +59,6 @@ _WHITE_ELO, _BLACK_ELO, _ECO, _RESULT, _VARIANT, _UTC_DATE, _UTC_TIME, _DATE, _T
 )
 _ABSENT = -1
 _JSON_PER_TAG = len(',"#1234567":""')
-_SLACK = 64
 
 
 def read_headers(text: Array, scan: Scan) -> dict[str, pa.Array]:
@@ -71,12 +70,12 @@ def read_headers(text: Array, scan: Scan) -> dict[str, pa.Array]:
     _read_typed_fields(text, scan.games, scan.tags, found, sizes)
     columns = {}
     for slot, name in enumerate(_TEXT_COLUMNS.values()):
-        offsets, data = allocate(count + 1, np.int32), allocate(sizes[slot] + _SLACK, np.uint8)
+        offsets, data = allocate(count + 1, np.int32), allocate(sizes[slot] + SLACK, np.uint8)
         _copy_column(text, scan.tags, found[slot], offsets, data)
-        columns[name] = strings(offsets, data[: offsets[-1]], found[slot] != _ABSENT)
-    offsets, data = allocate(count + 1, np.int32), allocate(sizes[-1] + _SLACK, np.uint8)
+        columns[name] = strings(offsets, data, found[slot] != _ABSENT)
+    offsets, data = allocate(count + 1, np.int32), allocate(sizes[-1] + SLACK, np.uint8)
     _copy_other_tags(text, scan.games, scan.tags, offsets, data)
-    columns["tags"] = strings(offsets, data[: offsets[-1]], np.ones(count, np.bool_))
+    columns["tags"] = strings(offsets, data)
     return columns
 
 

@@ -11,8 +11,8 @@ from corpus_assets.chess.bitboards import WHITE
 from corpus_assets.chess.board import legal_en_passant, new_board
 from corpus_assets.chess.fen import set_start
 from corpus_assets.chess.scan import SOUND
-from corpus_assets.chess.xxh64 import xxh64
-from corpus_assets.jit import inlined, kernel, outlined, signed, unsigned
+from corpus_assets.kernels.jit import inlined, kernel, outlined, signed, unsigned
+from corpus_assets.kernels.xxh64 import xxh64
 
 _FIXED_BYTES = 128
 

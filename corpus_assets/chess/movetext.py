@@ -2,7 +2,19 @@
 
 from corpus_assets.arrays import Array, Record
 from corpus_assets.chess.comments import LICHESS_CLOCK_LENGTH, read_lichess_clock, scan_comment
-from corpus_assets.chess.lexing import (
+from corpus_assets.chess.notation import describe_move
+from corpus_assets.chess.results import read_result
+from corpus_assets.chess.scan import (
+    CUT_BEFORE_RESULT,
+    CUT_IN_COMMENT,
+    CUT_IN_VARIATION,
+    NO_RESULT,
+    NULL_16,
+    NULL_32,
+)
+from corpus_assets.chess.tag_pairs import FULL, opens_header
+from corpus_assets.kernels.jit import inlined, outlined, unsigned
+from corpus_assets.kernels.lexing import (
     CLOSE_VARIATION,
     CONTROL_CHARACTERS,
     DOLLAR,
@@ -32,18 +44,6 @@ from corpus_assets.chess.lexing import (
     starts_with,
     wide_space,
 )
-from corpus_assets.chess.notation import describe_move
-from corpus_assets.chess.results import read_result
-from corpus_assets.chess.scan import (
-    CUT_BEFORE_RESULT,
-    CUT_IN_COMMENT,
-    CUT_IN_VARIATION,
-    NO_RESULT,
-    NULL_16,
-    NULL_32,
-)
-from corpus_assets.chess.tag_pairs import FULL, opens_header
-from corpus_assets.jit import inlined, outlined, unsigned
 
 _IS_GAP = byte_set(" .," + CONTROL_CHARACTERS[1:])
 _ENDS_WORD = byte_set(" ,;{}()[$*" + CONTROL_CHARACTERS + NON_ASCII)

@@ -7,7 +7,8 @@ import numpy as np
 
 from corpus_assets.arrays import Array
 from corpus_assets.chess.bitboards import BISHOP, EMPTY, KING, KNIGHT, PAWN, QUEEN, ROOK
-from corpus_assets.chess.lexing import (
+from corpus_assets.kernels.jit import eight_bytes, inlined, outlined, signed, unsigned
+from corpus_assets.kernels.lexing import (
     EQUALS,
     FILE_OF,
     RANK_OF,
@@ -18,7 +19,6 @@ from corpus_assets.chess.lexing import (
     literal,
     starts_with,
 )
-from corpus_assets.jit import eight_bytes, inlined, outlined, signed, unsigned
 
 UNREADABLE, KINGSIDE_CASTLING, QUEENSIDE_CASTLING = -1, -2, -3
 ANY = 8  # for a file or rank that is not given

@@ -20,7 +20,7 @@ from corpus_assets.chess.board import legal_en_passant, move_parts, new_board, p
 from corpus_assets.chess.fen import set_start
 from corpus_assets.chess.scan import NULL_8, NULL_16, NULL_32
 from corpus_assets.errors import DataError
-from corpus_assets.jit import (
+from corpus_assets.kernels.jit import (
     choose,
     eight_bytes,
     inlined,

@@ -1,7 +1,9 @@
 """Game results as people spell them: 1-0, 1:0, 0 - 1, 1/2, ½-½, 0.5-0.5, *."""
 
 from corpus_assets.arrays import Array
-from corpus_assets.chess.lexing import (
+from corpus_assets.chess.scan import NO_RESULT, UNDECIDED
+from corpus_assets.kernels.jit import outlined
+from corpus_assets.kernels.lexing import (
     IS_ALPHANUMERIC,
     IS_BLANK,
     STAR,
@@ -11,8 +13,6 @@ from corpus_assets.chess.lexing import (
     skip,
     starts_with,
 )
-from corpus_assets.chess.scan import NO_RESULT, UNDECIDED
-from corpus_assets.jit import outlined
 
 _NO_SCORE = -9
 # Each spelling with its worth in half points, longest first.

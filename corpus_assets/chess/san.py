@@ -32,7 +32,7 @@ from corpus_assets.chess.notation import (
     UNREADABLE,
     description_parts,
 )
-from corpus_assets.jit import choose, inlined, outlined, trailing_zeros, unsigned
+from corpus_assets.kernels.jit import choose, inlined, outlined, trailing_zeros, unsigned
 
 # The ninth entry is for a file or rank that is not given.
 _ON_FILE, _ON_RANK = np.append(FILES, EVERYWHERE), np.append(RANKS, EVERYWHERE)

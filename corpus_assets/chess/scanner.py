@@ -2,7 +2,12 @@
 
 from corpus_assets.arrays import Array, Record
 from corpus_assets.chess.comments import scan_comment
-from corpus_assets.chess.lexing import (
+from corpus_assets.chess.movetext import scan_movetext
+from corpus_assets.chess.notation import new_memo
+from corpus_assets.chess.scan import NO_RESULT, SOUND, Scan
+from corpus_assets.chess.tag_pairs import FULL, opens_header, scan_header
+from corpus_assets.kernels.jit import kernel, outlined
+from corpus_assets.kernels.lexing import (
     FILE_OF,
     IS_DIGIT,
     IS_LINE_END,
@@ -19,11 +24,6 @@ from corpus_assets.chess.lexing import (
     starts_with,
     wide_space,
 )
-from corpus_assets.chess.movetext import scan_movetext
-from corpus_assets.chess.notation import new_memo
-from corpus_assets.chess.scan import NO_RESULT, SOUND, Scan
-from corpus_assets.chess.tag_pairs import FULL, opens_header, scan_header
-from corpus_assets.jit import kernel, outlined
 
 _PADDING_LENGTH = len(PADDING)
 _IS_NUMBER_GAP = byte_set(". \t\r\n")

@@ -3,7 +3,9 @@
 import string
 
 from corpus_assets.arrays import Array, Record
-from corpus_assets.chess.lexing import (
+from corpus_assets.chess.scan import CUT_IN_TAG
+from corpus_assets.kernels.jit import inlined, outlined, signed
+from corpus_assets.kernels.lexing import (
     BACKSLASH,
     CLOSE_TAG,
     CONTROL_CHARACTERS,
@@ -24,8 +26,6 @@ from corpus_assets.chess.lexing import (
     is_in,
     skip,
 )
-from corpus_assets.chess.scan import CUT_IN_TAG
-from corpus_assets.jit import inlined, outlined, signed
 
 FULL = -1
 _KEY_FACTOR = 251

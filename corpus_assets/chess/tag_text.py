@@ -3,7 +3,12 @@
 import numpy as np
 
 from corpus_assets.arrays import Array, Record
-from corpus_assets.chess.lexing import (
+from corpus_assets.kernels.jit import (
+    inlined,
+    outlined,
+    signed,
+)
+from corpus_assets.kernels.lexing import (
     BACKSLASH,
     COLON,
     FIRST_NON_ASCII,
@@ -11,9 +16,11 @@ from corpus_assets.chess.lexing import (
     QUOTE,
     SPACE,
     ZERO,
+    append,
     at,
+    copy_span,
 )
-from corpus_assets.jit import eight_bytes, inlined, outlined, put_eight_bytes, signed, unsigned
+from corpus_assets.kernels.unicode import is_utf8
 
 # One byte of PGN becomes at most this many in the output: a control character, as \u0001.
 MOST_GROWTH = 6
@@ -27,21 +34,6 @@ def _spellings(texts: list[str]) -> Array:
 # Windows-1252 leaves five bytes undefined. Those keep their Latin-1 meaning, as in browsers.
 _FROM_WINDOWS = _spellings([bytes([b]).decode("cp1252", "ignore") or chr(b) for b in range(256)])
 _JSON_ESCAPES = _spellings([f"\\u{byte:04x}" for byte in range(SPACE)])
-
-
-@inlined
-def append(out: Array, size: int, byte: int) -> int:
-    out[unsigned(size)] = byte
-    return size + 1
-
-
-@inlined
-def copy_span(text: Array, start: int, end: int, out: Array, size: int) -> int:
-    """Copies in whole steps, which is faster for short spans. Both arrays need that much slack."""
-    for step in range(0, end - start, 16):
-        put_eight_bytes(out, size + step, eight_bytes(text, start + step))
-        put_eight_bytes(out, size + step + 8, eight_bytes(text, start + step + 8))
-    return size + end - start
 
 
 @inlined
@@ -85,7 +77,7 @@ def _append_spelling(out: Array, size: int, spellings: Array, byte: int) -> int:
 
 @outlined
 def _copy_odd_value(text: Array, start: int, end: int, out: Array, size: int, as_json: bool) -> int:
-    is_utf8 = _is_utf8(text, start, end)
+    is_valid = is_utf8(text, start, end)
     position = start
     while position < end:
         byte = at(text, position)
@@ -93,7 +85,7 @@ def _copy_odd_value(text: Array, start: int, end: int, out: Array, size: int, as
         if byte == BACKSLASH and position < end and at(text, position) in (QUOTE, BACKSLASH):
             byte = at(text, position)
             position += 1
-        if byte >= FIRST_NON_ASCII and not is_utf8:
+        if byte >= FIRST_NON_ASCII and not is_valid:
             size = _append_spelling(out, size, _FROM_WINDOWS, byte)
         elif as_json and byte < SPACE:
             size = _append_spelling(out, size, _JSON_ESCAPES, byte)
@@ -102,25 +94,3 @@ def _copy_odd_value(text: Array, start: int, end: int, out: Array, size: int, as
         else:
             size = append(out, size, byte)
     return size
-
-
-@outlined
-def _is_utf8(text: Array, position: int, end: int) -> bool:
-    while position < end:
-        lead = at(text, position)
-        position += 1
-        if lead < FIRST_NON_ASCII:
-            continue
-        followers = 1 + (lead >= 0xE0) + (lead >= 0xF0)
-        if not 0xC2 <= lead <= 0xF4 or position + followers > end:
-            return False
-        code_point = lead & (0x3F >> followers)
-        for _ in range(followers):
-            if at(text, position) & 0xC0 != 0x80:
-                return False
-            code_point = code_point << 6 | at(text, position) & 0x3F
-            position += 1
-        is_overlong = code_point < (0x80, 0x800, 0x10000)[followers - 1]
-        if is_overlong or 0xD800 <= code_point <= 0xDFFF or code_point > 0x10FFFF:
-            return False
-    return True

@@ -3,7 +3,11 @@
 import numpy as np
 
 from corpus_assets.arrays import Array, Record
-from corpus_assets.chess.lexing import (
+from corpus_assets.chess.results import read_result
+from corpus_assets.chess.scan import NO_RESULT, NULL_8, NULL_16, NULL_64
+from corpus_assets.chess.tag_pairs import extend_key, name_key
+from corpus_assets.kernels.jit import inlined, outlined, signed
+from corpus_assets.kernels.lexing import (
     COLON,
     IS_ALPHANUMERIC,
     IS_BLANK,
@@ -18,10 +22,6 @@ from corpus_assets.chess.lexing import (
     read_integer,
     skip,
 )
-from corpus_assets.chess.results import read_result
-from corpus_assets.chess.scan import NO_RESULT, NULL_8, NULL_16, NULL_64
-from corpus_assets.chess.tag_pairs import extend_key, name_key
-from corpus_assets.jit import inlined, outlined, signed
 
 SPEEDS = ("ultrabullet", "bullet", "blitz", "rapid", "classical", "correspondence")
 ECO_CODES = tuple(f"{volume}{number:02d}" for volume in "ABCDE" for number in range(100))

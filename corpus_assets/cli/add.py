@@ -1,87 +1,107 @@
-"""`corpus add`: look at some files and append a source for them to corpus.toml."""
+"""`corpus add`: append a source for some files, or a preset, to corpus.toml."""
 
 import os
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import tomlkit
 
-from corpus_assets.cli.terminal import counted, say
-from corpus_assets.config import find_config, parse_config
+from corpus_assets.cli.recognition import recognise
+from corpus_assets.cli.terminal import counted, say, warn
+from corpus_assets.config import find_config, is_url, parse_config
 from corpus_assets.config.loading import read_config_text
-from corpus_assets.config.model import check_local, check_name
+from corpus_assets.config.model import check_name
 from corpus_assets.config.templates import escape_braces, expand_months
 from corpus_assets.errors import ConfigError
-from corpus_assets.kinds import KINDS
-from corpus_assets.storage.inputs import Inputs, stand_in
-from corpus_assets.storage.listing import locate, matches
-from corpus_assets.storage.unpacking import plain_name
-from corpus_assets.tables import Kind
-from corpus_assets.workers import Workers
+from corpus_assets.presets import PRESETS, Sections
+from corpus_assets.spelling import unknown
+from corpus_assets.storage.inputs import Inputs
 
-_HEAD_BYTES = 1 << 16
 _LICHESS_DUMP = re.compile(r"(.*lichess_db_\w+_)(\d{4}-(?:0[1-9]|1[0-2]))(\.pgn[.\w]*)")
-_SUFFIXES = tuple(suffix for kind in KINDS.values() for suffix in kind.suffixes)
 
 
-def add_source(config_path: Path | None, given: Sequence[str], name: str | None) -> None:
+def add_source(
+    config_path: Path | None,
+    given: Sequence[str],
+    name: str | None,
+    options: Mapping[str, str | None],
+) -> None:
+    """`options` are those of the presets, by their flags' names."""
     path = find_config(config_path)
     text = read_config_text(path) if path.exists() else ""
     taken = parse_config(text, path).sources
-    try:
-        for pattern in given:
-            check_local(pattern)
-        name = name or _suggested_name(given)
-        check_name("source", name)
-    except ValueError as error:
-        raise ConfigError(str(error)) from None
-    if name in taken:
-        raise ConfigError(f"{path} already has a source {name!r}. Pick another name with --name.")
+    chosen = {flag: value for flag, value in options.items() if value is not None}
+    if len(given) == 1 and given[0] in PRESETS and (chosen or not os.path.exists(given[0])):
+        sections = _preset_sections(given[0], name, chosen, path.parent)
+    elif chosen:
+        raise ConfigError(
+            f"--{next(iter(chosen))} is for presets: {unknown('preset', given[0], PRESETS)}"
+        )
+    else:
+        sections = _file_sections(given, name, path.parent)
+    names = list(sections["sources"])
+    for clash in set(names).intersection(taken):
+        raise ConfigError(f"{path} already has a source {clash!r}. Pick another name with --name.")
 
-    files = [file for pattern in given for file in _existing_files(pattern)]
-    patterns = list(dict.fromkeys(_from_config_folder(p, path.parent) for p in given))
-    settings = {"kind": _kind_of(files).name, **_path_settings(patterns)}
-    section = tomlkit.dumps({"sources": {name: settings}})
-    text = f"{text.rstrip()}\n\n{section}".lstrip()
+    added = _as_toml(sections)
+    text = f"{text.rstrip()}\n\n{added}".lstrip()
     config = parse_config(text, path)
-    partitions = Inputs(config.folder).list(config.source(name)).partitions
+    listings = [Inputs(config.folder).list(config.source(name)) for name in names]
+    partitions = [partition for listing in listings for partition in listing.partitions.values()]
+    if not partitions:
+        raise ConfigError(
+            f"No file in {given[0]} is named as its kind is. Name the files, or a glob."
+        )
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(text, "utf-8", newline="")
-    say(f"Added to {path}:\n\n{section}")
-    say(f"That makes {counted(len(partitions), 'partition')}. Next: corpus build {name}")
+    say(f"Added to {path}:\n\n{added}")
+    say(f"That makes {counted(len(partitions), 'partition')}. Next: corpus build {' '.join(names)}")
+    if "encoding" in sections["sources"][names[0]]:
+        warn("The text is not UTF-8, and `encoding` is a guess. Check its accents after the build.")
+    if any(is_url(file) for partition in partitions for file in partition.files):
+        warn("`corpus build` does not fetch URLs. Download the files, and point `path` at them.")
 
 
-def _existing_files(pattern: str) -> list[str]:
-    here = Path.cwd()
-    files = [name for name, _ in matches(here, pattern, _SUFFIXES) if locate(here, name).exists()]
-    if files:
-        return files
-    if locate(here, pattern).is_dir():
-        raise ConfigError(f"{pattern} holds no {' or '.join(_SUFFIXES)} file. Name the files.")
-    raise ConfigError(f"No file matches {pattern}.")
+def _preset_sections(
+    preset_name: str, name: str | None, chosen: Mapping[str, str], folder: Path
+) -> Sections:
+    preset = PRESETS[preset_name]
+    if set(chosen) - {"base-url"} != {preset.option}:
+        raise ConfigError(
+            f"Call it as: corpus add {preset_name} --{preset.option} {preset.example}"
+        )
+    if base := chosen.get("base-url"):
+        if not (is_url(base) or os.path.isdir(os.path.expanduser(base))):
+            raise ConfigError(f"--base-url {base} is neither a URL nor a folder.")
+        base = (
+            escape_braces(base.rstrip("/")) if is_url(base) else _from_config_folder(base, folder)
+        )
+    return preset.sections(name or preset.default_name, chosen[preset.option], base)
 
 
-def _kind_of(files: list[str]) -> Kind:
-    """The kind of the first file that shows one, by its content or else by its name."""
-    problems = []
-    for file in files:
-        with Inputs(Path.cwd()).open(file, Workers(1), lambda _: None) as members:
-            for member in members:
-                head = member.content.peek(_HEAD_BYTES)
-                if problem := stand_in(head):
-                    problems.append(f"{file}: {problem}")
-                    continue
-                name = plain_name(member.name or file)
-                for kind in KINDS.values():
-                    if kind.recognises(head) or name.endswith(kind.suffixes):
-                        return kind
-    raise ConfigError(
-        problems[0]
-        if problems
-        else f"{files[0]} is of no kind that can be read: {', '.join(KINDS)}."
-    )
+def _file_sections(given: Sequence[str], name: str | None, folder: Path) -> Sections:
+    for url in filter(is_url, given):
+        raise ConfigError(f"{url} is a URL, and only local files can be added. Download it first.")
+    recognised = recognise(given)
+    patterns = list(dict.fromkeys(_from_config_folder(pattern, folder) for pattern in given))
+    return {"sources": {name or _suggested_name(given): recognised | _path_settings(patterns)}}
+
+
+def _as_toml(sections: Sections) -> str:
+    """Each as one section, with any tables in it written inline."""
+    texts = []
+    for group, named in sections.items():
+        for name, settings in named.items():
+            section = tomlkit.table()
+            for key, value in settings.items():
+                section[key] = tomlkit.inline_table() if isinstance(value, dict) else value
+                if isinstance(value, dict):
+                    section[key].update(value)
+            texts.append(tomlkit.dumps({group: {name: section}}))
+    return "\n".join(texts)
 
 
 def _from_config_folder(pattern: str, folder: Path) -> str:
@@ -94,7 +114,7 @@ def _from_config_folder(pattern: str, folder: Path) -> str:
     return escape_braces(relative if is_relative and leads_there else str(absolute))
 
 
-def _path_settings(patterns: list[str]) -> dict[str, object]:
+def _path_settings(patterns: list[str]) -> dict[str, Any]:
     """Lichess dumps of consecutive months become one template."""
     dumps = [match for pattern in patterns if (match := _LICHESS_DUMP.fullmatch(pattern))]
     if len(dumps) == len(patterns) and len({(dump[1], dump[3]) for dump in dumps}) == 1:

@@ -98,11 +98,11 @@ def _summarise(outcomes: list[Outcome], runs: int, failures: int, seconds: float
         say(f'See the rejects: corpus sql "{query}"')
     if failures:
         say(
-            f"{failures:,} of {counted(runs, 'partition')} failed, in {duration(seconds)}. "
+            f"{failures:,} of {counted(runs, 'run')} failed, in {duration(seconds)}. "
             "`corpus status` shows why, and `corpus build` tries again."
         )
     else:
-        say(f"{counted(runs, 'partition')} done in {duration(seconds)}.")
+        say(f"{counted(runs, 'run')} done in {duration(seconds)}.")
 
 
 def _built(outcomes: list[Outcome]) -> list[Manifest]:

@@ -15,21 +15,41 @@ from corpus_assets.errors import ConfigError
 
 _SOURCE = "sample"
 _CONFIG = """\
-# A sample project. Its games, players, ratings, clocks and evals are all made up.
+# A sample project. Its games, ratings, evals and texts are all made up.
 
 [sources.sample]
 kind = "pgn"
 path = "made_up/games_{month}.pgn.zst"
 months = "2023-01..2023-03"
 holdout = { validation = 0.1 }
+
+[sources.sample_evals]
+kind = "fen"
+path = "made_up/evals_{month}_{shard}_fen.zst"
+months = "2023-01"
+shards = 2
+tables = ["evaluated_games", "evaluations"]
+
+[sources.sample_text]
+kind = "text"
+path = "made_up/story.txt.zst"
+[sources.sample_text.words]
+size = 25
+
+[sources.sample_web]
+kind = "jsonl"
+[sources.sample_web.path]
+train = "made_up/pages_train.jsonl.zst"
+validation = "made_up/pages_validation.jsonl.zst"
 """
 _QUERY = """\
 select uci(moves[1]) as first_move, count(*) as games, round(avg(plies)) as plies
 from sample.games group by all order by games desc, first_move limit 4"""
 _NEXT = [
     ("status", "what is built"),
-    ('sql "select reason, detail from sample.rejects"', "the game that was refused, and why"),
+    ('sql "select reason, detail from sample.rejects"', "what was refused, and why"),
     ('sql "select ply, action, result from sample.positions"', "rows to train on"),
+    ('sql "select word, count from sample_text.vocabulary"', "text works too"),
     ("ui", "the same runs in Dagster"),
     ("add ~/games/*.pgn --name mine", "your own games; then build"),
 ]
@@ -42,8 +62,10 @@ def run_demo(folder: Path) -> bool:
     config = load_config(path)
     if _SOURCE not in config.sources:
         raise ConfigError(f"{path} is another project's. Name a new folder: corpus demo DIR.")
-    say(f"Building the sample in {config.folder}. Its games are made up.")
-    if not run_build(config, Request([_SOURCE])):
+    say(f"Building the sample in {config.folder}. All of it is made up.")
+    if not run_build(
+        config, Request([name for name in config.sources if name.startswith(_SOURCE)])
+    ):
         return False
     say(f"\n{_QUERY}")
     run_query(config, _QUERY, "table")

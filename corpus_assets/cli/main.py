@@ -18,7 +18,7 @@ DATA_FAILED, WRONG_CALL = 1, 2
 _ALLOCATIONS_PER_COLLECTION = 100_000
 
 app = typer.Typer(
-    help="Turn raw chess dumps into checked Parquet tables. Start with `corpus demo`.",
+    help="Turn raw chess and text dumps into checked Parquet tables. Start with `corpus demo`.",
     epilog="Exit status: 0 done, 1 the data failed, 2 the call or the config is wrong.",
     no_args_is_help=True,
     add_completion=False,
@@ -81,15 +81,33 @@ def demo(
 def add(
     context: typer.Context,
     paths: Annotated[
-        list[str], typer.Argument(metavar="PATH...", help="Files, folders or quoted globs.")
+        list[str],
+        typer.Argument(
+            metavar="PATH...|PRESET",
+            help="Files, folders or quoted globs; or lichess, lichess-evals or mc4-nl.",
+        ),
     ],
     name: Annotated[str | None, typer.Option(help="The source's name in SQL and Dagster.")] = None,
+    months: Annotated[
+        str | None, typer.Option(help="For the Lichess presets: 2023-01..2023-12.")
+    ] = None,
+    size: Annotated[
+        str | None,
+        typer.Option(
+            help="For mc4-nl: micro, tiny, small, medium, large or full; SIZE_en_nl adds English."
+        ),
+    ] = None,
+    base_url: Annotated[
+        str | None, typer.Option(help="A mirror or a local folder with the preset's files.")
+    ] = None,
     config: ConfigOption = None,
 ) -> None:
-    """Add local files to corpus.toml as a source, creating corpus.toml if need be."""
+    """Add local files or a preset to corpus.toml as a source, creating corpus.toml if need be."""
     from corpus_assets.cli.add import add_source
 
-    add_source(config or context.obj, paths, name)
+    add_source(
+        config or context.obj, paths, name, {"months": months, "size": size, "base-url": base_url}
+    )
 
 
 @app.command()

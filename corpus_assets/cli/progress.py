@@ -29,7 +29,7 @@ _LOG.propagate = False
 
 
 class BuildProgress:
-    """One bar for the step at work and, if there are several partitions, one for all of them."""
+    """One bar for the step at work and, if there are several runs, one for all of them."""
 
     def __init__(self, input_bytes: Sequence[int]) -> None:
         self.outcomes: list[Outcome] = []
@@ -43,7 +43,7 @@ class BuildProgress:
             console=stderr,
             transient=True,
             refresh_per_second=4,
-            speed_estimate_period=24 * 3600,  # the overall bar moves only once per partition
+            speed_estimate_period=24 * 3600,  # the overall bar moves only once per run
             disable=not stderr.is_terminal,
         )
         self._all = self._bars.add_task("", total=sum(input_bytes), visible=len(input_bytes) > 1)
@@ -95,7 +95,7 @@ class BuildProgress:
         self._show_runs(self._input_bytes[self._runs_done - 1])
 
     def _show_runs(self, done_bytes: int) -> None:
-        label = f"{self._runs_done:,} of {counted(len(self._input_bytes), 'partition')}"
+        label = f"{self._runs_done:,} of {counted(len(self._input_bytes), 'run')}"
         self._bars.update(self._all, description=label)
         self._bars.advance(self._all, done_bytes)
 

@@ -8,9 +8,9 @@ from rich.filesize import decimal
 
 from corpus_assets.cli.terminal import counted, say, warn
 from corpus_assets.config import Config
-from corpus_assets.config.spelling import listed
 from corpus_assets.pipeline.staleness import State
 from corpus_assets.pipeline.status import SourceStatus, source_status
+from corpus_assets.spelling import listed
 from corpus_assets.storage.inputs import Inputs
 from corpus_assets.storage.lake import Lake
 from corpus_assets.storage.manifest import other_counts
@@ -38,15 +38,13 @@ def show_status(config: Config, as_json: bool) -> None:
 def _table_status(status: SourceStatus, asset: str) -> dict[str, Any]:
     manifests = [manifest for manifest in status.manifests if manifest.table == asset]
     return {
-        **{state.value: status.keys(asset, state) for state in State},
+        **{state.value: list(status.in_state(asset, state)) for state in State},
         "orphaned": [address.partition.key for address in status.orphans if address.table == asset],
         "rows": sum(manifest.counts.rows for manifest in manifests),
         "bytes": sum(manifest.bytes for manifest in manifests),
         "rejects": sum(manifest.counts.rejects for manifest in manifests),
         "counters": other_counts(manifests),
-        "errors": {
-            key: status.conditions[key][asset].failure for key in status.keys(asset, State.FAILED)
-        },
+        "errors": {key: c.failure for key, c in status.in_state(asset, State.FAILED).items()},
     }
 
 
@@ -90,7 +88,7 @@ def report_unmatched(status: SourceStatus) -> bool:
     if unmatched:
         message = (
             f"{source.name}: no file matches {listed(unmatched)}. Paths start at corpus.toml's "
-            f"folder, and a folder gives its {' and '.join(source.kind.suffixes)} files."
+            f"folder, and a folder gives its {', '.join(source.kind.suffixes)} files."
         )
         warn(message, label="error" if is_error else "warning")
     return is_error

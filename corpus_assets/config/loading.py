@@ -1,6 +1,7 @@
 """Reading corpus.toml, and turning what is wrong with it into sentences."""
 
 import os
+import re
 import tomllib
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from pydantic_core import ErrorDetails
 
 from corpus_assets.config.model import Config, FileSettings, Source
 from corpus_assets.errors import ConfigError
+from corpus_assets.spelling import unknown
 from corpus_assets.streams import wide_encoding
 
 FILE_NAME = "corpus.toml"
@@ -59,6 +61,8 @@ def _explain(error: ErrorDetails) -> str:
         return f"{place} is missing."
     if error["type"] == "value_error":
         problem = str(error["ctx"]["error"])
+    elif error["type"] == "literal_error":
+        problem = unknown("value", error["input"], re.findall("'(.*?)'", error["ctx"]["expected"]))
     elif error["type"] in ("model_type", "dict_type"):
         problem = f"expected a table, not {error['input']!r}."
     else:

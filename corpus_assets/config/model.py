@@ -4,14 +4,15 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from corpus_assets.config.spelling import unknown
 from corpus_assets.config.templates import MONTH_FIELDS, SHARD_FIELD, expand_months, fields_of
 from corpus_assets.errors import ConfigError
 from corpus_assets.kinds import KINDS
+from corpus_assets.options import Section
+from corpus_assets.spelling import listed, unknown
 from corpus_assets.tables import RAW, Kind, Table
 
 TRAIN = "train"
@@ -34,23 +35,13 @@ def check_name(what: str, name: str) -> None:
         raise ValueError(f"{name!r} cannot name a source, because DuckDB uses it. Pick another.")
 
 
-def check_local(path: str) -> None:
-    if _URL.match(path):
-        raise ValueError(f"{path} is a URL, and only local paths are supported.")
+def is_url(path: str) -> bool:
+    return bool(_URL.match(path))
+
+
+def _check_path(path: str) -> None:
     if not path.strip() or "\0" in path:
         raise ValueError(f"{path!r} is not a path.")
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(strict=True, frozen=True, extra="forbid")
-
-    @model_validator(mode="before")
-    @classmethod
-    def _refuse_unknown_keys(cls, values: Any) -> Any:
-        for key in values if isinstance(values, dict) else ():
-            if key not in cls.model_fields:
-                raise ValueError(unknown("key", key, cls.model_fields))
-        return values
 
 
 class SourceSettings(Section):
@@ -61,13 +52,9 @@ class SourceSettings(Section):
     tables: Annotated[list[str], Field(min_length=1)] | None = None
     holdout: dict[str, Annotated[float, Field(gt=0, lt=1)]] = {}
     max_reject_rate: Annotated[float, Field(ge=0, le=1)] = 0.05
-
-    @field_validator("kind")
-    @classmethod
-    def _known_kind(cls, kind: str) -> str:
-        if kind not in KINDS:
-            raise ValueError(unknown("kind", kind, KINDS))
-        return kind
+    homepage: str | None = None
+    terms: str | None = None
+    citation: str | None = None
 
     @field_validator("path", mode="before")
     @classmethod
@@ -81,7 +68,7 @@ class SourceSettings(Section):
             if isinstance(path, dict):
                 check_name("split", split)
             for template in templates:
-                check_local(template)
+                _check_path(template)
                 fields_of(template)
             by_split[split] = templates
         return by_split
@@ -104,7 +91,7 @@ class SourceSettings(Section):
 
     @model_validator(mode="after")
     def _settings_agree(self) -> Self:
-        valid_tables = [table.name for table in KINDS[self.kind].tables]
+        valid_tables = [table.name for table in KINDS[self.kind].tables(self)]
         for name in set(self.tables or ()).difference(valid_tables):
             raise ValueError(f"in `tables`, {unknown('table', name, valid_tables)}")
         for split in set(self.shards or ()).difference(self.path, [""]):
@@ -147,22 +134,50 @@ class SourceSettings(Section):
         return shards.get(split, shards.get(""))
 
 
+_SETTINGS_BY_KIND = {
+    name: type(name, (SourceSettings, kind.options), {}) for name, kind in KINDS.items()
+}
+
+
+def _settings_of_its_kind(values: Any) -> Any:
+    if not isinstance(values, dict):
+        return values
+    if "kind" not in values:
+        raise ValueError(f"`kind` is missing. Choose from {listed(KINDS)}.")
+    if not (isinstance(values["kind"], str) and values["kind"] in KINDS):
+        raise ValueError(unknown("kind", values["kind"], KINDS))
+    return _SETTINGS_BY_KIND[values["kind"]](**values)
+
+
+class Mix(Section):
+    tables: Annotated[dict[str, Annotated[float, Field(gt=0)]], Field(min_length=1)]  # weights
+    stop: Literal["all", "first", "cycle"] = "all"
+
+
 class FileSettings(Section):
     lake: str = "lake"
-    sources: dict[str, SourceSettings] = {}
+    sources: dict[str, Annotated[SourceSettings, BeforeValidator(_settings_of_its_kind)]] = {}
+    mixes: dict[str, Mix] = {}
 
     @field_validator("lake")
     @classmethod
     def _local_lake(cls, lake: str) -> str:
-        check_local(lake)
+        _check_path(lake)
+        if is_url(lake):
+            raise ValueError(f"{lake} is a URL, and only a local folder is supported.")
         return lake
 
-    @field_validator("sources")
-    @classmethod
-    def _valid_names(cls, sources: dict[str, SourceSettings]) -> dict[str, SourceSettings]:
-        for name in sources:
+    @model_validator(mode="after")
+    def _names_are_valid(self) -> Self:
+        tables = []
+        for name, settings in self.sources.items():
             check_name("source", name)
-        return sources
+            tables += [f"{name}.{table}" for table in Source(name, settings).tables]
+        for name, mix in self.mixes.items():
+            check_name("mix", name)
+            for table in set(mix.tables).difference(tables):
+                raise ValueError(f"mixes.{name}: {unknown('table', table, tables)}")
+        return self
 
 
 @dataclass(frozen=True)
@@ -176,19 +191,20 @@ class Source:
 
     @cached_property
     def tables(self) -> dict[str, Table]:
-        """Those asked for and those that they are made from, each after its upstream."""
-        wanted = set(self.settings.tables or (table.name for table in self.kind.tables))
-        for table in reversed(self.kind.tables):
+        """Those asked for and those that they are made from, each after those it needs."""
+        known = self.kind.tables(self.settings)
+        wanted = set(self.settings.tables or (table.name for table in known if table.is_default))
+        for table in reversed(known):
             if table.name in wanted:
-                wanted.add(table.upstream)
-        return {table.name: table for table in self.kind.tables if table.name in wanted}
+                wanted.update(table.needs)
+        return {table.name: table for table in known if table.name in wanted}
 
     @property
     def asset_names(self) -> list[str]:
         return [RAW, *self.tables]
 
-    def with_upstream(self, name: str) -> list[str]:
-        return [RAW] if name == RAW else [*self.with_upstream(self.tables[name].upstream), name]
+    def is_partitioned(self, asset: str) -> bool:
+        return asset == RAW or self.tables[asset].is_partitioned
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from corpus_assets.orchestration.reporting import LogObserver, asset_key, check_
 from corpus_assets.pipeline.builder import Builder
 from corpus_assets.pipeline.checks import Verdict, checks_for
 from corpus_assets.pipeline.staleness import RAW_RECIPE
-from corpus_assets.storage.listing import Listing
+from corpus_assets.storage.listing import WHOLE, Listing
 from corpus_assets.tables import RAW, Table
 
 _Results = Iterator[dg.MaterializeResult[None] | dg.AssetCheckResult]
@@ -41,7 +41,8 @@ def source_assets(listing: Listing) -> list[dg.AssetsDefinition]:
     assets = [_asset(listing, raw, partitions, [])]
     for table in source.tables.values():
         spec = _table_spec(listing, table)
-        assets.append(_asset(listing, spec, partitions, _check_specs(spec.key, table, partitions)))
+        own = partitions if table.is_partitioned else None
+        assets.append(_asset(listing, spec, own, _check_specs(spec.key, table, own)))
     return assets
 
 
@@ -53,7 +54,7 @@ def _table_spec(listing: Listing, table: Table) -> dg.AssetSpec:
     source = listing.source.name
     return dg.AssetSpec(
         asset_key(source, table.name),
-        deps=[asset_key(source, table.upstream)],
+        deps=[asset_key(source, need) for need in table.needs],
         description=table.description,
         code_version=str(table.version),
         kinds={"parquet", "duckdb"},
@@ -65,7 +66,7 @@ def _table_spec(listing: Listing, table: Table) -> dg.AssetSpec:
 
 
 def _check_specs(
-    key: dg.AssetKey, table: Table, partitions: dg.PartitionsDefinition[str]
+    key: dg.AssetKey, table: Table, partitions: dg.PartitionsDefinition[str] | None
 ) -> list[dg.AssetCheckSpec]:
     with warnings.catch_warnings():
         # Checks per partition are a preview feature, and nothing that a user could act on.
@@ -85,7 +86,7 @@ def _check_specs(
 def _asset(
     listing: Listing,
     spec: dg.AssetSpec,
-    partitions: dg.PartitionsDefinition[str],
+    partitions: dg.PartitionsDefinition[str] | None,
     check_specs: list[dg.AssetCheckSpec],
 ) -> dg.AssetsDefinition:
     source, name = spec.key.path
@@ -120,7 +121,8 @@ def _materialize(
     key: dg.AssetKey,
     force: bool,
 ) -> _Results:
-    partition = listing.partitions.get(str(context.partition_key))
+    is_partitioned = listing.source.is_partitioned(key.path[-1])
+    partition = listing.partitions.get(str(context.partition_key)) if is_partitioned else WHOLE
     if partition is None:  # Dagster pairs every month with every shard
         context.log.info("No file belongs to this pair of month and shard.")
         return
@@ -141,7 +143,9 @@ def _check_alone(
 ) -> _Results:
     """The UI's button for checks names no partition, and then all of them are checked."""
     wanted = context.run.tags.get("dagster/partition")
-    partitions = (p for name, p in listing.partitions.items() if wanted in (None, name))
+    partitions = (
+        p for p in listing.partitions_of(key.path[-1]) if wanted in (None, p.id.key) or p is WHOLE
+    )
     yield from _selected_results(context, key, builder.check(listing, key.path[-1], partitions))
 
 

@@ -20,12 +20,14 @@ def unreported(config: Config, instance: dg.DagsterInstance) -> Iterator[dg.Asse
         for name in source.asset_names:
             key = asset_key(source.name, name)
             known = instance.get_materialized_partitions(key)
+            if not source.is_partitioned(name) and instance.get_latest_materialization_event(key):
+                continue
             for manifest in lake.manifests(source.name, name):
                 if manifest.address.partition.key not in known:
                     yield dg.AssetMaterialization(
                         key,
                         description="Found in the lake.",
-                        partition=manifest.address.partition.key,
+                        partition=manifest.address.partition.key or None,
                         metadata=metadata_of(manifest),
                     )
 

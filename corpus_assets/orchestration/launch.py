@@ -11,7 +11,9 @@ from corpus_assets.orchestration.home import open_instance
 from corpus_assets.orchestration.project import build_definitions
 from corpus_assets.orchestration.reporting import asset_key
 from corpus_assets.pipeline.builder import Observer
+from corpus_assets.pipeline.staleness import upstream_of
 from corpus_assets.pipeline.status import Run
+from corpus_assets.storage.manifest import Address
 
 
 def launch(
@@ -22,16 +24,27 @@ def launch(
     definitions = build_definitions(config, listings.values(), jobs, observer)
     with open_instance(config) as instance:
         catch_up(config, instance)
+        unbuilt: set[Address] = set()
         for run in runs:
+            if any(
+                unbuilt.intersection(upstream_of(run.listing, a))
+                for a in run.addresses
+                if a.partition.parts
+            ):
+                unbuilt.update(run.addresses)  # it could only fail too, or be stale at once
+                yield run, None
+                continue
             source = run.listing.source.name
             forced = {op_name(source, name): {"config": {"force": True}} for name in run.forced}
             result = definitions.resolve_implicit_global_asset_job_def().execute_in_process(
                 run_config={"ops": forced, "loggers": {"console": {"config": _QUIET}}},
                 instance=instance,
-                partition_key=run.partition.id.key,
+                partition_key=run.partition.id.key or None,
                 asset_selection=[asset_key(source, name) for name in run.assets],
                 raise_on_error=False,
             )
+            built = {event.asset_key for event in result.get_asset_materialization_events()}
+            unbuilt.update(a for a in run.addresses if asset_key(source, a.table) not in built)
             yield run, _unexpected_error(result)
 
 

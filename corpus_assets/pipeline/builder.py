@@ -7,18 +7,19 @@ from typing import Protocol
 
 from corpus_assets.errors import DataError
 from corpus_assets.pipeline.checks import Subject, Verdict, run_checks
+from corpus_assets.pipeline.from_all import build_from_all
 from corpus_assets.pipeline.from_files import build_from_files
 from corpus_assets.pipeline.from_table import build_from_table
 from corpus_assets.pipeline.job import Job
 from corpus_assets.pipeline.orphans import superseded_by
-from corpus_assets.pipeline.staleness import RAW_RECIPE, raw_is_current, recipe_for
+from corpus_assets.pipeline.staleness import RAW_RECIPE, raw_is_current, recipe_for, upstream_of
+from corpus_assets.spelling import listed
 from corpus_assets.storage.catalog import Catalog
 from corpus_assets.storage.inputs import Inputs
-from corpus_assets.storage.lake import Lake
+from corpus_assets.storage.lake import DamagedPartError, Lake
 from corpus_assets.storage.listing import Listing, Partition
 from corpus_assets.storage.manifest import Address, Counts, Fingerprint, Manifest, digest_of
-from corpus_assets.storage.parts import DamagedPartError
-from corpus_assets.tables import RAW, FromFiles, Table
+from corpus_assets.tables import RAW, FromAll, FromFiles, Table
 from corpus_assets.workers import Workers
 
 
@@ -121,13 +122,8 @@ class Builder:
     def _table(self, listing: Listing, table: Table, partition: Partition, force: bool) -> Outcome:
         started, source = time.monotonic(), listing.source
         address = Address(source.name, table.name, partition.id)
-        upstream_address = address._replace(table=table.upstream)
-        upstream = self.lake.manifest(upstream_address)
-        if upstream is None:
-            raise DataError(f"{upstream_address} has not been built. Materialize it first.")
-        if table.upstream == RAW and not raw_is_current(self.inputs, partition, upstream):
-            raise DataError(f"the files of {upstream_address} have changed. Materialize it first.")
-        recipe = recipe_for(source, table, partition, upstream)
+        upstream = self._upstream(listing, address, partition)
+        recipe = recipe_for(self.inputs, source, table, partition, upstream)
 
         published = self.lake.manifest(address)
         if (
@@ -141,7 +137,7 @@ class Builder:
             if outcome.failure is None or self.lake.failure(address) is None:
                 return outcome
 
-        self.observer.start(address, upstream.bytes)
+        self.observer.start(address, sum(m.bytes for m in upstream if m.table == table.upstream))
         with self.lake.staging(address) as staged:
             advance = self.observer.advance
             job = Job(source, table, partition, recipe, upstream, staged, self.workers, advance)
@@ -150,9 +146,21 @@ class Builder:
             if failure := _failure(verdicts):
                 return Outcome(address, failure=failure, verdicts=verdicts)
             manifest = self.lake.publish(draft, staged, self.catalog.refresh)
-        if table.upstream == RAW and (superseded := superseded_by(self.lake, listing, upstream)):
+        if table.upstream == RAW and (superseded := superseded_by(self.lake, listing, upstream[0])):
             self.lake.remove(superseded, self.catalog.refresh)
         return Outcome(address, manifest, None, verdicts, time.monotonic() - started)
+
+    def _upstream(self, listing: Listing, address: Address, partition: Partition) -> list[Manifest]:
+        found = {other: self.lake.manifest(other) for other in upstream_of(listing, address)}
+        if missing := [str(other) for other, manifest in found.items() if manifest is None]:
+            raise DataError(
+                f"it needs {listed(missing)}, which has not been built. Build that first."
+            )
+        manifests = [manifest for manifest in found.values() if manifest]
+        for manifest in manifests:
+            if manifest.table == RAW and not raw_is_current(self.inputs, partition, manifest):
+                raise DataError(f"the files of {manifest.address} have changed. Build that first.")
+        return manifests
 
     def _recheck(self, listing: Listing, table: Table, published: Manifest) -> Outcome:
         address = published.address
@@ -169,9 +177,11 @@ class Builder:
         try:
             if isinstance(job.table.origin, FromFiles):
                 return build_from_files(job, job.table.origin, self.inputs)
-            return build_from_table(job, job.table.origin, self.lake.folders(job.upstream.address))
+            if isinstance(job.table.origin, FromAll):
+                return build_from_all(job, job.table.origin, self.inputs, self.lake)
+            return build_from_table(job, job.table.origin, self.lake)
         except DamagedPartError as error:
-            self.lake.record_failure(job.upstream.address, str(error))
+            self.lake.record_failure(error.address, str(error))
             raise DataError(f"{error} `corpus build` will repair it.") from None
         finally:
             self.workers.abandon()  # or a failure's cleanup would race with parts being written

@@ -16,6 +16,7 @@ from corpus_assets.tables import FromFiles, Table, reject_columns, schema_of
 from corpus_assets.workers import Workers
 
 _TOLERATED_REJECTS = 100
+_MOST_NOTES = 5
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,9 @@ class Verdict(NamedTuple):
 
 
 def checks_for(table: Table) -> tuple[Check, ...]:
-    return _FILE_CHECKS + (_REJECT_CHECKS if isinstance(table.origin, FromFiles) else ())
+    if isinstance(table.origin, FromFiles):
+        return (*_FILE_CHECKS, _REJECT_RATE, _CLEAN_INPUT)
+    return _FILE_CHECKS if table.is_partitioned else (*_FILE_CHECKS, _CLEAN_INPUT)
 
 
 def run_checks(subject: Subject) -> list[Verdict]:
@@ -151,7 +154,8 @@ def _clean_input(subject: Subject) -> Iterator[str]:
     if manifest.counts.rejects:
         notes.insert(0, f"rejected {_rejects_in_brief(subject)}")
     if notes:
-        yield " ".join(notes)
+        more = len(notes) - _MOST_NOTES
+        yield " ".join(notes[:_MOST_NOTES]) + (f" And {more:,} more." if more > 0 else "")
 
 
 def _rejects_in_brief(subject: Subject) -> str:
@@ -171,17 +175,15 @@ _FILE_CHECKS = (
     Check("counts", "Records read = rows + rejects + filtered, with the files read back.", _counts),
     Check("checksums", "Every file is, byte for byte, the one that was written.", _checksums),
 )
-_REJECT_CHECKS = (
-    Check(
-        "reject_rate",
-        f"Some record is sound, and malformed ones number at most {_TOLERATED_REJECTS} or stay "
-        "within max_reject_rate.",
-        _reject_rate,
-    ),
-    Check(
-        "clean_input",
-        "No record was rejected, and no file was empty or passed over.",
-        _clean_input,
-        blocking=False,
-    ),
+_REJECT_RATE = Check(
+    "reject_rate",
+    f"Some record is sound, and malformed ones number at most {_TOLERATED_REJECTS} or stay within "
+    "max_reject_rate.",
+    _reject_rate,
+)
+_CLEAN_INPUT = Check(
+    "clean_input",
+    "No record was rejected, and nothing else about the input needs a look.",
+    _clean_input,
+    blocking=False,
 )

@@ -4,6 +4,7 @@ Three stages overlap on the same threads: unpacking, parsing blocks, and writing
 thread only hands work on in order, so the rows do not depend on the number of threads.
 """
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -11,11 +12,11 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpus_assets.config.spelling import listed
 from corpus_assets.errors import DataError
 from corpus_assets.pipeline.holdout import split_rows
 from corpus_assets.pipeline.job import Job
 from corpus_assets.pipeline.staleness import holdout_of
+from corpus_assets.spelling import listed
 from corpus_assets.storage.inputs import Inputs, stand_in
 from corpus_assets.storage.manifest import Counts, Manifest, Part
 from corpus_assets.storage.parts import Written
@@ -25,7 +26,7 @@ from corpus_assets.tables import FromFiles, Parsed, Reject, reject_columns, sche
 
 _GROUPS_PER_PART = 8
 _REJECTS_PER_PART = 8192
-_LARGEST_PART_BYTES = 256 << 20  # in memory; only records far larger than usual get here
+_MOST_LOOSE_BLOCKS = 64  # tiny files give tiny blocks, which are slow to hold and to write
 _HEAD_BYTES = 256
 
 
@@ -65,17 +66,18 @@ class _Ledger:
 def build_from_files(job: Job, origin: FromFiles, inputs: Inputs) -> Manifest:
     ledger = _Ledger(job)
     holdout = holdout_of(job.source, job.partition)
-    group_rows = origin.rows_per_part // _GROUPS_PER_PART
 
     def write(numbered: tuple[int, pa.Table]) -> list[Written]:
         number, part = numbered
+        fullness = max(len(part) / origin.rows_per_part, part.nbytes / origin.bytes_per_part)
+        group_rows = math.ceil(len(part) / fullness / _GROUPS_PER_PART)
         return [
             job.write_rows(split, number, _slices(rows, group_rows))
             for split, rows in split_rows(part, origin.id_column, holdout, job.partition.split)
         ]
 
     blocks = job.workers.map(_parse, _blocks(job, origin, inputs, ledger), per_job=2)
-    parts = _parts(_numbered_rows(blocks, ledger), origin.rows_per_part)
+    parts = _parts(_numbered_rows(blocks, ledger), origin)
     written = [file for files in job.workers.map(write, enumerate(parts)) for file in files]
     ledger.flush()
     counts = Counts(records=ledger.records, rejected=ledger.reasons, other=ledger.other)
@@ -86,11 +88,15 @@ def _blocks(
     job: Job, origin: FromFiles, inputs: Inputs, ledger: _Ledger
 ) -> Iterator[tuple[_File, Callable[[], Parsed] | None]]:
     """Each file's blocks, then None to mark its end."""
-    for known in job.upstream.inputs:
+    for known in job.upstream[0].inputs:
         with inputs.open(known.name, job.workers, job.advance, known) as members:
             for member in _wanted(members, known.name, job.source.kind.suffixes, ledger):
                 name = f"{known.name}/{member.name}" if member.name else known.name
                 file = _File(name, member.content.peek(_HEAD_BYTES))
+                if problem := stand_in(file.head):
+                    if not job.source.kind.reads_anything:
+                        raise DataError(f"{member.name}: {problem}" if member.name else problem)
+                    ledger.warnings.append(f"{name}: {problem}")
                 for parse in origin.read(member.content):
                     yield file, parse
                 yield file, None
@@ -139,26 +145,27 @@ def _numbered_rows(
 
 
 def _judge_finished(file: _File, ledger: _Ledger) -> None:
-    if file.records:
-        return
     start = narrowed(Stream([file.head])).read(_HEAD_BYTES).decode("utf-8-sig", "replace").strip()
-    if start:
+    if not file.head or (file.records == 0 and not start.strip("[] \r\n")):
+        ledger.warnings.append(f"{file.name} is empty.")
+    elif file.records == 0:
         kind = ledger.job.source.kind.name
-        problem = f"it holds no {kind} records. It starts with {start[:60]!r}."
-        raise DataError(f"{file.name}: {stand_in(file.head) or problem}")
-    ledger.warnings.append(f"{file.name} is empty.")
+        raise DataError(f"{file.name}: it holds no {kind} records. It starts with {start[:60]!r}.")
 
 
-def _parts(blocks: Iterator[pa.Table], rows_per_part: int) -> Iterator[pa.Table]:
-    held, rows, size = [], 0, 0
+def _parts(blocks: Iterator[pa.Table], origin: FromFiles) -> Iterator[pa.Table]:
+    held, rows, size, joined_blocks = [], 0, 0, 0
     for block in blocks:
         held.append(block)
         rows, size = rows + len(block), size + block.get_total_buffer_size()
-        while rows >= rows_per_part or (rows and size > _LARGEST_PART_BYTES):
+        if len(held) - joined_blocks > _MOST_LOOSE_BLOCKS:
+            held[joined_blocks:] = [pa.concat_tables(held[joined_blocks:]).combine_chunks()]
+            joined_blocks += 1
+        while rows >= origin.rows_per_part or (rows and size >= origin.bytes_per_part):
             joined = pa.concat_tables(held)
-            rest = joined.slice(min(rows_per_part, rows))
-            held, rows, size = [rest], len(rest), rest.nbytes
-            yield joined.slice(0, rows_per_part)
+            rest = joined.slice(min(origin.rows_per_part, rows))
+            held, rows, size, joined_blocks = [rest] if len(rest) else [], len(rest), rest.nbytes, 0
+            yield joined.slice(0, origin.rows_per_part)
             del joined
     if rows:
         yield pa.concat_tables(held)

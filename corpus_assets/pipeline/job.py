@@ -21,7 +21,7 @@ class Job:
     table: Table
     partition: Partition
     recipe: Recipe
-    upstream: Manifest
+    upstream: Sequence[Manifest]  # in the order of `upstream_of`
     staged: Folders
     workers: Workers
     advance: Advance

@@ -10,10 +10,12 @@ from corpus_assets.tables import RAW
 
 def orphans_of(listing: Listing, manifests: Iterable[Manifest]) -> list[Address]:
     """Those of a source's manifests whose partition or table is no longer declared."""
-    declared = {partition.id for partition in listing.partitions.values()}
-    tables = listing.source.asset_names
-    addresses = (manifest.address for manifest in manifests)
-    return [a for a in addresses if a.partition not in declared or a.table not in tables]
+    declared = {
+        Address(listing.source.name, asset, partition.id)
+        for asset in listing.source.asset_names
+        for partition in listing.partitions_of(asset)
+    }
+    return [manifest.address for manifest in manifests if manifest.address not in declared]
 
 
 def superseded_by(lake: Lake, listing: Listing, raw: Manifest) -> list[Address]:

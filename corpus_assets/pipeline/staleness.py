@@ -1,5 +1,6 @@
 """Which partitions are fresh, decided from the manifests alone."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -8,9 +9,9 @@ from pydantic import JsonValue
 from corpus_assets.config import TRAIN, Source
 from corpus_assets.storage.inputs import Inputs
 from corpus_assets.storage.lake import Lake
-from corpus_assets.storage.listing import Partition
-from corpus_assets.storage.manifest import Address, Manifest, Recipe
-from corpus_assets.tables import RAW, FromFiles, Table
+from corpus_assets.storage.listing import WHOLE, Listing, Partition
+from corpus_assets.storage.manifest import Address, Manifest, Recipe, digest_of
+from corpus_assets.tables import RAW, FromAll, FromFiles, Table
 
 RAW_RECIPE = Recipe(code_version=1)
 
@@ -33,17 +34,36 @@ def holdout_of(source: Source, partition: Partition) -> dict[str, float]:
     return source.settings.holdout if partition.split == TRAIN else {}
 
 
-def recipe_for(source: Source, table: Table, partition: Partition, upstream: Manifest) -> Recipe:
-    settings: dict[str, JsonValue] = {}
+def upstream_of(listing: Listing, address: Address) -> list[Address]:
+    """The partitions that one is made from: its upstream's first, then its lookup table."""
+    if address.table == RAW:
+        return []
+    table = listing.source.tables[address.table]
+    if not table.is_partitioned:
+        train = (p.id for p in listing.partitions.values() if p.split == TRAIN)
+        return [Address(address.source, table.upstream, partition) for partition in train]
+    looked_up = [Address(address.source, table.lookup.table, WHOLE.id)] if table.lookup else []
+    return [address._replace(table=table.upstream), *looked_up]
+
+
+def recipe_for(
+    inputs: Inputs, source: Source, table: Table, partition: Partition, upstream: Sequence[Manifest]
+) -> Recipe:
+    settings: dict[str, JsonValue] = dict(table.settings)
     if isinstance(table.origin, FromFiles):
         # A list, because the order of the splits decides which ids they get.
         holdout: JsonValue = [
             [name, share] for name, share in holdout_of(source, partition).items()
         ]
-        settings = {"kind": source.kind.name, "split": partition.split, "holdout": holdout}
-    return Recipe(
-        code_version=table.version, settings=settings, upstream={upstream.table: upstream.digest}
-    )
+        settings |= {"kind": source.kind.name, "split": partition.split, "holdout": holdout}
+    if isinstance(table.origin, FromAll):
+        settings["files"] = {name: inputs.checksum(name) for name in table.origin.files}
+        digests = {table.upstream: digest_of(sorted(manifest.digest for manifest in upstream))}
+    else:
+        digests = {table.upstream: upstream[0].digest}
+    if lookup := table.lookup:
+        digests[lookup.table] = upstream[-1].column_digests[lookup.column]
+    return Recipe(code_version=table.version, settings=settings, upstream=digests)
 
 
 def raw_is_current(inputs: Inputs, partition: Partition, manifest: Manifest) -> bool:
@@ -51,28 +71,28 @@ def raw_is_current(inputs: Inputs, partition: Partition, manifest: Manifest) -> 
     return has_same_files and not any(map(inputs.has_changed, manifest.inputs))
 
 
-def conditions(
-    inputs: Inputs, lake: Lake, source: Source, partition: Partition
-) -> dict[str, Condition]:
-    """By asset. What follows an asset that is not fresh is stale, until a build shows otherwise."""
-    found: dict[str, Condition] = {}
+def conditions(inputs: Inputs, lake: Lake, listing: Listing) -> dict[Address, Condition]:
+    """Upstream first. What follows an unfresh one is stale, until a build shows otherwise."""
+    source, found = listing.source, dict[Address, Condition]()
+
+    def is_current(address: Address, partition: Partition, manifest: Manifest) -> bool:
+        if address.table == RAW:
+            return raw_is_current(inputs, partition, manifest)
+        upstream = [found[other] for other in upstream_of(listing, address)]
+        fresh = [c.manifest for c in upstream if c.manifest and c.state == State.FRESH]
+        return len(fresh) == len(upstream) and manifest.recipe == recipe_for(
+            inputs, source, source.tables[address.table], partition, fresh
+        )
+
     for name in source.asset_names:
-        address = Address(source.name, name, partition.id)
-        manifest, failure = lake.manifest(address), lake.failure(address)
-        if failure is not None:
-            state = State.FAILED
-        elif manifest is None or not lake.has_files(manifest):
-            state = State.MISSING
-        elif name == RAW:
-            state = State.FRESH if raw_is_current(inputs, partition, manifest) else State.STALE
-        else:
-            table = source.tables[name]
-            upstream = found[table.upstream]
-            is_current = (
-                upstream.state == State.FRESH
-                and upstream.manifest is not None
-                and manifest.recipe == recipe_for(source, table, partition, upstream.manifest)
-            )
-            state = State.FRESH if is_current else State.STALE
-        found[name] = Condition(state, manifest, failure)
+        for partition in listing.partitions_of(name):
+            address = Address(source.name, name, partition.id)
+            manifest, failure = lake.manifest(address), lake.failure(address)
+            if failure is not None:
+                state = State.FAILED
+            elif manifest is None or not lake.has_files(manifest):
+                state = State.MISSING
+            else:
+                state = State.FRESH if is_current(address, partition, manifest) else State.STALE
+            found[address] = Condition(state, manifest, failure)
     return found

@@ -1,17 +1,19 @@
 """The state of every partition of a source, and the runs that would make them all fresh."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from corpus_assets.config import Config
-from corpus_assets.config.spelling import unknown
+from corpus_assets.config import Config, Source
 from corpus_assets.errors import ConfigError
 from corpus_assets.pipeline.orphans import orphans_of
-from corpus_assets.pipeline.staleness import Condition, State, conditions
+from corpus_assets.pipeline.staleness import Condition, State, conditions, upstream_of
+from corpus_assets.spelling import unknown
 from corpus_assets.storage.inputs import Inputs
 from corpus_assets.storage.lake import Lake
-from corpus_assets.storage.listing import Listing, Partition
+from corpus_assets.storage.listing import WHOLE, Listing, Partition
 from corpus_assets.storage.manifest import Address, Manifest
+from corpus_assets.tables import RAW
 
 
 @dataclass(frozen=True)
@@ -23,11 +25,15 @@ class Run:
     assets: tuple[str, ...]
     forced: frozenset[str]
 
+    @property
+    def addresses(self) -> list[Address]:
+        return [Address(self.listing.source.name, name, self.partition.id) for name in self.assets]
+
 
 @dataclass(frozen=True)
 class SourceStatus:
     listing: Listing
-    conditions: Mapping[str, Mapping[str, Condition]]  # by partition key, then by asset
+    conditions: Mapping[Address, Condition]  # upstream first
     manifests: Sequence[Manifest]
     gone_files: Sequence[str]  # built once, and no longer on disk
 
@@ -35,27 +41,52 @@ class SourceStatus:
     def orphans(self) -> list[Address]:
         return orphans_of(self.listing, self.manifests)
 
-    def keys(self, asset: str, state: State) -> list[str]:
-        return [key for key, found in self.conditions.items() if found[asset].state == state]
+    def in_state(self, asset: str, state: State) -> dict[str, Condition]:
+        """By partition key."""
+        found = self.conditions.items()
+        return {a.partition.key: c for a, c in found if a.table == asset and c.state == state}
 
-    def runs(self, assets: Sequence[str], keys: Sequence[str], force: bool) -> Iterator[Run]:
-        """`force` applies to the named assets, and not to their upstream."""
-        source = self.listing.source
-        needed = {name for asset in assets for name in source.with_upstream(asset)}
-        forced = frozenset(assets if force else ())
-        for key in keys:
-            due = tuple(
-                name
-                for name, condition in self.conditions[key].items()
-                if name in forced or (name in needed and condition.state != State.FRESH)
+    def runs(self, assets: Sequence[str], keys: Sequence[str], force: bool) -> list[Run]:
+        """`force` applies to the named assets, and not to their upstream.
+
+        A partition has one run up to an unpartitioned table, and another for what needs that table.
+        """
+        listing, wanted_keys = self.listing, {*keys, WHOLE.id.key} if keys else set()
+        named = {a for a in self.conditions if a.table in assets and a.partition.key in wanted_keys}
+        needed = set(named)
+        for address in reversed(list(self.conditions)):
+            if address in needed:
+                needed.update(upstream_of(listing, address))
+        stages, due = _stages(listing.source), defaultdict(list)
+        for address, condition in self.conditions.items():
+            if (force and address in named) or (
+                address in needed and condition.state != State.FRESH
+            ):
+                due[stages[address.table], address.partition.key].append(address)
+        return [
+            Run(
+                listing,
+                listing.partitions.get(key, WHOLE),
+                tuple(address.table for address in addresses),
+                frozenset(address.table for address in addresses if force and address in named),
             )
-            if due:
-                yield Run(self.listing, self.listing.partitions[key], due, forced)
+            for (_, key), addresses in sorted(due.items())
+        ]
+
+
+def _stages(source: Source) -> dict[str, int]:
+    """Assets of one stage can share a run."""
+    stages = {RAW: 0}
+    for name, table in source.tables.items():
+        stages[name] = max(
+            stages[need] + (not table.is_partitioned or not source.is_partitioned(need))
+            for need in table.needs
+        )
+    return stages
 
 
 def source_status(inputs: Inputs, lake: Lake, listing: Listing) -> SourceStatus:
-    source = listing.source
-    found = {key: conditions(inputs, lake, source, p) for key, p in listing.partitions.items()}
+    source, found = listing.source, conditions(inputs, lake, listing)
     manifests = lake.manifests(source.name)
     known = (file.name for manifest in manifests for file in manifest.inputs)
     gone = [name for name in known if inputs.stat(name) is None]

@@ -1,12 +1,15 @@
-"""Makes up the sample: seeded, legal, aimless games in the layout of the Lichess database.
+"""Makes up the sample: seeded, legal, aimless games, and sentences from a tiny grammar.
 
 `python -m corpus_assets.sample.generate` writes the bundled files again.
 """
 
+import io
+import json
 import random
 from pathlib import Path
 
 import chess
+import chess.pgn
 import zstandard
 
 MONTHS = ("2023-01", "2023-02", "2023-03")
@@ -14,6 +17,14 @@ _GAMES_PER_MONTH = 60
 _TIME_CONTROLS = [(60, 0), (180, 2), (300, 0), (600, 5), (1800, 0)]
 _FIRST_MOVES = ["e4"] * 5 + ["d4"] * 3 + ["Nf3", "c4"]
 _PIECE_VALUES = {chess.PAWN: 1, chess.KNIGHT: 3, chess.BISHOP: 3, chess.ROOK: 5, chess.QUEEN: 9}
+_SENTENCE = [
+    ["The", "A", "One", "That"],
+    ["made-up", "sleepy", "bold", "wooden", "patient", "lost"],
+    ["knight", "bishop", "rook", "pawn", "queen", "king", "clock"],
+    ["guards", "admires", "forgets", "chases", "pins", "greets"],
+    ["the", "a", "every"],
+    ["corner.", "diagonal.", "square.", "file.", "endgame.", "teapot."],
+]
 # So that the sample has a reject to show.
 _ILLEGAL_GAME = """\
 [Event "Made-up game with an illegal move"]
@@ -33,7 +44,45 @@ def sample_files() -> dict[str, bytes]:
         if month == MONTHS[1]:
             games.insert(_GAMES_PER_MONTH // 2, _ILLEGAL_GAME)
         files[f"games_{month}.pgn.zst"] = "".join(games).encode()
+        for shard in range(2 * (month == MONTHS[0])):
+            files[f"evals_{month}_{shard}_fen.zst"] = "".join(
+                map(_evaluated, games[shard:20:2])
+            ).encode()
+    rng = random.Random("prose")
+    files["story.txt.zst"] = "".join(f"{_prose(rng, 2)}\n" for _ in range(150)).encode()
+    for name, count in [("train", 80), ("validation", 10)]:
+        pages = (
+            {
+                "text": _prose(rng, 6),
+                "timestamp": "2023-01-01T00:00:00Z",
+                "url": f"https://made-up.invalid/{name}/{number}",
+            }
+            for number in range(count)
+        )
+        files[f"pages_{name}.jsonl.zst"] = "".join(
+            json.dumps(page) + "\n" for page in pages
+        ).encode()
     return files
+
+
+def _prose(rng: random.Random, sentences: int) -> str:
+    return " ".join(" ".join(map(rng.choice, _SENTENCE)) for _ in range(sentences))
+
+
+def _evaluated(pgn: str) -> str:
+    """The score is the material balance, for the side to move."""
+    game = chess.pgn.read_game(io.StringIO(pgn))
+    assert game is not None
+    board, fens, scores = game.board(), [], []
+    for move in game.mainline_moves():
+        board.push(move)
+        fens.append(board.epd())
+        scores.append(
+            "C" if board.is_checkmate() else str(_material(board) * (100 if board.turn else -100))
+        )
+    moves = [move.uci() for move in game.mainline_moves()]
+    lists = ";".join(map(",".join, (fens, moves, scores)))
+    return f"{game.headers['WhiteElo']} {game.headers['BlackElo']}\n{lists}\n"
 
 
 def _game(rng: random.Random, month: str, number: int) -> str:

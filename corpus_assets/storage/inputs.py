@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from corpus_assets.config import Source
+from corpus_assets.config import Source, is_url
 from corpus_assets.errors import DataError
 from corpus_assets.storage.listing import Listing, list_source, locate
 from corpus_assets.storage.manifest import Fingerprint, checksum_of
@@ -75,6 +75,17 @@ class Inputs:
             name=name, bytes=stat.st_size, modified_ns=stat.st_mtime_ns, checksum=checksum
         )
 
+    def read(self, name: str) -> bytes:
+        with self._open(name, lambda _: None) as file:
+            return file.readall()
+
+    def checksum(self, name: str) -> str | None:
+        """Of a small file, or None if it cannot be read."""
+        try:
+            return checksum_of([self.read(name)])
+        except DataError:
+            return None
+
     @contextmanager
     def open(
         self, name: str, workers: Workers, advance: Advance, known: Fingerprint | None = None
@@ -87,6 +98,11 @@ class Inputs:
     @contextmanager
     def _open(self, name: str, advance: Advance) -> Iterator[io.FileIO]:
         """Puts the file's name on whatever goes wrong while it is open."""
+        if is_url(name):
+            raise DataError(
+                f"{name}: fetching URLs is not supported. Download the files and point `path` at "
+                "them, as `corpus add --base-url FOLDER` does for a preset."
+            )
         path = locate(self.folder, name)
         try:
             file = _CountedFile(path, advance)

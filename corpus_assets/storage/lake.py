@@ -3,11 +3,13 @@
 import json
 import os
 import shutil
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 from filelock import FileLock
 from pydantic import ValidationError
 
@@ -18,11 +20,20 @@ from corpus_assets.storage.manifest import (
     Manifest,
     Part,
     PartitionId,
+    checksum_of,
     digest_of,
 )
 from corpus_assets.storage.parts import write_durably
 
 _LONGEST_NAME = 200  # bytes; file systems allow 255
+
+
+class DamagedPartError(DataError):
+    """A published file is not the one that its manifest describes."""
+
+    def __init__(self, address: Address, message: str) -> None:
+        super().__init__(message)
+        self.address = address
 
 
 @dataclass(frozen=True)
@@ -64,6 +75,25 @@ class Lake:
 
     def has_files(self, manifest: Manifest) -> bool:
         return all(path.exists() for path, _ in self.folders(manifest.address).files(manifest))
+
+    def batches(
+        self, manifest: Manifest, part: Part, columns: Sequence[str], most_rows: int | None = None
+    ) -> Iterator[pa.RecordBatch]:
+        """A part's rows, at most a row group at a time. It is verified in memory first."""
+        path = self.folders(manifest.address).rows / part.name
+        try:
+            with pa.OSFile(os.fspath(path)) as file:
+                content = file.read_buffer()
+        except FileNotFoundError:
+            raise DamagedPartError(manifest.address, f"{path} is missing.") from None
+        if checksum_of([memoryview(content)]) != part.checksum:
+            raise DamagedPartError(
+                manifest.address, f"{path} has been altered since it was written."
+            )
+        parquet = pq.ParquetFile(pa.BufferReader(content))
+        for group in range(parquet.num_row_groups):
+            rows = parquet.read_row_group(group, list(columns), use_threads=False)
+            yield from rows.to_batches(most_rows)
 
     def failure(self, address: Address) -> str | None:
         """Why the last attempt at a partition failed, if it did."""
@@ -138,6 +168,8 @@ class Lake:
 
     def _place(self, area: str, address: Address, suffix: str = "") -> Path:
         names = [address.source, address.table, *map(_fitted, address.partition.parts)]
+        if suffix and not address.partition.parts:
+            names.append("all")
         return self.root.joinpath(area, *names[:-1], names[-1] + suffix)
 
     def _lock(self, name: str) -> FileLock:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import xxhash
 
-from corpus_assets.config import TRAIN, Source
+from corpus_assets.config import TRAIN, Source, is_url
 from corpus_assets.config.templates import SHARD_FIELD, expand_months, fields_of, fill
 from corpus_assets.errors import ConfigError
 from corpus_assets.storage.manifest import PartitionId
@@ -29,12 +29,19 @@ class Partition:
     files: tuple[str, ...]  # as corpus.toml names them
 
 
+# The one partition of an unpartitioned table.
+WHOLE = Partition(PartitionId(None, None), TRAIN, ())
+
+
 @dataclass(frozen=True)
 class Listing:
     source: Source
     dimensions: tuple[str, ...]
     partitions: dict[str, Partition]  # by key
     unmatched: tuple[str, ...]  # globs and folders in which no file was found
+
+    def partitions_of(self, asset: str) -> list[Partition]:
+        return list(self.partitions.values()) if self.source.is_partitioned(asset) else [WHOLE]
 
 
 class _File(NamedTuple):
@@ -119,14 +126,15 @@ def _files(
 
 def _is_many(folder: Path, pattern: str) -> bool:
     path = locate(folder, pattern)
-    return path.is_dir() or (bool(_WILDCARD.search(pattern)) and not path.is_file())
+    is_glob = bool(_WILDCARD.search(pattern)) and not is_url(pattern)
+    return path.is_dir() or (is_glob and not path.is_file())
 
 
 def matches(folder: Path, pattern: str, suffixes: tuple[str, ...]) -> list[tuple[str, str]]:
     """Each file's name, and its path from where the pattern's wildcards start."""
     parts = PurePosixPath(pattern).parts
     if not _is_many(folder, pattern):
-        return [(str(PurePosixPath(pattern)), parts[-1])]
+        return [(pattern if is_url(pattern) else str(PurePosixPath(pattern)), parts[-1])]
     fixed = 0
     while fixed < len(parts) and (
         not _WILDCARD.search(parts[fixed]) or locate(folder, "/".join(parts[: fixed + 1])).is_dir()

@@ -94,6 +94,7 @@ class Manifest(_Frozen):
     shard: str | None
     recipe: Recipe
     digest: str
+    column_digests: dict[str, str] = {}  # of an unpartitioned table
     inputs: list[Fingerprint] = []
     columns: list[str] = []
     counts: Counts = Counts()

@@ -9,15 +9,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from corpus_assets.arrays import repeated
-from corpus_assets.errors import DataError
 from corpus_assets.storage.manifest import Part, checksum_of
 from corpus_assets.storage.row_digest import RowDigest
 from corpus_assets.streams import chunks_of
 from corpus_assets.tables import Column, schema_of
-
-
-class DamagedPartError(DataError):
-    """A published file is not the one that its manifest describes."""
 
 
 class Written(NamedTuple):
@@ -64,18 +59,6 @@ def write_part(
         checksum=checksum,
     )
     return Written(part, digest.hexdigest())
-
-
-def open_part(path: Path, part: Part) -> pq.ParquetFile:
-    """Read a part into memory, so that what is decoded is what was verified."""
-    try:
-        with pa.OSFile(os.fspath(path)) as file:
-            content = file.read_buffer()
-    except FileNotFoundError:
-        raise DamagedPartError(f"{path} is missing.") from None
-    if checksum_of([memoryview(content)]) != part.checksum:
-        raise DamagedPartError(f"{path} has been altered since it was written.")
-    return pq.ParquetFile(pa.BufferReader(content))
 
 
 def _writer_options(columns: Sequence[Column]) -> dict[str, object]:

@@ -7,9 +7,10 @@ import chess
 import chess.pgn
 import numpy as np
 
-from corpus_assets.chess.blocks import Block, padded
+from corpus_assets.chess.blocks import Block
 from corpus_assets.chess.games import parse_games
 from corpus_assets.chess.positions import positions_of
+from corpus_assets.kernels.records import padded
 
 _RESULTS = {"1-0": 1, "0-1": -1, "1/2-1/2": 0, "1/2": 0}
 _TEXT_COLUMNS = {

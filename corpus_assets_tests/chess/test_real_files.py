@@ -4,7 +4,7 @@ import chess.pgn
 import pytest
 import zstandard
 
-from corpus_assets.chess.fallback import decode
+from corpus_assets.streams import decode_loosely
 from corpus_assets_tests.chess.reference import (
     all_tags,
     kernel_positions,
@@ -35,12 +35,12 @@ def content_of(path):
 
 
 def content_of_record(content, record):
-    return decode(content).split("[Event ")[record]
+    return decode_loosely(content).split("[Event ")[record]
 
 
 def compare_with_python_chess(content):
     """Returns the reasons of the rejects, each for a game that python-chess cannot use either."""
-    parsed, references = parse(content), list(reference_games(decode(content)))
+    parsed, references = parse(content), list(reference_games(decode_loosely(content)))
     assert parsed.records == len(references)
     for row, positions in zip(parsed.rows.to_pylist(), kernel_positions(parsed.rows), strict=True):
         reference = references[row["record"] - 1]

@@ -160,7 +160,11 @@ def _mutated(rng, text):
 @pytest.mark.parametrize("seed", range(6))
 def test_blocks_give_the_rows_of_the_whole_text_wherever_they_are_cut(seed):
     rng = random.Random(seed)
-    text = b"".join(sample_files().values()) if seed else b"1. e4 e5\n\n1. d4 *\n" * 20_000
+    text = (
+        b"".join(v for name, v in sample_files().items() if ".pgn" in name)
+        if seed
+        else b"1. e4 e5\n\n1. d4 *\n" * 20_000
+    )
     text = _mutated(rng, text) if seed > 1 else text
     whole = parse(text)
     whole.rows.validate(full=True)

@@ -16,7 +16,15 @@ from corpus_assets_tests.project import ILLEGAL, game, games
 def test_demo_builds_shows_a_result_and_can_run_again(project):
     ran = project.corpus("demo", "here")
     assert ran.code == 0
-    for expected in ("made up", "e2e4", "Try next", "cd here"):
+    for expected in (
+        "made up",
+        "e2e4",
+        "Try next",
+        "cd here",
+        "sample_web.documents",
+        "sample_evals.evaluations",
+        "sample_text.word_sequences",
+    ):
         assert expected in ran.out
     assert "Nothing to do" in project.corpus("demo", "here").out
 
@@ -99,7 +107,7 @@ def test_build_goes_on_past_a_failed_partition(project):
     assert ran.code == 1
     assert "in/a.pgn.gz: the file is cut off" in ran.err
     assert "Traceback" not in ran.err
-    assert "1 of 2 partitions failed" in ran.out
+    assert "1 of 2 runs failed" in ran.out
     tables = project.status()
     assert (tables["s.games"]["failed"], tables["s.games"]["fresh"]) == (["a.pgn.gz"], ["b.pgn"])
     assert (tables["s.games"]["rows"], tables["s.games"]["rejects"]) == (2, 1)

@@ -62,7 +62,7 @@ def test_a_table_says_which_upstream_to_materialize_first(project):
     project.write("a", games(1))
     project.declare("a")
     assert not run("a", asset_selection=[GAMES]).success
-    assert "s.raw a has not been built" in project.status()["s.games"]["errors"]["a"]
+    assert "s.raw a, which has not been built" in project.status()["s.games"]["errors"]["a"]
 
 
 def test_a_month_and_shard_without_a_file_is_skipped(project):

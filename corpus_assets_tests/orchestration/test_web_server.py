@@ -67,10 +67,12 @@ def test_workspace_yaml_loads_the_sample(tmp_path):
     command = ["dagster_webserver", "--workspace", "workspace.yaml", "--host", "127.0.0.1"]
     with serving(command, cwd=CHECKOUT, env=os.environ | {"DAGSTER_HOME": str(tmp_path)}) as ask:
         nodes = ask("{ assetNodes { assetKey { path } partitionKeys } }")["assetNodes"]
-    assert {"/".join(node["assetKey"]["path"]): node["partitionKeys"] for node in nodes} == {
-        f"sample/{table}": ["2023-01", "2023-02", "2023-03"]
-        for table in ("raw", "games", "positions")
-    }
+    keys = {"/".join(node["assetKey"]["path"]): node["partitionKeys"] for node in nodes}
+    for table in ("raw", "games", "positions"):
+        assert keys[f"sample/{table}"] == ["2023-01", "2023-02", "2023-03"]
+    assert keys["sample_evals/evaluations"] == ["2023-01|00000", "2023-01|00001"]
+    assert keys["sample_text/vocabulary"] == []
+    assert len(keys["sample_web/documents"]) == 2
 
 
 @pytest.mark.slow

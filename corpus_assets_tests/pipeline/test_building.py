@@ -8,7 +8,7 @@ from functools import partial
 import pytest
 
 from corpus_assets.chess import blocks
-from corpus_assets.chess.kind import GAMES, PGN, POSITIONS
+from corpus_assets.chess.pgn_kind import GAMES, PGN, POSITIONS
 from corpus_assets.kinds import KINDS
 from corpus_assets_tests.project import ILLEGAL, Silent, game, games
 from corpus_assets_tests.storage.test_unpacking import pzstd
@@ -16,7 +16,7 @@ from corpus_assets_tests.storage.test_unpacking import pzstd
 
 def test_parts_are_the_same_for_any_jobs_and_blocks(project, monkeypatch):
     small_parts = replace(GAMES, origin=replace(GAMES.origin, rows_per_part=1000))
-    monkeypatch.setitem(KINDS, "pgn", replace(PGN, tables=(small_parts, POSITIONS)))
+    monkeypatch.setitem(KINDS, "pgn", replace(PGN, tables=lambda _: (small_parts, POSITIONS)))
     rng = random.Random(0)
     records = [ILLEGAL if rng.random() < 0.01 else game(f"g{n}") for n in range(1, 7001)]
     text = "".join(records).encode()

@@ -2,10 +2,11 @@ from dataclasses import replace
 
 import pytest
 
-from corpus_assets.chess.kind import GAMES, PGN, POSITIONS
+from corpus_assets.chess.pgn_kind import GAMES, PGN, POSITIONS
 from corpus_assets.config import load_config
 from corpus_assets.kinds import KINDS
 from corpus_assets.pipeline.checks import Subject, run_checks
+from corpus_assets.tables import Derived
 from corpus_assets.workers import Workers
 from corpus_assets_tests.pipeline.damage import NOTICED_BY, drop_row, flip_byte
 from corpus_assets_tests.project import ILLEGAL, games
@@ -46,15 +47,17 @@ def test_a_reader_that_loses_a_row_publishes_nothing(declared, monkeypatch):
             yield lambda parse=parse: parse()._replace(rows=parse().rows.slice(1))
 
     broken = replace(GAMES, origin=replace(GAMES.origin, read=lossy))
-    monkeypatch.setitem(KINDS, "pgn", replace(PGN, tables=(broken,)))
+    monkeypatch.setitem(KINDS, "pgn", replace(PGN, tables=lambda _: (broken,)))
     assert "32 records were read, but the files hold 29 rows and 2 rejects" in declared.failure()
     assert declared.parquet_files() == []
 
 
 def test_a_transform_that_loses_a_row_publishes_nothing(declared, monkeypatch):
-    origin = replace(POSITIONS.origin, transform=lambda g: POSITIONS.origin.transform(g).slice(1))
+    origin = replace(
+        POSITIONS.origin, transform=lambda g: Derived(POSITIONS.origin.transform(g).rows.slice(1))
+    )
     monkeypatch.setitem(
-        KINDS, "pgn", replace(PGN, tables=(GAMES, replace(POSITIONS, origin=origin)))
+        KINDS, "pgn", replace(PGN, tables=lambda _: (GAMES, replace(POSITIONS, origin=origin)))
     )
     assert "90 records were read, but the files hold 89 rows" in declared.failure()
     assert declared.parquet_files("positions") == []

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from corpus_assets.chess.kind import GAMES, PGN, POSITIONS
+from corpus_assets.chess.pgn_kind import GAMES, PGN, POSITIONS
 from corpus_assets.kinds import KINDS
 from corpus_assets.storage.inputs import Inputs
 from corpus_assets_tests.project import game, games
@@ -53,7 +53,7 @@ def test_a_setting_rebuilds_what_it_shapes(built):
 
 def test_a_new_code_version_rebuilds_its_table(built, monkeypatch):
     newer = replace(POSITIONS, version=POSITIONS.version + 1)
-    monkeypatch.setitem(KINDS, "pgn", replace(PGN, tables=(GAMES, newer)))
+    monkeypatch.setitem(KINDS, "pgn", replace(PGN, tables=lambda _: (GAMES, newer)))
     assert built.rebuilt() == ["s.positions a", "s.positions b"]
 
 

@@ -1,6 +1,6 @@
 """Reading bytes: character classes, literals and numbers.
 
-PGN text reaches the kernels followed by PADDING. Every loop over it stops at a line break or a
+Text reaches the kernels followed by PADDING. Every loop over it stops at a line break or a
 zero byte, so none has to test for the end of the buffer.
 """
 
@@ -9,7 +9,15 @@ import string
 import numpy as np
 
 from corpus_assets.arrays import Array
-from corpus_assets.jit import eight_bytes, inlined, signed, trailing_zeros, unsigned
+from corpus_assets.kernels.jit import (
+    eight_bytes,
+    inlined,
+    outlined,
+    put_eight_bytes,
+    signed,
+    trailing_zeros,
+    unsigned,
+)
 
 PADDING = b"\n" + bytes(31)
 
@@ -20,6 +28,8 @@ PLUS, MINUS, STAR, SLASH, EQUALS, ZERO, NINE = b"+-*/=09"
 FIRST_NON_ASCII = 0x80
 LOWER_CASE_BIT = 0x20
 NO_NUMBER = -1
+SLACK = 32  # bytes that an output needs after its end, since copies go in whole steps
+_EVERY_BYTE = 0x0101010101010101
 _LARGEST_NUMBER = 10**10  # longer runs of digits stop here instead of overflowing
 
 
@@ -51,7 +61,7 @@ IS_ALPHANUMERIC = byte_set(string.ascii_letters + string.digits)
 FILE_OF = byte_values({name: file for file, name in enumerate("abcdefgh")}, -1)
 RANK_OF = byte_values({name: rank for rank, name in enumerate("12345678")}, -1)
 
-_BYTE_ORDER_MARK = literal("\ufeff")
+BYTE_ORDER_MARK = literal("\ufeff")
 _NO_BREAK_SPACE = literal("\u00a0")
 _ELLIPSIS = literal("\u2026")
 _WINDOWS_NO_BREAK_SPACE, _WINDOWS_ELLIPSIS = 0xA0, 0x85
@@ -102,7 +112,7 @@ def starts_with(text: Array, position: int, expected: tuple[int, int]) -> bool:
 @inlined
 def wide_space(text: Array, position: int) -> int:
     """The length of a non-ASCII character that only separates words, or 0."""
-    if starts_with(text, position, _BYTE_ORDER_MARK) or starts_with(text, position, _ELLIPSIS):
+    if starts_with(text, position, BYTE_ORDER_MARK) or starts_with(text, position, _ELLIPSIS):
         return 3
     if starts_with(text, position, _NO_BREAK_SPACE):
         return 2
@@ -132,3 +142,55 @@ def read_fraction(text: Array, position: int) -> tuple[int, int]:
             weight //= 10
             position += 1
     return thousandths, position
+
+
+@inlined
+def first_of(byte: int, word: int) -> int:
+    """A mask whose lowest set bit lies in the first byte of `word` that equals `byte`."""
+    return first_below(1, word ^ signed(unsigned(byte) * unsigned(_EVERY_BYTE)))
+
+
+@inlined
+def first_below(limit: int, word: int) -> int:
+    """Likewise for the first byte below `limit`, which is at most 128."""
+    lowered = signed(unsigned(word) - unsigned(limit) * unsigned(_EVERY_BYTE))
+    return lowered & ~word & _EVERY_BYTE << 7
+
+
+@inlined
+def find_either(one: int, other: int, text: Array, position: int) -> int:
+    """The next of two bytes, eight at a time. One of them has to be there."""
+    while True:
+        word = eight_bytes(text, position)
+        hits = first_of(one, word) | first_of(other, word)
+        if hits:
+            return position + (trailing_zeros(hits) >> 3)
+        position += 8
+
+
+@inlined
+def append(out: Array, size: int, byte: int) -> int:
+    out[unsigned(size)] = byte
+    return size + 1
+
+
+@inlined
+def copy_span(text: Array, start: int, end: int, out: Array, size: int) -> int:
+    """Copies in whole steps, which is faster for short spans."""
+    for step in range(0, end - start, 16):
+        put_eight_bytes(out, size + step, eight_bytes(text, start + step))
+        put_eight_bytes(out, size + step + 8, eight_bytes(text, start + step + 8))
+    return size + end - start
+
+
+@outlined
+def skip_blank_lines(text: Array, position: int, end: int) -> int:
+    """Pass ASCII white space, and the byte order marks of files that were joined."""
+    while position < end:
+        if starts_with(text, position, BYTE_ORDER_MARK):
+            position += BYTE_ORDER_MARK[1]
+        elif is_in(IS_BLANK, text, position) or is_in(IS_LINE_END, text, position):
+            position += 1
+        else:
+            break
+    return min(position, end)

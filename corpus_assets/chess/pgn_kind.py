@@ -7,10 +7,20 @@ from functools import partial
 import pyarrow as pa
 
 from corpus_assets.streams import Stream, narrowed
-from corpus_assets.tables import Column, FromFiles, FromTable, Kind, Parsed, Table
+from corpus_assets.tables import (
+    Column,
+    Derived,
+    FromFiles,
+    FromTable,
+    Kind,
+    Parsed,
+    Table,
+    list_of,
+    required,
+)
 
 _TAG_OR_FIRST_MOVE = re.compile(
-    rb'(?:^|[\r\n])(?:\xef\xbb\xbf)?\s*(?:\[\s*\w+\s+"[^\r\n]*"\s*\]|1\. ?N?[a-h][34]\s)'
+    rb'(?:^|[\r\n])\W{0,4}\[\w+ "[^\r\n]*"\]|^\W{0,4}1\. ?N?[a-h][34]\s'
 )
 
 
@@ -21,17 +31,14 @@ def _read(stream: Stream) -> Iterator[Callable[[], Parsed]]:
     return (partial(parse_games, block) for block in cut_blocks(narrowed(stream)))
 
 
-def _positions(games: pa.RecordBatch) -> pa.Table:
+def _positions(games: pa.RecordBatch) -> Derived:
     from corpus_assets.chess.positions import positions_of
 
-    return positions_of(games)
+    return Derived(positions_of(games))
 
 
 def _recognises(head: bytes) -> bool:
-    return bool(_TAG_OR_FIRST_MOVE.search(narrowed(Stream([head])).read(len(head))))
-
-
-_required = partial(Column, required=True)
+    return bool(_TAG_OR_FIRST_MOVE.search(head))
 
 
 def _tag(name: str, tag: str, repeats: bool = True) -> Column:
@@ -39,10 +46,10 @@ def _tag(name: str, tag: str, repeats: bool = True) -> Column:
 
 
 def _per_ply(name: str, entry: pa.DataType, description: str) -> Column:
-    return Column(name, pa.list_(pa.field("element", entry)), description, "DICTIONARY")
+    return Column(name, list_of(entry, nullable=True), description, "DICTIONARY")
 
 
-_CHESS960 = _required("chess960", pa.bool_(), "Whether castling follows the rules of Chess960.")
+_CHESS960 = required("chess960", pa.bool_(), "Whether castling follows the rules of Chess960.")
 
 GAMES = Table(
     name="games",
@@ -52,10 +59,11 @@ GAMES = Table(
         _read,
         id_column="game_id",
         rows_per_part=65_536,
+        bytes_per_part=256 << 20,
         harmless_rejects=frozenset({"unsupported_variant"}),
     ),
     columns=(
-        _required("game_id", pa.int64(), "A hash of the site, players, time, start and moves."),
+        required("game_id", pa.int64(), "A hash of the site, players, time, start and moves."),
         _tag("event", "Event"),
         _tag("site", "Site", repeats=False),
         _tag("white", "White", repeats=False),
@@ -86,10 +94,10 @@ GAMES = Table(
         _tag("termination", "Termination"),
         Column("start_fen", pa.string(), "The starting position; null for the standard one."),
         _CHESS960,
-        _required("plies", pa.int32(), "The number of moves, counting both sides'.", indexed=True),
-        _required(
+        required("plies", pa.int32(), "The number of moves, counting both sides'.", indexed=True),
+        required(
             "moves",
-            pa.list_(pa.field("element", pa.uint16(), nullable=False)),
+            list_of(pa.uint16()),
             "Each move as `from + 64*to + 4096*promotion`. The SQL macro `uci(move)` spells one.",
             "DICTIONARY",
         ),
@@ -100,7 +108,7 @@ GAMES = Table(
             pa.int16(),
             "Moves to mate after each move, positive if White mates; null if none.",
         ),
-        _required("tags", pa.string(), "Every tag that no column holds as text, as a JSON object."),
+        required("tags", pa.string(), "Every tag that no column holds as text, as a JSON object."),
     ),
 )
 
@@ -112,22 +120,22 @@ POSITIONS = Table(
         upstream=GAMES.name,
         reads=(
             *("game_id", "white_elo", "black_elo", "result", "start_fen", "chess960"),
-            *("moves", "clocks_ms", "evals_cp", "evals_mate"),
+            *("plies", "moves", "clocks_ms", "evals_cp", "evals_mate"),
         ),
         transform=_positions,
-        records_column="plies",
+        count_records=lambda games: int(games["plies"].to_numpy().sum()),
         upstream_rows_per_group=4096,
     ),
     columns=(
-        _required("game_id", pa.int64(), "The game, as in `games`."),
-        _required("ply", pa.int32(), "The move's place in the game, from 0."),
-        _required(
+        required("game_id", pa.int64(), "The game, as in `games`."),
+        required("ply", pa.int32(), "The move's place in the game, from 0."),
+        required(
             "state",
             pa.binary(64),
             "The board as 64 int8, a1 first, rank by rank. Pawn, knight, bishop, rook, queen and "
             "king are 1 to 6, positive for the mover's pieces. The board is never flipped.",
         ),
-        _required(
+        required(
             "action",
             pa.int16(),
             "The move played: `73*from + to`, or for a promotion to knight, bishop or rook "
@@ -139,15 +147,15 @@ POSITIONS = Table(
             pa.int8(),
             "1 if the mover went on to win, 0 for a draw, -1 for a loss; null if unknown.",
         ),
-        _required("white_to_move", pa.bool_(), "Whether White is the mover."),
-        _required(
+        required("white_to_move", pa.bool_(), "Whether White is the mover."),
+        required(
             "castling",
             pa.uint16(),
             "The rooks that may still castle: bits 0 to 7 for a1 to h1, 8 to 15 for a8 to h8.",
         ),
         Column("en_passant", pa.int8(), "The square of a legal en passant capture, or null."),
-        _required("halfmove_clock", pa.int32(), "Plies since the last capture or pawn move."),
-        _required("fullmove_number", pa.int32(), "The move number, as in a FEN."),
+        required("halfmove_clock", pa.int32(), "Plies since the last capture or pawn move."),
+        required("fullmove_number", pa.int32(), "The move number, as in a FEN."),
         _CHESS960,
         Column("mover_elo", pa.int16(), "The mover's rating."),
         Column("opponent_elo", pa.int16(), "The opponent's rating."),
@@ -167,4 +175,4 @@ _UCI = """uci(move) AS
     || chr((97 + move // 64 % 8)::INTEGER) || (1 + move // 512 % 8)
     || ['', '', 'n', 'b', 'r', 'q'][1 + move // 4096]"""
 
-PGN = Kind("pgn", (".pgn",), _recognises, (GAMES, POSITIONS), macros=(_UCI,))
+PGN = Kind("pgn", (".pgn",), _recognises, lambda _: (GAMES, POSITIONS), macros=(_UCI,))

@@ -23,7 +23,7 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
     is_given = False
 
     def on_start(self, started: Any) -> None:
-        is_ours = started.data["dispatcher"].py_func.__module__.startswith(__package__)
+        is_ours = started.data["dispatcher"].py_func.__module__.startswith("corpus_assets.")
         if is_ours and not self.is_given:
             self.is_given = True
             logging.getLogger(__name__).info("Compiling kernels. This happens once per install.")
@@ -57,7 +57,7 @@ def outlined(function: Function) -> Function:
 @cache
 def _build_stamp(folder: Path) -> str:
     stamp = hashlib.sha256(b"checked" if numba.config.BOUNDSCHECK else b"unchecked")
-    for source in [Path(__file__), *sorted(folder.glob("*.py"))]:
+    for source in sorted({*Path(__file__).parent.glob("*.py"), *folder.glob("*.py")}):
         stamp.update(source.read_bytes())
     return stamp.hexdigest()[:10]
 

@@ -1,0 +1,93 @@
+"""JSON Lines, plain text, evaluated games and words, each as a whole process beside its peers."""
+
+import argparse
+import math
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchmarks.harness import Build, at_least, at_most, build, join_copies, measured, report
+from corpus_assets.storage.inputs import Inputs
+from corpus_assets.workers import Workers
+
+
+@dataclass(frozen=True)
+class Work:
+    name: str
+    files: str  # a glob in the folder of real data
+    joined_name: str
+    settings: str
+    peers: dict[str, float]  # with how many times faster we have to be
+
+
+WORKS = [
+    Work(
+        "json",
+        "web/en/*.json.gz",
+        "in.json.gz",
+        'kind = "jsonl"',
+        {"datasets json": 1.1, "datatrove": 6},
+    ),
+    Work("lines", "text/2701-0.txt", "in.txt", 'kind = "text"', {"datasets text": 3}),
+    Work("fen", "fen/2023/*/*.zst", "in.zst", 'kind = "fen"', {"readline-and-split loop": 3}),
+    Work("words", "words/*.txt", "in.txt", 'kind = "text"\nwords = {}', {"split-and-dict loop": 5}),
+]
+
+
+def unpacked_bytes(path: Path) -> int:
+    with Inputs(Path.cwd()).open(str(path), Workers(1), lambda _: None) as members:
+        return sum(len(chunk) for member in members for chunk in member.content)
+
+
+def build_work(work: Work, folder: Path, jobs: int) -> Build:
+    config = f'[sources.bench]\npath = "{work.joined_name}"\n{work.settings}\n'
+    return build(folder, config, "--jobs", str(jobs))
+
+
+def measure_round(work: Work, path: Path, megabytes: float) -> dict[str, float]:
+    ours = build_work(work, path.parent, jobs=1).cpu_seconds
+    figures = {f"{work.name}: corpus build": megabytes / ours}
+    for peer in work.peers:
+        with TemporaryDirectory() as out:
+            theirs, _ = measured(
+                [sys.executable, "-m", "benchmarks.text_peers", peer, str(path), out]
+            )
+        figures[f"{work.name}: {peer}"] = megabytes / theirs
+        figures[f"{work.name}: against {peer}"] = theirs / ours
+    return figures
+
+
+def measure(work: Work, data: Path, gigabytes: float, rounds: int, folder: Path) -> None:
+    unit = folder / "unit"
+    unit.write_bytes(b"".join(path.read_bytes() for path in sorted(data.glob(work.files))))
+    size = unpacked_bytes(unit)
+    copies, path = math.ceil(gigabytes * 1e9 / size), folder / work.joined_name
+    join_copies(unit, 1, path)
+    build_work(work, folder, jobs=1)  # compiles the kernels, if this install has not yet
+    join_copies(unit, copies, path)
+    targets = {f"{work.name}: against {peer}": at_least(n) for peer, n in work.peers.items()}
+    report([measure_round(work, path, copies * size / 1e6) for _ in range(rounds)], targets)
+    join_copies(unit, 10 * copies, path)
+    name = f"{work.name}: peak MB at ten times, two jobs"
+    report([{name: build_work(work, folder, jobs=2).peak_bytes / 1e6}], {name: at_most(1000)})
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder of real data")
+    parser.add_argument("--gigabytes", type=float, default=1, help="of unpacked input")
+    parser.add_argument("--rounds", type=int, default=1, help="report the median of this many")
+    parser.add_argument("--only", choices=[work.name for work in WORKS], action="append")
+    arguments = parser.parse_args()
+    print(f"{arguments.gigabytes} GB each. Rates are MB of unpacked input per CPU-second.")
+    for work in WORKS:
+        if not any(arguments.data.glob(work.files)):
+            parser.error(f"no file matches {arguments.data / work.files}")
+        if work.name in (arguments.only or [work.name]):
+            with TemporaryDirectory() as folder:
+                measure(work, arguments.data, arguments.gigabytes, arguments.rounds, Path(folder))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,79 @@
+"""The peers of the text benchmark. Each runs as its own process: PEER INPUT OUTPUT_FOLDER."""
+
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import zstandard
+
+
+def _datasets(loader: str, path: Path, out: Path) -> None:
+    import datasets
+
+    rows = datasets.load_dataset(loader, data_files=str(path), split="train", cache_dir=str(out))
+    rows.to_parquet(str(out / "rows.parquet"))
+
+
+def _datatrove(path: Path, out: Path) -> None:
+    from datatrove.executor import LocalPipelineExecutor
+    from datatrove.pipeline.readers import JsonlReader
+    from datatrove.pipeline.writers import ParquetWriter
+
+    steps = [
+        JsonlReader(str(path.parent), glob_pattern=path.name),
+        ParquetWriter(str(out / "rows")),
+    ]
+    LocalPipelineExecutor(steps, tasks=1, workers=1, logging_dir=str(out / "logs")).run()
+
+
+def _write(
+    rows: Iterator[tuple[Any, ...]], schema: pa.Schema, size: int, out: Path, dictionary: list[str]
+) -> None:
+    """With the codec, level and encodings of our own tables."""
+    options = {"compression": "zstd", "compression_level": 1, "write_statistics": False}
+    with pq.ParquetWriter(
+        out / "rows.parquet", schema, use_dictionary=dictionary, **options
+    ) as writer:
+        while batch := list(islice(rows, size)):
+            writer.write_table(pa.table(list(zip(*batch, strict=True)), schema=schema))
+
+
+def _fen_loop(path: Path, out: Path) -> None:
+    def games() -> Iterator[tuple[Any, ...]]:
+        with zstandard.open(path, "rt") as file:
+            while ratings := file.readline():
+                lists = (part.split(",") for part in file.readline().rstrip().split(";"))
+                yield *map(int, ratings.split()), *lists
+
+    lists = [(name, pa.list_(pa.string())) for name in ("fens", "moves", "scores")]
+    schema = pa.schema([("white_elo", pa.int16()), ("black_elo", pa.int16()), *lists])
+    _write(games(), schema, 2048, out, ["moves.list.element", "scores.list.element"])
+
+
+def _word_loop(path: Path, out: Path) -> None:
+    counts = Counter[str]()
+    with path.open(encoding="utf-8") as file:
+        for line in file:
+            counts.update(line.split())
+    ids = {word: number for number, (word, _) in enumerate(counts.most_common())}
+    with path.open(encoding="utf-8") as file:
+        lines = (words for line in file if len(words := line.split()) > 1)
+        rows = (([ids.get(word, 0) for word in words],) for words in lines)
+        _write(rows, pa.schema([("word_ids", pa.list_(pa.int32()))]), 16_384, out, [])
+
+
+PEERS: dict[str, Callable[[Path, Path], None]] = {
+    "datasets json": lambda path, out: _datasets("json", path, out),
+    "datasets text": lambda path, out: _datasets("text", path, out),
+    "datatrove": _datatrove,
+    "readline-and-split loop": _fen_loop,
+    "split-and-dict loop": _word_loop,
+}
+
+if __name__ == "__main__":
+    PEERS[sys.argv[1]](Path(sys.argv[2]), Path(sys.argv[3]))

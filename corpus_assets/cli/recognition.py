@@ -1,0 +1,84 @@
+"""Telling the kind of some files, and a text's encoding, for `corpus add`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from corpus_assets.errors import ConfigError
+from corpus_assets.kinds import KINDS
+from corpus_assets.storage.inputs import Inputs, stand_in
+from corpus_assets.storage.listing import locate, matches
+from corpus_assets.storage.unpacking import plain_name
+from corpus_assets.streams import Stream, narrowed
+from corpus_assets.tables import Kind
+from corpus_assets.text.decoding import encoding_to_declare
+from corpus_assets.text.kinds import TEXT
+from corpus_assets.workers import Workers
+
+_HEAD_BYTES = 1 << 12
+_DECODED_BYTES = 8 << 20
+_MOST_SAMPLED = 20
+_SUFFIXES = tuple(suffix for kind in KINDS.values() for suffix in kind.suffixes)
+
+
+def recognise(patterns: Sequence[str]) -> dict[str, str]:
+    """The `kind`, and the `encoding` if needed. A folder or glob goes by its largest file."""
+    inputs = Inputs(Path.cwd())
+    largest = [max(_existing_files(pattern), key=inputs.size) for pattern in patterns]
+    largest.sort(key=inputs.size, reverse=True)
+    found = {
+        file: _settings_for(inputs, file) for file in largest[:_MOST_SAMPLED] if inputs.size(file)
+    }
+    found = found or {largest[0]: _settings_for(inputs, largest[0])}
+    (first, settings), *others = found.items()
+    for file, other in others:
+        if other["kind"] != settings["kind"]:
+            raise ConfigError(
+                f"{first} is {settings['kind']} and {file} is {other['kind']}. "
+                "Add them as two sources."
+            )
+        settings = other | settings
+    return settings
+
+
+def _existing_files(pattern: str) -> list[str]:
+    here = Path.cwd()
+    files = [name for name, _ in matches(here, pattern, _SUFFIXES) if locate(here, name).exists()]
+    if files:
+        return files
+    if locate(here, pattern).is_dir():
+        raise ConfigError(
+            f"{pattern} holds no file that ends in {', '.join(_SUFFIXES)}. Name the files."
+        )
+    raise ConfigError(f"No file matches {pattern}.")
+
+
+def _settings_for(inputs: Inputs, file: str) -> dict[str, str]:
+    """An archive goes by its first member that is more than plain text, if it has one."""
+    as_text = None
+    with inputs.open(file, Workers(1), lambda _: None) as members:
+        for _, member in zip(range(_MOST_SAMPLED), members, strict=False):
+            start, name = member.content.read(_DECODED_BYTES), plain_name(member.name or file)
+            head = narrowed(Stream([start[:_HEAD_BYTES]])).read(_HEAD_BYTES)
+            if (problem := stand_in(head)) and not (
+                member.name or name.endswith((".html", ".htm"))
+            ):
+                raise ConfigError(f"{file}: {problem}")
+            kind = _kind_of(head, name)
+            if kind is TEXT:
+                encoding = encoding_to_declare(start)
+                as_text = as_text or {"kind": TEXT.name} | (
+                    {"encoding": encoding} if encoding else {}
+                )
+            elif kind:
+                return {"kind": kind.name}
+    if as_text is None:
+        raise ConfigError(f"{file} is of no kind that can be read: {', '.join(KINDS)}.")
+    return as_text
+
+
+def _kind_of(head: bytes, name: str) -> Kind | None:
+    """By content, then by name, and as plain text only if nothing else fits."""
+    formats = [kind for kind in KINDS.values() if not kind.reads_anything]
+    fitting = [kind for kind in formats if kind.recognises(head)]
+    fitting += [kind for kind in formats if name.endswith(kind.suffixes)]
+    return next(iter(fitting), TEXT if TEXT.recognises(head) else None)

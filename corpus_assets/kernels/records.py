@@ -1,0 +1,86 @@
+"""Cutting a stream into blocks of whole records, each with the spans of its records."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from corpus_assets.arrays import Array, allocate, read_only
+from corpus_assets.errors import DataError
+from corpus_assets.kernels.jit import inlined, unsigned
+from corpus_assets.kernels.lexing import PADDING
+from corpus_assets.streams import Stream
+from corpus_assets.tables import RAW_EXCERPT_LENGTH, Reject
+
+BLOCK_BYTES = 8 << 20
+LARGEST_RECORD_BYTES = 128 << 20
+SPAN = np.dtype([("start", np.int32), ("end", np.int32)])
+
+# A kernel (text, length, is_last, spans) that adds a span for each complete record. It returns how
+# many it found, even beyond the room in `spans`, and where the first incomplete record starts.
+FindSpans = Callable[[Array, int, bool, Array], tuple[int, int]]
+
+
+class Records(NamedTuple):
+    text: Array  # ends in PADDING
+    spans: Array
+
+    def numbers(self) -> pa.Array:
+        return pa.array(np.arange(1, len(self.spans) + 1))
+
+    def reject(self, row: int, reason: str, detail: str) -> Reject:
+        start, end = self.spans[row].tolist()
+        end = min(end, start + 4 * RAW_EXCERPT_LENGTH)
+        while start < end < self.spans[row]["end"] and self.text[end] & 0xC0 == 0x80:
+            end -= 1  # not in the middle of a character
+        return Reject.of(row + 1, reason, detail, self.text[start:end].tobytes())
+
+
+def padded(text: bytes) -> Array:
+    return read_only(np.frombuffer(text + PADDING, np.uint8))
+
+
+def pad(buffer: Array, size: int) -> Array:
+    buffer.data[size : size + len(PADDING)] = PADDING
+    return read_only(buffer[: size + len(PADDING)])
+
+
+def refill(stream: Stream, rest: bytes, block_bytes: int) -> tuple[Array, int, bool]:
+    """A buffer of `rest` and what follows it, its size, and whether the stream has ended.
+
+    It at least doubles, so that a huge record takes linear time.
+    """
+    capacity = len(rest) + max(block_bytes, len(rest))
+    buffer = allocate(capacity + len(PADDING), np.uint8)
+    buffer.data[: len(rest)] = rest
+    size = len(rest) + stream.readinto(buffer.data[len(rest) : capacity])
+    return buffer, size, size < capacity
+
+
+def cut_records(
+    stream: Stream, find_spans: FindSpans, block_bytes: int = BLOCK_BYTES
+) -> Iterator[Records]:
+    rest, is_last, done = b"", False, 0
+    while not is_last:
+        buffer, size, is_last = refill(stream, rest, block_bytes)
+        text, room = pad(buffer, size), size // 32 + 1
+        while True:
+            spans = allocate(room, SPAN)
+            count, consumed = find_spans(text, size, is_last, spans)
+            if count <= room:
+                break
+            room = count
+        rest, done = text[consumed:size].tobytes(), done + count
+        if len(rest) > LARGEST_RECORD_BYTES:
+            raise DataError(f"record {done + 1:,} is over {LARGEST_RECORD_BYTES >> 20} MiB long.")
+        if count:
+            yield Records(text, spans[:count])
+
+
+@inlined
+def add_span(spans: Array, count: int, start: int, end: int) -> int:
+    if count < len(spans):
+        span = spans[unsigned(count)]
+        span.start, span.end = start, end
+    return count + 1

@@ -1,0 +1,69 @@
+"""UTF-8 inside kernels: validity, white space, and writing a code point."""
+
+import numpy as np
+
+from corpus_assets.arrays import Array
+from corpus_assets.kernels.jit import eight_bytes, inlined, outlined
+from corpus_assets.kernels.lexing import FIRST_NON_ASCII, append, at, byte_set, is_in
+
+_LAST_CODE_POINT = 0x10FFFF
+HIGH_BITS = -0x7F7F7F7F7F7F7F80
+# All that `str.split` splits on. None lies above the ideographic space.
+_SPACES = [character for character in map(chr, range(0x3001)) if character.isspace()]
+IS_ASCII_SPACE = byte_set("".join(filter(str.isascii, _SPACES)))
+STARTS_SPACE = byte_set("".join(chr(space.encode()[0]) for space in _SPACES))
+_WIDE_SPACES = np.array([int.from_bytes(s.encode(), "little") for s in _SPACES if not s.isascii()])
+
+
+@inlined
+def space_length(text: Array, position: int) -> int:
+    """The length of the white space character at a position, or 0."""
+    if is_in(IS_ASCII_SPACE, text, position):
+        return 1
+    return _wide_space_length(text, position) if is_in(STARTS_SPACE, text, position) else 0
+
+
+@outlined
+def _wide_space_length(text: Array, position: int) -> int:
+    length = 2 + (at(text, position) >= 0xE0)
+    character = eight_bytes(text, position) & ((1 << 8 * length) - 1)
+    for index in range(len(_WIDE_SPACES)):
+        if character == _WIDE_SPACES[index]:
+            return length
+    return 0
+
+
+@outlined
+def append_code_point(out: Array, size: int, code_point: int) -> int:
+    if code_point < FIRST_NON_ASCII:
+        return append(out, size, code_point)
+    followers = 1 + (code_point >= 0x800) + (code_point >= 0x10000)
+    size = append(out, size, 0xFF80 >> followers & 0xFF | code_point >> 6 * followers)
+    for shift in range(6 * followers - 6, -1, -6):
+        size = append(out, size, 0x80 | code_point >> shift & 0x3F)
+    return size
+
+
+@outlined
+def is_utf8(text: Array, position: int, end: int) -> bool:
+    while position < end:
+        if eight_bytes(text, position) & HIGH_BITS == 0:
+            position += 8
+            continue
+        lead = at(text, position)
+        position += 1
+        if lead < FIRST_NON_ASCII:
+            continue
+        followers = 1 + (lead >= 0xE0) + (lead >= 0xF0)
+        if not 0xC2 <= lead <= 0xF4 or position + followers > end:
+            return False
+        code_point = lead & (0x3F >> followers)
+        for _ in range(followers):
+            if at(text, position) & 0xC0 != 0x80:
+                return False
+            code_point = code_point << 6 | at(text, position) & 0x3F
+            position += 1
+        is_overlong = code_point < (0x80, 0x800, 0x10000)[followers - 1]
+        if is_overlong or 0xD800 <= code_point <= 0xDFFF or code_point > _LAST_CODE_POINT:
+            return False
+    return True
