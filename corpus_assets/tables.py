@@ -16,7 +16,7 @@ from corpus_assets.streams import Stream, decode_loosely
 RAW = "raw"
 RAW_EXCERPT_LENGTH = 2000
 
-Encoding = Literal["PLAIN", "DICTIONARY", "DELTA_BINARY_PACKED"]
+Encoding = Literal["PLAIN", "DICTIONARY", "DELTA_BINARY_PACKED", "BYTE_STREAM_SPLIT"]
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import chess
 
 from corpus_assets.chess.fen import LARGEST_COUNTER
+from corpus_assets.chess.scan import Refusal
 from corpus_assets.streams import decode_loosely
 
 _RESPELLINGS = str.maketrans(
@@ -28,11 +29,6 @@ class Replayed(NamedTuple):
     start_fen: str
     chess960: bool
     moves: list[int]
-
-
-class Refusal(NamedTuple):
-    reason: str
-    detail: str
 
 
 def replay(fen: str | None, chess960: bool, tokens: Sequence[bytes]) -> Replayed | Refusal:

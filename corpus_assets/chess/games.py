@@ -8,12 +8,11 @@ from corpus_assets.arrays import Array, allocate, nullable, offsets_of, string_b
 from corpus_assets.chess import scan as faults
 from corpus_assets.chess.blocks import Block
 from corpus_assets.chess.board import NO_MOVE, new_board, play
-from corpus_assets.chess.fallback import Refusal, replay
 from corpus_assets.chess.fen import STANDARD_FEN, is_surely_possible, needs_chess960, set_start
 from corpus_assets.chess.headers import read_headers
 from corpus_assets.chess.ids import game_ids
 from corpus_assets.chess.san import resolve_san
-from corpus_assets.chess.scan import HANDED_BACK, NO_RESULT, SOUND, Scan
+from corpus_assets.chess.scan import HANDED_BACK, NO_RESULT, SOUND, Refusal, Scan
 from corpus_assets.chess.scanner import scan_games
 from corpus_assets.chess.tag_values import ECO_CODES, SPEEDS
 from corpus_assets.kernels.jit import kernel, signed, unsigned
@@ -107,6 +106,8 @@ def _replay_in_python(
     """Complete the games that python-chess accepts. Returns the FENs as it spells them."""
     if not rows:
         return fens, {}
+    from corpus_assets.chess.fallback import replay  # most builds never need python-chess
+
     start_fens, refusals = fens.to_pylist(), {}
     for row in rows:
         game = scan.games[row]

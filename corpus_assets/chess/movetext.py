@@ -50,7 +50,7 @@ _ENDS_WORD = byte_set(" ,;{}()[$*" + CONTROL_CHARACTERS + NON_ASCII)
 _IS_PARENTHESIS = byte_set("()")
 _IS_PROMOTION = byte_set("NBRQ")
 _FIRST_MOVE_NUMBER = literal("1.")
-_TWO_DOTS = literal("..")
+_WHITES_DOT, _BLACKS_DOTS = literal(". "), literal("... ")
 _EN_PASSANT_MARKS = literal("e.p."), literal("e.p"), literal("ep")
 _IS_SECOND_OF_MARK = byte_set(".p")
 _NULL_MOVES = literal("--"), literal("@@@@")
@@ -78,9 +78,6 @@ def scan_movetext(
         elif byte == OPEN_COMMENT:
             is_mainline = depth == 0 and count > game.first_ply
             ply = plies[unsigned(max(count - 1, 0))]
-            if is_mainline and read_lichess_clock(text, position, game, ply):
-                position += LICHESS_CLOCK_LENGTH
-                continue
             position, is_closed = scan_comment(text, position + 1, length, game, ply, is_mainline)
             if not is_closed:
                 game.fault = CUT_IN_COMMENT
@@ -91,7 +88,6 @@ def scan_movetext(
             if _restarts_numbering(text, position) and depth == 0 and count - game.first_ply > 1:
                 break
             position = _after_number(text, position) + 1
-            position += 2 * starts_with(text, position, _TWO_DOTS)
             continue
         elif is_in(_IS_PARENTHESIS, text, position):
             depth = depth + 1 if byte == OPEN_VARIATION else max(depth - 1, 0)
@@ -119,11 +115,23 @@ def scan_movetext(
             ply.description = describe_move(text, position, end, memo)
             ply.clock_ms, ply.eval_cp, ply.eval_mate = NULL_32, NULL_32, NULL_16
             count += 1
+            if at(text, end) == SPACE and read_lichess_clock(text, end + 1, game, ply):
+                end = _past_plain_number(text, end + 1 + LICHESS_CLOCK_LENGTH)
         position = end
     if depth:
         game.fault = CUT_IN_VARIATION
     game.end_ply = count
     return position
+
+
+@inlined
+def _past_plain_number(text: Array, position: int) -> int:
+    """Pass ` 12. ` or ` 12... ` in one step, if that is what follows."""
+    if at(text, position) != SPACE or not is_in(IS_DIGIT, text, position + 1):
+        return position
+    dot = position + 2 + is_in(IS_DIGIT, text, position + 2)
+    is_black = starts_with(text, dot, _BLACKS_DOTS)
+    return dot + 2 + 2 * is_black if is_black | starts_with(text, dot, _WHITES_DOT) else position
 
 
 @inlined

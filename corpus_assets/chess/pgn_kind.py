@@ -46,7 +46,7 @@ def _tag(name: str, tag: str, repeats: bool = True) -> Column:
 
 
 def _per_ply(name: str, entry: pa.DataType, description: str) -> Column:
-    return Column(name, list_of(entry, nullable=True), description, "DICTIONARY")
+    return Column(name, list_of(entry, nullable=True), description, "BYTE_STREAM_SPLIT")
 
 
 _CHESS960 = required("chess960", pa.bool_(), "Whether castling follows the rules of Chess960.")
@@ -99,7 +99,7 @@ GAMES = Table(
             "moves",
             list_of(pa.uint16()),
             "Each move as `from + 64*to + 4096*promotion`. The SQL macro `uci(move)` spells one.",
-            "DICTIONARY",
+            "BYTE_STREAM_SPLIT",
         ),
         _per_ply("clocks_ms", pa.int32(), "The mover's clock after each move; null if none."),
         _per_ply("evals_cp", pa.int32(), "Centipawns for White after each move; null if none."),
@@ -140,7 +140,7 @@ POSITIONS = Table(
             pa.int16(),
             "The move played: `73*from + to`, or for a promotion to knight, bishop or rook "
             "(p = 0, 1, 2) `73*from + 64 + 3*p + to_file - from_file + 1`.",
-            "DICTIONARY",
+            "BYTE_STREAM_SPLIT",
         ),
         Column(
             "result",
@@ -154,7 +154,12 @@ POSITIONS = Table(
             "The rooks that may still castle: bits 0 to 7 for a1 to h1, 8 to 15 for a8 to h8.",
         ),
         Column("en_passant", pa.int8(), "The square of a legal en passant capture, or null."),
-        required("halfmove_clock", pa.int32(), "Plies since the last capture or pawn move."),
+        required(
+            "halfmove_clock",
+            pa.int32(),
+            "Plies since the last capture or pawn move.",
+            "BYTE_STREAM_SPLIT",
+        ),
         required("fullmove_number", pa.int32(), "The move number, as in a FEN."),
         _CHESS960,
         Column("mover_elo", pa.int16(), "The mover's rating."),

@@ -14,6 +14,7 @@ from corpus_assets.kernels.lexing import (
     starts_with,
 )
 
+_PLAIN = (literal("1-0"), 1), (literal("0-1"), -1)
 _NO_SCORE = -9
 # Each spelling with its worth in half points, longest first.
 _SCORES = tuple(
@@ -30,6 +31,9 @@ def read_result(text: Array, start: int) -> tuple[int, int]:
     """The result at a position and the position after it, or NO_RESULT."""
     if at(text, start) == STAR:
         return UNDECIDED, start + 1
+    for plain, result in _PLAIN:
+        if starts_with(text, start, plain) and not is_in(IS_ALPHANUMERIC, text, start + plain[1]):
+            return result, start + plain[1]
     white, after_white = _read_score(text, start)
     position = skip(IS_BLANK, text, after_white)
     for dash in _DASHES:

@@ -74,6 +74,11 @@ PLY = np.dtype(
 )
 
 
+class Refusal(NamedTuple):
+    reason: str
+    detail: str
+
+
 class Scan(NamedTuple):
     games: Array
     tags: Array

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 from enum import StrEnum
 from pathlib import Path
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 DATA_FAILED, WRONG_CALL = 1, 2
 _ALLOCATIONS_PER_COLLECTION = 100_000
+_MEMORY_KEPT_MS = 10_000
 
 app = typer.Typer(
     help="Turn raw chess and text dumps into checked Parquet tables. Start with `corpus demo`.",
@@ -177,6 +179,8 @@ def main() -> None:
     # again and again, and once more at exit, would add a second to every build.
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     atexit.register(gc.freeze)
+    # Arrow's allocator would hand each block's memory back, only to fault it in again.
+    os.environ.setdefault("MIMALLOC_PURGE_DELAY", str(_MEMORY_KEPT_MS))
     try:
         app(prog_name="corpus")
     except (CorpusError, OSError) as error:

@@ -43,7 +43,7 @@ def write_part(
         pq.ParquetWriter(sink, schema, **_writer_options(columns)) as writer,
     ):
         for group in filter(len, groups):
-            rows = group.select(own.names)
+            rows = pa.table(group.select(own.names).columns, schema=own)
             digest.update(rows)
             arrays = [*rows.columns, *(repeated(label, len(rows)) for label in labels.values())]
             writer.write_table(pa.table(arrays, schema=schema), row_group_size=len(rows))
@@ -70,7 +70,9 @@ def _writer_options(columns: Sequence[Column]) -> dict[str, object]:
         "compression": "zstd",
         "compression_level": 1,
         "write_batch_size": 8192,
-        "max_rows_per_page": 1 << 20,  # so pages end at their size limit: each costs a zstd context
+        # Pages that fit the CPU's cache, and no smaller ones: each costs a zstd context.
+        "data_page_size": 1 << 18,
+        "max_rows_per_page": 1 << 20,
         "use_dictionary": [path for path, c in paths.items() if c.encoding == "DICTIONARY"],
         "column_encoding": {p: c.encoding for p, c in paths.items() if c.encoding != "DICTIONARY"},
         "write_statistics": [path for path, column in paths.items() if column.indexed],

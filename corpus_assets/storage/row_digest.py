@@ -18,24 +18,25 @@ class RowDigest:
         self._hashes: dict[str, xxhash.xxh3_128] = defaultdict(xxhash.xxh3_128)
 
     def update(self, rows: pa.Table) -> None:
-        for name, column in zip(rows.column_names, rows.columns, strict=True):
+        for field, column in zip(rows.schema, rows.columns, strict=True):
             for chunk in column.chunks:
-                self._add(name, chunk)
+                self._add(field.name, chunk, field.nullable)
 
     def hexdigest(self) -> str:
         return digest_of(sorted((name, part.hexdigest()) for name, part in self._hashes.items()))
 
-    def _add(self, name: str, values: pa.Array) -> None:
+    def _add(self, name: str, values: pa.Array, is_nullable: bool) -> None:
         if len(values) == 0:
             return
-        self._hashes[f"{name} nulls"].update(_as_bytes(values.is_null()))
+        if is_nullable:
+            self._hashes[f"{name} nulls"].update(_as_bytes(values.is_null()))
         if values.null_count:
             values = values.drop_null()
         if len(values) == 0:
             return
         if pa.types.is_list(values.type):
             self._hashes[f"{name} lengths"].update(pc.list_value_length(values).to_numpy().data)
-            self._add(f"{name} entries", values.flatten())
+            self._add(f"{name} entries", values.flatten(), values.type.value_field.nullable)
         elif pa.types.is_string(values.type):
             offsets, data = string_buffers(values)
             self._hashes[f"{name} lengths"].update(np.diff(offsets).data)

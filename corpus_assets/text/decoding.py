@@ -91,7 +91,11 @@ def _as_utf8(text: str) -> bytes:
 def _with_line_feeds(chunk: bytes, after_return: bool) -> bytes:
     if after_return:
         chunk = chunk.removeprefix(b"\n")
-    return chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in chunk else chunk
+    if b"\r" not in chunk:
+        return chunk
+    from corpus_assets.text.samples import without_returns
+
+    return without_returns(chunk)
 
 
 def _around(error: UnicodeDecodeError) -> bytes:

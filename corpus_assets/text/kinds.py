@@ -123,7 +123,14 @@ def _word_tables(options: WordsOptions, text_column: str) -> tuple[Table, ...]:
             upstream_rows_per_group=1 << 17,
             lookup=Lookup(vocabulary.name, "word", _index_words),
         ),
-        columns=(required("word_ids", list_of(pa.int32()), "The line's words, as their ids."),),
+        columns=(
+            required(
+                "word_ids",
+                list_of(pa.int32()),
+                "The line's words, as their ids.",
+                "BYTE_STREAM_SPLIT",
+            ),
+        ),
     )
     return vocabulary, sequences
 

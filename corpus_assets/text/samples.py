@@ -2,19 +2,28 @@
 
 from functools import partial
 
+import numpy as np
+
 from corpus_assets.arrays import Array
 from corpus_assets.kernels.jit import inlined, kernel
 from corpus_assets.kernels.lexing import (
     BYTE_ORDER_MARK,
     NEWLINE,
     PADDING,
+    RETURN,
+    SLACK,
+    append,
     at,
+    copy_span,
     find_either,
+    literal,
     starts_with,
 )
 from corpus_assets.kernels.records import FindSpans, add_span, padded
 from corpus_assets.kernels.unicode import space_length
 from corpus_assets.text.options import TextOptions
+
+_CRLF = literal("\r\n")
 
 
 def sample_finder(options: TextOptions) -> FindSpans:
@@ -91,3 +100,21 @@ def _find_pieces(
     if is_last and start < length:
         count, start = add_span(spans, count, start, length), length
     return count, start
+
+
+def without_returns(chunk: bytes) -> bytes:
+    """CRLF and CR as LF. `bytes.replace` is ten times slower."""
+    out = np.empty(len(chunk) + SLACK, np.uint8)
+    return out[: _replace_returns(padded(chunk), len(chunk), out)].tobytes()
+
+
+@kernel
+def _replace_returns(text: Array, length: int, out: Array) -> int:
+    size = start = 0
+    while True:
+        end = find_either(RETURN, NEWLINE, text, start)
+        size = copy_span(text, start, end, out, size)
+        if end == length:
+            return size
+        size = append(out, size, NEWLINE)
+        start = end + 1 + (starts_with(text, end, _CRLF) & (end + 1 < length))
