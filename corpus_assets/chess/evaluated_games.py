@@ -40,18 +40,18 @@ from corpus_assets.kernels.lexing import (
     skip_blank_lines,
 )
 from corpus_assets.kernels.records import Records, add_span
-from corpus_assets.kernels.unicode import is_utf8
+from corpus_assets.kernels.unicode import is_ascii
 from corpus_assets.kernels.xxh64 import xxh64
 from corpus_assets.tables import Parsed
 
-_SOUND, _BAD_RATINGS, _NO_GAME, _NOT_THREE_LISTS, _UNEQUAL, _BAD_SCORE, _NOT_UTF8 = range(7)
+_SOUND, _BAD_RATINGS, _NO_GAME, _NOT_THREE_LISTS, _UNEQUAL, _BAD_SCORE, _NOT_ASCII = range(7)
 _REFUSALS = {
     _BAD_RATINGS: ("bad_ratings", "the game does not start with a line of two ratings"),
     _NO_GAME: ("truncated", "no line of moves follows the ratings"),
     _NOT_THREE_LISTS: ("bad_lists", "expected three lists without empty entries, separated by ;"),
     _UNEQUAL: ("unequal_lists", "the numbers of positions, moves and scores differ"),
     _BAD_SCORE: ("bad_score", "a score is neither a 32-bit integer nor a final C, S or I"),
-    _NOT_UTF8: ("bad_encoding", "the line is not UTF-8"),
+    _NOT_ASCII: ("bad_encoding", "the line is not plain ASCII, as positions, moves and scores are"),
 }
 _GAME = np.dtype(
     [
@@ -172,8 +172,8 @@ def _parse_game(
     position = skip_blank_lines(text, position, signed(span.end))
     if position >= span.end:
         return _NO_GAME, first
-    if not is_utf8(text, position, signed(span.end)):
-        return _NOT_UTF8, first
+    if not is_ascii(text, position, signed(span.end)):
+        return _NOT_ASCII, first
     last_fen, position = _read_list(text, position, fens, first)
     if last_fen == _NO_ENTRY or at(text, position) != SEMICOLON:
         return _NOT_THREE_LISTS, first

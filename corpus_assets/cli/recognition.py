@@ -81,4 +81,6 @@ def _kind_of(head: bytes, name: str) -> Kind | None:
     formats = [kind for kind in KINDS.values() if not kind.reads_anything]
     fitting = [kind for kind in formats if kind.recognises(head)]
     fitting += [kind for kind in formats if name.endswith(kind.suffixes)]
-    return next(iter(fitting), TEXT if TEXT.recognises(head) else None)
+    return next(
+        iter(fitting), TEXT if TEXT.recognises(head) or name.endswith(TEXT.suffixes) else None
+    )

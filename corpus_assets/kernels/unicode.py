@@ -45,6 +45,16 @@ def append_code_point(out: Array, size: int, code_point: int) -> int:
 
 
 @outlined
+def is_ascii(text: Array, start: int, end: int) -> bool:
+    seen = 0
+    while start + 8 <= end:
+        seen, start = seen | eight_bytes(text, start), start + 8
+    for position in range(start, end):
+        seen |= at(text, position)
+    return seen & HIGH_BITS == 0
+
+
+@outlined
 def is_utf8(text: Array, position: int, end: int) -> bool:
     while position < end:
         if eight_bytes(text, position) & HIGH_BITS == 0:

@@ -45,10 +45,11 @@ def build_from_all(job: Job, origin: FromAll, inputs: Inputs, lake: Lake) -> Man
     with duckdb.connect(config=settings) as connection:
         connection.register("summaries", ds.dataset(paths, origin.summary_schema, format="ipc"))
 
-        def query(sql: str, **tables: pa.Table) -> pa.Table:
+        def query(sql: str, **tables: pa.Table) -> pa.Table | None:
             for name, table in tables.items():
                 connection.register(name, table)
-            return connection.execute(sql).to_arrow_table()
+            rows = connection.sql(sql)
+            return None if rows is None else rows.to_arrow_table()
 
         combined = origin.combine(query, files)
 

@@ -25,7 +25,8 @@ from corpus_assets.tables import (
 from corpus_assets.text.options import DocumentOptions, JsonlOptions, TextOptions, WordsOptions
 from corpus_assets.text.vocabulary import SUMMARY_SCHEMA, build_vocabulary
 
-_OBJECT_WITH_A_KEY = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\[\s*)?\{\s*"[^"\n]*"\s*:')
+# Perhaps after a comment line or a code fence.
+_OBJECT_WITH_A_KEY = re.compile(rb'(?:\xef\xbb\xbf)?(?:[#/`].*\n)?\s*(?:\[\s*)?\{\s*"[^"\n]*"\s*:')
 _Reader = Callable[[Stream], Iterator[Callable[[], Parsed]]]
 
 

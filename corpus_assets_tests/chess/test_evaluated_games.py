@@ -49,6 +49,7 @@ def test_game_id_is_xxh64_of_the_documented_bytes():
         (GAME.replace("-20", "C"), "bad_score"),
         (GAME.replace("-20", "2147483648"), "bad_score"),
         (GAME.replace("b1", "é"), "bad_encoding"),
+        (GAME.replace(" b ", "\xc2\xa0b "), "bad_encoding"),
     ],
 )
 def test_a_bad_record_does_not_shift_the_others(block_bytes, size, bad, reason):

@@ -138,6 +138,7 @@ def test_a_mix_of_an_unknown_table_is_refused(project):
         (game().encode(), {"kind": "pgn"}),
         (GAME.encode(), {"kind": "fen"}),
         (b'{"text": "[Event \\"x\\"]"}\n', {"kind": "jsonl"}),
+        (b'// exported\n{"text": "a"}\n', {"kind": "jsonl"}),
         (b'[\n  {"text": "a"}\n]', {"kind": "jsonl"}),
         ("[Chapter 1] Café".encode(), {"kind": "text"}),
         ("Café".encode("utf-16"), {"kind": "text"}),
