@@ -2,6 +2,7 @@ import shutil
 import subprocess
 import sys
 
+import datasets
 import duckdb
 import polars as pl
 import pyarrow.parquet as pq
@@ -33,6 +34,7 @@ def test_other_tools_read_the_folders_as_they_are(project):
         for rows in (
             duckdb.read_parquet(f"{folder}/**/*.parquet").to_arrow_table().to_pylist(),
             pq.read_table(folder).to_pylist(),
+            datasets.Dataset.from_parquet(f"{folder}/*/*.parquet", cache_dir="cache").to_list(),
             pl.read_parquet(f"{folder}/**/*.parquet").to_dicts(),
         ):
             assert sorted(rows, key=repr) == sorted(expected, key=repr)
