@@ -47,7 +47,7 @@ EVALUATED_GAMES = Table(
     name="evaluated_games",
     description="One row per game, with the position and its score after every move.",
     version=1,
-    origin=FromFiles(_read, id_column="game_id", rows_per_part=16_384, bytes_per_part=128 << 20),
+    origin=FromFiles(_read, id_column="game_id", rows_per_part=8192, bytes_per_part=64 << 20),
     columns=(
         required("game_id", pa.int64(), "A hash of the ratings, the first position and the moves."),
         *_RATINGS,
