@@ -26,7 +26,7 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
         is_ours = started.data["dispatcher"].py_func.__module__.startswith("corpus_assets.")
         if is_ours and not self.is_given:
             self.is_given = True
-            logging.getLogger(__name__).info("Compiling kernels. This happens once per install.")
+            logging.getLogger(__name__).info("Compiling kernels on their first use; then cached.")
 
     def on_end(self, ended: Any) -> None:
         pass
