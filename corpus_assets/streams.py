@@ -99,6 +99,15 @@ def wide_encoding(head: bytes) -> str | None:
     return next((name for mark, name in _WIDE_MARKS if head.startswith(mark)), None)
 
 
+def decode_unicode(content: bytes) -> str:
+    """A small file as UTF-8, or as its byte order mark says. The ValueError names the line."""
+    try:
+        return content.decode(wide_encoding(content) or "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise ValueError(f"line {line:,}: this is not UTF-8.") from None
+
+
 def narrowed(stream: Stream) -> Stream:
     """UTF-16 and UTF-32 as UTF-8. Any other stream is left as it is."""
     encoding = wide_encoding(stream.peek(4))

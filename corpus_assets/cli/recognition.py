@@ -64,13 +64,12 @@ def _settings_for(inputs: Inputs, file: str) -> dict[str, str]:
             ):
                 raise ConfigError(f"{file}: {problem}")
             kind = _kind_of(head, name)
-            if kind is TEXT:
-                encoding = encoding_to_declare(start)
-                as_text = as_text or {"kind": TEXT.name} | (
-                    {"encoding": encoding} if encoding else {}
-                )
-            elif kind:
+            if kind and kind is not TEXT:
                 return {"kind": kind.name}
+            if kind is TEXT and as_text is None:
+                as_text = {"kind": TEXT.name}
+                if encoding := encoding_to_declare(start):
+                    as_text["encoding"] = encoding
     if as_text is None:
         raise ConfigError(f"{file} is of no kind that can be read: {', '.join(KINDS)}.")
     return as_text

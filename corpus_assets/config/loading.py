@@ -11,7 +11,7 @@ from pydantic_core import ErrorDetails
 from corpus_assets.config.model import Config, FileSettings, Source
 from corpus_assets.errors import ConfigError
 from corpus_assets.spelling import unknown
-from corpus_assets.streams import wide_encoding
+from corpus_assets.streams import decode_unicode
 
 FILE_NAME = "corpus.toml"
 
@@ -34,13 +34,11 @@ def load_config(given: str | os.PathLike[str] | None = None) -> Config:
 
 def read_config_text(path: Path) -> str:
     try:
-        content = path.read_bytes()
-        return content.decode(wide_encoding(content) or "utf-8-sig")
+        return decode_unicode(path.read_bytes())
     except OSError as error:
         raise ConfigError(f"{path} cannot be read: {error.strerror}.") from None
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise ConfigError(f"{path}, line {line}: this is not UTF-8. Save it as UTF-8.") from None
+    except ValueError as error:
+        raise ConfigError(f"{path}, {error} Save it as UTF-8.") from None
 
 
 def parse_config(text: str, path: Path) -> Config:

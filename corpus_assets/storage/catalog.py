@@ -3,7 +3,7 @@
 import glob
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -88,9 +88,9 @@ class Catalog:
             for key in sorted({*declared, *files})
         ]
 
-    def _table_manifests(self) -> Iterator[Manifest]:
+    def _table_manifests(self) -> list[Manifest]:
         manifests = [manifest for manifest in self.lake.manifests() if manifest.table != RAW]
-        return iter(sorted(manifests, key=lambda manifest: manifest.address.partition.key))
+        return sorted(manifests, key=lambda manifest: manifest.address.partition.key)
 
 
 def _macros() -> list[str]:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from corpus_assets.arrays import Array
 from corpus_assets.errors import DataError
-from corpus_assets.streams import wide_encoding
+from corpus_assets.streams import decode_unicode
 from corpus_assets.tables import Combined
 from corpus_assets.text.options import WordsOptions
 
@@ -69,10 +69,9 @@ def build_vocabulary(
 
 def _lines(name: str, content: bytes) -> list[str]:
     try:
-        text = content.decode(wide_encoding(content) or "utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise DataError(f"{name}, line {line:,}: this is not UTF-8.") from None
+        text = decode_unicode(content)
+    except ValueError as error:
+        raise DataError(f"{name}, {error}") from None
     if not text.strip():
         raise DataError(f"{name} is empty.")
     return re.split(r"\r\n?|\n", text.rstrip())
