@@ -6,7 +6,7 @@ GAMES ?= 1000000
 GIGABYTES ?= 1
 MINUTES ?= 10
 
-.PHONY: demo test test-slow test-torch test-exhaustive fuzz lint bench bench-pgn bench-text bench-loader bench-chess docs
+.PHONY: demo test test-slow test-torch test-exhaustive fuzz lint bench bench-pgn bench-text bench-loader bench-chess bench-web docs
 
 demo: .venv/.has-test
 	@$(BIN)/corpus demo .
@@ -32,7 +32,10 @@ lint: .venv/.has-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: bench-pgn bench-text bench-loader bench-chess
+bench: bench-pgn bench-text bench-loader bench-chess bench-web
+
+bench-web: .venv/.has-bench .venv/datatrove/.ready
+	$(BIN)/python -m benchmarks.web "$(DATA)" .venv/datatrove/bin/python --gigabytes $(GIGABYTES)
 
 bench-chess: .venv/.has-bench
 	$(BIN)/python -m benchmarks.chess_sets "$(PGN)"
@@ -48,6 +51,12 @@ bench-pgn: .venv/.has-bench
 
 docs: .venv/.has-test
 	$(BIN)/python -m corpus_assets.reference docs/tables.md
+
+# datatrove needs tokenizers below 1, and so an environment of its own.
+.venv/datatrove/.ready: benchmarks/datatrove.txt | $(BIN)/python
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --requirement $<
+	@touch $@
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit("Python 3.11 or later is needed: make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'

@@ -43,8 +43,12 @@ def measured(command: list[str]) -> tuple[float, int]:
 
 
 def build(folder: Path, config: str, *arguments: str) -> Build:
-    """Build a fresh lake in a process of its own, start-up and checks included."""
     shutil.rmtree(folder / "lake", ignore_errors=True)
+    return build_on(folder, config, *arguments)
+
+
+def build_on(folder: Path, config: str, *arguments: str) -> Build:
+    """Build what the lake lacks in a process of its own, start-up and checks included."""
     (folder / "corpus.toml").write_text(config)
     corpus = [sys.executable, "-m", "corpus_assets", "--config", str(folder)]
     started = time.monotonic()

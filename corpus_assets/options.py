@@ -19,6 +19,7 @@ class Section(BaseModel):
         return values
 
 
+Text = Annotated[str, Field(min_length=1)]
 RecordLimit = Annotated[int, Field(ge=1, le=500 << 20)]  # twice this still fits 32-bit offsets
 
 

@@ -8,7 +8,13 @@ from corpus_assets.kinds import KINDS
 from corpus_assets.tables import PARTITION_COLUMNS, Column, Table, reject_columns
 
 _MARK = "<!-- `make docs` writes the rest of this page. -->\n"
-_EVERYTHING_ON = {"words": {}, "positions": {"key": True}}
+_EVERYTHING_ON = {
+    "clean": {},
+    "dedup": {"against": ["a benchmark"]},
+    "tokens": {"tokenizer": "any"},
+    "words": {},
+    "positions": {"key": True},
+}
 
 
 def updated_page(page: str) -> str:

@@ -6,6 +6,8 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import Protocol, TypeAlias
 
+from corpus_assets.errors import DataError
+
 Chunk: TypeAlias = bytes | memoryview
 Fill: TypeAlias = Callable[[memoryview], int]
 CHUNK_BYTES = 1 << 20
@@ -125,3 +127,14 @@ def decode_loosely(raw: bytes) -> str:
         return raw.decode()
     except UnicodeDecodeError:
         return raw.decode("cp1252", "replace")
+
+
+def lines_of(name: str, content: bytes) -> list[str]:
+    """Of a small file that corpus.toml names."""
+    try:
+        text = decode_unicode(content)
+    except ValueError as error:
+        raise DataError(f"{name}, {error}") from None
+    if not text.strip():
+        raise DataError(f"{name} is empty.")
+    return re.split(r"\r\n?|\n", text.rstrip())

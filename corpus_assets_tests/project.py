@@ -17,7 +17,7 @@ from corpus_assets.config import load_config
 from corpus_assets.kinds import KINDS
 from corpus_assets.pipeline.builder import Builder
 from corpus_assets.pipeline.orphans import full_listing
-from corpus_assets.pipeline.status import source_status
+from corpus_assets.pipeline.status import plan_runs, source_status
 from corpus_assets.storage.catalog import Catalog
 from corpus_assets.storage.inputs import Inputs
 from corpus_assets.storage.lake import Lake
@@ -76,14 +76,14 @@ class Project:
         config, inputs, outcomes = load_config(self.folder), Inputs(self.folder), []
         with Workers(jobs) as workers:
             builder = Builder(inputs, self.lake, Catalog(config, self.lake), workers, Silent())
-            for source in config.sources.values():
-                listing = full_listing(inputs, self.lake, source)
-                status = source_status(inputs, self.lake, listing)
-                for run in status.runs(source.asset_names, list(listing.partitions), force):
-                    for asset in run.assets:
-                        outcomes.append(builder.materialize(listing, asset, run.partition, force))
-                        if outcomes[-1].failure:
-                            break
+            listings = [full_listing(inputs, self.lake, s) for s in config.sources.values()]
+            statuses = [source_status(inputs, self.lake, listing) for listing in listings]
+            named = {address for status in statuses for address in status.conditions}
+            for run in plan_runs(statuses, named, force):
+                for asset in run.assets:
+                    outcomes.append(builder.materialize(run.listing, asset, run.partition, force))
+                    if outcomes[-1].failure:
+                        break
         return outcomes
 
     def rebuilt(self, **options):

@@ -41,7 +41,7 @@ from corpus_assets.kernels.records import Records, add_span
 from corpus_assets.kernels.unicode import is_ascii
 from corpus_assets.kernels.vectors import copy_window, where_equal
 from corpus_assets.kernels.xxh64 import xxh64
-from corpus_assets.tables import Parsed
+from corpus_assets.origins import Parsed
 
 _SOUND, _BAD_RATINGS, _NO_GAME, _NOT_THREE_LISTS, _UNEQUAL, _BAD_SCORE, _NOT_ASCII = range(7)
 _REFUSALS = {

@@ -9,18 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpus_assets.options import ReadingOptions
+from corpus_assets.origins import Derived, FromFiles, FromTable, Parsed
 from corpus_assets.streams import Stream, narrowed
-from corpus_assets.tables import (
-    Column,
-    Derived,
-    FromFiles,
-    FromTable,
-    Kind,
-    Parsed,
-    Table,
-    list_of,
-    required,
-)
+from corpus_assets.tables import Column, Kind, Table, list_of, required
 
 _RATINGS_THEN_FEN = re.compile(rb"(?:^|[\r\n])\W*\d+\s+\d+\s+(?:[1-8pnbrqkPNBRQK]+/){7}")
 

@@ -17,7 +17,7 @@ from corpus_assets.chess.scan import HANDED_BACK, NO_RESULT, SOUND, Refusal, Sca
 from corpus_assets.chess.scanner import scan_games
 from corpus_assets.chess.tag_values import ECO_CODES, SPEEDS
 from corpus_assets.kernels.jit import kernel, signed, unsigned
-from corpus_assets.tables import Parsed, Reject
+from corpus_assets.origins import Parsed, Reject
 
 _REFUSALS = {
     faults.CUT_IN_TAG: Refusal("truncated", "the game breaks off inside a tag"),

@@ -8,16 +8,8 @@ import pyarrow as pa
 
 from corpus_assets.arrays import numbers_of
 from corpus_assets.chess.options import OpeningsOptions
-from corpus_assets.tables import (
-    Combined,
-    Database,
-    Derived,
-    FromAll,
-    FromTable,
-    Table,
-    required,
-    schema_of,
-)
+from corpus_assets.origins import Combined, Database, Derived, FromAll, FromTable
+from corpus_assets.tables import Table, required, schema_of
 
 _COLUMNS = (
     required("fen", pa.string(), "The position, without the move counters."),

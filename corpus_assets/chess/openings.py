@@ -14,7 +14,7 @@ from corpus_assets.chess.stored_games import (
 )
 from corpus_assets.chess.writing import LONGEST_FEN, LONGEST_MOVE, write_position, write_uci
 from corpus_assets.kernels.jit import kernel, signed
-from corpus_assets.tables import Derived
+from corpus_assets.origins import Derived
 
 _RESULTS = {"white_wins": 1, "draws": 0, "black_wins": -1}
 

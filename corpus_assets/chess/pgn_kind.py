@@ -12,20 +12,9 @@ from corpus_assets.chess.macros import MACROS
 from corpus_assets.chess.opening_tables import opening_tables
 from corpus_assets.chess.options import PgnOptions
 from corpus_assets.chess.positions_table import CHESS960, positions_table
+from corpus_assets.origins import Derived, FromFiles, FromTable, Parsed, Unique
 from corpus_assets.streams import Stream, narrowed
-from corpus_assets.tables import (
-    PROVENANCE,
-    Column,
-    Derived,
-    FromFiles,
-    FromTable,
-    Kind,
-    Parsed,
-    Table,
-    Unique,
-    list_of,
-    required,
-)
+from corpus_assets.tables import PROVENANCE, Column, Kind, Table, list_of, required
 
 _TAG_OR_FIRST_MOVE = re.compile(
     rb'(?:^|[\r\n])\W{0,4}\[\w+ "[^\r\n]*"\]|^\W{0,4}1\. ?N?[a-h][34]\s'

@@ -8,7 +8,8 @@ import pyarrow as pa
 from corpus_assets.arrays import booleans, numbers_of
 from corpus_assets.chess.options import PositionsOptions
 from corpus_assets.chess.position_filters import filter_columns, kept_positions
-from corpus_assets.tables import BOARD, Column, Derived, FromTable, Replay, Table, required
+from corpus_assets.origins import Derived, FromTable, Replay
+from corpus_assets.tables import BOARD, Column, Table, required
 
 CHESS960 = required("chess960", pa.bool_(), "Whether castling follows the rules of Chess960.")
 COLUMNS = (

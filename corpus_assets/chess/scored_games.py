@@ -38,7 +38,7 @@ from corpus_assets.chess.writing import (
 )
 from corpus_assets.kernels.jit import inlined, kernel, outlined, popcount, signed
 from corpus_assets.kernels.lexing import append
-from corpus_assets.tables import Derived
+from corpus_assets.origins import Derived
 
 _CHECKMATE, _STALEMATE, _INSUFFICIENT = b"CSI"
 _GOES_ON = 0

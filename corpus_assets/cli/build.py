@@ -18,7 +18,8 @@ from corpus_assets.orchestration.home import dagster_home, needs_repair
 from corpus_assets.pipeline.builder import Outcome
 from corpus_assets.pipeline.housekeeping import clean_up, prune_before_building
 from corpus_assets.pipeline.orphans import full_listing
-from corpus_assets.pipeline.status import Run, select_assets, select_keys, source_status
+from corpus_assets.pipeline.setups import check_setups
+from corpus_assets.pipeline.status import Run, plan_runs, select_assets, select_keys, source_status
 from corpus_assets.spelling import listed
 from corpus_assets.storage.catalog import Catalog
 from corpus_assets.storage.commits import remove
@@ -58,11 +59,10 @@ def _build(config: Config, request: Request, interrupted: Event) -> bool:
     listings = [full_listing(inputs, lake, config.source(name)) for name in assets]
     keys = select_keys(listings, request.partitions)
     statuses = {item.source.name: source_status(inputs, lake, item) for item in listings}
-    runs = [
-        run
-        for name, status in statuses.items()
-        for run in status.runs(assets[name], keys[name], request.force)
-    ]
+    named = {a for name, s in statuses.items() for a in s.named(assets[name], keys[name])}
+    runs = plan_runs(statuses.values(), named, request.force)
+    due = dict.fromkeys((run.listing.source.name, asset) for run in runs for asset in run.assets)
+    check_setups(inputs, config, due)
     unmatched = sum(report_unmatched(status) for status in statuses.values())
     outcomes, crashes = list[Outcome](), 0
     if runs or needs_repair(dagster_home(config)):
@@ -114,7 +114,7 @@ def _summarise(outcomes: list[Outcome], runs: int, failures: int, seconds: float
         print_table(header, [[name, *_cells(group)] for name, group in by_table.items()])
 
     built = _built(outcomes)
-    for name, count in other_counts(built).items():
+    for name, count in sorted(other_counts(built).items()):
         say(f"{name}: {count:,}")
     for source in sorted({manifest.source for manifest in built if manifest.counts.rejects}):
         query = f"select file, record, reason, detail from {source}.rejects"

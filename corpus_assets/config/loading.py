@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from corpus_assets.config.model import Config, FileSettings, Source
+from corpus_assets.config.model import Config, FileSettings
 from corpus_assets.errors import ConfigError
 from corpus_assets.spelling import unknown
 from corpus_assets.streams import decode_unicode
@@ -51,8 +51,8 @@ def parse_config(text: str, path: Path) -> Config:
         raise ConfigError(f"{path} nests its brackets too deep to be read.") from None
     except ValidationError as error:
         raise ConfigError("\n".join(f"{path}: {_explain(e)}" for e in error.errors())) from None
-    sources = {name: Source(name, source) for name, source in settings.sources.items()}
-    return Config(path, path.parent / Path(settings.lake).expanduser(), sources, settings.mixes)
+    lake = path.parent / Path(settings.lake).expanduser()
+    return Config(path, lake, settings.resolved_sources, settings.mixes)
 
 
 def _as_typed(text: str) -> str:

@@ -12,6 +12,7 @@ from corpus_assets.config.templates import MONTH_FIELDS, SHARD_FIELD, expand_mon
 from corpus_assets.errors import ConfigError
 from corpus_assets.kinds import KINDS
 from corpus_assets.options import Section
+from corpus_assets.origins import Packed
 from corpus_assets.spelling import listed, unknown
 from corpus_assets.tables import RAW, Kind, Table, schema_of
 
@@ -193,24 +194,48 @@ class FileSettings(Section):
 
     @model_validator(mode="after")
     def _names_are_valid(self) -> Self:
-        tables = []
-        for name, settings in self.sources.items():
+        tables: dict[str, Table] = {}
+        for name, source in self.resolved_sources.items():
             check_name("source", name)
-            tables += [f"{name}.{table}" for table in Source(name, settings).served_tables]
+            tables |= {f"{name}.{key}": table for key, table in source.served_tables.items()}
         for name, mix in self.mixes.items():
             check_name("mix", name)
             for table in set(mix.tables).difference(tables):
                 raise ValueError(f"mixes.{name}: {unknown('table', table, tables)}")
+            origins = (tables[table].origin for table in mix.tables)
+            if len({origin.seq_length for origin in origins if isinstance(origin, Packed)}) > 1:
+                raise ValueError(f"mixes.{name}: its tables differ in `seq_length`.")
         return self
+
+    @cached_property
+    def resolved_sources(self) -> "dict[str, Source]":
+        return {name: self._with_others(Source(name, s)) for name, s in self.sources.items()}
+
+    def _with_others(self, source: "Source") -> "Source":
+        others = []
+        for table in source.tables.values():
+            for name in table.other_sources:
+                place = f"sources.{source.name}: in `against`,"
+                if name == source.name:
+                    raise ValueError(f"{place} it names itself, and would lose every document.")
+                if name not in self.sources:
+                    raise ValueError(f"{place} {unknown('source', name, self.sources)}")
+                if table.upstream not in Source(name, self.sources[name]).tables:
+                    raise ValueError(f"{place} {name} has no {table.upstream}.")
+                only = {"tables": [table.upstream]}
+                others.append(Source(name, self.sources[name].model_copy(update=only)))
+        return Source(source.name, source.settings, tuple(others)) if others else source
 
 
 @dataclass(frozen=True)
 class Source:
     name: str
     settings: SourceSettings
+    others: tuple["Source", ...] = ()  # those that it reads, with only the table that it reads
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Source, (self.name, self.settings)  # without the cached tables, which hold lambdas
+        # Without the cached tables, which hold lambdas.
+        return Source, (self.name, self.settings, self.others)
 
     @property
     def kind(self) -> Kind:
@@ -251,6 +276,11 @@ class Config:
     @property
     def folder(self) -> Path:
         return self.path.parent
+
+    def table(self, name: str) -> Table:
+        """Of a valid SOURCE.TABLE."""
+        source, _, table = name.partition(".")
+        return self.sources[source].served_tables[table]
 
     def source(self, name: str) -> Source:
         if name not in self.sources:

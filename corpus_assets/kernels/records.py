@@ -11,8 +11,8 @@ from corpus_assets.errors import DataError
 from corpus_assets.kernels.jit import inlined, unsigned
 from corpus_assets.kernels.lexing import PADDING
 from corpus_assets.options import too_long
+from corpus_assets.origins import RAW_EXCERPT_LENGTH, Reject
 from corpus_assets.streams import Stream
-from corpus_assets.tables import RAW_EXCERPT_LENGTH, Reject
 
 BLOCK_BYTES = 8 << 20
 _LOOK_AHEAD = 1 << 17  # more than any reader needs to see a record end

@@ -62,7 +62,10 @@ def _table_spec(listing: Listing, table: Table) -> dg.AssetSpec:
     source = listing.source.name
     return dg.AssetSpec(
         asset_key(source, table.name),
-        deps=[asset_key(source, need) for need in table.needs],
+        deps=[
+            *(asset_key(source, need) for need in table.needs),
+            *(asset_key(other, table.upstream) for other in table.other_sources),
+        ],
         description=table.description,
         code_version=str(table.version),
         kinds={"parquet", "duckdb"},

@@ -6,6 +6,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from corpus_assets.errors import DataError
+from corpus_assets.origins import FromFiles, Parsed
 from corpus_assets.pipeline.job import Job
 from corpus_assets.pipeline.journal import Position
 from corpus_assets.spelling import listed
@@ -13,7 +14,6 @@ from corpus_assets.storage.inputs import Inputs
 from corpus_assets.storage.manifest import Fingerprint
 from corpus_assets.storage.stand_ins import stand_in
 from corpus_assets.storage.unpacking import Member, plain_name
-from corpus_assets.tables import FromFiles, Parsed
 
 HEAD_BYTES = 4096
 

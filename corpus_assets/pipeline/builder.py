@@ -4,20 +4,24 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol
 
 from filelock import Timeout
 
 from corpus_assets.config import Source
-from corpus_assets.errors import DataError, explain_os_error
+from corpus_assets.errors import CorpusError, DataError, explain_os_error
+from corpus_assets.origins import FromAll, FromFiles, Grouped, Packed
 from corpus_assets.pipeline.checks import Subject, Verdict, run_checks
 from corpus_assets.pipeline.from_all import build_from_all
 from corpus_assets.pipeline.from_files import build_from_files
 from corpus_assets.pipeline.from_table import build_from_table
+from corpus_assets.pipeline.grouping import build_grouped
 from corpus_assets.pipeline.job import Job
 from corpus_assets.pipeline.journal import Journal
 from corpus_assets.pipeline.orphans import refuse_doubling, superseded_by
+from corpus_assets.pipeline.packing import build_packed
 from corpus_assets.pipeline.raw import file_names, raw_is_current, raw_manifest
+from corpus_assets.pipeline.setups import prepared
 from corpus_assets.pipeline.staleness import recipe_for, upstream_of
 from corpus_assets.spelling import listed
 from corpus_assets.storage.catalog import Catalog
@@ -27,7 +31,7 @@ from corpus_assets.storage.lake import DamagedPartError, Lake
 from corpus_assets.storage.listing import Listing, Partition
 from corpus_assets.storage.manifest import Address, Fingerprint, Manifest, Recipe
 from corpus_assets.storage.staging import discard, staging
-from corpus_assets.tables import RAW, FromAll, FromFiles, Table
+from corpus_assets.tables import RAW, Table
 from corpus_assets.workers import Workers
 
 _QUIET_WAIT_SECONDS = 2
@@ -103,7 +107,7 @@ class Builder:
         try:
             with self._alone_on(address):
                 outcome = work()
-        except DataError as error:
+        except CorpusError as error:
             outcome = Outcome(address, failure=str(error))
         except OSError as error:
             outcome = Outcome(address, failure=explain_os_error(error, self.lake.root))
@@ -143,6 +147,7 @@ class Builder:
         started, source = time.monotonic(), listing.source
         address = Address(source.name, table.name, partition.id)
         upstream = self._upstream(listing, address, partition)
+        setup = prepared(self.inputs, source, table)  # first, since it may download a tokenizer
         recipe = recipe_for(self.inputs, source, table, partition, upstream)
 
         published = self.lake.manifest(address)
@@ -175,7 +180,8 @@ class Builder:
                     journal,
                     self.workers,
                     self._advance,
-                )
+                ),
+                setup,
             )
             verdicts = run_checks(Subject(listing, self.lake, table, draft, staged, self.workers))
             if failure := _failure(verdicts):
@@ -209,13 +215,17 @@ class Builder:
         discard(self.lake, address)
         return Outcome(address, published, verdicts=verdicts)
 
-    def _build(self, job: Job) -> Manifest:
+    def _build(self, job: Job, setup: Any) -> Manifest:
         try:
             if isinstance(job.table.origin, FromFiles):
                 return build_from_files(job, job.table.origin, self.inputs)
             if isinstance(job.table.origin, FromAll):
                 return build_from_all(job, job.table.origin, self.inputs, self.lake)
-            return build_from_table(job, job.table.origin, self.lake)
+            if isinstance(job.table.origin, Grouped):
+                return build_grouped(job, job.table.origin, self.lake)
+            if isinstance(job.table.origin, Packed):
+                return build_packed(job, job.table.origin, self.lake, setup)
+            return build_from_table(job, job.table.origin, self.lake, setup)
         except BaseException as error:
             self.workers.abandon()  # or the cleanup would race with parts being written
             job.journal.drop_unfinished()

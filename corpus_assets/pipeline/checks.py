@@ -1,15 +1,17 @@
 """The checks on a partition. They read its files back, in staging or in the lake."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from corpus_assets.errors import DataError
+from corpus_assets.origins import FromFiles, Packed
 from corpus_assets.pipeline.repeats import repeats_in
 from corpus_assets.storage.disk import read_chunks
 from corpus_assets.storage.inputs import Advance
@@ -17,7 +19,7 @@ from corpus_assets.storage.lake import Folders, Lake
 from corpus_assets.storage.listing import Listing
 from corpus_assets.storage.manifest import Manifest, Part, checksum_of
 from corpus_assets.storage.staging import spill_folder
-from corpus_assets.tables import FromFiles, Table, reject_columns, schema_of
+from corpus_assets.tables import Table, reject_columns, schema_of
 from corpus_assets.workers import Workers
 
 _TOLERATED_REJECTS = 100
@@ -91,6 +93,15 @@ class _UnreadableError(DataError):
         super().__init__(f"{path} cannot be read: {str(cause).strip()}")
 
 
+@contextmanager
+def _reading(path: Path) -> Iterator[BinaryIO]:
+    try:
+        with path.open("rb") as file:
+            yield file
+    except (OSError, KeyError, pa.ArrowException) as error:
+        raise _UnreadableError(path, error) from None
+
+
 def _schema(subject: Subject) -> Iterator[str]:
     manifest, folders = subject.manifest, subject.folders
     dimensions = manifest.address.partition.dimensions
@@ -99,12 +110,12 @@ def _schema(subject: Subject) -> Iterator[str]:
         (folders.reject_files(manifest), reject_columns(dimensions)),
     ]:
         expected = _described(schema_of(columns))
+        as_declared = {
+            f"{c.name} {kind}": f"{c.name} {c.type}" for c in columns for kind in c.narrower
+        }
         for path, _ in files:
-            try:
-                with path.open("rb") as file:
-                    found = _described(pq.read_schema(file))
-            except (OSError, pa.ArrowException) as error:
-                raise _UnreadableError(path, error) from None
+            with _reading(path) as file:
+                found = [as_declared.get(c, c) for c in _described(pq.read_schema(file))]
             if found != expected:
                 lacks = ", ".join(column for column in expected if column not in found)
                 extra = ", ".join(column for column in found if column not in expected)
@@ -119,7 +130,30 @@ def _described(schema: pa.Schema) -> list[str]:
 
 
 def _counts(subject: Subject) -> Iterator[str]:
-    return _miscounts(subject.manifest, subject.folders, subject.workers)
+    yield from _miscounts(subject.manifest, subject.folders, subject.workers)
+    if isinstance(subject.table.origin, Packed):
+        yield from _lost_tokens(subject)
+
+
+def _lost_tokens(subject: Subject) -> Iterator[str]:
+    paths = (path for path, _ in subject.folders.row_files(subject.manifest))
+    tokens, starts = map(sum, zip(*subject.workers.map(_tokens_read_back, paths), strict=True))
+    read = subject.manifest.counts.other
+    expected = read["tokens"], read["documents"] - read.get("documents_without_tokens", 0)
+    if (tokens, starts) != expected:
+        yield (
+            f"{expected[1]:,} documents gave {expected[0]:,} tokens, but the files hold "
+            f"{starts:,} documents and {tokens:,} tokens."
+        )
+
+
+def _tokens_read_back(path: Path) -> tuple[int, int]:
+    tokens = starts = 0
+    with _reading(path) as file:
+        for batch in pq.ParquetFile(file).iter_batches(256, use_threads=False):
+            tokens += len(batch["input_ids"].flatten())
+            starts += len(batch["document_starts"].flatten())
+    return tokens, starts
 
 
 def _miscounts(manifest: Manifest, folders: Folders, workers: Workers) -> Iterator[str]:
@@ -138,12 +172,9 @@ def _miscounts(manifest: Manifest, folders: Folders, workers: Workers) -> Iterat
 
 def _rows_read_back(path: Path) -> int:
     """Decodes a column, so as not to take the footer's word for it."""
-    try:
-        with path.open("rb") as file:
-            parquet = pq.ParquetFile(file, read_dictionary=["split"])
-            return sum(map(len, parquet.iter_batches(columns=["split"], use_threads=False)))
-    except (OSError, KeyError, pa.ArrowException) as error:
-        raise _UnreadableError(path, error) from None
+    with _reading(path) as file:
+        parquet = pq.ParquetFile(file, read_dictionary=["split"])
+        return sum(map(len, parquet.iter_batches(columns=["split"], use_threads=False)))
 
 
 def _checksums(subject: Subject) -> Iterator[str]:

@@ -8,22 +8,22 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
-from typing import Any
 
 import duckdb
 import pyarrow as pa
 import pyarrow.dataset as ds
 
+from corpus_assets.arrays import repeated
 from corpus_assets.config import TRAIN
+from corpus_assets.origins import FromAll
 from corpus_assets.pipeline.job import Job
 from corpus_assets.pipeline.journal import Step
+from corpus_assets.pipeline.scratch import spilling_database
 from corpus_assets.storage.inputs import Inputs
 from corpus_assets.storage.lake import Lake
 from corpus_assets.storage.manifest import Counts, Manifest, Part
 from corpus_assets.storage.row_digest import RowDigest
-from corpus_assets.tables import FromAll
 
-_MEMORY_PER_JOB_MB = 200
 _ROWS_PER_GROUP = 1 << 17
 _GROUPS_PER_PART = 32
 
@@ -53,19 +53,17 @@ def build_from_all(job: Job, origin: FromAll, inputs: Inputs, lake: Lake) -> Man
         path = os.fspath(folder / str(number))
         is_read = part.split == TRAIN or not origin.is_train_only
         with pa.ipc.new_file(path, origin.summary_schema) as writer:
-            for batch in lake.batches(manifest, part, origin.reads) if is_read else ():
+            reads = origin.reads or manifest.columns
+            for batch in lake.batches(manifest, part, reads) if is_read else ():
+                if origin.reads is None:
+                    batch = batch.append_column("source", repeated(manifest.source, len(batch)))
                 writer.write_table(origin.summarise(batch))
         job.advance(part.bytes)
         return path
 
     parts = [(manifest, part) for manifest in job.upstream for part in manifest.parts]
     paths = list(job.workers.map(summarise, enumerate(parts), per_job=4))
-    settings: dict[str, Any] = {
-        "threads": job.workers.jobs,
-        "memory_limit": f"{_MEMORY_PER_JOB_MB * job.workers.jobs}MB",
-        "temp_directory": os.fspath(folder / "spill"),
-    }
-    with duckdb.connect(config=settings) as connection:
+    with spilling_database(folder / "spill", job.workers.jobs) as connection:
         connection.register("summaries", ds.dataset(paths, origin.summary_schema, format="ipc"))
         combined, digests = (
             origin.combine(_Database(connection), files),

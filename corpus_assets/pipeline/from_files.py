@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from corpus_assets.arrays import as_arrow, booleans, repeated
 from corpus_assets.conditions import Condition
 from corpus_assets.errors import DataError
+from corpus_assets.origins import FromFiles, Parsed
 from corpus_assets.pipeline.blocks import Block, FileEnd, Item, PassedOver, items_from
 from corpus_assets.pipeline.holdout import split_numbers, split_rows
 from corpus_assets.pipeline.job import Job
@@ -23,7 +24,6 @@ from corpus_assets.pipeline.ledger import Ledger
 from corpus_assets.pipeline.staleness import holdout_of
 from corpus_assets.storage.inputs import Inputs
 from corpus_assets.storage.manifest import Manifest
-from corpus_assets.tables import FromFiles, Parsed
 
 _MOST_LOOSE_BLOCKS = 64  # tiny files give tiny blocks, which are slow to hold and to write
 _START = Position(0, 0, 0, 0)

@@ -1,59 +1,73 @@
 """Building a table from the same partition of another: one part for each upstream part."""
 
+from collections import Counter
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import pyarrow as pa
 
 from corpus_assets.arrays import booleans
 from corpus_assets.conditions import Condition, columns_in
+from corpus_assets.origins import FromTable, Lookup
 from corpus_assets.pipeline.job import Job
 from corpus_assets.pipeline.journal import Step
+from corpus_assets.pipeline.marks import NO_MARKS, parts_about, place_of, read_marks
 from corpus_assets.storage.lake import Lake
-from corpus_assets.storage.manifest import Counts, Manifest, Part
+from corpus_assets.storage.manifest import Counts, Manifest
 from corpus_assets.storage.parts import Written
-from corpus_assets.tables import FromTable
 
 
-def build_from_table(job: Job, origin: FromTable, lake: Lake) -> Manifest:
-    upstream, *others = job.upstream
-    prepared = []
-    if lookup := origin.lookup:
-        (table,) = others
-        batches = (b for part in table.parts for b in lake.batches(table, part, [lookup.column]))
-        prepared.append(lookup.prepare(pa.concat_arrays([batch.column(0) for batch in batches])))
-
+def build_from_table(job: Job, origin: FromTable, lake: Lake, prepared: Any) -> Manifest:
+    upstream, by_name = job.upstream[0], {manifest.table: manifest for manifest in job.upstream}
+    arguments = [prepared] if origin.setup else []
+    if origin.lookup:
+        arguments += _looked_up(lake, by_name[origin.lookup.table], origin.lookup)
+    marking = by_name.get(origin.marks or "")
+    marking_parts = parts_about(lake, marking, upstream) if marking else []
+    # Beside the place, those that this table takes over.
+    taken = {column.name for column in job.table.columns}.difference(upstream.columns)
     reads = list(dict.fromkeys([*origin.reads, *columns_in(origin.where or "", upstream.columns)]))
 
-    def derive(condition: Condition | None, part: Part) -> tuple[Written, int, int]:
+    def derive(condition: Condition | None, number: int) -> tuple[Written, Counts]:
+        part, other, marks = upstream.parts[number], Counter[str](), NO_MARKS
         records = filtered = 0
+        if marking:
+            marks = read_marks(lake, marking, marking_parts[number], taken)
 
         def groups() -> Iterator[pa.Table]:
             nonlocal records, filtered
-            size, spans = origin.upstream_rows_per_group, origin.spans_row_groups
+            size, spans, first_row = origin.upstream_rows_per_group, origin.spans_row_groups, 0
             for batch in lake.batches(upstream, part, reads, size, spans):
                 job.advance(part.bytes * len(batch) // part.rows)
                 records += (offered := origin.count_records(batch))
+                place = [place_of(marks, first_row, len(batch))] if origin.takes_place else []
+                first_row += len(batch)
                 if condition:
                     batch = batch.filter(booleans(condition.mask(pa.table(batch))))
                     filtered += offered - origin.count_records(batch)
-                derived = origin.transform(batch, *prepared)
+                derived = origin.transform(batch, *arguments, *place)
                 filtered += derived.filtered
+                other.update(derived.counters)
                 yield derived.rows
 
-        return job.write_rows(part.split, part.number, groups()), records, filtered
+        written = job.write_rows(part.split, part.number, groups())
+        return written, Counts(records=records, filtered=filtered, other=other)
 
     done = len(job.journal.steps)
     job.advance(sum(part.bytes for part in upstream.parts[:done]))
     with job.condition() as condition:
-        derived = job.workers.map(partial(derive, condition), upstream.parts[done:], per_job=4)
+        left = range(done, len(upstream.parts))
         try:
-            for written, records, filtered in derived:
-                before = job.journal.counts
-                counts = Counts(
-                    records=before.records + records, filtered=before.filtered + filtered
-                )
-                job.journal.add(Step(written=[written], counts=counts))
+            for written, counts in job.workers.map(partial(derive, condition), left, per_job=4):
+                job.journal.add(Step(written=[written], counts=job.journal.counts.plus(counts)))
         finally:
             job.workers.abandon()  # before the condition closes
     return job.manifest()
+
+
+def _looked_up(lake: Lake, table: Manifest, lookup: Lookup) -> list[object]:
+    batches = [batch for part in table.parts for batch in lake.batches(table, part, lookup.columns)]
+    if not batches:
+        return [None]
+    return [lookup.prepare(*pa.concat_batches(batches).columns)]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from corpus_assets.pipeline.orphans import superseded_by
+from corpus_assets.pipeline.orphans import superseded_by, unlisted_raw
 from corpus_assets.pipeline.raw import lost_files, raw_manifest
 from corpus_assets.pipeline.staleness import State
 from corpus_assets.pipeline.status import SourceStatus
@@ -23,7 +23,7 @@ def prune_before_building(inputs: Inputs, catalog: Catalog, listing: Listing) ->
     lake, source = catalog.lake, listing.source.name
     found = {name for partition in listing.partitions.values() for name in partition.files}
     forgotten, given_up = [], set()
-    for raw in lake.manifests(source, RAW, leaving_out=(p.id for p in listing.partitions.values())):
+    for raw in unlisted_raw(lake, listing):
         if names := [file.name for file in raw.inputs if file.name not in found]:
             forgotten += names
             given_up.add(raw.address.partition)
@@ -35,11 +35,11 @@ def prune_before_building(inputs: Inputs, catalog: Catalog, listing: Listing) ->
     for partition in listing.partitions.values():
         address = Address(listing.source.name, RAW, partition.id)
         published = lake.manifest(address)
-        if published and (lost := lost_files(inputs, listing, partition, published)):
-            kept = [file for file in published.inputs if file.name not in set(lost)]
+        if published and (lost := set(lost_files(inputs, listing, partition, published))):
+            kept = [file for file in published.inputs if file.name not in lost]
             with lake.building(address), staging(lake, address) as staged:
                 publish(catalog, raw_manifest(address.source, partition, kept), staged)
-            forgotten += lost
+            forgotten += sorted(lost)
     return forgotten
 
 

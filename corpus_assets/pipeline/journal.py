@@ -24,6 +24,13 @@ class Position(NamedTuple):
     records_before: int  # in the block's file
 
 
+class Rest(NamedTuple):
+    """Tokens that fill no sequence yet, and where documents start among them."""
+
+    ids: list[int]
+    starts: list[int]
+
+
 class Step(BaseModel):
     """One finished part, with what was found since the part before it."""
 
@@ -32,6 +39,7 @@ class Step(BaseModel):
     warnings: dict[str, str] = {}  # by what they are about
     counts: Counts = Counts()  # from the partition's start
     position: Position | None = None
+    rests: dict[str, Rest] = {}  # by split
 
 
 class Journal:

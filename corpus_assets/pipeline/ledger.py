@@ -6,12 +6,13 @@ import pyarrow as pa
 
 from corpus_assets.errors import DataError
 from corpus_assets.kinds import KINDS
+from corpus_assets.origins import Parsed
 from corpus_assets.pipeline.blocks import HEAD_BYTES, File
 from corpus_assets.pipeline.job import Job
 from corpus_assets.pipeline.journal import Position, Step
 from corpus_assets.storage.manifest import Counts, Part
 from corpus_assets.streams import Stream, narrowed
-from corpus_assets.tables import Parsed, reject_columns, schema_of
+from corpus_assets.tables import reject_columns, schema_of
 
 _REJECTS_PER_PART = 8192
 

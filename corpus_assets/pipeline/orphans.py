@@ -28,7 +28,7 @@ def orphans_of(listing: Listing, manifests: Iterable[Manifest]) -> list[Address]
 def full_listing(inputs: Inputs, lake: Lake, source: Source) -> Listing:
     """With the orphans whose files were deleted. What is made from their rows stays up to date."""
     listing = inputs.list(source)
-    unlisted = _unlisted_raw(lake, listing)
+    unlisted = unlisted_raw(lake, listing)
     lost = set(lost_among(inputs, listing, [file for raw in unlisted for file in raw.inputs]))
     kept = {}
     for raw in unlisted:
@@ -40,10 +40,12 @@ def full_listing(inputs: Inputs, lake: Lake, source: Source) -> Listing:
             and (built := lake.manifest(first))
         ):
             kept[key.key] = Partition(key, str(built.recipe.settings["split"]), ())
-    return replace(listing, partitions=dict(sorted((listing.partitions | kept).items())))
+    others = tuple(full_listing(inputs, lake, other) for other in source.others)
+    partitions = dict(sorted((listing.partitions | kept).items()))
+    return replace(listing, partitions=partitions, others=others)
 
 
-def _unlisted_raw(lake: Lake, listing: Listing) -> list[Manifest]:
+def unlisted_raw(lake: Lake, listing: Listing) -> list[Manifest]:
     declared = (partition.id for partition in listing.partitions.values())
     return lake.manifests(listing.source.name, RAW, leaving_out=declared)
 
@@ -51,7 +53,7 @@ def _unlisted_raw(lake: Lake, listing: Listing) -> list[Manifest]:
 def refuse_doubling(lake: Lake, listing: Listing, partition: Partition) -> None:
     """An orphan that also holds other files is not superseded, so its rows would come twice."""
     listed_names = {name for other in listing.partitions.values() for name in other.files}
-    for old in _unlisted_raw(lake, listing):
+    for old in unlisted_raw(lake, listing):
         names = {file.name for file in old.inputs}
         if names.intersection(partition.files) and (others := sorted(names - listed_names)):
             raise DataError(
@@ -71,7 +73,7 @@ def superseded_by(lake: Lake, listing: Listing, built: Sequence[Fingerprint]) ->
     checksums = {file.checksum for file in built}
     listed_names = {name for partition in listing.partitions.values() for name in partition.files}
     superseded: set[PartitionId] = set()
-    for old in _unlisted_raw(lake, listing):
+    for old in unlisted_raw(lake, listing):
         overlaps = any(file.name in names or file.checksum in checksums for file in old.inputs)
         if overlaps and all(f.name in listed_names or f.checksum in checksums for f in old.inputs):
             superseded.add(old.address.partition)

@@ -4,9 +4,8 @@ import glob
 from collections.abc import Sequence
 from pathlib import Path
 
-import duckdb
-
-from corpus_assets.tables import Unique
+from corpus_assets.origins import Unique
+from corpus_assets.pipeline.scratch import spilling_database
 
 _QUERY = """
 WITH own AS (SELECT {id} AS id, split, true AS is_own FROM read_parquet($own, {options})),
@@ -23,7 +22,6 @@ WHERE {time} BETWEEN $first AND $last {undated}"""
 _SPAN = """
 SELECT min({time}), max({time}), bool_or({time} IS NULL) FROM read_parquet($own, {options})"""
 _OPTIONS = "hive_partitioning = false"
-_MEMORY_PER_JOB_MB = 200
 
 
 def repeats_in(
@@ -31,12 +29,7 @@ def repeats_in(
 ) -> str | None:
     names = {"id": unique.id_column, "time": unique.time_column, "options": _OPTIONS}
     parameters: dict[str, object] = {"own": [glob.escape(str(path)) for path in own]}
-    settings = {
-        "threads": jobs,
-        "memory_limit": f"{_MEMORY_PER_JOB_MB * jobs}MB",
-        "temp_directory": str(spill),
-    }
-    with duckdb.connect(config=settings) as connection:  # type: ignore[arg-type]
+    with spilling_database(spill, jobs) as connection:
         elsewhere = ""
         if others:
             ((first, last, has_undated),) = connection.execute(

@@ -7,12 +7,14 @@ from enum import StrEnum
 from pydantic import JsonValue
 
 from corpus_assets.config import TRAIN, Source
+from corpus_assets.origins import FromAll, FromFiles, Grouped
 from corpus_assets.pipeline.raw import raw_is_current
+from corpus_assets.pipeline.setups import checksums
 from corpus_assets.storage.inputs import Inputs
 from corpus_assets.storage.lake import Lake
 from corpus_assets.storage.listing import WHOLE, Listing, Partition
 from corpus_assets.storage.manifest import Address, Manifest, Recipe, digest_of
-from corpus_assets.tables import RAW, FromAll, FromFiles, Table
+from corpus_assets.tables import RAW, Table
 
 
 class State(StrEnum):
@@ -34,19 +36,22 @@ def holdout_of(source: Source, partition: Partition) -> dict[str, float]:
 
 
 def upstream_of(listing: Listing, address: Address) -> list[Address]:
-    """The partitions that one is made from: its upstream's first, then its lookup table."""
+    """The partitions that one is made from: its upstream's first, then its lookup and marks."""
     if address.table == RAW:
         return []
-    table = listing.source.tables[address.table]
-    if isinstance(table.origin, FromAll):
-        read = (
-            p
-            for p in listing.partitions.values()
-            if p.split == TRAIN or not table.origin.is_train_only
-        )
-        return [Address(address.source, table.upstream, partition.id) for partition in read]
-    looked_up = [Address(address.source, table.lookup.table, WHOLE.id)] if table.lookup else []
-    return [address._replace(table=table.upstream), *looked_up]
+    source = listing.source
+    table = source.tables[address.table]
+    if isinstance(table.origin, FromAll | Grouped):
+        return [
+            Address(read.source.name, table.upstream, partition.id)
+            for read in (listing.others if table.other_sources else [listing])
+            for partition in read.partitions.values()
+            if partition.split == TRAIN or not table.origin.is_train_only
+        ]
+    return [
+        Address(source.name, name, address.partition if source.is_partitioned(name) else WHOLE.id)
+        for name in table.needs
+    ]
 
 
 def recipe_for(
@@ -61,17 +66,37 @@ def recipe_for(
         settings |= {"kind": source.kind.name, "split": partition.split, "holdout": holdout}
     if isinstance(table.origin, FromAll):
         settings["files"] = {name: inputs.checksum(name) for name in table.origin.files}
-        digests = {table.upstream: digest_of(sorted(manifest.digest for manifest in upstream))}
-    else:
-        digests = {table.upstream: upstream[0].digest}
-    if lookup := table.lookup:
-        digests[lookup.table] = upstream[-1].column_digests[lookup.column]
+    if table.setup:
+        settings["supplied"] = [*checksums(inputs, table)]
+    digests = _upstream_digests(table, partition, upstream)
     return Recipe(code_version=table.version, settings=settings, upstream=digests)
 
 
+def _upstream_digests(
+    table: Table, partition: Partition, upstream: Sequence[Manifest]
+) -> dict[str, str]:
+    if isinstance(table.origin, Grouped) or table.other_sources:  # whose rows name partitions
+        return {table.upstream: digest_of([(m.address, m.digest) for m in upstream])}
+    if not table.is_partitioned:
+        return {table.upstream: digest_of(sorted(manifest.digest for manifest in upstream))}
+    digests = {manifest.table: manifest.digest for manifest in upstream}
+    for manifest in upstream:
+        if own := manifest.slices.get(partition.id.key):
+            digests[manifest.table] = own.digest
+        elif table.lookup and manifest.table == table.lookup.table:
+            columns = (manifest.column_digests.get(name, "") for name in table.lookup.columns)
+            digests[manifest.table] = "".join(columns)
+    return digests
+
+
 def conditions(inputs: Inputs, lake: Lake, listing: Listing) -> dict[Address, Condition]:
-    """Upstream first. What follows an unfresh one is stale, until a build shows otherwise."""
+    """Upstream first, also of other sources.
+
+    What follows an unfresh one is stale, until a build shows otherwise.
+    """
     source, found = listing.source, dict[Address, Condition]()
+    for other in listing.others:
+        found |= conditions(inputs, lake, other)
 
     def is_current(address: Address, partition: Partition, manifest: Manifest) -> bool:
         if address.table == RAW:

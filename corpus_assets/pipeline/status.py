@@ -1,7 +1,7 @@
 """The state of every partition of a source, and the runs that would make them all fresh."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from corpus_assets.config import Config, Source
@@ -34,6 +34,7 @@ class Run:
 class SourceStatus:
     listing: Listing
     conditions: Mapping[Address, Condition]  # upstream first
+    borrowed: Mapping[Address, Condition]  # of what it reads from other sources
     manifests: Sequence[Manifest]
     gone_files: Sequence[str]  # built once, and no longer on disk
 
@@ -59,32 +60,43 @@ class SourceStatus:
         found = self.conditions.items()
         return {a.partition.key: c for a, c in found if a.table == asset and c.state == state}
 
-    def runs(self, assets: Sequence[str], keys: Sequence[str], force: bool) -> list[Run]:
-        """`force` applies to the named assets, and not to their upstream.
+    def named(self, assets: Sequence[str], keys: Sequence[str]) -> set[Address]:
+        wanted_keys = {*keys, WHOLE.id.key} if keys else set()
+        return {a for a in self.conditions if a.table in assets and a.partition.key in wanted_keys}
 
-        A partition has one run up to an unpartitioned table, and another for what needs that table.
-        """
-        listing, wanted_keys = self.listing, {*keys, WHOLE.id.key} if keys else set()
-        named = {a for a in self.conditions if a.table in assets and a.partition.key in wanted_keys}
-        needed = set(named)
-        for address in reversed(list(self.conditions)):
-            if address in needed:
-                needed.update(upstream_of(listing, address))
-        stages, due = _stages(listing.source), defaultdict(list)
-        for address, condition in self.conditions.items():
-            if (force and address in named) or (
-                address in needed and condition.state != State.FRESH
-            ):
-                due[stages[address.table], address.partition.key].append(address)
-        return [
-            Run(
-                listing,
-                listing.partitions.get(key, WHOLE),
-                tuple(address.table for address in addresses),
-                frozenset(address.table for address in addresses if force and address in named),
-            )
-            for (_, key), addresses in sorted(due.items())
-        ]
+
+def plan_runs(statuses: Iterable[SourceStatus], named: set[Address], force: bool) -> list[Run]:
+    """`force` applies to the named assets, and not to their upstream.
+
+    A partition has one run up to an unpartitioned table, and another for what needs that table.
+    """
+    listings, found = dict[str, Listing](), dict[Address, Condition]()
+    for status in statuses:
+        listings = {other.source.name: other for other in status.listing.others} | listings
+        listings[status.listing.source.name] = status.listing
+        found |= {**status.borrowed, **status.conditions}
+    needed, unvisited = set(named), list(named)
+    while unvisited:
+        address = unvisited.pop()
+        unvisited += (new := set(upstream_of(listings[address.source], address)) - needed)
+        needed |= new
+    stages = {name: _stages(listing.source) for name, listing in listings.items()}
+    due, forced = defaultdict(list), named if force else set()
+    for address, condition in found.items():
+        if address in forced or (address in needed and condition.state != State.FRESH):
+            due[
+                stages[address.source][address.table], address.source, address.partition.key
+            ].append(address)
+    places = {name: place for place, name in enumerate(dict.fromkeys(a.source for a in found))}
+    return [
+        Run(
+            listings[source],
+            listings[source].partitions.get(key, WHOLE),
+            tuple(address.table for address in due[stage, source, key]),
+            frozenset(address.table for address in due[stage, source, key] if address in forced),
+        )
+        for stage, source, key in sorted(due, key=lambda at: (at[0], places[at[1]], at[2]))
+    ]
 
 
 def _stages(source: Source) -> dict[str, int]:
@@ -92,8 +104,11 @@ def _stages(source: Source) -> dict[str, int]:
     stages = {RAW: 0}
     for name, table in source.tables.items():
         stages[name] = max(
-            stages[need] + (not table.is_partitioned or not source.is_partitioned(need))
-            for need in table.needs
+            (
+                stages[need] + (not table.is_partitioned or not source.is_partitioned(need))
+                for need in table.needs
+            ),
+            default=1,  # after the first tables of other sources
         )
     return stages
 
@@ -103,7 +118,8 @@ def source_status(inputs: Inputs, lake: Lake, listing: Listing) -> SourceStatus:
     manifests = lake.manifests(source.name)
     known = (file.name for manifest in manifests for file in manifest.inputs)
     gone = [name for name in known if inputs.stat(name) is None]
-    return SourceStatus(listing, found, manifests, gone)
+    borrowed = {a: found.pop(a) for a in list(found) if a.source != source.name}
+    return SourceStatus(listing, found, borrowed, manifests, gone)
 
 
 def select_assets(config: Config, targets: Sequence[str]) -> dict[str, list[str]]:

@@ -82,7 +82,7 @@ class Catalog:
         for manifest in self._table_manifests():
             folders = self.lake.folders(manifest.address)
             for name, listed, shape in [
-                (manifest.table, folders.row_files(manifest), manifest.columns),
+                (manifest.table, folders.row_files(manifest), _shape_of(manifest)),
                 (REJECTS, folders.reject_files(manifest), manifest.address.partition.dimensions),
             ]:
                 if listed:
@@ -96,6 +96,11 @@ class Catalog:
     def _table_manifests(self) -> list[Manifest]:
         manifests = [manifest for manifest in self.lake.manifests() if manifest.table != RAW]
         return sorted(manifests, key=lambda manifest: manifest.address.partition.key)
+
+
+def _shape_of(manifest: Manifest) -> list[str]:
+    """Equal for partitions of one schema. A tokenizer decides the type of its ids."""
+    return [*manifest.columns, str(manifest.recipe.settings.get("supplied"))]
 
 
 def _write(path: Path, views: Iterable[View]) -> None:

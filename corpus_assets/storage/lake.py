@@ -108,7 +108,7 @@ class Lake:
             raise DamagedPartError(
                 manifest.address, f"{path} has been altered since it was written."
             )
-        parquet = pq.ParquetFile(pa.BufferReader(content))
+        parquet = pq.ParquetFile(pa.BufferReader(content), read_dictionary={"file"} & {*columns})
         if spans_groups:
             yield from parquet.iter_batches(most_rows, columns=list(columns), use_threads=False)
             return

@@ -40,6 +40,7 @@ class Listing:
     dimensions: tuple[str, ...]
     partitions: dict[str, Partition]  # by key
     unmatched: tuple[str, ...]  # globs and folders in which no file was found
+    others: tuple["Listing", ...] = ()  # of the sources that it reads
 
     def partitions_of(self, asset: str) -> list[Partition]:
         return list(self.partitions.values()) if self.source.is_partitioned(asset) else [WHOLE]

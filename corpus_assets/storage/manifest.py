@@ -86,6 +86,22 @@ class Counts(_Frozen):
     def rejects(self) -> int:
         return sum(self.rejected.values())
 
+    def plus(self, more: "Counts") -> "Counts":
+        """Of a derived table, which has no rejects."""
+        other = Counter(self.other)
+        other.update(more.other)
+        return Counts(
+            records=self.records + more.records, filtered=self.filtered + more.filtered, other=other
+        )
+
+
+class Slice(_Frozen):
+    """The rows of an unpartitioned table that are about one upstream partition."""
+
+    upstream: str  # the digest of that
+    digest: str
+    parts: list[int | None]  # for each of its parts, the place of the one with those rows
+
 
 class Manifest(_Frozen):
     format_version: int = FORMAT_VERSION
@@ -96,6 +112,7 @@ class Manifest(_Frozen):
     recipe: Recipe
     digest: str
     column_digests: dict[str, str] = {}  # of an unpartitioned table
+    slices: dict[str, Slice] = {}  # of `duplicate_groups`, by partition key
     inputs: list[Fingerprint] = []
     columns: list[str] = []
     counts: Counts = Counts()

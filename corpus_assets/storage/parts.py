@@ -56,11 +56,14 @@ def write_part(
     return Written(part, digest.hexdigest())
 
 
+def _leaves(column: Column) -> list[str]:
+    if pa.types.is_struct(column.type):
+        return [f"{column.name}.{field.name}" for field in column.type]
+    return [f"{column.name}.list.element" if pa.types.is_list(column.type) else column.name]
+
+
 def _writer_options(columns: Sequence[Column]) -> dict[str, object]:
-    paths = {
-        f"{column.name}.list.element" if pa.types.is_list(column.type) else column.name: column
-        for column in columns
-    }
+    paths = {path: column for column in columns for path in _leaves(column)}
     return {
         "compression": "zstd",
         "compression_level": 1,

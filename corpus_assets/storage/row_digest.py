@@ -37,6 +37,9 @@ class RowDigest:
         if pa.types.is_list(values.type):
             self._hashes[f"{name} lengths"].update(pc.list_value_length(values).to_numpy().data)
             self._add(f"{name} entries", values.flatten(), values.type.value_field.nullable)
+        elif pa.types.is_struct(values.type):
+            for field, entries in zip(values.type, values.flatten(), strict=True):
+                self._add(f"{name}.{field.name}", entries, field.nullable)
         elif pa.types.is_string(values.type):
             offsets, data = string_buffers(values)
             self._hashes[f"{name} lengths"].update(np.diff(offsets).data)

@@ -2,7 +2,7 @@
 
 import re
 
-from corpus_assets.tables import HtmlPolicy
+from corpus_assets.origins import HtmlPolicy
 
 _START = rb"(?:\xef\xbb\xbf)?\s*(?:<\?xml[^>]*>\s*)?"
 _HTML = re.compile(_START + rb"(?:<!--.*?-->\s*)?(?:<!doctype html|<html[\s>])", re.I | re.DOTALL)

@@ -13,8 +13,8 @@ from corpus_assets.kernels.lexing import COMMA, QUOTE, SLACK, append, at, copy_s
 from corpus_assets.kernels.records import Records, cut_records
 from corpus_assets.kernels.unicode import is_utf8
 from corpus_assets.kernels.xxh64 import xxh64
+from corpus_assets.origins import Parsed
 from corpus_assets.streams import Stream, narrowed
-from corpus_assets.tables import Parsed
 from corpus_assets.text.json_records import record_finder
 from corpus_assets.text.json_syntax import (
     CLOSE_OBJECT,

@@ -6,23 +6,14 @@ from functools import partial
 
 import pyarrow as pa
 
+from corpus_assets.origins import FromFiles, HtmlPolicy, Parsed
 from corpus_assets.streams import Stream
-from corpus_assets.tables import (
-    Column,
-    Derived,
-    FromAll,
-    FromFiles,
-    FromTable,
-    HtmlPolicy,
-    Kind,
-    Lookup,
-    Parsed,
-    Table,
-    list_of,
-    required,
-)
-from corpus_assets.text.options import DocumentOptions, JsonlOptions, TextOptions, WordsOptions
-from corpus_assets.text.vocabulary import SUMMARY_SCHEMA, build_vocabulary
+from corpus_assets.tables import Column, Kind, Table, required
+from corpus_assets.text.cleaning.tables import clean_tables
+from corpus_assets.text.dedup.tables import dedup_tables
+from corpus_assets.text.options import DocumentOptions, JsonlOptions, TextOptions
+from corpus_assets.text.tokens import tokens_table
+from corpus_assets.text.word_tables import word_tables
 
 # Perhaps after a comment line or a code fence.
 _OBJECT_WITH_A_KEY = re.compile(rb'(?:\xef\xbb\xbf)?(?:[#/`].*\n)?\s*(?:\[\s*)?\{\s*"[^"\n]*"\s*:')
@@ -39,31 +30,6 @@ def _read_jsonl(options: JsonlOptions, stream: Stream) -> Iterator[Callable[[], 
     from corpus_assets.text.jsonl import read_jsonl
 
     return read_jsonl(options, stream)
-
-
-def _count_words(documents: pa.RecordBatch) -> pa.Table:
-    from corpus_assets.text.words import count_words
-
-    return count_words(documents.column(0))
-
-
-def _index_words(words: pa.Array) -> object:
-    from corpus_assets.text.words import index_words
-
-    return index_words(words)
-
-
-def _word_sequences(documents: pa.RecordBatch, index: object) -> Derived:
-    from corpus_assets.text.words import WordTable, word_sequences
-
-    assert isinstance(index, WordTable)
-    return word_sequences(documents.column(0), index)
-
-
-def _count_lines(documents: pa.RecordBatch) -> int:
-    from corpus_assets.text.words import count_lines
-
-    return count_lines(documents.column(0))
 
 
 def _tables(
@@ -95,53 +61,16 @@ def _tables(
             ),
         ),
     )
-    return (documents, *(_word_tables(options.words, text.name) if options.words else ()))
-
-
-def _word_tables(options: WordsOptions, text_column: str) -> tuple[Table, ...]:
-    vocabulary = Table(
-        name="vocabulary",
-        description="One row per word, with its cell in LightRNN's square table.",
-        version=1,
-        settings=options.model_dump(),
-        origin=FromAll(
-            upstream="documents",
-            reads=(text_column,),
-            summarise=_count_words,
-            summary_schema=SUMMARY_SCHEMA,
-            combine=partial(build_vocabulary, options),
-            files=tuple(filter(None, [options.vocab, options.locations])),
-        ),
-        columns=(
-            required("word", pa.string(), "The word. `<unk>` stands for all that are not listed."),
-            required("word_id", pa.int32(), "From 0: commonest first, or as `vocab` lists them."),
-            required("count", pa.int64(), "How often its id occurs in the train split's text."),
-            required("row", pa.int32(), "Its row in the table, whose side is ceil(sqrt(words))."),
-            required("col", pa.int32(), "Its column."),
-        ),
+    tables = [documents]  # each stage reads the last table of the one before it
+    if options.clean:
+        tables += clean_tables(options.clean, options.language, tables[-1])
+    if options.dedup:
+        tables += dedup_tables(options.dedup, tables[-1])
+    return (
+        *tables,
+        *([tokens_table(options.tokens, tables[-1])] if options.tokens else ()),
+        *(word_tables(options.words, tables[-1]) if options.words else ()),
     )
-    sequences = Table(
-        name="word_sequences",
-        description="One row per line of two or more words.",
-        version=1,
-        origin=FromTable(
-            upstream="documents",
-            reads=(text_column,),
-            transform=_word_sequences,
-            count_records=_count_lines,
-            upstream_rows_per_group=1 << 17,
-            lookup=Lookup(vocabulary.name, "word", _index_words),
-        ),
-        columns=(
-            required(
-                "word_ids",
-                list_of(pa.int32()),
-                "The line's words, as their ids.",
-                "BYTE_STREAM_SPLIT",
-            ),
-        ),
-    )
-    return vocabulary, sequences
 
 
 def _text_tables(options: TextOptions) -> tuple[Table, ...]:

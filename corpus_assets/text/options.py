@@ -6,8 +6,10 @@ from typing import Annotated, Literal, Self
 import pyarrow as pa
 from pydantic import Field, field_validator, model_validator
 
-from corpus_assets.options import ReadingOptions, Section
+from corpus_assets.options import ReadingOptions, Section, Text
 from corpus_assets.spelling import unknown
+from corpus_assets.text.cleaning.languages import language_code, stop_words
+from corpus_assets.text.cleaning.options import CleanOptions
 
 FEATURE_TYPES = {
     name: pa.type_for_alias(name)
@@ -19,15 +21,15 @@ FEATURE_TYPES = {
 _OTHER_COLUMNS = frozenset(
     {"doc_id", "url", "timestamp", "meta", "file", "record", "split", "month", "shard"}
 )
+_ADDED_COLUMNS = frozenset({"reason", "duplicate_of", "upstream_row"})
 _ERROR_HANDLERS = ["strict", "ignore", "replace", "backslashreplace", "surrogateescape"]
-_Text = Annotated[str, Field(min_length=1)]
 
 
 class WordsOptions(Section):
     size: Annotated[int, Field(ge=1)] | None = None
     seed: Annotated[int, Field(ge=0, lt=1 << 32)] = 0
-    vocab: _Text | None = None
-    locations: _Text | None = None
+    vocab: Text | None = None
+    locations: Text | None = None
 
     @model_validator(mode="after")
     def _one_way_to_choose_words(self) -> Self:
@@ -36,13 +38,44 @@ class WordsOptions(Section):
         return self
 
 
+class DedupOptions(Section):
+    shingle_words: Annotated[int, Field(ge=1, le=100)] = 5
+    bands: Annotated[int, Field(ge=1, le=128)] = 14
+    band_size: Annotated[int, Field(ge=1, le=64)] = 8
+    min_agreement: Annotated[float, Field(gt=0, le=1)] = 0.6
+    against: list[Text] = []
+    overlap_words: Annotated[int, Field(ge=1, le=100)] = 13
+
+
+class TokensOptions(Section):
+    tokenizer: Text
+    seq_length: Annotated[int, Field(ge=1, le=1 << 24)] = 2048
+    eos: bool | int | str = True
+
+    @field_validator("eos", mode="before")
+    @classmethod
+    def _token_or_id(cls, eos: object) -> object:
+        if not isinstance(eos, str | int):
+            raise ValueError(f"expected a token in quotes, its id, or false, not {eos!r}.")
+        return eos
+
+
 class DocumentOptions(ReadingOptions):
-    language: _Text | None = None
+    language: Text | None = None
+    clean: CleanOptions | None = None
+    dedup: DedupOptions | None = None
+    tokens: TokensOptions | None = None
     words: WordsOptions | None = None
+
+    @model_validator(mode="after")
+    def _language_has_stop_words(self) -> Self:
+        if self.clean:
+            stop_words(language_code(self.language, self.clean), self.clean)
+        return self
 
 
 class JsonlOptions(DocumentOptions):
-    text_field: _Text = "text"
+    text_field: Text = "text"
     max_nesting: Annotated[int, Field(ge=1, le=10_000_000)] = 1000
 
 
@@ -52,8 +85,8 @@ class TextOptions(DocumentOptions):
     encoding: str | None = None
     encoding_errors: str = "strict"
     chunksize: Annotated[int, Field(ge=1, le=1 << 29)] = 10 << 20
-    features: Annotated[dict[_Text, str], Field(min_length=1, max_length=1)] = {"text": "string"}
-    separator: _Text | None = None
+    features: Annotated[dict[Text, str], Field(min_length=1, max_length=1)] = {"text": "string"}
+    separator: Text | None = None
     allow_html: bool = False
 
     @property
@@ -93,6 +126,11 @@ class TextOptions(DocumentOptions):
     def _options_agree(self) -> Self:
         if self.separator is not None and (self.sample_by != "line" or self.keep_linebreaks):
             raise ValueError("`separator` takes the place of `sample_by` and `keep_linebreaks`.")
-        if self.words is not None and self.feature[1] != pa.string():
-            raise ValueError("`words` needs text, so the type in `features` has to be string.")
+        for stage in ("clean", "dedup", "tokens", "words"):
+            if getattr(self, stage) and self.feature[1] != pa.string():
+                raise ValueError(
+                    f"`{stage}` needs text, so the type in `features` has to be string."
+                )
+        if (self.clean or self.dedup) and self.feature[0].lower() in _ADDED_COLUMNS:
+            raise ValueError(f"`clean` and `dedup` add a column named {self.feature[0]!r}.")
         return self

@@ -12,8 +12,8 @@ from corpus_assets.kernels.jit import kernel, signed
 from corpus_assets.kernels.lexing import SLACK, copy_span
 from corpus_assets.kernels.records import Records, cut_records
 from corpus_assets.kernels.xxh64 import xxh64
+from corpus_assets.origins import Parsed
 from corpus_assets.streams import Stream
-from corpus_assets.tables import Parsed
 from corpus_assets.text.decoding import decoded
 from corpus_assets.text.options import TextOptions
 from corpus_assets.text.samples import sample_finder

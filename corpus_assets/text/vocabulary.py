@@ -1,7 +1,6 @@
 """`vocabulary`: choosing the words, and giving each a cell of LightRNN's square table."""
 
 import math
-import re
 from collections.abc import Mapping
 
 import numpy as np
@@ -10,8 +9,8 @@ import pyarrow.compute as pc
 
 from corpus_assets.arrays import Array
 from corpus_assets.errors import DataError
-from corpus_assets.streams import decode_unicode
-from corpus_assets.tables import Combined, Database
+from corpus_assets.origins import Combined, Database
+from corpus_assets.streams import lines_of
 from corpus_assets.text.options import WordsOptions
 
 UNKNOWN = "<unk>"
@@ -67,19 +66,9 @@ def build_vocabulary(
     return Combined(totals["words"], [words], left_out.column(0)[0].as_py(), warnings)
 
 
-def _lines(name: str, content: bytes) -> list[str]:
-    try:
-        text = decode_unicode(content)
-    except ValueError as error:
-        raise DataError(f"{name}, {error}") from None
-    if not text.strip():
-        raise DataError(f"{name} is empty.")
-    return re.split(r"\r\n?|\n", text.rstrip())
-
-
 def _supplied_words(name: str, content: bytes) -> list[str]:
     line_of: dict[str, int] = {}
-    for number, line in enumerate(_lines(name, content), 1):
+    for number, line in enumerate(lines_of(name, content), 1):
         if len(line.split()) != 1:
             raise DataError(f"{name}, line {number:,}: expected one word, not {line[:60]!r}.")
         if (first := line_of.setdefault(line.strip(), number)) != number:
@@ -89,7 +78,7 @@ def _supplied_words(name: str, content: bytes) -> list[str]:
 
 def _supplied_cells(name: str, content: bytes, words: int, side: int, is_last_added: bool) -> Array:
     """Each word's cell, counted row by row. An added `<unk>` may take the first empty one."""
-    lines, cells = _lines(name, content), np.full(words, _EMPTY_CELL)
+    lines, cells = lines_of(name, content), np.full(words, _EMPTY_CELL)
     shape = f"{words:,} words need {side} lines of {side} ids"
     if len(lines) != side:
         raise DataError(f"{name} has {len(lines):,} lines, and {shape}.")

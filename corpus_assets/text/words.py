@@ -23,7 +23,7 @@ from corpus_assets.kernels.records import pad
 from corpus_assets.kernels.unicode import space_length
 from corpus_assets.kernels.vectors import WINDOW, where_below_or_wide
 from corpus_assets.kernels.xxh64 import xxh64
-from corpus_assets.tables import Derived
+from corpus_assets.origins import Derived
 from corpus_assets.text.vocabulary import UNKNOWN
 
 # A word of under 16 bytes is its own key, with its length in the last byte of `tail`.

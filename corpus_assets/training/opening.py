@@ -7,7 +7,8 @@ from typing import Any
 import pyarrow as pa
 
 from corpus_assets.config import Config
-from corpus_assets.errors import DataError
+from corpus_assets.errors import ConfigError, DataError
+from corpus_assets.origins import Packed
 from corpus_assets.spelling import listed
 from corpus_assets.storage.manifest import Manifest
 from corpus_assets.training.chess_encodings import Encodings
@@ -67,7 +68,24 @@ class Request:
         tables = [PinnedTable(self.config, *pair, self.selection) for pair in chosen.items()]
         for table in tables:
             _check_one_lookup(table)
+        _check_one_tokenizer(tables)
         return Reader(tables, pa.schema([*wanted, *helping]), self.is_mix, frozenset(helping.names))
+
+
+def _check_one_tokenizer(tables: Sequence[PinnedTable]) -> None:
+    first_with: dict[str, Manifest] = {}
+    for table in tables:
+        origin = table.served.table.origin
+        for manifest in table.manifests if isinstance(origin, Packed) else ():
+            first_with.setdefault(str(manifest.recipe.settings["supplied"]), manifest)
+            if manifest.recipe.settings["seq_length"] != table.served.table.settings["seq_length"]:
+                raise DataError(f"{manifest.address} has another seq_length. Run `corpus build`.")
+    if len(first_with) > 1:
+        one, other, *_ = first_with.values()
+        raise (DataError if one.source == other.source else ConfigError)(
+            f"{one.address} and {other.address} were made by different tokenizers, whose ids mean "
+            "other things. Name one tokenizer in corpus.toml, and run `corpus build`."
+        )
 
 
 def _check_one_lookup(table: PinnedTable) -> None:

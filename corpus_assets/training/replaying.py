@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 
 from corpus_assets.arrays import Array, booleans, numbers_of, repeated
+from corpus_assets.origins import Replay
 from corpus_assets.storage.manifest import Manifest, Part
-from corpus_assets.tables import Replay
 
 
 def replayed_columns(

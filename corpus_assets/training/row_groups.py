@@ -94,6 +94,9 @@ class RowGroups:
         if lacking := [name for name in self._reads if name not in rows.column_names]:
             raise _outdated(manifest, lacking)
         columns = {name: joined(rows[name].chunks) for name in self._reads}
+        for column in self._table.served.columns:
+            if column.name in columns and columns[column.name].type in column.narrower:
+                columns[column.name] = columns[column.name].cast(column.type)
         mask, replay = self._table.mask_of(group), self._table.served.replay
         if replay and self._own:
             columns = replayed_columns(replay, pa.record_batch(columns), self._own, mask)

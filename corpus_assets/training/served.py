@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 from corpus_assets.config import Config, Source
+from corpus_assets.origins import FromTable, Replay
 from corpus_assets.storage.listing import dimensions_of
-from corpus_assets.tables import Column, FromTable, Replay, Table
+from corpus_assets.tables import Column, Table
 
 
 @dataclass(frozen=True)

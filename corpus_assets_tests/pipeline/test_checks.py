@@ -5,8 +5,8 @@ import pytest
 from corpus_assets.chess.pgn_kind import GAMES, PGN
 from corpus_assets.config import load_config
 from corpus_assets.kinds import KINDS
+from corpus_assets.origins import Derived
 from corpus_assets.pipeline.checks import Subject, run_checks
-from corpus_assets.tables import Derived
 from corpus_assets.workers import Workers
 from corpus_assets_tests.pipeline.damage import NOTICED_BY, drop_row, flip_byte
 from corpus_assets_tests.project import ILLEGAL, POSITIONS, games

@@ -1,0 +1,121 @@
+"""Cleaning, signatures and tokens beside datatrove; the whole chain; and dedup's memory."""
+
+import argparse
+import gzip
+import json
+import math
+import re
+import subprocess
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import huggingface_hub
+import numpy as np
+import zstandard
+
+from benchmarks.harness import at_least, at_most, build, build_on, join_copies, report
+
+_ENGLISH = ["en/*.gz", "mixed/c4-*.gz", "mixed/dclm-*.gz", "mixed/dolma-*.gz", "mixed/mc4-en*.gz"]
+_SOURCE = '[sources.bench]\nkind = "jsonl"\npath = "in*"\n'
+_SHARDS = 4
+_SENTENCES_PER_DOCUMENT, _SENTENCES_PER_LINE = 20, 4
+_WORDS_PER_DOCUMENT, _DOCUMENTS_AT_ONCE = 30, 100_000
+
+
+def measure_stages(unit: Path, texts: list[str], peer: str, gigabytes: float, gpt2: str) -> None:
+    """Ours is a whole `corpus build` process, on a lake that has `documents` already."""
+    folder, size = unit.parent, sum(len(text.encode()) for text in texts) / 1e6
+    stages = [
+        ("rules", "clean = {}", "clean_documents", 100),
+        ("signatures", "dedup = {}", "signatures", 100),
+        ("tokens", f"tokens = {{ tokenizer = {json.dumps(gpt2)} }}", "tokens", 15),
+    ]
+    copies = math.ceil(gigabytes * 1e3 / size)
+    join_copies(unit, copies, folder / "in.json.gz")
+    build(folder, _SOURCE)
+    for name, settings, table, target in stages:
+        ours = build_on(folder, _SOURCE + settings, f"bench.{table}", "--jobs", "1")
+        script = Path(__file__).with_name("web_peers.py")
+        command = [peer, str(script), name, str(unit), str(folder), *[gpt2][: name == "tokens"]]
+        theirs = size / float(subprocess.check_output(command, stderr=subprocess.DEVNULL))
+        rate, against = copies * size / ours.cpu_seconds, f"{name}: against datatrove"
+        figures = {f"{name}: corpus build": rate, f"{name}: datatrove": theirs}
+        figures |= {against: rate / theirs, f"{name}: peak MB": ours.peak_bytes / 1e6}
+        report([figures], {against: at_least(target)})
+
+
+def measure_chain(folder: Path, texts: list[str], gigabytes: float, gpt2: str) -> None:
+    """On documents of real sentences drawn at random, since copies would leave nothing to pack."""
+    sentences = [s for text in texts for s in re.findall(r"[A-Z][^.!?\n]{20,300}[.!?]", text)]
+    chance, size = np.random.default_rng(0), 0
+    shape = _SENTENCES_PER_DOCUMENT // _SENTENCES_PER_LINE, _SENTENCES_PER_LINE
+    for shard in range(_SHARDS):
+        with zstandard.open(folder / f"in{shard}.jsonl.zst", "wt", encoding="utf-8") as file:
+            while size < gigabytes * 1e9 * (shard + 1) / _SHARDS:
+                lines = chance.integers(len(sentences), size=shape).tolist()
+                text = "\n".join(" ".join(sentences[n] for n in line) for line in lines)
+                size += len(text.encode())
+                print(json.dumps({"text": text}), file=file)
+    tokens = f"tokens = {{ tokenizer = {json.dumps(gpt2)} }}"
+    built = build(folder, f'{_SOURCE}language = "en"\nclean = {{}}\ndedup = {{}}\n{tokens}')
+    rows = [built.tables[f"bench.{name}"]["rows"] for name in ("unique_documents", "documents")]
+    figures = {
+        "chain: corpus build": size / 1e6 / built.cpu_seconds,
+        "chain: MB per second on all cores": size / 1e6 / built.wall_seconds,
+        "chain: percent of documents kept": 100 * rows[0] / rows[1],
+        "chain: peak MB": built.peak_bytes / 1e6,
+    }
+    report([figures], {})
+
+
+def measure_memory(folder: Path, documents: int) -> None:
+    """Short random texts. Every fifth is one of another shard, with its last word changed."""
+
+    def words(seed: int) -> np.ndarray:
+        shape = _DOCUMENTS_AT_ONCE, _WORDS_PER_DOCUMENT, 5
+        letters = np.random.default_rng(seed).integers(ord("a"), ord("z"), shape, np.uint8)
+        letters[:, :, -1], letters[:, -1, -1] = ord(" "), ord("\n")
+        return letters
+
+    for block in range(math.ceil(documents / _DOCUMENTS_AT_ONCE)):
+        letters = words(block + 1)
+        letters[::5, :-1] = words(block)[::-5, :-1]
+        with (folder / f"in{block % _SHARDS}.txt").open("ab") as file:
+            file.write(letters.tobytes())
+    built = build(folder, '[sources.bench]\nkind = "text"\npath = "in*"\ndedup = {}')
+    name = f"dedup of {documents:,}: peak MB"
+    figures = {name: built.peak_bytes / 1e6, "dedup: seconds on all cores": built.wall_seconds}
+    figures["dedup: duplicates"] = built.tables["bench.duplicates"]["rows"]
+    report([figures], {name: at_most(2000)})
+
+
+def main() -> None:
+    parts = ["stages", "chain", "memory"]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder of real data")
+    parser.add_argument("peer", help="a Python that has benchmarks/datatrove.txt installed")
+    parser.add_argument("--gigabytes", type=float, default=1, help="of text")
+    parser.add_argument("--documents", type=int, default=10_000_000, help="for dedup's memory")
+    parser.add_argument("--only", choices=parts, action="append")
+    given = parser.parse_args()
+    files = [path for pattern in _ENGLISH for path in sorted(given.data.glob(f"web/{pattern}"))]
+    packed = b"".join(path.read_bytes() for path in files)
+    texts = [json.loads(line)["text"] for line in gzip.decompress(packed).splitlines()]
+    gpt2 = huggingface_hub.hf_hub_download("openai-community/gpt2", "tokenizer.json")
+    print(f"{given.gigabytes} GB of text. Rates are MB of text per CPU-second.")
+    for part in ["compile", *(given.only or parts)]:
+        with TemporaryDirectory() as name:
+            (unit := Path(name, "unit.json.gz")).write_bytes(packed)
+            if part == "compile":
+                stages = 'language = "en"\nclean = {}\ndedup = {}'
+                build(unit.parent, _SOURCE.replace("in*", unit.name) + stages)
+            elif part == "stages":
+                measure_stages(unit, texts, given.peer, given.gigabytes, gpt2)
+            elif part == "chain":
+                measure_chain(unit.parent, texts, given.gigabytes, gpt2)
+            else:
+                measure_memory(unit.parent, given.documents)
+
+
+if __name__ == "__main__":
+    main()

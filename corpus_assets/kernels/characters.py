@@ -1,0 +1,156 @@
+"""Text as characters: integers that hold a code point, its lower case, and its Unicode classes."""
+
+import unicodedata
+from functools import cache
+
+import numpy as np
+import pyarrow as pa
+
+from corpus_assets.arrays import Array, allocate, read_only, string_buffers
+from corpus_assets.kernels.jit import inlined, outlined, signed, unsigned
+from corpus_assets.kernels.lexing import FIRST_NON_ASCII, append, at
+from corpus_assets.kernels.unicode import append_code_point
+
+_CODE_BITS = 21
+_CODE_MASK = (1 << _CODE_BITS) - 1
+LETTER, DIGIT, UPPER, WHITE, LINE_BREAK, UNSPACED, TERMINAL, CLOSER, OPENER = (
+    1 << 2 * _CODE_BITS + bit for bit in range(9)
+)
+ALPHANUMERIC = LETTER | DIGIT
+
+_CODE_POINTS = 0x110000
+_LAST_VARIED = 0x1FFFF  # later planes hold ideographs, tags and private use
+_CATEGORIES = {"Lu": UPPER, "Lt": UPPER, "Mn": LETTER, "Mc": LETTER, "Me": LETTER}
+_LISTED = {
+    LINE_BREAK: "\n\r\v\f\x1c\x1d\x1e\x85\u2028\u2029",  # as for `str.splitlines`
+    TERMINAL: ".!?\u0589\u061f\u06d4\u0964\u0965\u1362\u203c\u3002\uff01\uff0e\uff1f",
+    CLOSER: "\"')]\u00ab\u00bb\u2018\u2019\u201c\u201d\u300d\u300f\uff09",
+    OPENER: "\"'([\u00ab\u00bb\u00bf\u00a1\u2018\u201c\u201e\u300c\u300e\uff08",
+}
+# Scripts without spaces between words: Thai and Lao, Myanmar, Khmer, kana and Han, full width.
+_UNSPACED_RANGES = [
+    *((0xE00, 0xF00), (0x1000, 0x10A0), (0x1780, 0x1800)),
+    *((0x3001, 0x3100), (0x3400, 0xA000), (0xFF00, 0xFFA0), (0x20000, 0x32400)),
+]
+_FINAL_SIGMA, _SIGMA = 0x3C2, 0x3C3
+
+
+@cache
+def character_table() -> Array:
+    """By code point. Combining marks count as letters, so that they do not cut words."""
+    codes = np.arange(_CODE_POINTS, dtype=np.int64)
+    spelt, lower = codes.astype(np.uint32).view("U1"), codes.copy()
+    classes = LETTER * np.strings.isalpha(spelt) | WHITE * np.strings.isspace(spelt)
+    classes |= DIGIT * (np.strings.isalnum(spelt) & ~np.strings.isalpha(spelt))
+    for code in range(_LAST_VARIED):
+        if found := _CATEGORIES.get(unicodedata.category(chr(code))):
+            classes[code] |= found
+            lower[code] = ord(chr(code).lower()[0])
+    lower[_FINAL_SIGMA] = _SIGMA
+    for found, members in _LISTED.items():
+        classes[[ord(member) for member in members]] |= found
+    for first, end in _UNSPACED_RANGES:
+        classes[first:end] |= UNSPACED
+    return read_only(codes | lower << _CODE_BITS | classes)
+
+
+def code_points(text: str) -> Array:
+    return np.array([ord(character) for character in text], np.int64)
+
+
+def lower_case(text: str) -> str:
+    """Character by character, as the kernels do it."""
+    return "".join(map(chr, character_table()[code_points(text)] >> _CODE_BITS & _CODE_MASK))
+
+
+def room_for_longest(texts: pa.Array, dtype: np.dtype | type = np.int64) -> Array:
+    """An entry for each byte of the longest text, and two more."""
+    return allocate(int(np.diff(string_buffers(texts)[0]).max(initial=0)) + 2, dtype)
+
+
+@inlined
+def code_of(character: int) -> int:
+    return character & _CODE_MASK
+
+
+@inlined
+def lower_of(character: int) -> int:
+    return character >> _CODE_BITS & _CODE_MASK
+
+
+@inlined
+def is_a(classes: int, characters: Array, position: int) -> bool:
+    return at(characters, position) & classes != 0
+
+
+@inlined
+def code_at(characters: Array, position: int) -> int:
+    return code_of(at(characters, position))
+
+
+@inlined
+def next_character(table: Array, text: Array, position: int) -> tuple[int, int]:
+    """Of valid UTF-8, and the position after it."""
+    code = at(text, position)
+    position += 1
+    if code >= FIRST_NON_ASCII:
+        followers = 1 + (code >= 0xE0) + (code >= 0xF0)
+        code &= 0x3F >> followers
+        for _ in range(followers):
+            code = code << 6 | at(text, position) & 0x3F
+            position += 1
+    return at(table, code), position
+
+
+@outlined
+def decode(table: Array, text: Array, position: int, end: int, characters: Array) -> int:
+    """Returns their number. A line break follows them, at which loops can stop."""
+    length = 0
+    while position < end:
+        character, position = next_character(table, text, position)
+        length = append(characters, length, character)
+    append(characters, length, at(table, 0x0A))
+    return length
+
+
+@outlined
+def encode(characters: Array, length: int, out: Array, size: int) -> int:
+    for position in range(length):
+        code = code_at(characters, position)
+        if code < FIRST_NON_ASCII:
+            size = append(out, size, code)
+        else:
+            size = append_code_point(out, size, code)
+    return size
+
+
+@inlined
+def skip_all(classes: int, characters: Array, position: int, end: int) -> int:
+    while position < end and is_a(classes, characters, position):
+        position += 1
+    return position
+
+
+@inlined
+def find_any(classes: int, characters: Array, position: int, end: int) -> int:
+    while position < end and not is_a(classes, characters, position):
+        position += 1
+    return position
+
+
+@inlined
+def trimmed(characters: Array, start: int, end: int) -> tuple[int, int]:
+    start = skip_all(WHITE, characters, start, end)
+    while end > start and is_a(WHITE, characters, end - 1):
+        end -= 1
+    return start, end
+
+
+_SCRAMBLE = 0x2545F4914F6CDD1D
+
+
+@inlined
+def mixed(state: int, value: int) -> int:
+    """One step of a hash over a sequence. Signatures are stored, so it may never change."""
+    product = unsigned(state ^ value) * unsigned(_SCRAMBLE)
+    return signed(product ^ product >> unsigned(29))

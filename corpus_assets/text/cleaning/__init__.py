@@ -1,0 +1,1 @@
+"""`[clean]`: the rules that rewrite and drop documents."""

@@ -1,0 +1,67 @@
+"""Dropping documents by their URL, and masking e-mail and IP addresses in their text."""
+
+import ipaddress
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpus_assets.text.cleaning.verdicts import Verdicts
+
+_HOST_AND_PATH = re.compile(r"\s*(?:(?:[\w+.-]+:)?//)?(?:[^/?#@]*@)?([^/?#:]*)(?::\d*)?(.*)", re.S)
+_EMAIL = re.compile(r"(?<![\w.%+-])[\w.%+-]+@(?:[^\W_][\w-]*\.)+[^\W\d_]{2,}")
+_IP_V6 = r"(?<![\w:])(?:[0-9a-f]{0,4}:){2,7}(?:\d+\.\d+\.\d+\.\d+|[0-9a-f]{0,4})(?!\w|:\w)"
+_IP_V4 = r"(?<!\w)(?<!\d\.)\d{1,3}(?:\.\d{1,3}){3}(?!\w|\.\d)"
+_IP = re.compile(f"{_IP_V6}|{_IP_V4}", re.IGNORECASE | re.ASCII)
+# Arrow finds the few texts that Python has to look at.
+_HINTS = {"email": r"@", "ip": r"\d\.\d+\.\d+\.\d|::|(?::[[:xdigit:]]+){7}"}
+
+
+def _host_and_path(url: str) -> tuple[str, str]:
+    parts = _HOST_AND_PATH.match(url.lower())
+    assert parts
+    return parts[1].removeprefix("*.").strip(".").removeprefix("www."), parts[2]
+
+
+class BlockedUrls:
+    """An entry is a domain, which blocks those below it too, and may go on with a path."""
+
+    def __init__(self, entries: Iterable[str]) -> None:
+        self._domains, self._paths = set[str](), defaultdict[str, list[str]](list)
+        for host, path in map(_host_and_path, entries):
+            if path.strip("/"):
+                self._paths[host].append(path)
+            else:
+                self._domains.add(host)
+
+    def judge(self, urls: pa.Array) -> Verdicts:
+        is_blocked = np.fromiter(map(self._blocks, urls.to_pylist()), np.bool_, len(urls))
+        return Verdicts.dropping(is_blocked, "blocked_url")
+
+    def _blocks(self, url: str | None) -> bool:
+        host, path = _host_and_path(url or "")
+        while host:
+            if host in self._domains or path.startswith(tuple(self._paths.get(host, ()))):
+                return True
+            host = host.partition(".")[2]
+        return False
+
+
+def masked(texts: pa.Array, kinds: Sequence[str]) -> pa.Array:
+    for kind in sorted(set(kinds)):
+        may_have = pc.match_substring_regex(texts, _HINTS[kind])
+        found = texts.filter(may_have).to_pylist()
+        new = [_EMAIL.sub("<email>", t) if kind == "email" else _IP.sub(_ip, t) for t in found]
+        texts = pc.replace_with_mask(texts, may_have, pa.array(new, pa.string()))
+    return texts
+
+
+def _ip(found: re.Match[str]) -> str:
+    try:
+        ipaddress.ip_address(found[0])
+    except ValueError:
+        return found[0]
+    return "<ip>" if any(map(str.isdigit, found[0])) else found[0]  # not `::` or `add::face`

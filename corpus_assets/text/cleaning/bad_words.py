@@ -1,0 +1,91 @@
+"""Listed words and phrases, matched whole and whatever their case.
+
+A text is read in units: a word, a run of white space, or any other character. In scripts without
+spaces each character is a unit, so that a listed word is found inside others.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from corpus_assets.arrays import Array, string_buffers
+from corpus_assets.kernels.characters import (
+    ALPHANUMERIC,
+    UNSPACED,
+    WHITE,
+    character_table,
+    decode,
+    is_a,
+    lower_of,
+    mixed,
+    room_for_longest,
+    skip_all,
+)
+from corpus_assets.kernels.counting import SLOT, raise_to, slots_for, value_of
+from corpus_assets.kernels.jit import inlined, kernel
+from corpus_assets.kernels.lexing import SPACE, at
+from corpus_assets.text.cleaning.verdicts import Verdicts
+
+_BEGINS_ONE, _IS_LISTED = 1, 2
+
+
+class BadWords(NamedTuple):
+    slots: Array  # by the hash of each entry's first units
+
+    @classmethod
+    def of(cls, entries: Sequence[str]) -> "BadWords":
+        texts, slots = pa.array(entries, pa.string()), slots_for(sum(map(len, entries)))
+        listed = cls(np.zeros(slots, SLOT))
+        _enter(listed.slots, character_table(), *string_buffers(texts), room_for_longest(texts))
+        return listed
+
+    def judge(self, texts: pa.Array) -> Verdicts:
+        found, room = np.zeros(len(texts), np.bool_), room_for_longest(texts)
+        _search(self.slots, character_table(), *string_buffers(texts), room, found)
+        return Verdicts.dropping(found, "bad_word")
+
+
+@inlined
+def _is_in_word(characters: Array, position: int) -> bool:
+    return is_a(ALPHANUMERIC, characters, position) and not is_a(UNSPACED, characters, position)
+
+
+@inlined
+def _with_unit(key: int, characters: Array, position: int, length: int) -> tuple[int, int]:
+    """The hash with one more unit, and the position after that."""
+    if is_a(WHITE, characters, position):
+        return mixed(key, SPACE), skip_all(WHITE, characters, position, length)
+    if not _is_in_word(characters, position):
+        return mixed(key, lower_of(at(characters, position))), position + 1
+    while _is_in_word(characters, position):
+        key = mixed(key, lower_of(at(characters, position)))
+        position += 1
+    return key, position
+
+
+@kernel
+def _enter(slots: Array, table: Array, offsets: Array, text: Array, characters: Array) -> None:
+    for row in range(len(offsets) - 1):
+        length = decode(table, text, at(offsets, row), at(offsets, row + 1), characters)
+        key = position = 0
+        while position < length:
+            key, position = _with_unit(key, characters, position, length)
+            raise_to(slots, key, _BEGINS_ONE if position < length else _IS_LISTED)
+
+
+@kernel
+def _search(
+    slots: Array, table: Array, offsets: Array, text: Array, characters: Array, found: Array
+) -> None:
+    for row in range(len(found)):
+        length = decode(table, text, at(offsets, row), at(offsets, row + 1), characters)
+        start = 0
+        while start < length and not found[row]:
+            key, start = _with_unit(0, characters, start, length)
+            position = start
+            while value_of(slots, key) == _BEGINS_ONE and position < length:
+                key, position = _with_unit(key, characters, position, length)
+            found[row] = value_of(slots, key) == _IS_LISTED
+            start = skip_all(WHITE, characters, start, length)

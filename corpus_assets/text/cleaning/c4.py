@@ -1,0 +1,141 @@
+"""C4's rules (Raffel et al., 2020), in the order of its reference code."""
+
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from corpus_assets.arrays import Array, Record
+from corpus_assets.kernels.characters import (
+    DIGIT,
+    LINE_BREAK,
+    code_at,
+    code_points,
+    decode,
+    encode,
+    find_any,
+    skip_all,
+    trimmed,
+)
+from corpus_assets.kernels.jit import inlined, kernel, outlined
+from corpus_assets.kernels.lexing import (
+    CLOSE_TAG,
+    DOT,
+    NEWLINE,
+    OPEN_COMMENT,
+    OPEN_TAG,
+    append,
+    at,
+)
+from corpus_assets.text.cleaning.options import C4Options
+from corpus_assets.text.cleaning.phrases import Phrases, has_phrase
+from corpus_assets.text.cleaning.sentences import count_sentences, measure_words
+from corpus_assets.text.cleaning.verdicts import KEPT, Rewriting, Verdicts, limits_of, rewritten
+
+_REASONS = ("c4_lorem_ipsum", "c4_curly_bracket", "c4_too_few_sentences")
+_LOREM_IPSUM, _CURLY_BRACKET, _TOO_FEW_SENTENCES = range(len(_REASONS))
+_EDIT, _CITATION_NEEDED = code_points("[edit]"), code_points("[citation needed]")
+
+
+class C4(NamedTuple):
+    limits: Record
+    end_marks: Array
+    line_phrases: Phrases
+    lorem_ipsum: Phrases
+
+    @classmethod
+    def of(cls, options: C4Options) -> "C4":
+        lorem_ipsum = Phrases.of(["lorem ipsum"] if options.drop_lorem_ipsum else [])
+        marks, phrases = code_points(options.end_marks), Phrases.of(options.line_phrases)
+        return cls(limits_of(options), marks, phrases, lorem_ipsum)
+
+    def judge(self, texts: pa.Array) -> Verdicts:
+        return rewritten(texts, _REASONS, lambda work: _apply(self, work))
+
+
+@kernel
+def _apply(rules: C4, work: Rewriting) -> None:
+    size = 0
+    for row in range(len(work.codes)):
+        start, end = at(work.offsets, row), at(work.offsets, row + 1)
+        length = decode(work.table, work.text, start, end, work.characters)
+        work.codes[row], length = _keep_good_lines(rules, work.characters, length)
+        size = encode(work.characters, length, work.out, size)
+        work.out_offsets[row + 1] = size
+
+
+@inlined
+def _keep_good_lines(rules: C4, characters: Array, length: int) -> tuple[int, int]:
+    """Moves them to the front. Returns the verdict and their length."""
+    limits, line_end, size, sentences = rules.limits, -1, 0, 0
+    while line_end + 1 < length:
+        line_start = line_end + 1
+        line_end = find_any(LINE_BREAK, characters, line_start, length)
+        words, longest = measure_words(characters, line_start, line_end)
+        if words < max(limits.min_line_words, 1) or longest > limits.max_word_length:
+            continue
+        start, end = trimmed(characters, line_start, line_end)
+        end, has_bracket = _move_line(characters, start, end, size, limits.strip_citations != 0)
+        if not _ends_well(rules.end_marks, characters, size, end):
+            continue
+        if has_phrase(rules.lorem_ipsum, characters, size, end):
+            return _LOREM_IPSUM, 0
+        if has_phrase(rules.line_phrases, characters, size, end):
+            continue
+        if has_bracket and limits.drop_curly_bracket:
+            return _CURLY_BRACKET, 0
+        if sentences < limits.min_sentences:
+            sentences += count_sentences(characters, size, end)
+        size = append(characters, end, NEWLINE)
+    if sentences < limits.min_sentences:
+        return _TOO_FEW_SENTENCES, 0
+    return KEPT, max(size - 1, 0)
+
+
+@inlined
+def _move_line(
+    characters: Array, position: int, end: int, start: int, strips_citations: bool
+) -> tuple[int, bool]:
+    """To `start`. Returns its new end, and whether it has a curly bracket."""
+    size, has_bracket = start, False
+    while position < end:
+        code = code_at(characters, position)
+        if code == OPEN_TAG and strips_citations:
+            after = _citation_end(characters, position, end)
+            if after > position:
+                position = after if size > start else trimmed(characters, after, end)[0]
+                continue
+        has_bracket |= code == OPEN_COMMENT
+        size = append(characters, size, at(characters, position))
+        position += 1
+    return trimmed(characters, start, size)[1], has_bracket
+
+
+@outlined
+def _citation_end(characters: Array, start: int, end: int) -> int:
+    """After `[12]`, `[edit]` or `[citation needed]`, or else `start`."""
+    after = skip_all(DIGIT, characters, start + 1, end)
+    if after < end and code_at(characters, after) == CLOSE_TAG:
+        return after + 1
+    return max(_after(_EDIT, characters, start), _after(_CITATION_NEEDED, characters, start))
+
+
+@inlined
+def _after(codes: Array, characters: Array, start: int) -> int:
+    for index in range(len(codes)):
+        if code_at(characters, start + index) != codes[index]:
+            return start
+    return start + len(codes)
+
+
+@inlined
+def _ends_well(marks: Array, characters: Array, start: int, end: int) -> bool:
+    if end == start:
+        return False
+    last, is_marked = code_at(characters, end - 1), False
+    for index in range(len(marks)):
+        is_marked |= last == marks[index]
+    is_ellipsis = (
+        end - start >= 3
+        and last == code_at(characters, end - 2) == code_at(characters, end - 3) == DOT
+    )
+    return len(marks) == 0 or (is_marked and not is_ellipsis)

@@ -1,0 +1,96 @@
+"""The rules on the card of the cleaned Dutch mC4, which judge sentences and not lines."""
+
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from corpus_assets.arrays import Array, Record
+from corpus_assets.kernels.characters import (
+    CLOSER,
+    LINE_BREAK,
+    TERMINAL,
+    WHITE,
+    code_at,
+    decode,
+    encode,
+    find_any,
+    is_a,
+    skip_all,
+    trimmed,
+)
+from corpus_assets.kernels.jit import inlined, kernel
+from corpus_assets.kernels.lexing import NEWLINE, OPEN_COMMENT, append, at
+from corpus_assets.text.cleaning.options import Mc4NlOptions
+from corpus_assets.text.cleaning.phrases import Phrases, has_phrase
+from corpus_assets.text.cleaning.sentences import measure_words, sentence_end
+from corpus_assets.text.cleaning.verdicts import KEPT, Rewriting, Verdicts, limits_of, rewritten
+
+_REASONS = ("mc4_nl_too_few_sentences", "mc4_nl_too_short", "mc4_nl_too_long")
+_TOO_FEW_SENTENCES, _TOO_SHORT, _TOO_LONG = range(len(_REASONS))
+
+
+class Mc4Nl(NamedTuple):
+    limits: Record
+    phrases: Phrases
+
+    @classmethod
+    def of(cls, options: Mc4NlOptions) -> "Mc4Nl":
+        return cls(limits_of(options), Phrases.of(options.sentence_phrases))
+
+    def judge(self, texts: pa.Array) -> Verdicts:
+        return rewritten(texts, _REASONS, lambda work: _apply(self, work))
+
+
+@kernel
+def _apply(rules: Mc4Nl, work: Rewriting) -> None:
+    size, limits = 0, rules.limits
+    for row in range(len(work.codes)):
+        start, end = at(work.offsets, row), at(work.offsets, row + 1)
+        length = decode(work.table, work.text, start, end, work.characters)
+        sentences, length = _keep_good_sentences(rules, work.characters, length)
+        if sentences < limits.min_sentences:
+            work.codes[row] = _TOO_FEW_SENTENCES
+        elif length < limits.min_characters:
+            work.codes[row] = _TOO_SHORT
+        else:
+            work.codes[row] = _TOO_LONG if length > limits.max_characters else KEPT
+        size = encode(work.characters, length, work.out, size)
+        work.out_offsets[row + 1] = size
+
+
+@inlined
+def _keep_good_sentences(rules: Mc4Nl, characters: Array, length: int) -> tuple[int, int]:
+    """Moves them to the front, line by line. Returns their number and their length."""
+    line_end, size, sentences = -1, 0, 0
+    while line_end + 1 < length:
+        line_start = line_end + 1
+        line_end, first = find_any(LINE_BREAK, characters, line_start, length), size
+        start, last = trimmed(characters, line_start, line_end)
+        while start < last:
+            end = sentence_end(characters, start, last)
+            following = skip_all(WHITE, characters, end, last)
+            if _is_good(rules, characters, start, end):
+                sentences += 1
+                for position in range(start, following):
+                    size = append(characters, size, at(characters, position))
+            start = following
+        if size > first:
+            size = append(characters, trimmed(characters, first, size)[1], NEWLINE)
+    return sentences, max(size - 1, 0)
+
+
+@inlined
+def _is_good(rules: Mc4Nl, characters: Array, start: int, end: int) -> bool:
+    words, longest = measure_words(characters, start, end)
+    mark, has_bracket = end - 1, False
+    while mark > start and is_a(CLOSER, characters, mark):
+        mark -= 1
+    for position in range(start, end):
+        has_bracket |= code_at(characters, position) == OPEN_COMMENT
+    return bool(
+        words >= rules.limits.min_sentence_words
+        and longest <= rules.limits.max_word_length
+        and is_a(TERMINAL, characters, mark)
+        and not has_bracket
+        and not has_phrase(rules.phrases, characters, start, end)
+    )

@@ -1,0 +1,96 @@
+"""Where sentences end, and how many words a line or a sentence has."""
+
+import numpy as np
+
+from corpus_assets.arrays import Array
+from corpus_assets.kernels.characters import (
+    ALPHANUMERIC,
+    CLOSER,
+    LETTER,
+    TERMINAL,
+    UNSPACED,
+    UPPER,
+    WHITE,
+    code_at,
+    find_any,
+    is_a,
+    lower_of,
+    skip_all,
+)
+from corpus_assets.kernels.jit import choose, inlined, outlined
+from corpus_assets.kernels.lexing import DOT, FIRST_NON_ASCII, at
+
+_ABBREVIATIONS = """
+mr mrs ms dr prof st mt jr sr gen gov rep rev sen inc ltd corp co bros vs
+feb apr aug sep sept oct okt nov dec
+dhr mevr mw drs ir ing bijv bv nr blz ca resp incl excl evt zgn
+bzw vgl ggf mme mlle sra"""
+_PACKED_ABBREVIATIONS = np.array([int.from_bytes(w.encode()) for w in _ABBREVIATIONS.split()])
+_LONGEST_ABBREVIATION = max(map(len, _ABBREVIATIONS.split()))
+
+
+@outlined
+def sentence_end(characters: Array, start: int, end: int) -> int:
+    """Of the sentence that begins at `start`: after its mark and closing quotes, or else `end`."""
+    position = start
+    while position < end:
+        mark = find_any(TERMINAL, characters, position, end)
+        position = skip_all(TERMINAL | CLOSER, characters, mark, end)
+        if position == end or is_a(UNSPACED, characters, mark):
+            return position
+        if is_a(WHITE, characters, position):
+            if code_at(characters, mark) != DOT or _is_full_stop(characters, start, mark):
+                return position
+        elif mark > start and position == mark + 1 and is_run_on(characters, mark):
+            return position
+    return end
+
+
+@inlined
+def is_run_on(characters: Array, mark: int) -> bool:
+    """As in `ended.Next`, which text from a page often has."""
+    is_after_small = at(characters, mark - 1) & (LETTER | UPPER) == LETTER
+    return is_after_small and is_a(UPPER, characters, mark + 1)
+
+
+@inlined
+def _is_full_stop(characters: Array, start: int, dot: int) -> bool:
+    return code_at(characters, dot + 1) != DOT and not is_abbreviation(characters, start, dot)
+
+
+@outlined
+def is_abbreviation(characters: Array, start: int, dot: int) -> bool:
+    """Whether the dot follows one letter, as in `J.` and `e.g.`, or a listed word."""
+    packed, first = 0, dot
+    while first > start and is_a(ALPHANUMERIC, characters, first - 1):
+        if dot - first == _LONGEST_ABBREVIATION:
+            return False
+        packed |= min(lower_of(at(characters, first - 1)), FIRST_NON_ASCII) << 8 * (dot - first)
+        first -= 1
+    if dot - first == 1:
+        is_alone = first == start or not is_a(CLOSER, characters, first - 1)  # not as in `it's.`
+        return is_alone and is_a(LETTER, characters, first)
+    for index in range(len(_PACKED_ABBREVIATIONS)):
+        if packed == _PACKED_ABBREVIATIONS[index]:
+            return True
+    return False
+
+
+@outlined
+def count_sentences(characters: Array, start: int, end: int) -> int:
+    count = 0
+    while start < end:
+        start = sentence_end(characters, start, end)
+        count += 1
+    return count
+
+
+@outlined
+def measure_words(characters: Array, start: int, end: int) -> tuple[int, int]:
+    """How many lie between white space, and the length of the longest."""
+    words = longest = length = 0
+    for position in range(start, end):
+        length = choose(is_a(WHITE, characters, position), 0, length + 1)
+        words += length == 1
+        longest = max(longest, length)
+    return words, longest

@@ -1,0 +1,73 @@
+"""The tables of `[clean]`. Their kernels load only when one is built.
+
+The rules are judged once, for `dropped_documents`. `clean_documents` only rewrites the others.
+"""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+
+from corpus_assets.origins import Derived, Place, Setup, Supplied
+from corpus_assets.tables import Table, required
+from corpus_assets.text.cleaning.languages import language_code, stop_words
+from corpus_assets.text.cleaning.options import CleanOptions
+from corpus_assets.text.documents import MARK, document_columns, from_documents
+
+
+def _judges(options: CleanOptions, language: str | None, supplied: Mapping[str, Any]) -> object:
+    from corpus_assets.text.cleaning.cleaner import judges
+
+    return judges(options, language, supplied)
+
+
+def _dropped(documents: pa.RecordBatch, steps: Any, place: Place) -> Derived:
+    from corpus_assets.text.cleaning.cleaner import dropped_documents
+
+    return dropped_documents(documents, steps, place)
+
+
+def _clean(options: CleanOptions, documents: pa.RecordBatch, place: Place) -> Derived:
+    from corpus_assets.text.cleaning.cleaner import clean_documents
+
+    return clean_documents(options, documents, place)
+
+
+def clean_tables(options: CleanOptions, language: str | None, documents: Table) -> list[Table]:
+    code, columns = language_code(language, options), document_columns(documents)
+    limits = options.model_dump(include=set[str](options.rules))
+    supplied = (
+        *map(Supplied, [*options.bad_words, *options.blocked_urls]),
+        *(Supplied(name, "function") for name in options.filters),
+    )
+    dropped = Table(
+        name="dropped_documents",
+        description="One row per document that a rule dropped, as it was before cleaning.",
+        version=1,
+        settings={
+            **limits,
+            **options.model_dump(include={"bad_words", "blocked_urls", "filters"}),
+            "stop_words": stop_words(code, options),
+            "language": code,
+            "language_sample": options.language_sample_bytes if options.check_language else None,
+        },
+        origin=from_documents(
+            documents, transform=_dropped, setup=Setup(supplied, partial(_judges, options, code))
+        ),
+        columns=(
+            *columns,
+            required("reason", pa.string(), "The first rule that it failed.", "DICTIONARY"),
+            MARK,
+        ),
+    )
+    rewriting = {rule: values for rule, values in limits.items() if rule != "gopher"}
+    clean = Table(
+        name="clean_documents",
+        description="One row per kept document, with the `doc_id` that it had before cleaning.",
+        version=1,
+        settings={**rewriting, "mask": sorted(set(options.mask))},
+        origin=from_documents(documents, transform=partial(_clean, options), marks=dropped.name),
+        columns=columns,
+    )
+    return [dropped, clean]

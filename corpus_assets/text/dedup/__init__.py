@@ -1,0 +1,1 @@
+"""`[dedup]`: exact and near duplicates, and overlap with benchmarks."""

@@ -1,0 +1,52 @@
+"""Hashes of words and of their runs. A word is a run of letters and digits, in lower case."""
+
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from corpus_assets.arrays import Array, string_buffers
+from corpus_assets.kernels.characters import (
+    ALPHANUMERIC,
+    character_table,
+    lower_of,
+    mixed,
+    next_character,
+    room_for_longest,
+)
+from corpus_assets.kernels.jit import choose, inlined, outlined, unsigned
+from corpus_assets.kernels.lexing import at
+
+
+class Texts(NamedTuple):
+    table: Array
+    offsets: Array
+    text: Array
+    words: Array  # room for those of any one text
+
+    @classmethod
+    def of(cls, texts: pa.Array) -> "Texts":
+        return cls(character_table(), *string_buffers(texts), room_for_longest(texts))
+
+
+@outlined
+def hash_words(texts: Texts, row: int) -> int:
+    """Into `texts.words`. Returns their number."""
+    position, end = at(texts.offsets, row), at(texts.offsets, row + 1)
+    count = key = 0
+    was_inside = False
+    while position < end:
+        character, position = next_character(texts.table, texts.text, position)
+        is_inside = character & ALPHANUMERIC != 0
+        texts.words[unsigned(count)] = key
+        count += was_inside & (not is_inside)
+        key, was_inside = choose(is_inside, mixed(key, lower_of(character)), 0), is_inside
+    texts.words[unsigned(count)] = key
+    return count + was_inside
+
+
+@inlined
+def shingle(words: Array, first: int, size: int) -> int:
+    key = 0
+    for index in range(first, first + size):
+        key = mixed(key, at(words, index))
+    return key

@@ -1,0 +1,69 @@
+"""MinHash signatures, with 16 bits kept of each minimum."""
+
+from functools import cache
+
+import numpy as np
+import pyarrow as pa
+import xxhash
+
+from corpus_assets.arrays import Array, allocate, as_arrow, string_buffers
+from corpus_assets.kernels.jit import inlined, kernel, unsigned
+from corpus_assets.origins import Derived
+from corpus_assets.tables import ROW_KEY
+from corpus_assets.text.dedup.overlaps import Benchmarks
+from corpus_assets.text.dedup.shingles import Texts, hash_words, shingle
+from corpus_assets.text.options import DedupOptions
+
+_SPREAD = 0x9E3779B1
+
+
+@cache
+def _multipliers(count: int) -> Array:
+    return np.array([xxhash.xxh32_intdigest(b"", seed) | 1 for seed in range(count)], np.uint32)
+
+
+def signatures(
+    options: DedupOptions, documents: pa.RecordBatch, benchmarks: Benchmarks | None
+) -> Derived:
+    """`documents` has the text first."""
+    texts, length = documents.column(0), options.bands * options.band_size
+    offsets, data = string_buffers(texts)
+    bounds, view = offsets.tolist(), data.data
+    spans = map(view.__getitem__, map(slice, bounds, bounds[1:]))
+    hashes = np.fromiter(map(xxhash.xxh3_64_intdigest, spans), np.uint64, len(texts)).view(np.int64)
+    out, minima = allocate(len(texts) * length, np.uint16), np.empty(length, np.uint32)
+    _sign(Texts.of(texts), hashes, options.shingle_words, _multipliers(length), minima, out)
+    kind = pa.binary(out.itemsize * length)
+    rows = pa.table(documents.select(["file", "record"]))
+    rows = rows.append_column("text_hash", as_arrow(hashes))
+    rows = rows.append_column(
+        "signature", pa.Array.from_buffers(kind, len(texts), [None, pa.py_buffer(out)])
+    )
+    if not options.against:
+        return Derived(rows)
+    overlaps = benchmarks.overlaps(documents) if benchmarks else pa.nulls(len(rows), ROW_KEY)
+    counters = {"overlapping": len(rows) - overlaps.null_count}
+    return Derived(rows.append_column("overlaps", overlaps), counters=counters)
+
+
+@kernel
+def _sign(
+    texts: Texts, hashes: Array, size: int, multipliers: Array, minima: Array, out: Array
+) -> None:
+    for row in range(len(hashes)):
+        words = hash_words(texts, row)
+        for place in range(len(minima)):
+            minima[place] = 0xFFFFFFFF
+        for first in range(max(words - size + 1, 1)):
+            # Texts without words would all be alike, so each is its own shingle.
+            key = shingle(texts.words, first, min(size, words)) if words else hashes[row]
+            _lower(minima, multipliers, np.uint32(key), np.uint32(key >> 32))
+        for place in range(len(minima)):
+            out[unsigned(row * len(minima) + place)] = minima[place] * _SPREAD >> 16
+
+
+@inlined
+def _lower(minima: Array, multipliers: Array, low: np.uint32, high: np.uint32) -> None:
+    """In 32 bits, of which a vector holds twice as many, and yet from all 64 of the shingle."""
+    for place in range(len(minima)):
+        minima[place] = min(minima[place], np.uint32(multipliers[place] * low + high))
