@@ -6,19 +6,24 @@ GAMES ?= 1000000
 GIGABYTES ?= 1
 MINUTES ?= 10
 
-.PHONY: demo test test-slow test-torch test-exhaustive fuzz lint bench bench-pgn bench-text bench-loader bench-chess bench-web docs
+.PHONY: demo test test-slow test-torch test-peers test-exhaustive fuzz lint bench bench-pgn bench-text bench-loader bench-chess bench-web docs
 
 demo: .venv/.has-test
 	@$(BIN)/corpus demo .
 
 test: .venv/.has-test
-	$(BIN)/pytest -n auto -m "not (slow or torch or exhaustive)"
+	$(BIN)/pytest -n auto -m "not (slow or torch or peers or exhaustive)"
 
 test-slow: .venv/.has-test
 	$(BIN)/pytest -n auto -m slow
 
 test-torch: .venv/.has-test .venv/.has-torch
 	$(BIN)/pytest -n auto -m torch
+
+# The tokenizer is downloaded first, since tests reach no other machine.
+test-peers: .venv/.has-test .venv/datatrove/.ready
+	$(BIN)/hf download --quiet openai-community/gpt2 tokenizer.json
+	DATATROVE_PYTHON=$(CURDIR)/.venv/datatrove/bin/python $(BIN)/pytest -n auto -m peers
 
 test-exhaustive: .venv/.has-test
 	$(BIN)/pytest -n auto -m exhaustive

@@ -35,6 +35,7 @@ def measure_stages(unit: Path, texts: list[str], peer: str, gigabytes: float, gp
     build(folder, _SOURCE)
     for name, settings, table, target in stages:
         ours = build_on(folder, _SOURCE + settings, f"bench.{table}", "--jobs", "1")
+        build_on(folder, _SOURCE, "--prune")
         script = Path(__file__).with_name("web_peers.py")
         command = [peer, str(script), name, str(unit), str(folder), *[gpt2][: name == "tokens"]]
         theirs = size / float(subprocess.check_output(command, stderr=subprocess.DEVNULL))

@@ -86,6 +86,13 @@ class Project:
                         break
         return outcomes
 
+    def attempt(self, asset, source="s"):
+        """Only this asset's first partition, whatever its upstream's state. Returns the failure."""
+        config, inputs = load_config(self.folder), Inputs(self.folder)
+        listing = full_listing(inputs, self.lake, config.source(source))
+        builder = Builder(inputs, self.lake, Catalog(config, self.lake), Workers(1), Silent())
+        return builder.materialize(listing, asset, listing.partitions_of(asset)[0]).failure
+
     def rebuilt(self, **options):
         """Build, which has to succeed, and name what was written."""
         outcomes = self.build(**options)

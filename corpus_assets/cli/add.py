@@ -16,6 +16,7 @@ from corpus_assets.config.loading import read_config_text
 from corpus_assets.config.model import check_name
 from corpus_assets.config.templates import escape_braces, expand_months
 from corpus_assets.errors import ConfigError
+from corpus_assets.kinds import KINDS
 from corpus_assets.presets import PRESETS, Sections
 from corpus_assets.spelling import unknown
 from corpus_assets.storage.disk import replace_durably
@@ -30,6 +31,7 @@ def add_source(
     given: Sequence[str],
     name: str | None,
     options: Mapping[str, str | None],
+    tokenizer: str | None,
 ) -> None:
     """`options` are those of the presets, by their flags' names."""
     path = find_config(config_path)
@@ -44,6 +46,8 @@ def add_source(
         )
     else:
         sections = _file_sections(given, name, path.parent)
+    if tokenizer is not None:
+        _add_tokens(sections, tokenizer, path.parent)
     names = list(sections["sources"])
     for clash in set(names).intersection(taken):
         raise ConfigError(f"{path} already has a source {clash!r}. Pick another name with --name.")
@@ -91,15 +95,29 @@ def _file_sections(given: Sequence[str], name: str | None, folder: Path) -> Sect
     return {"sources": {name or _suggested_name(given): recognised | _path_settings(patterns)}}
 
 
+def _add_tokens(sections: Sections, tokenizer: str, folder: Path) -> None:
+    """A mix then counts tokens, of which documents have very different numbers."""
+    if os.path.exists(os.path.expanduser(tokenizer)):
+        tokenizer = _from_config_folder(tokenizer, folder).format()
+    for settings in sections["sources"].values():
+        if "tokens" not in KINDS[settings["kind"]].options.model_fields:
+            raise ConfigError(f"--tokenizer is for text, and this source is {settings['kind']}.")
+        settings["tokens"] = {"tokenizer": tokenizer}
+    for mix in sections.get("mixes", {}).values():
+        weights = mix["tables"].items()
+        mix["tables"] = {name.replace(".documents", ".tokens"): weight for name, weight in weights}
+
+
 def _as_toml(sections: Sections) -> str:
-    """Each as one section, with any tables in it written inline."""
+    """Each as one section, with its tables written inline and a stage as a section below it."""
     texts = []
     for group, named in sections.items():
         for name, settings in named.items():
             section = tomlkit.table()
             for key, value in settings.items():
-                section[key] = tomlkit.inline_table() if isinstance(value, dict) else value
-                if isinstance(value, dict):
+                is_inline = isinstance(value, dict) and key != "tokens"
+                section[key] = tomlkit.inline_table() if is_inline else value
+                if is_inline:
                     section[key].update(value)
             texts.append(tomlkit.dumps({group: {name: section}}))
     return "\n".join(texts)

@@ -99,6 +99,10 @@ def add(
             help="For mc4-nl: micro, tiny, small, medium, large or full; SIZE_en_nl adds English."
         ),
     ] = None,
+    tokenizer: Annotated[
+        str | None,
+        typer.Option(help="For text: a Hugging Face name or a tokenizer.json. It adds `tokens`."),
+    ] = None,
     base_url: Annotated[
         str | None, typer.Option(help="A mirror or a local folder with the preset's files.")
     ] = None,
@@ -107,9 +111,8 @@ def add(
     """Add local files or a preset to corpus.toml as a source, creating corpus.toml if need be."""
     from corpus_assets.cli.add import add_source
 
-    add_source(
-        config or context.obj, paths, name, {"months": months, "size": size, "base-url": base_url}
-    )
+    options = {"months": months, "size": size, "base-url": base_url}
+    add_source(config or context.obj, paths, name, options, tokenizer)
 
 
 @app.command()

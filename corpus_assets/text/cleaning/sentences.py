@@ -18,7 +18,7 @@ from corpus_assets.kernels.characters import (
     skip_all,
 )
 from corpus_assets.kernels.jit import choose, inlined, outlined
-from corpus_assets.kernels.lexing import DOT, FIRST_NON_ASCII, at
+from corpus_assets.kernels.lexing import DOT, FIRST_NON_ASCII, SPACE, at
 
 _ABBREVIATIONS = """
 mr mrs ms dr prof st mt jr sr gen gov rep rev sen inc ltd corp co bros vs
@@ -69,11 +69,19 @@ def is_abbreviation(characters: Array, start: int, dot: int) -> bool:
         first -= 1
     if dot - first == 1:
         is_alone = first == start or not is_a(CLOSER, characters, first - 1)  # not as in `it's.`
-        return is_alone and is_a(LETTER, characters, first)
+        return is_alone and is_a(LETTER, characters, first) and not _is_last_word(characters, first)
     for index in range(len(_PACKED_ABBREVIATIONS)):
         if packed == _PACKED_ABBREVIATIONS[index]:
             return True
     return False
+
+
+@inlined
+def _is_last_word(characters: Array, letter: int) -> bool:
+    """As in the Dutch `Dank u. Tot ziens.`"""
+    if is_a(UPPER, characters, letter) or letter == 0 or code_at(characters, letter - 1) != SPACE:
+        return False
+    return code_at(characters, letter + 2) == SPACE and is_a(UPPER, characters, letter + 3)
 
 
 @outlined
