@@ -21,7 +21,7 @@ from corpus_assets.chess.options import PgnOptions
 from corpus_assets.chess.positions import positions_of
 from corpus_assets.chess.positions_table import COLUMNS
 from corpus_assets.chess.scanner import scan_games
-from corpus_assets.storage.inputs import Inputs
+from corpus_assets.storage.unpacking import members
 from corpus_assets.streams import decode_loosely, narrowed
 from corpus_assets.workers import Workers
 
@@ -50,8 +50,8 @@ class Rate:
 
 
 def blocks_of(path: Path) -> Iterator[Block]:
-    with Inputs(Path.cwd()).open(str(path), Workers(1), lambda _: None) as members:
-        for member in members:
+    with path.open("rb") as file:
+        for member in members(file, Workers(1)):
             yield from cut_blocks(narrowed(member.content), PgnOptions().max_record_bytes)
 
 

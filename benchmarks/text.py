@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.harness import Build, at_least, at_most, build, join_copies, measured, report
-from corpus_assets.storage.inputs import Inputs
+from corpus_assets.storage.unpacking import members
 from corpus_assets.workers import Workers
 
 
@@ -36,8 +36,8 @@ WORKS = [
 
 
 def unpacked_bytes(path: Path) -> int:
-    with Inputs(Path.cwd()).open(str(path), Workers(1), lambda _: None) as members:
-        return sum(len(chunk) for member in members for chunk in member.content)
+    with path.open("rb") as file:
+        return sum(len(chunk) for member in members(file, Workers(1)) for chunk in member.content)
 
 
 def build_work(work: Work, folder: Path, jobs: int) -> Build:

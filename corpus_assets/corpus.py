@@ -39,7 +39,7 @@ class Corpus:
 
         The result is a DuckDB relation: call `fetchall`, `to_arrow_table`, `df` or `pl` on it.
         """
-        connection = Catalog(self._config, Lake(self._config.lake)).connect()
+        connection = Catalog(self._config, Lake.of(self._config)).connect()
         return connection.sql(query, params=params)
 
     def loader(

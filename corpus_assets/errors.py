@@ -19,7 +19,7 @@ class DataError(CorpusError):
 
 
 @contextmanager
-def needing_extra(name: str) -> Iterator[None]:
+def needing_extra(name: str, extra: str | None = None) -> Iterator[None]:
     """Around the import of a module that needs the package of this name."""
     try:
         yield
@@ -27,7 +27,8 @@ def needing_extra(name: str) -> Iterator[None]:
         if error.name != name:
             raise
         raise ModuleNotFoundError(
-            f'This needs {name}. In a checkout of corpus-assets: pip install ".[{name}]"', name=name
+            f'This needs {name}. In a checkout of corpus-assets: pip install ".[{extra or name}]"',
+            name=name,
         ) from None
 
 

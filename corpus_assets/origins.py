@@ -1,5 +1,6 @@
 """The ways in which a table is made, and what its functions are given and give back."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Protocol
@@ -93,12 +94,21 @@ class Unique(NamedTuple):
     time_column: str  # one that equal ids agree on
 
 
+class Boundaries(NamedTuple):
+    """Where a file can be cut, so that its pieces hold the same records."""
+
+    pattern: re.Pattern[bytes]  # ends at one
+    holds_before: Callable[[bytes], bool] = lambda following: True
+    obstacle: Callable[[bytes], str | None] = lambda head: None  # why this file cannot be
+
+
 @dataclass(frozen=True)
 class FromFiles:
     """A table with one row per record of the source's files."""
 
     # Cuts one file into blocks, each as a call that parses it. Any thread may make the calls.
     read: Callable[[Stream], Iterator[Callable[[], Parsed]]]
+    boundaries: Boundaries
     id_column: str
     rows_per_part: int
     bytes_per_part: int  # in memory; a part also ends with the block that takes it past this

@@ -37,6 +37,7 @@ class Stream:
         self._chunks = iter(chunks)
         self._pending: deque[memoryview] = deque()
         self._fill: Fill | None = None
+        self.follows_boundary = False  # as all shards of a cut file do, but for the first
 
     @classmethod
     def filled_by(cls, fill: Fill) -> "Stream":

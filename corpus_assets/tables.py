@@ -51,6 +51,7 @@ class Table:
     columns: tuple[Column, ...]
     origin: Origin
     settings: Mapping[str, Any] = field(default_factory=dict)  # those that shape its rows
+    size_ratio: float = 1  # its usual bytes for each of its upstream's, or of a packed input's
     is_default: bool = True  # whether it is built when `tables` is not set
     is_switched_on: bool = False  # by a section of its own, whatever `tables` says
 

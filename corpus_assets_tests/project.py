@@ -17,8 +17,9 @@ from corpus_assets.config import load_config
 from corpus_assets.kinds import KINDS
 from corpus_assets.pipeline.builder import Builder
 from corpus_assets.pipeline.orphans import full_listing
-from corpus_assets.pipeline.status import plan_runs, source_status
-from corpus_assets.storage.catalog import Catalog
+from corpus_assets.pipeline.outcomes import Notes
+from corpus_assets.pipeline.planning import plan_runs
+from corpus_assets.pipeline.status import statuses_of
 from corpus_assets.storage.inputs import Inputs
 from corpus_assets.storage.lake import Lake
 from corpus_assets.streams import Stream
@@ -45,17 +46,10 @@ class Ran(NamedTuple):
     err: str
 
 
-class Silent:
-    def start(self, address, total_bytes): ...
-    def advance(self, done_bytes): ...
-    def note(self, message): ...
-    def finish(self, outcome): ...
-
-
 class Project:
     def __init__(self, folder, capfd):
         self.folder, self._capfd = folder, capfd
-        self.lake = Lake(folder / "lake")
+        self.lake = Lake(folder / "lake", folder / "lake")
 
     def write(self, name, content):
         path = self.folder / name
@@ -63,34 +57,32 @@ class Project:
         path.write_bytes(content.encode() if isinstance(content, str) else content)
         return path
 
-    def declare(self, path, **settings):
-        """Make `s` the only source."""
+    def declare(self, path, top=None, **settings):
+        """Make `s` the only source. `top` are the keys outside it."""
         source = {"kind": "pgn", "path": path, **settings}
-        self.write("corpus.toml", tomlkit.dumps({"sources": {"s": source}}))
+        self.write("corpus.toml", tomlkit.dumps({**(top or {}), "sources": {"s": source}}))
 
     def listing(self):
-        return Inputs(self.folder).list(load_config(self.folder).source("s"))
+        return Inputs.of(config := load_config(self.folder)).list(config.source("s"))
 
     def build(self, jobs=1, force=False):
         """The pipeline without Dagster, which is ten times quicker. Returns the outcomes."""
-        config, inputs, outcomes = load_config(self.folder), Inputs(self.folder), []
+        config, outcomes = load_config(self.folder), []
         with Workers(jobs) as workers:
-            builder = Builder(inputs, self.lake, Catalog(config, self.lake), workers, Silent())
-            listings = [full_listing(inputs, self.lake, s) for s in config.sources.values()]
-            statuses = [source_status(inputs, self.lake, listing) for listing in listings]
+            builder = Builder.of(config, workers, Notes())
+            statuses = statuses_of(builder.inputs, builder.lake, config.sources.values())
             named = {address for status in statuses for address in status.conditions}
             for run in plan_runs(statuses, named, force):
                 for asset in run.assets:
                     outcomes.append(builder.materialize(run.listing, asset, run.partition, force))
-                    if outcomes[-1].failure:
+                    if not outcomes[-1].manifest:
                         break
         return outcomes
 
     def attempt(self, asset, source="s"):
         """Only this asset's first partition, whatever its upstream's state. Returns the failure."""
-        config, inputs = load_config(self.folder), Inputs(self.folder)
-        listing = full_listing(inputs, self.lake, config.source(source))
-        builder = Builder(inputs, self.lake, Catalog(config, self.lake), Workers(1), Silent())
+        builder = Builder.of(config := load_config(self.folder), Workers(1), Notes())
+        listing = full_listing(builder.inputs, builder.lake, config.source(source))
         return builder.materialize(listing, asset, listing.partitions_of(asset)[0]).failure
 
     def rebuilt(self, **options):
@@ -143,9 +135,14 @@ class Project:
 
 def read_all(kind, content, **options):
     """One file through a kind's reader: its rows, and its rejects as (record, reason)."""
+    stream = Stream([content.encode() if isinstance(content, str) else content])
+    return read_stream(kind, stream, **options)
+
+
+def read_stream(kind, stream, **options):
     read = KINDS[kind].tables(KINDS[kind].options(**options))[0].origin.read
     rows, rejects, before = [], [], 0
-    for parse in read(Stream([content.encode() if isinstance(content, str) else content])):
+    for parse in read(stream):
         parsed = parse()
         parsed.rows.validate(full=True)
         assert parsed.records == len(parsed.rows) + len(parsed.rejects)

@@ -1,12 +1,12 @@
 """Cutting a stream of PGN into blocks of whole games, so that threads can share one file."""
 
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from corpus_assets.arrays import Array
+from corpus_assets.chess.boundaries import BETWEEN_GAMES
 from corpus_assets.chess.comments import QUOTED_TAG_REACH
 from corpus_assets.chess.scan import NO_RESULT
 from corpus_assets.chess.scanner import scan_games
@@ -17,11 +17,6 @@ from corpus_assets.streams import Stream
 
 BLOCK_BYTES = 8 << 20
 _SEARCHED_BYTES = 1 << 14
-# A line of moves that ends in a result, and after it a tag.
-_GAME_BOUNDARY = re.compile(
-    rb'[\r\n](?![\s\[;%])[^\r\n;\[]*(?:\[%[^\r\n;\[]*)*(?:1-0|0-1|1/2|\*)\s*[\r\n](?=\[\w+ ")'
-)
-_BRACE = re.compile(rb"[{}]")
 
 
 class Block(NamedTuple):
@@ -33,7 +28,7 @@ class Block(NamedTuple):
 
 def cut_blocks(stream: Stream, limit: int, block_bytes: int = BLOCK_BYTES) -> Iterator[Block]:
     """The games of the blocks are those of the whole text, wherever the cuts fall."""
-    rest, follows_result, offset = b"", False, 0
+    rest, follows_result, offset = b"", stream.follows_boundary, 0
     while True:
         buffer, size, is_last = refill(stream, memoryview(rest), block_bytes, limit)
         if is_last:
@@ -58,9 +53,9 @@ def _find_cut(buffer: Array, size: int) -> tuple[int, bool]:
     latest = size - QUOTED_TAG_REACH
     if latest <= 0:
         return 0, False
-    for boundary in _GAME_BOUNDARY.finditer(buffer.data, max(latest - _SEARCHED_BYTES, 0), latest):
-        brace = _BRACE.search(buffer.data, boundary.end(), boundary.end() + QUOTED_TAG_REACH)
-        if brace is None or brace[0] == b"{":
+    first = max(latest - _SEARCHED_BYTES, 0)
+    for boundary in BETWEEN_GAMES.pattern.finditer(buffer.data, first, latest):
+        if BETWEEN_GAMES.holds_before(buffer[boundary.end() :][:QUOTED_TAG_REACH].tobytes()):
             return boundary.end(), True
     # Games without tags or results, or very long ones: only the scanner knows where they start.
     games = scan_games(pad(buffer, size)).games

@@ -9,11 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpus_assets.options import ReadingOptions
-from corpus_assets.origins import Derived, FromFiles, FromTable, Parsed
+from corpus_assets.origins import Boundaries, Derived, FromFiles, FromTable, Parsed
 from corpus_assets.streams import Stream, narrowed
 from corpus_assets.tables import Column, Kind, Table, list_of, required
 
 _RATINGS_THEN_FEN = re.compile(rb"(?:^|[\r\n])\W*\d+\s+\d+\s+(?:[1-8pnbrqkPNBRQK]+/){7}")
+_BEFORE_RATINGS = Boundaries(re.compile(rb"\n(?=\d{1,4} \d{1,4}\r?\n)"))
 
 
 def _read(options: ReadingOptions, stream: Stream) -> Iterator[Callable[[], Parsed]]:
@@ -26,7 +27,9 @@ def _read(options: ReadingOptions, stream: Stream) -> Iterator[Callable[[], Pars
 
 def _games_from(options: ReadingOptions) -> FromFiles:
     read = partial(_read, options)
-    return FromFiles(read, id_column="game_id", rows_per_part=8192, bytes_per_part=64 << 20)
+    return FromFiles(
+        read, _BEFORE_RATINGS, id_column="game_id", rows_per_part=8192, bytes_per_part=64 << 20
+    )
 
 
 def _evaluations(games: pa.RecordBatch) -> Derived:
@@ -43,6 +46,7 @@ _STRINGS = list_of(pa.string())
 
 EVALUATED_GAMES = Table(
     name="evaluated_games",
+    size_ratio=1.3,
     description="One row per game, with the position and its score after every move.",
     version=1,
     origin=_games_from(ReadingOptions()),
@@ -62,6 +66,7 @@ EVALUATED_GAMES = Table(
 
 EVALUATIONS = Table(
     name="evaluations",
+    size_ratio=1.2,
     description="One row per evaluated position.",
     version=1,
     is_default=False,

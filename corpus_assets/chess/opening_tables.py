@@ -47,6 +47,7 @@ def opening_tables(given: OpeningsOptions | None) -> tuple[Table, Table]:
     options = given or OpeningsOptions()
     counts = Table(
         name="opening_counts",
+        size_ratio=0.1,
         description="As `openings`, for one part of `games`. It saves replaying old partitions.",
         version=1,
         settings={"plies": options.plies},
@@ -63,6 +64,7 @@ def opening_tables(given: OpeningsOptions | None) -> tuple[Table, Table]:
     )
     openings = Table(
         name="openings",
+        size_ratio=0.5,
         description="One row per early position and move, over all splits; commonest first.",
         version=1,
         settings={"min_games": options.min_games},

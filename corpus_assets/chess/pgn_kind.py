@@ -7,6 +7,7 @@ from functools import partial
 
 import pyarrow as pa
 
+from corpus_assets.chess.boundaries import BETWEEN_GAMES
 from corpus_assets.chess.fen_kind import EVALUATED_GAMES, EVALUATIONS
 from corpus_assets.chess.macros import MACROS
 from corpus_assets.chess.opening_tables import opening_tables
@@ -44,6 +45,7 @@ def _per_ply(name: str, entry: pa.DataType, description: str) -> Column:
 def _games_from(options: PgnOptions) -> FromFiles:
     return FromFiles(
         partial(_read, options),
+        BETWEEN_GAMES,
         id_column="game_id",
         rows_per_part=65_536,
         bytes_per_part=256 << 20,
@@ -56,6 +58,7 @@ def _games_from(options: PgnOptions) -> FromFiles:
 
 GAMES = Table(
     name="games",
+    size_ratio=0.95,
     description="One row per game, with every move checked to be legal.",
     version=1,
     origin=_games_from(PgnOptions()),

@@ -95,6 +95,7 @@ def positions_table(options: PositionsOptions) -> Table:
     names = [column.name for column in columns]
     return Table(
         name="positions",
+        size_ratio=2.25,
         description="One row per move: the moment before it, from the mover's side.",
         version=1,
         settings=options.model_dump(exclude_defaults=True),

@@ -21,7 +21,7 @@ from corpus_assets.presets import PRESETS, Sections
 from corpus_assets.spelling import unknown
 from corpus_assets.storage.disk import replace_durably
 from corpus_assets.storage.inputs import Inputs
-from corpus_assets.storage.listing import name_as_text
+from corpus_assets.storage.patterns import name_as_text
 
 _LICHESS_DUMP = re.compile(r"(.*lichess_db_\w+_)(\d{4}-(?:0[1-9]|1[0-2]))(\.pgn[.\w]*)")
 
@@ -36,7 +36,8 @@ def add_source(
     """`options` are those of the presets, by their flags' names."""
     path = find_config(config_path)
     text = read_config_text(path) if path.exists() else ""
-    taken = parse_config(text, path).sources
+    before = parse_config(text, path)
+    taken, inputs = before.sources, Inputs.of(before)
     chosen = {flag: value for flag, value in options.items() if value is not None}
     if len(given) == 1 and given[0] in PRESETS and (chosen or not os.path.exists(given[0])):
         sections = _preset_sections(given[0], name, chosen, path.parent)
@@ -45,7 +46,7 @@ def add_source(
             f"--{next(iter(chosen))} is for presets: {unknown('preset', given[0], PRESETS)}"
         )
     else:
-        sections = _file_sections(given, name, path.parent)
+        sections = _file_sections(given, name, inputs)
     if tokenizer is not None:
         _add_tokens(sections, tokenizer, path.parent)
     names = list(sections["sources"])
@@ -55,8 +56,8 @@ def add_source(
     added = _as_toml(sections)
     text = f"{text.rstrip()}\n\n{added}".lstrip()
     config = parse_config(text, path)
-    listings = [Inputs(config.folder).list(config.source(name)) for name in names]
-    partitions = [partition for listing in listings for partition in listing.partitions.values()]
+    listings = [inputs.list(config.source(name)) for name in names]
+    partitions = [partition for listing in listings for partition in listing.with_waiting.values()]
     if not partitions:
         raise ConfigError(
             f"No file in {given[0]} is named as its kind is. Name the files, or a glob."
@@ -66,8 +67,6 @@ def add_source(
     say(f"That makes {counted(len(partitions), 'partition')}. Next: corpus build {' '.join(names)}")
     if "encoding" in sections["sources"][names[0]]:
         warn("The text is not UTF-8, and `encoding` is a guess. Check its accents after the build.")
-    if any(is_url(file) for partition in partitions for file in partition.files):
-        warn("`corpus build` does not fetch URLs. Download the files, and point `path` at them.")
 
 
 def _preset_sections(
@@ -87,12 +86,12 @@ def _preset_sections(
     return preset.sections(name or preset.default_name, chosen[preset.option], base)
 
 
-def _file_sections(given: Sequence[str], name: str | None, folder: Path) -> Sections:
-    for url in filter(is_url, given):
-        raise ConfigError(f"{url} is a URL, and only local files can be added. Download it first.")
-    recognised = recognise(given)
-    patterns = list(dict.fromkeys(_from_config_folder(pattern, folder) for pattern in given))
-    return {"sources": {name or _suggested_name(given): recognised | _path_settings(patterns)}}
+def _file_sections(given: Sequence[str], name: str | None, inputs: Inputs) -> Sections:
+    recognised = recognise(given, inputs)
+    folder = inputs.folder
+    patterns = [escape_braces(p) if is_url(p) else _from_config_folder(p, folder) for p in given]
+    settings = recognised | _path_settings(list(dict.fromkeys(patterns)))
+    return {"sources": {name or _suggested_name(given): settings}}
 
 
 def _add_tokens(sections: Sections, tokenizer: str, folder: Path) -> None:

@@ -4,22 +4,27 @@ import time
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
 from threading import Event
 
 from rich.filesize import decimal
 
+from corpus_assets.cli.forecast import show_forecast, warn_of_shortages
 from corpus_assets.cli.interrupts import interruptible
 from corpus_assets.cli.progress import BuildProgress
 from corpus_assets.cli.status import print_table, report_leftovers, report_unmatched
 from corpus_assets.cli.terminal import counted, duration, say, warn
-from corpus_assets.config import Config
+from corpus_assets.config import Config, Source
 from corpus_assets.errors import ConfigError
 from corpus_assets.orchestration.home import dagster_home, needs_repair
-from corpus_assets.pipeline.builder import Outcome
+from corpus_assets.pipeline.downloads import ask_servers
+from corpus_assets.pipeline.estimates import estimate
 from corpus_assets.pipeline.housekeeping import clean_up, prune_before_building
-from corpus_assets.pipeline.orphans import full_listing
+from corpus_assets.pipeline.outcomes import Outcome
+from corpus_assets.pipeline.planning import Run, plan_runs, select_assets, select_keys
 from corpus_assets.pipeline.setups import check_setups
-from corpus_assets.pipeline.status import Run, plan_runs, select_assets, select_keys, source_status
+from corpus_assets.pipeline.status import SourceStatus, statuses_of
 from corpus_assets.spelling import listed
 from corpus_assets.storage.catalog import Catalog
 from corpus_assets.storage.commits import remove
@@ -36,6 +41,7 @@ class Request:
     jobs: int | None = None
     force: bool = False
     prune: bool = False
+    dry_run: bool = False
 
 
 def run_build(config: Config, request: Request) -> bool:
@@ -44,64 +50,111 @@ def run_build(config: Config, request: Request) -> bool:
         return _build(config, request, interrupted)
 
 
+@dataclass(frozen=True)
+class _Scope:
+    """What a request covers."""
+
+    config: Config
+    request: Request
+    inputs: Inputs
+    lake: Lake
+
+    @cached_property
+    def assets(self) -> dict[str, list[str]]:
+        return select_assets(self.config, self.request.targets)
+
+    @property
+    def sources(self) -> list[Source]:
+        return [self.config.source(name) for name in self.assets]
+
+    def statuses(self) -> list[SourceStatus]:
+        return statuses_of(self.inputs, self.lake, self.sources)
+
+    def keys(self, statuses: list[SourceStatus]) -> dict[str, list[str]]:
+        return select_keys([status.listing for status in statuses], self.request.partitions)
+
+    def runs(self, statuses: list[SourceStatus]) -> list[Run]:
+        wanted = zip(statuses, self.assets.values(), self.keys(statuses).values(), strict=True)
+        named = {a for status, assets, keys in wanted for a in status.named(assets, keys)}
+        return plan_runs(statuses, named, self.request.force)
+
+
 def _build(config: Config, request: Request, interrupted: Event) -> bool:
     if not config.sources:
         raise ConfigError(f"{config.path} declares no source. Add one with `corpus add PATH`.")
-    started, inputs, lake = time.monotonic(), Inputs(config.folder), Lake(config.lake)
-    catalog, assets = Catalog(config, lake), select_assets(config, request.targets)
-    if request.prune and (
-        request.partitions or any(t not in config.sources for t in request.targets)
-    ):
+    started, inputs, lake = time.monotonic(), Inputs.of(config, request.dry_run), Lake.of(config)
+    catalog, scope = Catalog(config, lake), _Scope(config, request, inputs, lake)
+    sources = scope.sources
+    if request.prune and (request.partitions or set(request.targets).difference(config.sources)):
         raise ConfigError("--prune is for whole sources. Leave out the table and --partition.")
-    for name in assets if request.prune else ():
-        if forgotten := prune_before_building(inputs, catalog, inputs.list(config.source(name))):
-            say(f"Dropping the rows of {listed(forgotten)} from {name}.")
-    listings = [full_listing(inputs, lake, config.source(name)) for name in assets]
-    keys = select_keys(listings, request.partitions)
-    statuses = {item.source.name: source_status(inputs, lake, item) for item in listings}
-    named = {a for name, s in statuses.items() for a in s.named(assets[name], keys[name])}
-    runs = plan_runs(statuses.values(), named, request.force)
-    due = dict.fromkeys((run.listing.source.name, asset) for run in runs for asset in run.assets)
-    check_setups(inputs, config, due)
-    unmatched = sum(report_unmatched(status) for status in statuses.values())
-    outcomes, crashes = list[Outcome](), 0
-    if runs or needs_repair(dagster_home(config)):
-        outcomes, crashes = _launch(config, runs, request.jobs, interrupted)
+    if request.prune and request.dry_run:
+        raise ConfigError("--prune has no dry run. `corpus status` lists what it would delete.")
+    ask_servers(inputs, sources, warn)
+    for source in sources if request.prune else ():
+        if forgotten := prune_before_building(inputs, catalog, inputs.list(source)):
+            say(f"Dropping the rows of {listed(forgotten)} from {source.name}.")
+    runs = scope.runs(statuses := scope.statuses())
+    unmatched = sum(map(report_unmatched, statuses))
     if runs:
-        statuses = {item.source.name: source_status(inputs, lake, item) for item in listings}
-    if clean_up(catalog, list(statuses.values())):
-        statuses = {item.source.name: source_status(inputs, lake, item) for item in listings}
-    for name, status in statuses.items():
+        forecast = estimate(inputs, lake, statuses, runs)
+        if request.dry_run:
+            show_forecast(runs, forecast)
+        warn_of_shortages(forecast)
+
+    outcomes, launched, crashes = list[Outcome](), 0, 0
+    if not request.dry_run:
+        due = (address[:2] for run in runs for address in run.addresses)
+        check_setups(inputs, config, dict.fromkeys(due))
+        if runs or needs_repair(dagster_home(config)):
+            outcomes, launched, crashes = _launch(scope, runs, interrupted)
+        statuses = scope.statuses() if runs else statuses
+        statuses = scope.statuses() if clean_up(inputs, catalog, statuses) else statuses
+    for status in statuses:
         if request.prune and status.orphans:
             remove(catalog, status.orphans)
-            say(f"Deleted {counted(len(status.orphans), 'orphaned partition')} of {name}.")
+            orphans = counted(len(status.orphans), "orphaned partition")
+            say(f"Deleted {orphans} of {status.listing.source.name}.")
         else:
             report_leftovers(status)
 
     failures = sum(outcome.failure is not None for outcome in outcomes) + crashes
-    if runs:
-        _summarise(outcomes, len(runs), failures, time.monotonic() - started)
-    elif not unmatched:
-        say(f"Nothing to do: {counted(sum(map(len, keys.values())), 'partition')} up to date.")
+    if launched:
+        _summarise(outcomes, launched, failures, time.monotonic() - started)
+    elif not (runs or unmatched):
+        fresh = sum(map(len, scope.keys(statuses).values()))
+        say(f"Nothing to do: {counted(fresh, 'partition')} up to date.")
     return not (failures or unmatched)
 
 
-def _launch(
-    config: Config, runs: list[Run], jobs: int | None, interrupted: Event
-) -> tuple[list[Outcome], int]:
-    """Also returns the number of runs that ended in an error that is not the data's."""
-    from corpus_assets.orchestration.launch import launch  # Dagster takes over a second to import
+def _launch(scope: _Scope, runs: list[Run], interrupted: Event) -> tuple[list[Outcome], int, int]:
+    """Also returns the number of runs, and of those that ended in an error that is not the data's.
 
-    inputs, crashes = Inputs(config.folder), 0
-    with BuildProgress([sum(map(inputs.size, run.partition.files)) for run in runs]) as progress:
-        for run, error in launch(config, runs, jobs, progress):
-            if interrupted.is_set():
-                raise KeyboardInterrupt
-            progress.end_run()
-            if error:
-                crashes += 1
-                warn(f"{run.listing.source.name} {run.partition.id.key}: {error}", label="failed")
-    return progress.outcomes, crashes
+    Each later stage is planned again, since the one before it may have left most of it fresh.
+    """
+    from corpus_assets.orchestration.launch import launching  # Dagster is slow to import
+
+    launched = crashes = 0
+    with (
+        BuildProgress(
+            [sum(map(scope.inputs.size, run.partition.files)) for run in runs]
+        ) as progress,
+        launching(scope.config, scope.request.jobs, progress) as launcher,
+    ):
+        for stage, group in groupby(runs, lambda run: run.stage):
+            due = planned = list(group)
+            if launched:
+                due = [run for run in scope.runs(scope.statuses()) if run.stage == stage]
+            for _ in planned[len(due) :]:
+                progress.end_run()
+            for run, error in launcher.launch(due):
+                if interrupted.is_set():
+                    raise KeyboardInterrupt
+                progress.end_run()
+                launched, crashes = launched + 1, crashes + bool(error)
+                if error:
+                    name = f"{run.listing.source.name} {run.partition.id.key}"
+                    warn(f"{name}: {error}", label="failed")
+    return progress.outcomes, launched, crashes
 
 
 def _summarise(outcomes: list[Outcome], runs: int, failures: int, seconds: float) -> None:

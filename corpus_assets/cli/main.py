@@ -85,8 +85,8 @@ def add(
     paths: Annotated[
         list[str],
         typer.Argument(
-            metavar="PATH...|PRESET",
-            help="Files, folders or quoted globs; or lichess, lichess-evals or mc4-nl.",
+            metavar="PATH...|URL...|PRESET",
+            help="Files, folders, quoted globs or URLs; or lichess, lichess-evals or mc4-nl.",
         ),
     ],
     name: Annotated[str | None, typer.Option(help="The source's name in SQL and Dagster.")] = None,
@@ -108,7 +108,7 @@ def add(
     ] = None,
     config: ConfigOption = None,
 ) -> None:
-    """Add local files or a preset to corpus.toml as a source, creating corpus.toml if need be."""
+    """Add files, URLs or a preset to corpus.toml as a source, creating corpus.toml if need be."""
     from corpus_assets.cli.add import add_source
 
     options = {"months": months, "size": size, "base-url": base_url}
@@ -131,12 +131,15 @@ def build(
     prune: Annotated[
         bool, typer.Option("--prune", help="Delete the rows of files that `path` no longer finds.")
     ] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only show what it would fetch, build and need.")
+    ] = False,
     config: ConfigOption = None,
 ) -> None:
     """Build what is missing or stale, upstream included."""
     from corpus_assets.cli.build import Request, run_build
 
-    request = Request(targets or [], partition or [], jobs, force, prune)
+    request = Request(targets or [], partition or [], jobs, force, prune, dry_run)
     raise typer.Exit(0 if run_build(_load(context, config), request) else DATA_FAILED)
 
 
@@ -146,7 +149,7 @@ def status(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with the keys.")] = False,
     config: ConfigOption = None,
 ) -> None:
-    """Show which partitions are fresh, stale, missing or failed."""
+    """Show which partitions are fresh, stale, missing, failed or waiting."""
     from corpus_assets.cli.status import show_status
 
     show_status(_load(context, config), as_json)

@@ -10,7 +10,7 @@ from rich import progress as bars
 from rich.filesize import decimal
 
 from corpus_assets.cli.terminal import counted, duration, stderr, warn
-from corpus_assets.pipeline.builder import Outcome
+from corpus_assets.pipeline.outcomes import Outcome
 from corpus_assets.spelling import printable
 from corpus_assets.storage.manifest import Address
 from corpus_assets.tables import RAW
@@ -86,7 +86,7 @@ class BuildProgress:
         if outcome.failure is not None:
             warn(f"{outcome.address}: {outcome.failure}", label="failed")
         elif manifest and seconds is not None and manifest.table != RAW:
-            read = int(self._bars.tasks[self._step].total or 0)
+            read = outcome.read_bytes
             stderr.print(
                 printable(f"{outcome.address}: {counted(manifest.counts.rows, 'row')} from ")
                 + f"{decimal(read)} in {duration(seconds)} ({decimal(int(read / seconds))}/s)"
@@ -96,7 +96,7 @@ class BuildProgress:
                     warn(f"{outcome.address}: {verdict.problem}")
 
     def end_run(self) -> None:
-        self._runs_done += 1
+        self._runs_done = min(self._runs_done + 1, len(self._input_bytes))
         self._show_runs(self._input_bytes[self._runs_done - 1])
 
     def _show_runs(self, done_bytes: int) -> None:

@@ -1,14 +1,18 @@
 """Telling the kind of some files, and a text's encoding, for `corpus add`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from io import BytesIO
 from pathlib import Path
 
-from corpus_assets.errors import ConfigError
+from corpus_assets.config.operations import check_url, is_url
+from corpus_assets.errors import ConfigError, DataError
 from corpus_assets.kinds import KINDS
 from corpus_assets.storage.inputs import Inputs
-from corpus_assets.storage.listing import locate, matches
+from corpus_assets.storage.patterns import is_wanted, locate, matches, remote_glob
 from corpus_assets.storage.stand_ins import stand_in
-from corpus_assets.storage.unpacking import plain_name
+from corpus_assets.storage.unpacking import Member, members, plain_name
 from corpus_assets.streams import Stream, narrowed
 from corpus_assets.tables import Kind
 from corpus_assets.text.decoding import encoding_to_declare
@@ -17,14 +21,15 @@ from corpus_assets.workers import Workers
 
 _HEAD_BYTES = 1 << 12
 _DECODED_BYTES = 8 << 20
+_FETCHED_BYTES = 2 << 20
 _MOST_SAMPLED = 20
 _SUFFIXES = tuple(suffix for kind in KINDS.values() for suffix in kind.suffixes)
 
 
-def recognise(patterns: Sequence[str]) -> dict[str, str]:
+def recognise(patterns: Sequence[str], inputs: Inputs) -> dict[str, str]:
     """The `kind`, and the `encoding` if needed. A folder or glob goes by its largest file."""
-    inputs = Inputs(Path.cwd())
-    largest = [max(_existing_files(pattern), key=inputs.size) for pattern in patterns]
+    inputs = replace(inputs, folder=Path.cwd())
+    largest = [max(_existing_files(inputs, pattern), key=inputs.size) for pattern in patterns]
     largest.sort(key=inputs.size, reverse=True)
     found = {
         file: _settings_for(inputs, file) for file in largest[:_MOST_SAMPLED] if inputs.size(file)
@@ -41,8 +46,10 @@ def recognise(patterns: Sequence[str]) -> dict[str, str]:
     return settings
 
 
-def _existing_files(pattern: str) -> list[str]:
-    here = Path.cwd()
+def _existing_files(inputs: Inputs, pattern: str) -> list[str]:
+    here = inputs.folder
+    if is_url(pattern):
+        return _remote_files(inputs, pattern)
     files = [name for name, _ in matches(here, pattern, _SUFFIXES) if locate(here, name).exists()]
     if files:
         return files
@@ -53,11 +60,52 @@ def _existing_files(pattern: str) -> list[str]:
     raise ConfigError(f"No file matches {pattern}.")
 
 
+def _remote_files(inputs: Inputs, url: str) -> list[str]:
+    try:
+        check_url(url)
+        if not (split := remote_glob(url)):
+            return [url]
+        inputs.cache.list_again(*split)
+    except ValueError as error:
+        raise ConfigError(str(error)) from None
+    except DataError as error:
+        raise DataError(f"{url}: {error}") from None
+    paths = inputs.cache.listed(*split) or []
+    if found := [p for p in paths if not url.endswith("/") or is_wanted(p, _SUFFIXES)]:
+        return [split[0] + path for path in found]
+    raise ConfigError(f"No file matches {url}.")
+
+
+@contextmanager
+def _members(inputs: Inputs, file: str) -> Iterator[Iterator[Member]]:
+    """Of a URL, only the start is fetched."""
+    if not is_url(file):
+        with inputs.open(file, Workers(1), lambda _: None) as found:
+            yield found
+        return
+    try:
+        start = inputs.cache.read(file, most=_FETCHED_BYTES)[0]
+    except DataError as error:
+        raise DataError(f"{file}: {error}") from None
+    yield _readable(members(BytesIO(start), Workers(1)))
+
+
+def _readable(found: Iterator[Member]) -> Iterator[Member]:
+    """As far as they can be unpacked."""
+
+    def chunks(content: Stream) -> Iterator[bytes]:
+        with suppress(DataError):
+            yield from iter(lambda: content.read(_HEAD_BYTES), b"")
+
+    with suppress(DataError):
+        yield from (Member(member.name, Stream(chunks(member.content))) for member in found)
+
+
 def _settings_for(inputs: Inputs, file: str) -> dict[str, str]:
     """An archive goes by its first member that is more than plain text, if it has one."""
     as_text = None
-    with inputs.open(file, Workers(1), lambda _: None) as members:
-        for _, member in zip(range(_MOST_SAMPLED), members, strict=False):
+    with _members(inputs, file) as found:
+        for _, member in zip(range(_MOST_SAMPLED), found, strict=False):
             start, name = member.content.read(_DECODED_BYTES), plain_name(member.name or file)
             head = narrowed(Stream([start[:_HEAD_BYTES]])).read(_HEAD_BYTES)
             if not member.name and (problem := stand_in(name, head, "by name")):

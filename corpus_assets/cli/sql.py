@@ -23,7 +23,7 @@ _JSON_BATCH_ROWS = 4096
 
 def run_query(config: Config, query: str, output: str) -> None:
     """Nothing is printed until the query has ended, so that it can start again if it must."""
-    catalog = Catalog(config, Lake(config.lake))
+    catalog = Catalog(config, Lake.of(config))
     with TemporaryDirectory() as folder:
         result = Path(folder, "result")
         while True:

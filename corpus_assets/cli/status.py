@@ -6,12 +6,11 @@ from typing import Any
 
 from rich.filesize import decimal
 
-from corpus_assets.cli.terminal import counted, say, warn
+from corpus_assets.cli.terminal import counted, say, stderr, warn
 from corpus_assets.config import Config
-from corpus_assets.pipeline.orphans import full_listing
 from corpus_assets.pipeline.staleness import State
-from corpus_assets.pipeline.status import SourceStatus, source_status
-from corpus_assets.spelling import listed
+from corpus_assets.pipeline.status import SourceStatus, statuses_of
+from corpus_assets.spelling import listed, printable
 from corpus_assets.storage.inputs import Inputs
 from corpus_assets.storage.lake import Lake
 from corpus_assets.storage.manifest import other_counts
@@ -21,10 +20,7 @@ _MOST_ERRORS_SHOWN = 10
 
 
 def show_status(config: Config, as_json: bool) -> None:
-    inputs, lake = Inputs(config.folder), Lake(config.lake)
-    statuses = [
-        source_status(inputs, lake, full_listing(inputs, lake, s)) for s in config.sources.values()
-    ]
+    statuses = statuses_of(Inputs.of(config), Lake.of(config), config.sources.values())
     tables = {
         f"{status.listing.source.name}.{asset}": _table_status(status, asset)
         for status in statuses
@@ -43,6 +39,9 @@ def _table_status(status: SourceStatus, asset: str) -> dict[str, Any]:
     manifests = [manifest for manifest in status.manifests if manifest.table == asset]
     return {
         **{state.value: list(status.in_state(asset, state)) for state in State},
+        "waiting": list(
+            status.listing.waiting if status.listing.source.is_partitioned(asset) else ()
+        ),
         "orphaned": [address.partition.key for address in status.orphans if address.table == asset],
         "deleted_inputs": list(status.gone_files) if asset == RAW else [],
         "rows": sum(manifest.counts.rows for manifest in manifests),
@@ -54,12 +53,13 @@ def _table_status(status: SourceStatus, asset: str) -> dict[str, Any]:
 
 
 def _print_overview(tables: dict[str, dict[str, Any]]) -> None:
+    states = [*State, *(["waiting"] if any(t["waiting"] for t in tables.values()) else [])]
     print_table(
-        ["table", *State, "rows", "size", "rejects"],
+        ["table", *states, "rows", "size", "rejects"],
         [
             [
                 name,
-                *(len(t[state]) for state in State),
+                *(len(t[state]) for state in states),
                 t["rows"],
                 decimal(t["bytes"]),
                 t["rejects"],
@@ -90,17 +90,24 @@ def report_unmatched(status: SourceStatus) -> bool:
     """A path that matches nothing is an error, unless files that were built have been deleted."""
     source, unmatched = status.listing.source, status.listing.unmatched
     is_error = bool(unmatched) and not status.gone_files
+    if unlisted := status.listing.unlisted:
+        warn(f"{source.name}: the files of {listed(unlisted)} are not known yet. A build asks.")
     if unmatched:
         message = (
             f"{source.name}: no file matches {listed(unmatched)}. Paths start at corpus.toml's "
             f"folder, and a folder gives its {', '.join(source.kind.suffixes)} files."
         )
         warn(message, label="error" if is_error else "warning")
-    return is_error
+    return is_error or bool(unlisted)
 
 
 def report_leftovers(status: SourceStatus) -> None:
     name = status.listing.source.name
+    if waiting := status.listing.waiting:
+        first = next(iter(waiting.values())).files[0]
+        stderr.print(
+            printable(f"{name}: waiting for {listed(waiting)}: {first} is not published yet.")
+        )
     if status.gone_files:
         warn(
             f"{name}: the rows of these deleted files are kept: {listed(status.gone_files)}. "

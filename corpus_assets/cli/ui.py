@@ -5,11 +5,12 @@ import signal
 import socket
 import sys
 
-from corpus_assets.cli.terminal import stderr
+from corpus_assets.cli.terminal import stderr, warn
 from corpus_assets.config import Config
 from corpus_assets.errors import ConfigError
 from corpus_assets.orchestration.history import open_instance
-from corpus_assets.orchestration.home import dagster_home
+from corpus_assets.orchestration.home import UI_URL, dagster_home
+from corpus_assets.pipeline.downloads import ask_servers
 from corpus_assets.storage.inputs import Inputs
 
 _HOST = "127.0.0.1"
@@ -18,8 +19,7 @@ _NO_ADVICE_TO_USE_DG = "ignore:Function `dev_command` is superseded"
 
 def serve(config: Config, port: int) -> None:
     """Becomes the Dagster process, so that Ctrl-C and other signals reach it directly."""
-    for source in config.sources.values():
-        Inputs(config.folder).list(source)  # a mistake shows here, and not deep in the UI
+    ask_servers(Inputs.of(config), list(config.sources.values()), warn)
     try:
         socket.create_server((_HOST, port)).close()
     except OSError as error:
@@ -29,6 +29,7 @@ def serve(config: Config, port: int) -> None:
     with open_instance(config):
         pass  # opening it brings its history up to date
     environment = {"DAGSTER_HOME": str(dagster_home(config)), "CORPUS_CONFIG": str(config.path)}
+    environment[UI_URL] = f"http://{_HOST}:{port}"
     stderr.print(f"Starting the Dagster UI at http://{_HOST}:{port}. Ctrl-C stops it.")
     command = [sys.executable, "-W", _NO_ADVICE_TO_USE_DG, "-m", "dagster", "dev"]
     command += ["-m", "corpus_assets.definitions"]

@@ -7,7 +7,7 @@ from rich.filesize import decimal
 from corpus_assets.cli.progress import BuildProgress
 from corpus_assets.cli.terminal import counted, say, warn
 from corpus_assets.config import Config
-from corpus_assets.pipeline.status import select_assets
+from corpus_assets.pipeline.planning import select_assets
 from corpus_assets.pipeline.verification import stray_files, survey, verify
 from corpus_assets.spelling import listed
 from corpus_assets.storage.lake import Lake
@@ -17,14 +17,13 @@ from corpus_assets.workers import Workers, available_cores
 
 def run_verify(config: Config, targets: Sequence[str]) -> bool:
     """Returns whether the lake is sound. Without targets, orphans are read too."""
-    lake, selected = Lake(config.lake), select_assets(config, targets)
+    lake, selected = Lake.of(config), select_assets(config, targets)
     tables = (
-        sorted({(s, t) for s, names in selected.items() for t in names})
-        if targets
-        else [("*", "*")]
+        sorted({(s, t) for s, names in selected.items() for t in names}) if targets else [("", "")]
     )
     findings = [finding for table in tables for finding in survey(lake, *table)]
     manifests = [m for m, _ in findings if m and m.table != RAW]
+    strays = [name for table in tables for name in stray_files(lake, *table, findings)]
     findings = [finding for finding in findings if finding.manifest is None]
     sizes = [manifest.bytes for manifest in manifests]
     with Workers(available_cores()) as workers, BuildProgress(sizes, "partition") as progress:
@@ -37,7 +36,7 @@ def run_verify(config: Config, targets: Sequence[str]) -> bool:
     for found, problems in damaged:
         for problem in problems:
             say(f"{found.address}: {problem}" if found else problem)
-    if strays := [str(path) for table in tables for path in stray_files(lake, *table)]:
+    if strays:
         warn(f"no manifest lists {listed(strays)}. Views ignore such files, but a glob reads them.")
     files = sum(len(manifest.parts) + len(manifest.reject_parts) for manifest in manifests)
     read = f"{counted(files, 'file')}, {decimal(sum(sizes))}"

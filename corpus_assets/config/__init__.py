@@ -1,15 +1,18 @@
 """corpus.toml: finding it, checking it, and the sources that it declares."""
 
 from corpus_assets.config.loading import FILE_NAME, find_config, load_config, parse_config
-from corpus_assets.config.model import TRAIN, Config, Source, is_url
+from corpus_assets.config.model import TRAIN, Config, Source
+from corpus_assets.config.operations import Fetch, is_url, origin_of
 
 __all__ = [
     "FILE_NAME",
     "TRAIN",
     "Config",
+    "Fetch",
     "Source",
     "find_config",
     "is_url",
     "load_config",
+    "origin_of",
     "parse_config",
 ]

@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from corpus_assets.config.model import Config, FileSettings
+from corpus_assets.config.operations import is_url
 from corpus_assets.errors import ConfigError
 from corpus_assets.spelling import unknown
 from corpus_assets.streams import decode_unicode
@@ -51,8 +52,21 @@ def parse_config(text: str, path: Path) -> Config:
         raise ConfigError(f"{path} nests its brackets too deep to be read.") from None
     except ValidationError as error:
         raise ConfigError("\n".join(f"{path}: {_explain(e)}" for e in error.errors())) from None
-    lake = path.parent / Path(settings.lake).expanduser()
-    return Config(path, lake, settings.resolved_sources, settings.mixes)
+    lake = settings.lake if is_url(settings.lake) else _folder(path, settings.lake)
+    cache = lake / "_cache" if isinstance(lake, Path) else path.parent / ".corpus_cache"
+    return Config(
+        path,
+        lake,
+        _folder(path, settings.cache) if settings.cache else cache,
+        settings.fetch,
+        settings.compute,
+        settings.resolved_sources,
+        settings.mixes,
+    )
+
+
+def _folder(config: Path, name: str) -> Path:
+    return config.parent / Path(name).expanduser()
 
 
 def _as_typed(text: str) -> str:

@@ -6,8 +6,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
+from corpus_assets.config.operations import (
+    Compute,
+    Cron,
+    Fetch,
+    Variable,
+    check_url,
+    is_url,
+    origin_of,
+)
 from corpus_assets.config.templates import MONTH_FIELDS, SHARD_FIELD, expand_months, fields_of
 from corpus_assets.errors import ConfigError
 from corpus_assets.kinds import KINDS
@@ -19,7 +28,6 @@ from corpus_assets.tables import RAW, Kind, Table, schema_of
 TRAIN = "train"
 Stop = Literal["all", "first", "cycle"]
 _NAME = re.compile(r"[a-z][a-z0-9_]*")
-_URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]+://")
 # A source is a DuckDB schema, and these names mean something else there.
 _RESERVED = frozenset(
     {"catalog", "main", "memory", "temp", "system", "information_schema", "pg_catalog"}
@@ -38,13 +46,11 @@ def check_name(what: str, name: str) -> None:
         raise ValueError(f"{name!r} cannot name a source, because DuckDB uses it. Pick another.")
 
 
-def is_url(path: str) -> bool:
-    return bool(_URL.match(path))
-
-
 def _check_path(path: str) -> None:
     if not path.strip() or "\0" in path:
         raise ValueError(f"{path!r} is not a path.")
+    if is_url(path):
+        check_url(path)
 
 
 class SourceSettings(Section):
@@ -55,6 +61,10 @@ class SourceSettings(Section):
     tables: Annotated[list[str], Field(min_length=1)] | None = None
     holdout: dict[str, Annotated[float, Field(gt=0, lt=1)]] = {}
     max_reject_rate: Annotated[float, Field(ge=0, le=1)] = 0.05
+    keep_raw: bool = True
+    check_published: bool = True
+    token_env: Variable | None = None
+    schedule: Cron | None = None
     homepage: str | None = None
     terms: str | None = None
     citation: str | None = None
@@ -135,6 +145,14 @@ class SourceSettings(Section):
                     raise ValueError(f"{name}.where cannot be used: {error}") from None
 
     @property
+    def is_open_ended(self) -> bool:
+        return (self.months or "").strip().endswith("..")
+
+    @property
+    def templates(self) -> list[str]:
+        return [template for templates in self.path.values() for template in templates]
+
+    @property
     def sure_dimensions(self) -> list[str]:
         """Those that it has whatever files there are."""
         has_shards = self.months is None or self.shards is not None or "" not in self.path
@@ -181,16 +199,19 @@ class Mix(Section):
 
 class FileSettings(Section):
     lake: str = "lake"
+    cache: str | None = None
+    fetch: Fetch = Fetch()
+    compute: Compute = Compute()
     sources: dict[str, Annotated[SourceSettings, BeforeValidator(_settings_of_its_kind)]] = {}
     mixes: dict[str, Mix] = {}
 
-    @field_validator("lake")
+    @field_validator("lake", "cache")
     @classmethod
-    def _local_lake(cls, lake: str) -> str:
-        _check_path(lake)
-        if is_url(lake):
-            raise ValueError(f"{lake} is a URL, and only a local folder is supported.")
-        return lake
+    def _usable_place(cls, place: str, field: ValidationInfo) -> str:
+        _check_path(place)
+        if is_url(place) and not (field.field_name == "lake" and place.startswith("s3://")):
+            raise ValueError(f"{place} is no folder. Of URLs, only a lake on s3:// is supported.")
+        return place
 
     @model_validator(mode="after")
     def _names_are_valid(self) -> Self:
@@ -259,6 +280,11 @@ class Source:
         return {t.name: t for t in known if t.replay and t.upstream in self.tables} | self.tables
 
     @property
+    def first_table(self) -> Table:
+        """The one that reads the files."""
+        return next(iter(self.tables.values()))
+
+    @property
     def asset_names(self) -> list[str]:
         return [RAW, *self.tables]
 
@@ -269,13 +295,27 @@ class Source:
 @dataclass(frozen=True)
 class Config:
     path: Path
-    lake: Path
+    lake: Path | str  # a URL as text
+    cache: Path
+    fetch: Fetch
+    compute: Compute
     sources: dict[str, Source]
     mixes: dict[str, Mix]
 
     @property
     def folder(self) -> Path:
         return self.path.parent
+
+    @property
+    def tokens(self) -> dict[str, str]:
+        """By origin, the environment variable with its token."""
+        return {
+            origin_of(template): variable
+            for source in self.sources.values()
+            if (variable := source.settings.token_env)
+            for template in source.settings.templates
+            if is_url(template)
+        }
 
     def table(self, name: str) -> Table:
         """Of a valid SOURCE.TABLE."""

@@ -10,24 +10,19 @@ from collections.abc import Iterator
 import dagster as dg
 from pydantic import Field
 
+from corpus_assets.config import Source
 from corpus_assets.orchestration.partitions import partitions_definition
-from corpus_assets.orchestration.reporting import LogObserver, asset_key, check_result, metadata_of
+from corpus_assets.orchestration.reporting import asset_key, check_result, metadata_of
 from corpus_assets.pipeline.builder import Builder
 from corpus_assets.pipeline.checks import Verdict, checks_for
-from corpus_assets.pipeline.raw import RAW_RECIPE
+from corpus_assets.pipeline.orphans import full_listing
+from corpus_assets.pipeline.raw import RAW_VERSION
 from corpus_assets.spelling import printable
 from corpus_assets.storage.listing import WHOLE, Listing
 from corpus_assets.tables import RAW, Table
 
 _Results = Iterator[dg.MaterializeResult[None] | dg.AssetCheckResult]
-_RESOURCES = {
-    "corpus_inputs",
-    "corpus_lake",
-    "corpus_catalog",
-    "corpus_compute",
-    "corpus_observer",
-    "corpus_claim",
-}
+_RESOURCES = {"corpus_inputs", "corpus_lake", "corpus_compute", "corpus_claim"}
 
 
 class BuildOptions(dg.Config):
@@ -38,20 +33,20 @@ def op_name(source: str, asset: str) -> str:
     return f"{source}__{asset}"
 
 
-def source_assets(listing: Listing) -> list[dg.AssetsDefinition]:
+def source_assets(listing: Listing, is_final: bool) -> list[dg.AssetsDefinition]:
+    """Unless the listing is final, a step lists the source again, and this time asks the lake."""
     source, partitions = listing.source, partitions_definition(listing)
     raw = dg.AssetSpec(
         asset_key(source.name, RAW),
-        description="The partition's input files, found and fingerprinted.",
-        code_version=str(RAW_RECIPE.code_version),
+        description="The partition's input files, found, fetched and fingerprinted.",
+        code_version=str(RAW_VERSION),
         kinds={source.kind.name},
     )
-    assets = [_asset(listing, raw, partitions, [])]
-    for table in source.tables.values():
-        spec = _table_spec(listing, table)
-        own = partitions if table.is_partitioned else None
-        assets.append(_asset(listing, spec, own, _check_specs(spec.key, table, own)))
-    return assets
+    specs = [raw, *(_table_spec(listing, table) for table in source.tables.values())]
+    return [
+        _asset(listing, is_final, spec, partitions if source.is_partitioned(name) else None)
+        for name, spec in zip(source.asset_names, specs, strict=True)
+    ]
 
 
 def _table_spec(listing: Listing, table: Table) -> dg.AssetSpec:
@@ -77,7 +72,7 @@ def _table_spec(listing: Listing, table: Table) -> dg.AssetSpec:
 
 
 def _check_specs(
-    key: dg.AssetKey, table: Table, partitions: dg.PartitionsDefinition[str] | None
+    key: dg.AssetKey, source: Source, partitions: dg.PartitionsDefinition[str] | None
 ) -> list[dg.AssetCheckSpec]:
     with warnings.catch_warnings():
         # Checks per partition are a preview feature, and nothing that a user could act on.
@@ -90,22 +85,22 @@ def _check_specs(
                 blocking=check.blocking,
                 partitions_def=partitions,
             )
-            for check in checks_for(table)
+            for check in checks_for(source, key.path[-1])
         ]
 
 
 def _asset(
     listing: Listing,
+    is_final: bool,
     spec: dg.AssetSpec,
     partitions: dg.PartitionsDefinition[str] | None,
-    check_specs: list[dg.AssetCheckSpec],
 ) -> dg.AssetsDefinition:
     source, name = spec.key.path
 
     @dg.multi_asset(
         name=op_name(source, name),
         specs=[spec.replace_attributes(skippable=True)],
-        check_specs=check_specs,
+        check_specs=_check_specs(spec.key, listing.source, partitions),
         partitions_def=partitions,
         group_name=source,
         required_resource_keys=_RESOURCES,
@@ -113,14 +108,13 @@ def _asset(
     )
     def step(context: dg.AssetExecutionContext, config: BuildOptions) -> _Results:
         resources = context.resources
-        with resources.corpus_compute.workers() as workers:
-            observer = resources.corpus_observer or LogObserver(context.log)
-            inputs, lake = resources.corpus_inputs, resources.corpus_lake
-            builder = Builder(inputs, lake, resources.corpus_catalog, workers, observer)
-            if spec.key in context.selected_asset_keys:
-                yield from _materialize(context, builder, listing, spec.key, config.force)
-            else:
-                yield from _check_alone(context, builder, listing, spec.key)
+        now, builder = listing, resources.corpus_compute
+        if not is_final:
+            now = full_listing(resources.corpus_inputs, resources.corpus_lake, listing.source)
+        if spec.key in context.selected_asset_keys:
+            yield from _materialize(context, builder, now, spec.key, config.force)
+        else:
+            yield from _check_alone(context, builder, now, spec.key)
 
     return step
 
@@ -133,7 +127,7 @@ def _materialize(
     force: bool,
 ) -> _Results:
     is_partitioned = listing.source.is_partitioned(key.path[-1])
-    partition = listing.partitions.get(str(context.partition_key)) if is_partitioned else WHOLE
+    partition = listing.with_waiting.get(str(context.partition_key)) if is_partitioned else WHOLE
     if partition is None:  # Dagster pairs every month with every shard
         context.log.info("No file belongs to this pair of month and shard.")
         return

@@ -4,8 +4,9 @@ It can miss builds under another DAGSTER_HOME, all builds before its database wa
 end of a run whose process was killed.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from itertools import islice
 from pathlib import Path
 from uuid import uuid4
 
@@ -14,10 +15,13 @@ import dagster as dg
 from corpus_assets.config import Config
 from corpus_assets.orchestration.claims import abandoned_claims, claim
 from corpus_assets.orchestration.home import dagster_home, home_lock
+from corpus_assets.orchestration.partitions import reload_if_changed
 from corpus_assets.orchestration.reporting import asset_key, metadata_of
 from corpus_assets.storage.lake import Lake
+from corpus_assets.storage.listing import Listing
 
 _SENSOR_SECONDS = 30
+_EVENTS_PER_TICK = 200
 # Capturing output per step would redirect the terminal that the progress bars draw on.
 _NO_CAPTURE = {
     "module": "dagster._core.storage.noop_compute_log_manager",
@@ -26,7 +30,7 @@ _NO_CAPTURE = {
 
 
 def unreported(config: Config, instance: dg.DagsterInstance) -> Iterator[dg.AssetMaterialization]:
-    lake = Lake(config.lake)
+    lake = Lake.of(config)
     for source in config.sources.values():
         for name in source.asset_names:
             key = asset_key(source.name, name)
@@ -67,13 +71,16 @@ def open_instance(config: Config) -> Iterator[dg.DagsterInstance]:
         yield instance
 
 
-def lake_sensor(config: Config) -> dg.SensorDefinition:
+def lake_sensor(config: Config, loaded: Sequence[Listing]) -> dg.SensorDefinition:
     @dg.sensor(
         minimum_interval_seconds=_SENSOR_SECONDS, default_status=dg.DefaultSensorStatus.RUNNING
     )
     def corpus_lake_sensor(context: dg.SensorEvaluationContext) -> dg.SensorResult:
-        """Reports partitions that this instance has not seen built, and fails killed runs."""
+        """Reports partitions built elsewhere, fails killed runs, and shows new files in the UI."""
         fail_killed_runs(context.instance)
-        return dg.SensorResult(asset_events=list(unreported(config, context.instance)))
+        events = list(islice(unreported(config, context.instance), _EVENTS_PER_TICK))
+        if context.code_location_origin:
+            reload_if_changed(config, loaded, context.code_location_origin.location_name)
+        return dg.SensorResult(asset_events=events)
 
     return corpus_lake_sensor

@@ -17,8 +17,15 @@ nux:
   enabled: false  # the sign-up dialog
 concurrency:
   runs:
-    max_concurrent_runs: 2  # one run already uses all cores
+    max_concurrent_runs: {runs}  # keep it at or above `max_runs` in corpus.toml
 """
+UI_URL = "CORPUS_UI_URL"  # the variable that tells a sensor which web server to reload
+_RUNS_ON_ONE_MACHINE, _RUNS_ON_A_CLUSTER = 2, 8  # one run already uses all of a machine's cores
+
+
+def runs_at_once(config: Config) -> int:
+    usual = _RUNS_ON_A_CLUSTER if config.compute.dask else _RUNS_ON_ONE_MACHINE
+    return config.compute.max_runs or usual
 
 
 def dagster_home(config: Config) -> Path:
@@ -31,7 +38,9 @@ def dagster_home(config: Config) -> Path:
     home.mkdir(exist_ok=True)
     if not (home / "dagster.yaml").exists():
         with home_lock(home):
-            replace_durably(home / "dagster.yaml", _SETTINGS.encode())
+            replace_durably(
+                home / "dagster.yaml", _SETTINGS.format(runs=runs_at_once(config)).encode()
+            )
     return home
 
 

@@ -5,7 +5,9 @@ import os
 import shutil
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from uuid import uuid4
 
@@ -16,48 +18,80 @@ from corpus_assets.errors import DataError
 from corpus_assets.orchestration.assets import op_name
 from corpus_assets.orchestration.claims import claim
 from corpus_assets.orchestration.history import open_instance
-from corpus_assets.orchestration.home import dagster_home
-from corpus_assets.orchestration.project import build_definitions
+from corpus_assets.orchestration.home import dagster_home, runs_at_once
+from corpus_assets.orchestration.project import definitions_to_launch
 from corpus_assets.orchestration.reporting import asset_key
-from corpus_assets.pipeline.builder import Observer
+from corpus_assets.pipeline.cluster import Cluster
+from corpus_assets.pipeline.downloads import Prefetcher
+from corpus_assets.pipeline.outcomes import Observer
+from corpus_assets.pipeline.planning import Run
 from corpus_assets.pipeline.staleness import upstream_of
-from corpus_assets.pipeline.status import Run
+from corpus_assets.storage.inputs import Inputs
 from corpus_assets.storage.manifest import Address
 
 _QUIET = {"log_level": "CRITICAL"}
 _NEARLY_FULL_BYTES = 4 << 20
 
 
-def launch(
-    config: Config, runs: Sequence[Run], jobs: int | None, observer: Observer
-) -> Iterator[tuple[Run, str | None]]:
-    """Yields each run as it ends, with the error of a failure that the observer did not see."""
-    listings = {run.listing.source.name: run.listing for run in runs}
-    definitions = build_definitions(config, listings.values(), jobs, observer)
+@contextmanager
+def launching(config: Config, jobs: int | None, observer: Observer) -> Iterator["Launcher"]:
+    at_once = 1
+    if config.compute.dask:
+        with Cluster(config, jobs, observer) as cluster:
+            at_once = config.compute.max_runs or max(cluster.threads, runs_at_once(config))
     with _explaining_storage_errors(config), open_instance(config) as instance:
-        unbuilt: set[Address] = set()
-        for run in runs:
-            if any(
-                unbuilt.intersection(upstream_of(run.listing, a))
-                for a in run.addresses
-                if a.partition.parts
-            ):
-                unbuilt.update(run.addresses)  # it could only fail too, or be stale at once
-                yield run, None
-                continue
-            source, result = run.listing.source.name, _execute(definitions, instance, run)
+        yield Launcher(config, jobs, observer, instance, at_once)
+
+
+@dataclass(frozen=True)
+class Launcher:
+    config: Config
+    jobs: int | None
+    observer: Observer
+    instance: dg.DagsterInstance
+    at_once: int
+    unbuilt: set[Address] = field(default_factory=set)
+
+    def launch(self, runs: Sequence[Run]) -> Iterator[tuple[Run, str | None]]:
+        """Of one stage. Yields each with the error of a failure that the observer did not see."""
+        listings = {run.listing.source.name: run.listing for run in runs}
+        definitions = definitions_to_launch(
+            self.config, listings.values(), self.jobs, self.observer
+        )
+        job = definitions.resolve_implicit_global_asset_job_def()
+        is_local = not self.config.compute.dask
+        reading = [(r.listing.source, r.partition) for r in runs if r.reads_files and is_local]
+
+        def attempt(run: Run) -> tuple[Run, str | None]:
+            partitioned = (address for address in run.addresses if address.partition.parts)
+            if any(self.unbuilt.intersection(upstream_of(run.listing, a)) for a in partitioned):
+                self.unbuilt.update(run.addresses)  # it could only fail too, or be stale at once
+                return run, None
+            prefetcher.now_building(run.partition)
+            result = _execute(job, self.instance, run)
             built = {event.asset_key for event in result.get_asset_materialization_events()}
-            unbuilt.update(a for a in run.addresses if asset_key(source, a.table) not in built)
-            yield run, _unexpected_error(result)
+            self.unbuilt.update(a for a in run.addresses if asset_key(*a[:2]) not in built)
+            return run, _unexpected_error(result)
+
+        with closing(Prefetcher(Inputs.of(self.config), reading)) as prefetcher:
+            if self.at_once == 1:
+                yield from map(attempt, runs)
+                return
+            pool = ThreadPoolExecutor(self.at_once)
+            try:
+                ending = as_completed([pool.submit(attempt, run) for run in runs])
+                yield from (future.result() for future in ending)
+            finally:
+                pool.shutdown(cancel_futures=True)
 
 
 def _execute(
-    definitions: dg.Definitions, instance: dg.DagsterInstance, run: Run
+    job: dg.JobDefinition, instance: dg.DagsterInstance, run: Run
 ) -> dg.ExecuteInProcessResult:
     source, run_id = run.listing.source.name, str(uuid4())
     forced = {op_name(source, name): {"config": {"force": True}} for name in run.forced}
     with claim(Path(instance.root_directory), run_id):
-        return definitions.resolve_implicit_global_asset_job_def().execute_in_process(
+        return job.execute_in_process(
             run_config={"ops": forced, "loggers": {"console": {"config": _QUIET}}},
             instance=instance,
             partition_key=run.partition.id.key or None,

@@ -6,43 +6,37 @@ import dagster as dg
 
 from corpus_assets.config import Config
 from corpus_assets.orchestration.assets import source_assets
+from corpus_assets.orchestration.automation import backfill_sensor, source_jobs, source_schedule
 from corpus_assets.orchestration.history import lake_sensor
-from corpus_assets.orchestration.resources import (
-    ComputeResource,
-    InputsResource,
-    LakeResource,
-    catalog_resource,
-    claim_resource,
-)
-from corpus_assets.pipeline.builder import Observer
-from corpus_assets.pipeline.orphans import full_listing
-from corpus_assets.storage.inputs import Inputs
-from corpus_assets.storage.lake import Lake
+from corpus_assets.orchestration.partitions import listings_without_network
+from corpus_assets.orchestration.resources import resources_for
+from corpus_assets.pipeline.outcomes import Observer
 from corpus_assets.storage.listing import Listing
 
 
-def build_definitions(
-    config: Config,
-    listings: Iterable[Listing] | None = None,
-    jobs: int | None = None,
-    observer: Observer | None = None,
-) -> dg.Definitions:
-    if listings is None:
-        inputs, lake = Inputs(config.folder), Lake(config.lake)
-        listings = [full_listing(inputs, lake, source) for source in config.sources.values()]
+def build_definitions(config: Config) -> dg.Definitions:
+    listings = listings_without_network(config)
+    jobs = {listing.source.name: source_jobs(listing.source) for listing in listings}
+    scheduled = [source for source in config.sources.values() if source.settings.schedule]
+    all_jobs = [job for of_source in jobs.values() for job in of_source]
     return dg.Definitions(
-        assets=[asset for listing in listings for asset in source_assets(listing)],
-        sensors=[lake_sensor(config)],
-        resources={
-            "corpus_inputs": InputsResource(folder=str(config.folder)),
-            "corpus_lake": LakeResource(root=str(config.lake)),
-            "corpus_catalog": catalog_resource(config),
-            "corpus_compute": ComputeResource(jobs=jobs),
-            "corpus_claim": claim_resource,
-            "corpus_observer": dg.ResourceDefinition.hardcoded_resource(
-                observer, "Draws progress in a terminal. Without one, it goes to the run's log."
-            ),
-        },
+        assets=[asset for listing in listings for asset in source_assets(listing, is_final=False)],
+        jobs=all_jobs,
+        schedules=[source_schedule(config, source, jobs[source.name][0]) for source in scheduled],
+        sensors=[
+            lake_sensor(config, listings),
+            *([backfill_sensor(config, all_jobs)] if scheduled else []),
+        ],
+        resources=resources_for(config, None, None),
         # A step uses all cores by itself, and a process for each would add seconds to every one.
         executor=dg.in_process_executor,
+    )
+
+
+def definitions_to_launch(
+    config: Config, listings: Iterable[Listing], jobs: int | None, observer: Observer
+) -> dg.Definitions:
+    return dg.Definitions(
+        assets=[asset for listing in listings for asset in source_assets(listing, is_final=True)],
+        resources=resources_for(config, jobs, observer),
     )

@@ -5,8 +5,8 @@ from threading import Lock
 
 import dagster as dg
 
-from corpus_assets.pipeline.builder import Outcome
 from corpus_assets.pipeline.checks import Verdict
+from corpus_assets.pipeline.outcomes import Outcome
 from corpus_assets.spelling import printable
 from corpus_assets.storage.manifest import Address, Manifest
 from corpus_assets.tables import RAW
@@ -69,5 +69,7 @@ class LogObserver:
         self._log.info(message)
 
     def finish(self, outcome: Outcome) -> None:
-        if outcome.manifest and outcome.seconds is None:
+        if outcome.is_waiting:
+            self._log.info(f"{outcome.address} is not published yet, so it is waiting.")
+        elif outcome.manifest and outcome.seconds is None:
             self._log.info(f"{outcome.address} is up to date, so it was only checked.")

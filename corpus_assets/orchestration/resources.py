@@ -4,57 +4,73 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import dagster as dg
-from pydantic import Field
 
 from corpus_assets.config import Config
 from corpus_assets.orchestration.claims import claim
+from corpus_assets.orchestration.reporting import LogObserver
+from corpus_assets.pipeline.builder import Builder
+from corpus_assets.pipeline.cluster import Cluster
+from corpus_assets.pipeline.outcomes import Observer
 from corpus_assets.storage.catalog import Catalog
 from corpus_assets.storage.inputs import Inputs
 from corpus_assets.storage.lake import Lake
 from corpus_assets.workers import Workers, available_cores
 
 
-class InputsResource(dg.ConfigurableResource[Inputs]):
-    """Finds, fingerprints and unpacks the input files."""
+def resources_for(
+    config: Config, jobs: int | None, observer: Observer | None
+) -> dict[str, dg.ResourceDefinition]:
+    """Without an observer, progress goes to the run's log."""
 
-    folder: str = Field(description="Where relative paths start.")
+    @dg.resource
+    def corpus_inputs() -> Inputs:
+        """Finds, fetches, fingerprints and unpacks the input files."""
+        return Inputs.of(config)
 
-    def create_resource(self, context: dg.InitResourceContext) -> Inputs:
-        return Inputs(Path(self.folder))
+    @dg.resource
+    def corpus_lake() -> Lake:
+        """Holds the tables and their manifests."""
+        return Lake.of(config)
 
+    @dg.resource(required_resource_keys={"corpus_lake"})
+    def corpus_catalog(context: dg.InitResourceContext) -> Catalog:
+        """Keeps the DuckDB views in step with the manifests."""
+        return Catalog(config, context.resources.corpus_lake)
 
-class LakeResource(dg.ConfigurableResource[Lake]):
-    """Holds the tables and their manifests."""
+    @dg.resource(
+        required_resource_keys={"corpus_inputs", "corpus_lake", "corpus_catalog"},
+        config_schema={
+            "jobs": dg.Field(
+                dg.Noneable(int), jobs, description="Threads for a partition. Default: all cores."
+            )
+        },
+    )
+    def corpus_compute(context: dg.InitResourceContext) -> Iterator[Builder | Cluster]:
+        """Builds partitions: with this machine's threads, or on the Dask cluster."""
+        assert context.log
+        told, threads = observer or LogObserver(context.log), context.resource_config["jobs"]
+        if config.compute.dask:
+            with Cluster(config, threads, told) as cluster:
+                yield cluster
+        else:
+            with Workers(threads or available_cores()) as workers:
+                inputs, catalog = context.resources.corpus_inputs, context.resources.corpus_catalog
+                yield Builder(inputs, catalog.lake, catalog, workers, told)
 
-    root: str = Field(description="The lake's folder.")
-
-    def create_resource(self, context: dg.InitResourceContext) -> Lake:
-        return Lake(Path(self.root))
-
-
-class ComputeResource(dg.ConfigurableResource["ComputeResource"]):
-    """The threads that share the work of one partition."""
-
-    jobs: int | None = Field(default=None, ge=1, description="Threads; one per core if not set.")
-
-    def workers(self) -> Workers:
-        return Workers(self.jobs or available_cores())
+    return {
+        "corpus_inputs": corpus_inputs,
+        "corpus_lake": corpus_lake,
+        "corpus_catalog": corpus_catalog,
+        "corpus_compute": corpus_compute,
+        "corpus_claim": _corpus_claim,
+    }
 
 
 @dg.resource
-def claim_resource(context: dg.InitResourceContext) -> Iterator[None]:
+def _corpus_claim(context: dg.InitResourceContext) -> Iterator[None]:
     """Lets the run be marked as failed if its process is killed."""
     if context.instance is None or context.instance.is_ephemeral or context.run is None:
         yield
         return
     with claim(Path(context.instance.root_directory), context.run.run_id):
         yield
-
-
-def catalog_resource(config: Config) -> dg.ResourceDefinition:
-    @dg.resource(required_resource_keys={"corpus_lake"})
-    def catalog(context: dg.InitResourceContext) -> Catalog:
-        """Keeps the DuckDB views in step with the manifests."""
-        return Catalog(config, context.resources.corpus_lake)
-
-    return catalog

@@ -59,13 +59,14 @@ def items_from(
 
 
 def _items(job: Job, origin: FromFiles, inputs: Inputs, known: Fingerprint) -> Iterator[Item]:
-    if known.name not in job.partition.files and inputs.stat(known.name) is None:
+    if known.name not in job.partition.files and inputs.is_gone(known.name):
         raise DataError(
             f"{known.name} was deleted, and a rebuild would lose its rows. Put it back, or let "
             "`corpus build --prune` drop them."
         )
     suffixes, skipped, has_any = job.source.kind.suffixes, [], False
-    with inputs.open(known.name, job.workers, job.advance, known) as members:
+    cutting = (cut, origin.boundaries) if (cut := job.partition.cut) else None
+    with inputs.open(known.name, job.workers, job.advance, known, cutting) as members:
         for member in members:
             if member.name and not plain_name(member.name).endswith(suffixes):
                 skipped.append(member.name)
@@ -87,7 +88,8 @@ def _items(job: Job, origin: FromFiles, inputs: Inputs, known: Fingerprint) -> I
 def _items_of_member(origin: FromFiles, input_name: str, member: Member) -> Iterator[Item]:
     name = f"{input_name}/{member.name}" if member.name else input_name
     file = File(name, member.content.peek(HEAD_BYTES))
-    if problem := stand_in(plain_name(name), file.head, origin.takes_html):
+    problem = stand_in(plain_name(name), file.head, origin.takes_html)
+    if problem and not member.content.follows_boundary:
         raise DataError(problem)
     for parse in origin.read(member.content):
         yield Block(file, parse)

@@ -3,56 +3,54 @@
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from typing import Any, Protocol
+from dataclasses import dataclass
+from typing import Any
 
 from filelock import Timeout
 
-from corpus_assets.config import Source
+from corpus_assets.config import Config, Source
 from corpus_assets.errors import CorpusError, DataError, explain_os_error
 from corpus_assets.origins import FromAll, FromFiles, Grouped, Packed
-from corpus_assets.pipeline.checks import Subject, Verdict, run_checks
+from corpus_assets.pipeline.checks import (
+    PUBLISHED_CHECKSUM,
+    PUBLISHED_COUNT,
+    Subject,
+    Verdict,
+    checks_for,
+    run_checks,
+)
+from corpus_assets.pipeline.downloads import release_if_read
 from corpus_assets.pipeline.from_all import build_from_all
 from corpus_assets.pipeline.from_files import build_from_files
 from corpus_assets.pipeline.from_table import build_from_table
 from corpus_assets.pipeline.grouping import build_grouped
 from corpus_assets.pipeline.job import Job
 from corpus_assets.pipeline.journal import Journal
-from corpus_assets.pipeline.orphans import refuse_doubling, superseded_by
+from corpus_assets.pipeline.orphans import (
+    cut_otherwise,
+    refuse_doubling,
+    superseded_by,
+    unlisted_raw,
+)
+from corpus_assets.pipeline.outcomes import Observer, Outcome
 from corpus_assets.pipeline.packing import build_packed
-from corpus_assets.pipeline.raw import file_names, raw_is_current, raw_manifest
+from corpus_assets.pipeline.published import WrongChecksumError, miscount, verified
+from corpus_assets.pipeline.raw import file_names, known_files, raw_is_current, raw_manifest
 from corpus_assets.pipeline.setups import prepared
 from corpus_assets.pipeline.staleness import recipe_for, upstream_of
 from corpus_assets.spelling import listed
 from corpus_assets.storage.catalog import Catalog
 from corpus_assets.storage.commits import publish, settle
 from corpus_assets.storage.inputs import Inputs
-from corpus_assets.storage.lake import DamagedPartError, Lake
+from corpus_assets.storage.lake import DamagedPartError, Folders, Lake
 from corpus_assets.storage.listing import Listing, Partition
 from corpus_assets.storage.manifest import Address, Fingerprint, Manifest, Recipe
+from corpus_assets.storage.places import Place
 from corpus_assets.storage.staging import discard, staging
 from corpus_assets.tables import RAW, Table
 from corpus_assets.workers import Workers
 
 _QUIET_WAIT_SECONDS = 2
-
-
-@dataclass(frozen=True)
-class Outcome:
-    address: Address
-    manifest: Manifest | None = None  # None if it failed
-    failure: str | None = None
-    verdicts: list[Verdict] = field(default_factory=list)
-    seconds: float | None = None  # None if what was published is still current
-
-
-class Observer(Protocol):
-    def start(self, address: Address, total_bytes: int) -> None: ...
-    def advance(self, done_bytes: int) -> None:
-        """Called from any thread."""
-
-    def note(self, message: str) -> None: ...
-    def finish(self, outcome: Outcome) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -63,6 +61,11 @@ class Builder:
     workers: Workers
     observer: Observer
 
+    @classmethod
+    def of(cls, config: Config, workers: Workers, observer: Observer) -> "Builder":
+        lake = Lake.of(config)
+        return cls(Inputs.of(config), lake, Catalog(config, lake), workers, observer)
+
     def materialize(
         self, listing: Listing, asset: str, partition: Partition, force: bool = False
     ) -> Outcome:
@@ -70,17 +73,22 @@ class Builder:
         if asset == RAW:
             return self._attempt(address, lambda: self._raw(listing, partition, force))
         table = listing.source.tables[asset]
-        return self._attempt(address, lambda: self._table(listing, table, partition, force))
+        outcome = self._attempt(address, lambda: self._table(listing, table, partition, force))
+        # The shards that are still to be forced look as fresh as those that have been.
+        has_successor = force and partition.cut and partition.cut.shard + 1 < partition.cut.shards
+        if table.upstream == RAW and not has_successor:
+            release_if_read(self.inputs, self.lake, listing, partition)
+        return outcome
 
     def check(self, listing: Listing, asset: str, partitions: Iterable[Partition]) -> list[Verdict]:
         """Check what is published, fresh or not. Each check gives its first failure, if any."""
         worst: dict[str, Verdict] = {}
-        for partition in partitions:
+        for partition in partitions if asset != RAW else ():  # whose files may be gone
             address = Address(listing.source.name, asset, partition.id)
             with self._alone_on(address):
                 if (published := self.lake.manifest(address)) is None:
                     continue
-                outcome = self._recheck(listing, listing.source.tables[asset], published)
+                outcome = self._recheck(listing, published)
                 if outcome.failure is not None:
                     self.lake.record_failure(address, outcome.failure)
             for verdict in outcome.verdicts:
@@ -123,25 +131,38 @@ class Builder:
         self.observer.advance(done_bytes)
 
     def _raw(self, listing: Listing, partition: Partition, force: bool) -> Outcome:
-        address = Address(listing.source.name, RAW, partition.id)
-        started, published = time.monotonic(), self.lake.manifest(address)
-        if published and not force and raw_is_current(self.inputs, listing, partition, published):
-            return Outcome(address, published)
-        names = file_names(self.inputs, listing, partition, published)
-        known = {
-            file.name: file
-            for file in (published.inputs if published else [])
-            if not (self.inputs.has_changed(file) or (force and self.inputs.stat(file.name)))
-        }
+        source, inputs, started = listing.source, self.inputs, time.monotonic()
+        address = Address(source.name, RAW, partition.id)
+        published, checks = self.lake.manifest(address), checks_for(source, RAW)
+        passed = [Verdict(check, None) for check in checks]
+        if published and not force and raw_is_current(inputs, listing, partition, published):
+            return Outcome(address, published, verdicts=passed)
+        names = file_names(inputs, listing, partition, published)
+        known = known_files(inputs, self.lake, listing, partition, force)
 
         def fingerprint(name: str) -> Fingerprint:
-            return known.get(name) or self.inputs.fingerprint(name, self._advance)
+            if name in known:
+                return known[name]
+            file = inputs.fingerprint(name, self._advance)
+            if checks:
+                file = verified(inputs, file, lambda _: self._advance(0), self.observer.note)
+            if partition.cut and isinstance(origin := source.first_table.origin, FromFiles):
+                inputs.refuse_uncuttable(name, origin.boundaries)
+            return file
 
-        self.observer.start(address, sum(map(self.inputs.size, set(names) - set(known))))
-        files = list(self.workers.map(fingerprint, names, per_job=4))
+        self.observer.start(address, sum(map(inputs.size, set(names) - set(known))))
+        try:
+            files = list(self.workers.map(fingerprint, names, per_job=4))
+        except WrongChecksumError as error:
+            verdicts = [Verdict(PUBLISHED_CHECKSUM, str(error))]
+            return Outcome(address, failure=_failure(verdicts), verdicts=verdicts)
+        except DataError:
+            if published is None and partition.id.key in inputs.list(source).waiting:
+                return Outcome(address)
+            raise
         with staging(self.lake, address) as staged:
             manifest = publish(self.catalog, raw_manifest(address.source, partition, files), staged)
-        return Outcome(address, manifest, seconds=time.monotonic() - started)
+        return Outcome(address, manifest, None, passed, time.monotonic() - started)
 
     def _table(self, listing: Listing, table: Table, partition: Partition, force: bool) -> Outcome:
         started, source = time.monotonic(), listing.source
@@ -157,42 +178,55 @@ class Builder:
             and published.recipe == recipe
             and self.lake.has_files(published)
         ):
-            outcome = self._recheck(listing, table, published)
+            outcome = self._recheck(listing, published)
             # Damage fails the run that finds it, so that someone hears of it. The next repairs it.
             if outcome.failure is None or self.lake.failure(address) is None:
                 return outcome
 
-        if table.upstream == RAW:
-            refuse_doubling(self.lake, listing, partition)
-        self.observer.start(address, sum(m.bytes for m in upstream if m.table == table.upstream))
+        unlisted = unlisted_raw(self.lake, listing) if table.upstream == RAW else []
+        if unlisted:
+            refuse_doubling(unlisted, listing, partition)
+        read_bytes = sum(m.bytes for m in upstream if m.table == table.upstream)
+        self.observer.start(address, read_bytes)
         with staging(self.lake, address) as staged:
             journal = Journal(staged, _work_of(source, recipe, upstream[:1]))
             if done := sum(part.rows for step in journal.steps for part, _ in step.written):
                 self.observer.note(f"{address}: resuming after {done:,} rows.")
-            draft = self._build(
-                Job(
-                    source,
-                    table,
-                    partition,
-                    recipe,
-                    upstream,
-                    staged,
-                    journal,
-                    self.workers,
-                    self._advance,
-                ),
-                setup,
-            )
-            verdicts = run_checks(Subject(listing, self.lake, table, draft, staged, self.workers))
+            tools = staged, journal, self.workers, self._advance
+            draft = self._build(Job(source, table, partition, recipe, upstream, *tools), setup)
+            verdicts = self._checked(listing, draft, staged)
             if failure := _failure(verdicts):
                 return Outcome(address, failure=failure, verdicts=verdicts)
-            built = upstream[0].inputs if table.upstream == RAW else []
-            superseded = superseded_by(self.lake, listing, built) if built else []
-            manifest = publish(self.catalog, draft, staged, superseded)
-        return Outcome(address, manifest, None, verdicts, time.monotonic() - started)
+            replaced = cut_otherwise(self.lake, listing, partition) if draft.cut_into else []
+            if unlisted:
+                replaced += superseded_by(self.lake, unlisted, listing, upstream[0].inputs)
+            manifest = publish(self.catalog, draft, staged, replaced)
+        # The last two shards of a file may each have found the other unbuilt.
+        if draft.cut_into and (
+            problem := miscount(self.inputs, self.lake, listing, partition, draft)
+        ):
+            verdicts = [
+                Verdict(v.check, problem) if v.check == PUBLISHED_COUNT else v for v in verdicts
+            ]
+        if failure := _failure(verdicts):
+            return Outcome(address, failure=failure, verdicts=verdicts)
+        return Outcome(address, manifest, None, verdicts, time.monotonic() - started, read_bytes)
+
+    def _checked(
+        self, listing: Listing, manifest: Manifest, folders: Folders[Place]
+    ) -> list[Verdict]:
+        table = listing.source.tables[manifest.table]
+        return run_checks(
+            Subject(self.inputs, listing, self.lake, table, manifest, folders, self.workers)
+        )
 
     def _upstream(self, listing: Listing, address: Address, partition: Partition) -> list[Manifest]:
-        found = {other: self.lake.manifest(other) for other in upstream_of(listing, address)}
+        needed = upstream_of(listing, address)
+        read: Callable[[Address], Manifest | None] = self.lake.manifest
+        if not partition.id.parts:  # all at once, which on S3 is far quicker
+            tables = {other[:2] for other in needed}
+            read = {m.address: m for table in tables for m in self.lake.manifests(*table)}.get
+        found = {other: read(other) for other in needed}
         if missing := [str(other) for other, manifest in found.items() if manifest is None]:
             raise DataError(
                 f"it needs {listed(missing)}, which has not been built. Build that first."
@@ -205,10 +239,9 @@ class Builder:
                 raise DataError(f"the files of {manifest.address} have changed. Build that first.")
         return manifests
 
-    def _recheck(self, listing: Listing, table: Table, published: Manifest) -> Outcome:
+    def _recheck(self, listing: Listing, published: Manifest) -> Outcome:
         address = published.address
-        folders = self.lake.folders(address)
-        verdicts = run_checks(Subject(listing, self.lake, table, published, folders, self.workers))
+        verdicts = self._checked(listing, published, self.lake.folders(address))
         if failure := _failure(verdicts):
             return Outcome(address, failure=failure, verdicts=verdicts)
         settle(self.catalog)  # an interrupted build may have left these undone

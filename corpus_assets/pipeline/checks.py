@@ -3,23 +3,25 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from corpus_assets.config import Source
 from corpus_assets.errors import DataError
 from corpus_assets.origins import FromFiles, Packed
+from corpus_assets.pipeline.published import CHECKSUMS, COUNTS, has_published_lists, miscount
 from corpus_assets.pipeline.repeats import repeats_in
-from corpus_assets.storage.disk import read_chunks
-from corpus_assets.storage.inputs import Advance
+from corpus_assets.pipeline.scratch import spilling_database
+from corpus_assets.storage.inputs import Advance, Inputs
 from corpus_assets.storage.lake import Folders, Lake
 from corpus_assets.storage.listing import Listing
 from corpus_assets.storage.manifest import Manifest, Part, checksum_of
+from corpus_assets.storage.places import Place, read_chunks
 from corpus_assets.storage.staging import spill_folder
-from corpus_assets.tables import Table, reject_columns, schema_of
+from corpus_assets.tables import RAW, Table, reject_columns, schema_of
 from corpus_assets.workers import Workers
 
 _TOLERATED_REJECTS = 100
@@ -28,18 +30,19 @@ _MOST_NOTES = 5
 
 @dataclass(frozen=True)
 class Subject:
+    inputs: Inputs
     listing: Listing
     lake: Lake
     table: Table
     manifest: Manifest
-    folders: Folders
+    folders: Folders[Place]
     workers: Workers
 
 
 class Check(NamedTuple):
     name: str
     description: str
-    problems: Callable[[Subject], Iterator[str]]
+    problems: Callable[[Subject], Iterator[str]] | None = None  # None if its step judges it
     blocking: bool = True
 
 
@@ -52,11 +55,16 @@ class Verdict(NamedTuple):
         return self.check.blocking and self.problem is not None
 
 
-def checks_for(table: Table) -> tuple[Check, ...]:
+def checks_for(source: Source, asset: str) -> tuple[Check, ...]:
+    is_published = has_published_lists(source)
+    if asset == RAW:
+        return (PUBLISHED_CHECKSUM,) if is_published else ()
+    table = source.tables[asset]
     if isinstance(table.origin, FromFiles):
         return (
             *_FILE_CHECKS,
             _REJECT_RATE,
+            *([PUBLISHED_COUNT] if is_published else []),
             _CLEAN_INPUT,
             *([_REPEATS] if table.origin.unique else []),
         )
@@ -64,10 +72,12 @@ def checks_for(table: Table) -> tuple[Check, ...]:
 
 
 def run_checks(subject: Subject) -> list[Verdict]:
-    return [Verdict(check, _first_problem(check, subject)) for check in checks_for(subject.table)]
+    checks = checks_for(subject.listing.source, subject.table.name)
+    return [Verdict(check, _first_problem(check, subject)) for check in checks]
 
 
 def _first_problem(check: Check, subject: Subject) -> str | None:
+    assert check.problems
     try:
         return next(check.problems(subject), None)
     except _UnreadableError as error:
@@ -75,11 +85,11 @@ def _first_problem(check: Check, subject: Subject) -> str | None:
 
 
 def damage_of(
-    manifest: Manifest, folders: Folders, workers: Workers, advance: Advance
+    manifest: Manifest, folders: Folders[Place], workers: Workers, advance: Advance
 ) -> list[str]:
     """For any manifest, also one of a table that is no longer declared or has changed since."""
 
-    def look(listed: tuple[Path, Part]) -> str | None:
+    def look(listed: tuple[Place, Part]) -> str | None:
         problem = _alteration(listed)
         advance(listed[1].bytes)
         return problem
@@ -89,12 +99,12 @@ def damage_of(
 
 
 class _UnreadableError(DataError):
-    def __init__(self, path: Path, cause: Exception) -> None:
+    def __init__(self, path: Place, cause: Exception) -> None:
         super().__init__(f"{path} cannot be read: {str(cause).strip()}")
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[BinaryIO]:
+def _reading(path: Place) -> Iterator[BinaryIO]:
     try:
         with path.open("rb") as file:
             yield file
@@ -147,7 +157,7 @@ def _lost_tokens(subject: Subject) -> Iterator[str]:
         )
 
 
-def _tokens_read_back(path: Path) -> tuple[int, int]:
+def _tokens_read_back(path: Place) -> tuple[int, int]:
     tokens = starts = 0
     with _reading(path) as file:
         for batch in pq.ParquetFile(file).iter_batches(256, use_threads=False):
@@ -156,7 +166,7 @@ def _tokens_read_back(path: Path) -> tuple[int, int]:
     return tokens, starts
 
 
-def _miscounts(manifest: Manifest, folders: Folders, workers: Workers) -> Iterator[str]:
+def _miscounts(manifest: Manifest, folders: Folders[Place], workers: Workers) -> Iterator[str]:
     counts, files = manifest.counts, folders.files(manifest)
     found = list(workers.map(_rows_read_back, (path for path, _ in files), per_job=4))
     rows, rejects = sum(found[: len(manifest.parts)]), sum(found[len(manifest.parts) :])
@@ -170,7 +180,7 @@ def _miscounts(manifest: Manifest, folders: Folders, workers: Workers) -> Iterat
             yield f"{path} holds {count:,} rows, and its manifest says {part.rows:,}."
 
 
-def _rows_read_back(path: Path) -> int:
+def _rows_read_back(path: Place) -> int:
     """Decodes a column, so as not to take the footer's word for it."""
     with _reading(path) as file:
         parquet = pq.ParquetFile(file, read_dictionary=["split"])
@@ -182,7 +192,7 @@ def _checksums(subject: Subject) -> Iterator[str]:
     return filter(None, subject.workers.map(_alteration, files, per_job=4))
 
 
-def _alteration(listed: tuple[Path, Part]) -> str | None:
+def _alteration(listed: tuple[Place, Part]) -> str | None:
     path, part = listed
     try:
         if (size := path.stat().st_size) != part.bytes:
@@ -210,6 +220,13 @@ def _reject_rate(subject: Subject) -> Iterator[str]:
         )
 
 
+def _published_count(subject: Subject) -> Iterator[str]:
+    listing, own = subject.listing, subject.manifest
+    partition = listing.with_waiting[own.address.partition.key]
+    if problem := miscount(subject.inputs, subject.lake, listing, partition, own):
+        yield problem
+
+
 def _clean_input(subject: Subject) -> Iterator[str]:
     manifest = subject.manifest
     notes = list(manifest.warnings)
@@ -224,17 +241,19 @@ def _repeats(subject: Subject) -> Iterator[str]:
     origin, lake, own = subject.table.origin, subject.lake, subject.manifest
     assert isinstance(origin, FromFiles)
     assert origin.unique
-    others = [
-        path
-        for other in lake.manifests(own.source, own.table, leaving_out=[own.address.partition])
-        if other.address.partition.key in subject.listing.partitions
-        for path, _ in lake.folders(other.address).row_files(other)
-    ]
-    files = [path for path, _ in subject.folders.row_files(own)]
+    others = {
+        name: part.bytes
+        for other in lake.manifests(own.source, own.table)
+        if other.address != own.address
+        and other.address.partition.key in subject.listing.partitions
+        for name, part in zip(lake.file_names(other)[0], other.parts, strict=True)
+    }
+    files = [str(path) for path, _ in subject.folders.row_files(own)]
     try:
-        spill = spill_folder(lake, own.address)
-        if problem := repeats_in(origin.unique, files, others, spill, subject.workers.jobs):
-            yield problem
+        with spilling_database(spill_folder(lake, own.address), subject.workers.jobs) as database:
+            lake.serve_to(database, others)
+            if problem := repeats_in(origin.unique, files, others, database):
+                yield problem
     except (duckdb.Error, OSError) as error:
         yield f"repeats could not be looked for: {error}"
 
@@ -261,6 +280,12 @@ _REJECT_RATE = Check(
     f"Some record is sound, and malformed ones number at most {_TOLERATED_REJECTS} or stay within "
     "max_reject_rate.",
     _reject_rate,
+)
+PUBLISHED_CHECKSUM = Check(
+    "published_checksum", f"Each file has the SHA-256 that {CHECKSUMS} gives for it."
+)
+PUBLISHED_COUNT = Check(
+    "published_count", f"The file holds as many games as {COUNTS} says.", _published_count
 )
 _REPEATS = Check(
     "repeats",

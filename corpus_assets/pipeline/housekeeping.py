@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 
+from corpus_assets.errors import DataError
+from corpus_assets.pipeline.downloads import release_if_read
 from corpus_assets.pipeline.orphans import superseded_by, unlisted_raw
 from corpus_assets.pipeline.raw import lost_files, raw_manifest
 from corpus_assets.pipeline.staleness import State
 from corpus_assets.pipeline.status import SourceStatus
+from corpus_assets.spelling import listed
 from corpus_assets.storage.catalog import Catalog
 from corpus_assets.storage.commits import publish, remove, settle
 from corpus_assets.storage.inputs import Inputs
@@ -21,7 +24,9 @@ def prune_before_building(inputs: Inputs, catalog: Catalog, listing: Listing) ->
     An orphan whose files are all found under other keys stays until those are built.
     """
     lake, source = catalog.lake, listing.source.name
-    found = {name for partition in listing.partitions.values() for name in partition.files}
+    if listing.unlisted:
+        raise DataError(f"{listed(listing.unlisted)} is not listed, so nothing is pruned.")
+    found = {name for partition in listing.with_waiting.values() for name in partition.files}
     forgotten, given_up = [], set()
     for raw in unlisted_raw(lake, listing):
         if names := [file.name for file in raw.inputs if file.name not in found]:
@@ -43,12 +48,16 @@ def prune_before_building(inputs: Inputs, catalog: Catalog, listing: Listing) ->
     return forgotten
 
 
-def clean_up(catalog: Catalog, statuses: Sequence[SourceStatus]) -> list[Address]:
+def clean_up(inputs: Inputs, catalog: Catalog, statuses: Sequence[SourceStatus]) -> list[Address]:
     """Returns the orphans that it removed, because their rows are there under other keys."""
     lake, superseded = catalog.lake, []
     for status in statuses:
+        for partition in status.listing.partitions.values():
+            release_if_read(inputs, lake, status.listing, partition)
         if status.orphans:
-            superseded += superseded_by(lake, status.listing, status.built_inputs)
+            superseded += superseded_by(
+                lake, unlisted_raw(lake, status.listing), status.listing, status.built_inputs
+            )
     if superseded:
         remove(catalog, superseded)
     settle(catalog)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from pathlib import Path
 
 import pyarrow as pa
 
@@ -25,7 +26,7 @@ class Job:
     partition: Partition
     recipe: Recipe
     upstream: Sequence[Manifest]  # in the order of `upstream_of`
-    staged: Folders
+    staged: Folders[Path]
     journal: Journal
     workers: Workers
     advance: Advance

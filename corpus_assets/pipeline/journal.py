@@ -45,9 +45,9 @@ class Step(BaseModel):
 class Journal:
     """A line for each step. Steps count only if the same code wrote them for the same `work`."""
 
-    def __init__(self, staged: Folders, work: object) -> None:
+    def __init__(self, staged: Folders[Path], work: object) -> None:
         self._staged = staged
-        self._path = staged.rows.parent / f"journal-{digest_of([_code_stamp(), work])}"
+        self._path = staged.rows.parent / f"journal-{digest_of([code_stamp(), work])}"
         self.steps = list(self._intact_steps())
         self.drop_unfinished()
         if self.steps:
@@ -97,7 +97,7 @@ def _as_line(step: Step) -> bytes:
 
 
 @cache
-def _code_stamp() -> str:
+def code_stamp() -> str:
     """Any change to the code could move the blocks that a position counts."""
     return checksum_of(
         path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py"))

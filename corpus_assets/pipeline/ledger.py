@@ -49,7 +49,8 @@ class Ledger:
                 self._write_rejects()
 
     def close_file(self, file: File) -> None:
-        if file.records and file.head:
+        is_later_shard = (cut := self._job.partition.cut) and cut.shard > 0
+        if (file.records and file.head) or is_later_shard:
             return
         start = _text_of(file).decode("utf-8-sig", "replace").strip()
         if start.strip("[] \r\n"):

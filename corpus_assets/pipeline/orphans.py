@@ -28,32 +28,42 @@ def orphans_of(listing: Listing, manifests: Iterable[Manifest]) -> list[Address]
 def full_listing(inputs: Inputs, lake: Lake, source: Source) -> Listing:
     """With the orphans whose files were deleted. What is made from their rows stays up to date."""
     listing = inputs.list(source)
+    # A month that was built is not waiting, even if its server has since lost it.
+    built = (
+        {raw.address.partition.key for raw in unlisted_raw(lake, listing)}
+        if listing.waiting
+        else ()
+    )
+    waiting = {key: partition for key, partition in listing.waiting.items() if key not in built}
+    partitions = {key: p for key, p in listing.with_waiting.items() if key not in waiting}
+    listing = replace(listing, partitions=partitions, waiting=waiting)
     unlisted = unlisted_raw(lake, listing)
     lost = set(lost_among(inputs, listing, [file for raw in unlisted for file in raw.inputs]))
     kept = {}
     for raw in unlisted:
-        key, first = raw.address.partition, raw.address._replace(table=next(iter(source.tables)))
+        key, first = raw.address.partition, raw.address._replace(table=source.first_table.name)
         is_lost = all(file.name in lost for file in raw.inputs)
         if (
             is_lost
             and tuple(key.dimensions) == listing.dimensions
-            and (built := lake.manifest(first))
+            and (table := lake.manifest(first))
         ):
-            kept[key.key] = Partition(key, str(built.recipe.settings["split"]), ())
+            kept[key.key] = Partition(key, str(table.recipe.settings["split"]), ())
     others = tuple(full_listing(inputs, lake, other) for other in source.others)
     partitions = dict(sorted((listing.partitions | kept).items()))
     return replace(listing, partitions=partitions, others=others)
 
 
 def unlisted_raw(lake: Lake, listing: Listing) -> list[Manifest]:
-    declared = (partition.id for partition in listing.partitions.values())
-    return lake.manifests(listing.source.name, RAW, leaving_out=declared)
+    declared = {partition.id for partition in listing.partitions.values()}
+    manifests = lake.manifests(listing.source.name, RAW)
+    return [manifest for manifest in manifests if manifest.address.partition not in declared]
 
 
-def refuse_doubling(lake: Lake, listing: Listing, partition: Partition) -> None:
+def refuse_doubling(unlisted: Sequence[Manifest], listing: Listing, partition: Partition) -> None:
     """An orphan that also holds other files is not superseded, so its rows would come twice."""
     listed_names = {name for other in listing.partitions.values() for name in other.files}
-    for old in unlisted_raw(lake, listing):
+    for old in unlisted:
         names = {file.name for file in old.inputs}
         if names.intersection(partition.files) and (others := sorted(names - listed_names)):
             raise DataError(
@@ -63,7 +73,9 @@ def refuse_doubling(lake: Lake, listing: Listing, partition: Partition) -> None:
             )
 
 
-def superseded_by(lake: Lake, listing: Listing, built: Sequence[Fingerprint]) -> list[Address]:
+def superseded_by(
+    lake: Lake, unlisted: Sequence[Manifest], listing: Listing, built: Sequence[Fingerprint]
+) -> list[Address]:
     """Orphans whose rows would come twice now that these files are built.
 
     That happens when a file is renamed or `shards` changes. An orphan with any file that no
@@ -73,7 +85,7 @@ def superseded_by(lake: Lake, listing: Listing, built: Sequence[Fingerprint]) ->
     checksums = {file.checksum for file in built}
     listed_names = {name for partition in listing.partitions.values() for name in partition.files}
     superseded: set[PartitionId] = set()
-    for old in unlisted_raw(lake, listing):
+    for old in unlisted:
         overlaps = any(file.name in names or file.checksum in checksums for file in old.inputs)
         if overlaps and all(f.name in listed_names or f.checksum in checksums for f in old.inputs):
             superseded.add(old.address.partition)
@@ -81,3 +93,19 @@ def superseded_by(lake: Lake, listing: Listing, built: Sequence[Fingerprint]) ->
         return []
     addresses = (manifest.address for manifest in lake.manifests(listing.source.name))
     return [address for address in addresses if address.partition in superseded]
+
+
+def cut_otherwise(lake: Lake, listing: Listing, partition: Partition) -> list[Address]:
+    """The tables of its file's other shards, if `shards` has changed: their rows would overlap."""
+    source, found = listing.source, list[Address]()
+    for other in listing.sharing_files_with(partition):
+        first = other != partition and lake.manifest(
+            Address(source.name, source.first_table.name, other.id)
+        )
+        if first and partition.cut and first.cut_into != partition.cut.shards:
+            found += (
+                first.address._replace(table=name)
+                for name in source.tables
+                if source.is_partitioned(name)
+            )
+    return found

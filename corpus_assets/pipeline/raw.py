@@ -2,12 +2,19 @@
 
 from collections.abc import Sequence
 
+from pydantic import JsonValue
+
 from corpus_assets.storage.inputs import Inputs
+from corpus_assets.storage.lake import Lake
 from corpus_assets.storage.listing import Listing, Partition
-from corpus_assets.storage.manifest import Counts, Fingerprint, Manifest, Recipe, digest_of
+from corpus_assets.storage.manifest import Address, Counts, Fingerprint, Manifest, Recipe, digest_of
 from corpus_assets.tables import RAW
 
-RAW_RECIPE = Recipe(code_version=1)
+RAW_VERSION = 1
+
+
+def cut_settings(partition: Partition) -> dict[str, JsonValue]:
+    return {"cut_into": partition.cut.shards} if partition.cut else {}
 
 
 def raw_manifest(source: str, partition: Partition, files: Sequence[Fingerprint]) -> Manifest:
@@ -16,11 +23,27 @@ def raw_manifest(source: str, partition: Partition, files: Sequence[Fingerprint]
         table=RAW,
         month=partition.id.month,
         shard=partition.id.shard,
-        recipe=RAW_RECIPE,
+        recipe=Recipe(code_version=RAW_VERSION, settings=cut_settings(partition)),
         digest=digest_of([(file.name, file.checksum) for file in files]),
         inputs=list(files),
         counts=Counts(records=len(files), rows=len(files)),
     )
+
+
+def known_files(
+    inputs: Inputs, lake: Lake, listing: Listing, partition: Partition, force: bool
+) -> dict[str, Fingerprint]:
+    """Those that need not be read again. The shards of a cut file share its fingerprint."""
+    others = [partition] if force else [*listing.sharing_files_with(partition), partition]
+    manifests = (lake.manifest(Address(listing.source.name, RAW, other.id)) for other in others)
+    return {
+        file.name: file
+        for manifest in manifests
+        for file in (manifest.inputs if manifest else [])
+        if (manifest and manifest.cut_into == cut_settings(partition).get("cut_into"))
+        or inputs.is_gone(file.name)
+        if not inputs.has_changed(file) and (not force or inputs.is_gone(file.name))
+    }
 
 
 def file_names(
@@ -39,7 +62,8 @@ def raw_is_current(
 ) -> bool:
     names = file_names(inputs, listing, partition, published)
     has_same_files = [known.name for known in published.inputs] == names
-    return has_same_files and not any(map(inputs.has_changed, published.inputs))
+    is_cut_alike = published.recipe.settings == cut_settings(partition)
+    return has_same_files and is_cut_alike and not any(map(inputs.has_changed, published.inputs))
 
 
 def lost_files(
@@ -53,15 +77,15 @@ def lost_files(
 
 
 def lost_among(inputs: Inputs, listing: Listing, files: Sequence[Fingerprint]) -> list[str]:
-    gone = [file for file in files if inputs.stat(file.name) is None]
+    gone = [file for file in files if inputs.is_gone(file.name)]
     if not gone:
         return []
     sizes, times = {file.bytes for file in gone}, {file.modified_ns for file in gone}
     stats = {n: inputs.stat(n) for other in listing.partitions.values() for n in other.files}
-    alike = {name: stat for name, stat in stats.items() if stat and stat.st_size in sizes}
+    alike = {name: stat for name, stat in stats.items() if stat and stat.bytes in sizes}
     # Renaming keeps a file's time, so those are tried first, and mostly no other is read.
     unseen = {file.checksum for file in gone}
-    for name in sorted(alike, key=lambda name: alike[name].st_mtime_ns not in times):
+    for name in sorted(alike, key=lambda name: alike[name].modified_ns not in times):
         if unseen:
             unseen.discard(inputs.fingerprint(name, lambda _: None).checksum)
     return [file.name for file in gone if file.checksum in unseen]

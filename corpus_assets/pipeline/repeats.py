@@ -1,11 +1,11 @@
 """Ids that occur more than once, in a partition or between it and the others of its table."""
 
 import glob
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Iterable
+
+import duckdb
 
 from corpus_assets.origins import Unique
-from corpus_assets.pipeline.scratch import spilling_database
 
 _QUERY = """
 WITH own AS (SELECT {id} AS id, split, true AS is_own FROM read_parquet($own, {options})),
@@ -25,25 +25,20 @@ _OPTIONS = "hive_partitioning = false"
 
 
 def repeats_in(
-    unique: Unique, own: Sequence[Path], others: Sequence[Path], spill: Path, jobs: int
+    unique: Unique, own: Iterable[str], others: Iterable[str], database: duckdb.DuckDBPyConnection
 ) -> str | None:
     names = {"id": unique.id_column, "time": unique.time_column, "options": _OPTIONS}
-    parameters: dict[str, object] = {"own": [glob.escape(str(path)) for path in own]}
-    with spilling_database(spill, jobs) as connection:
-        elsewhere = ""
-        if others:
-            ((first, last, has_undated),) = connection.execute(
-                _SPAN.format(**names), parameters
-            ).fetchall()
-            parameters |= {
-                "others": [glob.escape(str(p)) for p in others],
-                "first": first,
-                "last": last,
-            }
-            undated = f"OR {unique.time_column} IS NULL" if has_undated else ""
-            elsewhere = _OTHERS.format(**names, undated=undated)
-        query = _QUERY.format(**names, others=elsewhere)
-        ((repeated, leaking, example),) = connection.execute(query, parameters).fetchall()
+    parameters: dict[str, object] = {"own": list(map(glob.escape, own))}
+    elsewhere = ""
+    if files := list(map(glob.escape, others)):
+        ((first, last, has_undated),) = database.execute(
+            _SPAN.format(**names), parameters
+        ).fetchall()
+        parameters |= {"others": files, "first": first, "last": last}
+        undated = f"OR {unique.time_column} IS NULL" if has_undated else ""
+        elsewhere = _OTHERS.format(**names, undated=undated)
+    query = _QUERY.format(**names, others=elsewhere)
+    ((repeated, leaking, example),) = database.execute(query, parameters).fetchall()
     if not repeated:
         return None
     return (

@@ -1,14 +1,14 @@
 """Which partitions are fresh, decided from the manifests alone."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from pydantic import JsonValue
 
 from corpus_assets.config import TRAIN, Source
 from corpus_assets.origins import FromAll, FromFiles, Grouped
-from corpus_assets.pipeline.raw import raw_is_current
+from corpus_assets.pipeline.raw import cut_settings, raw_is_current
 from corpus_assets.pipeline.setups import checksums
 from corpus_assets.storage.inputs import Inputs
 from corpus_assets.storage.lake import Lake
@@ -64,6 +64,7 @@ def recipe_for(
             [name, share] for name, share in holdout_of(source, partition).items()
         ]
         settings |= {"kind": source.kind.name, "split": partition.split, "holdout": holdout}
+        settings |= cut_settings(partition)
     if isinstance(table.origin, FromAll):
         settings["files"] = {name: inputs.checksum(name) for name in table.origin.files}
     if table.setup:
@@ -95,6 +96,7 @@ def conditions(inputs: Inputs, lake: Lake, listing: Listing) -> dict[Address, Co
     What follows an unfresh one is stale, until a build shows otherwise.
     """
     source, found = listing.source, dict[Address, Condition]()
+    inputs = replace(inputs, remembered={})  # or every partition would hash the same tokenizer
     for other in listing.others:
         found |= conditions(inputs, lake, other)
 
@@ -107,13 +109,15 @@ def conditions(inputs: Inputs, lake: Lake, listing: Listing) -> dict[Address, Co
             inputs, source, source.tables[address.table], partition, fresh
         )
 
+    manifests = {manifest.address: manifest for manifest in lake.manifests(source.name)}
+    failure_of, stored = lake.failures(source.name), lake.stored_names(source.name)
     for name in source.asset_names:
         for partition in listing.partitions_of(name):
             address = Address(source.name, name, partition.id)
-            manifest, failure = lake.manifest(address), lake.failure(address)
+            manifest, failure = manifests.get(address), failure_of(address)
             if failure is not None:
                 state = State.FAILED
-            elif manifest is None or not lake.has_files(manifest):
+            elif manifest is None or not all(map(stored.issuperset, lake.file_names(manifest))):
                 state = State.MISSING
             else:
                 state = State.FRESH if is_current(address, partition, manifest) else State.STALE

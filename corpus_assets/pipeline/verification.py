@@ -1,14 +1,18 @@
 """Rereading the lake against its manifests."""
 
-from collections.abc import Iterator
-from pathlib import Path
+import re
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from corpus_assets.pipeline.checks import damage_of
 from corpus_assets.storage.inputs import Advance
-from corpus_assets.storage.lake import DamagedManifestError, Lake, read_manifest
+from corpus_assets.storage.lake import Lake
 from corpus_assets.storage.manifest import Manifest
+from corpus_assets.storage.manifest_files import DamagedManifestError, read_manifest
+from corpus_assets.storage.places import names_below, place_named
 from corpus_assets.workers import Workers
+
+_IN_A_TABLE = re.compile(r"[^_][^/]*/[^/]+/.*\.parquet", re.DOTALL)
 
 
 class Finding(NamedTuple):
@@ -17,10 +21,10 @@ class Finding(NamedTuple):
 
 
 def survey(lake: Lake, source: str, table: str) -> Iterator[Finding]:
-    """The manifests of tables that match two globs. No part is read yet."""
-    for path in lake.manifest_paths(source, table):
+    """The manifests of one table, or with empty names of all. No part is read yet."""
+    for name in sorted(lake.manifest_versions(source, table)):
         try:
-            if manifest := read_manifest(path):
+            if manifest := read_manifest(place_named(name)):
                 yield Finding(manifest, [])
         except DamagedManifestError as error:
             yield Finding(None, [str(error)])
@@ -37,12 +41,12 @@ def verify(lake: Lake, manifest: Manifest, workers: Workers, advance: Advance) -
     return Finding(manifest, problems)
 
 
-def stray_files(lake: Lake, source: str, table: str) -> list[Path]:
+def stray_files(lake: Lake, source: str, table: str, findings: Iterable[Finding]) -> list[str]:
     """Parquet files that a glob over a table's folder reads, and its view does not."""
-    found = {path for path in lake.root.glob(f"{source}/{table}/**/*.parquet") if path.is_file()}
-    for manifest, _ in survey(lake, source, table):
-        if manifest:
-            found -= {path for path, _ in lake.folders(manifest.address).row_files(manifest)}
-    return sorted(
-        path for path in found if not path.relative_to(lake.root).parts[0].startswith("_")
+    found, start = (
+        set(names_below(lake.root.joinpath(source, table))),
+        len(str(lake.root / "_")) - 1,
     )
+    for manifest, _ in findings:
+        found.difference_update(lake.file_names(manifest)[0] if manifest else ())
+    return sorted(name for name in found if _IN_A_TABLE.fullmatch(name[start:]))

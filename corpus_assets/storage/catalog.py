@@ -1,9 +1,8 @@
 """DuckDB views and macros over the files that the manifests list."""
 
 import glob
-import os
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +15,7 @@ from corpus_assets.kinds import MACROS
 from corpus_assets.storage.lake import Lake
 from corpus_assets.storage.listing import dimensions_of
 from corpus_assets.storage.manifest import Manifest, checksum_of, digest_of
+from corpus_assets.storage.places import Place
 from corpus_assets.tables import RAW, Column, reject_columns, schema_of
 
 REJECTS = "rejects"
@@ -26,7 +26,7 @@ _LOG_SUFFIX = ".duckdb.wal"
 class View:
     source: str
     name: str
-    files: tuple[str, ...]
+    files: dict[str, int]  # with their sizes
     has_one_schema: bool
     columns: tuple[Column, ...]  # as declared; they shape a view that has no files yet
 
@@ -37,15 +37,18 @@ class Catalog:
     lake: Lake
 
     @property
-    def path(self) -> Path:
+    def path(self) -> Place:
         return self.lake.root / "catalog.duckdb"
 
-    def connect(self, views: Iterable[View] | None = None) -> duckdb.DuckDBPyConnection:
+    def connect(self, views: Sequence[View] | None = None) -> duckdb.DuckDBPyConnection:
         """An in-memory database over the lake as it is now. It takes no lock."""
         connection = duckdb.connect()
-        spill = self.lake.root / f"_spill-{uuid4().hex}"  # DuckDB makes and removes it, if need be
+        if self.lake.local != self.lake.root:
+            with suppress(OSError):
+                self.lake.local.mkdir(parents=True, exist_ok=True)
+        spill = self.lake.local / f"_spill-{uuid4().hex}"  # DuckDB makes and removes it, if need be
         connection.execute(f"SET temp_directory = {_text(str(spill))}")
-        _create(connection, self.views() if views is None else views)
+        _create(connection, self.lake, self.views() if views is None else views)
         return connection
 
     def refresh(self) -> None:
@@ -55,20 +58,23 @@ class Catalog:
         """
         views = self.views()
         content, stamp_path = digest_of([repr(views), MACROS]), self.lake.root / "_catalog.stamp"
-        with suppress(FileNotFoundError):
-            if stamp_path.read_text() == content + checksum_of([self.path.read_bytes()]):
+        with suppress(FileNotFoundError, UnicodeDecodeError):
+            if stamp_path.read_bytes().decode() == content + checksum_of([self.path.read_bytes()]):
                 return
-        draft = self.lake.root / "_staging" / "catalog.duckdb"
+        draft = self.lake.local / "_staging" / "catalog.duckdb"
         try:
-            _write(draft, views)
+            _write(draft, self.lake, views)
         except duckdb.Error as error:
             _delete_database(draft)
             raise OSError(None, str(error), str(self.path)) from None
         stamp = content + checksum_of([draft.read_bytes()])
-        # An open session may have left a log, which belongs to the old file.
-        self.path.with_suffix(_LOG_SUFFIX).unlink(missing_ok=True)
-        draft.replace(self.path)
-        stamp_path.write_text(stamp)
+        if isinstance(self.path, Path):
+            # An open session may have left a log, which belongs to the old file.
+            self.path.with_suffix(_LOG_SUFFIX).unlink(missing_ok=True)
+            draft.replace(self.path)
+        else:
+            self.path.upload(draft)
+        stamp_path.write_bytes(stamp.encode())
 
     def views(self) -> list[View]:
         """One for each table that the lake holds or corpus.toml declares."""
@@ -78,18 +84,21 @@ class Catalog:
             declared[source.name, REJECTS] = reject_columns(dimensions)
             for table in source.tables.values():
                 declared[source.name, table.name] = table.stored_columns(dimensions)
-        files, schemas = defaultdict[tuple[str, str], list[str]](list), defaultdict(set)
+        files = defaultdict[tuple[str, str], dict[str, int]](dict)
+        schemas = defaultdict[tuple[str, str], set[tuple[str, ...]]](set)
         for manifest in self._table_manifests():
-            folders = self.lake.folders(manifest.address)
-            for name, listed, shape in [
-                (manifest.table, folders.row_files(manifest), _shape_of(manifest)),
-                (REJECTS, folders.reject_files(manifest), manifest.address.partition.dimensions),
+            rows, rejects = self.lake.file_names(manifest)
+            for name, names, parts, shape in [
+                (manifest.table, rows, manifest.parts, _shape_of(manifest)),
+                (REJECTS, rejects, manifest.reject_parts, manifest.address.partition.dimensions),
             ]:
-                if listed:
-                    files[manifest.source, name] += [os.fspath(path) for path, _ in listed]
+                if names:
+                    files[manifest.source, name].update(
+                        zip(names, (p.bytes for p in parts), strict=True)
+                    )
                     schemas[manifest.source, name].add(tuple(shape))
         return [
-            View(*key, tuple(files[key]), len(schemas[key]) == 1, declared.get(key, ()))
+            View(*key, files[key], len(schemas[key]) == 1, declared.get(key, ()))
             for key in sorted({*declared, *files})
         ]
 
@@ -103,14 +112,14 @@ def _shape_of(manifest: Manifest) -> list[str]:
     return [*manifest.columns, str(manifest.recipe.settings.get("supplied"))]
 
 
-def _write(path: Path, views: Iterable[View]) -> None:
+def _write(path: Path, lake: Lake, views: Sequence[View]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     _delete_database(path)
     with duckdb.connect(config={"threads": 1}) as connection:
         # The oldest storage version, so that older clients open it too.
         connection.execute(f"ATTACH {_text(str(path))} AS catalog (STORAGE_VERSION 'v1.0.0')")
         connection.execute("USE catalog")
-        _create(connection, views)
+        _create(connection, lake, views)
         connection.execute("CHECKPOINT catalog")  # closing does too, but keeps quiet if it fails
 
 
@@ -119,7 +128,8 @@ def _delete_database(path: Path) -> None:
     path.with_suffix(_LOG_SUFFIX).unlink(missing_ok=True)
 
 
-def _create(connection: duckdb.DuckDBPyConnection, views: Iterable[View]) -> None:
+def _create(connection: duckdb.DuckDBPyConnection, lake: Lake, views: Sequence[View]) -> None:
+    lake.serve_to(connection, {name: size for view in views for name, size in view.files.items()})
     connection.begin()
     for macro in MACROS:
         connection.execute(f"CREATE MACRO {macro}")

@@ -3,25 +3,33 @@
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
+from corpus_assets.storage import places
 from corpus_assets.storage.catalog import Catalog
-from corpus_assets.storage.disk import move_durably, replace_durably, write_durably
+from corpus_assets.storage.disk import write_durably
 from corpus_assets.storage.lake import Folders, Lake
 from corpus_assets.storage.manifest import Address, Manifest, Part, PartitionId, digest_of
 from corpus_assets.tables import RAW
 
 
 def publish(
-    catalog: Catalog, draft: Manifest, staged: Folders, replacing: Sequence[Address] = ()
+    catalog: Catalog, draft: Manifest, staged: Folders[Path], replacing: Sequence[Address] = ()
 ) -> Manifest:
     """Move checked files in and replace the manifest. `replacing` are removed in the same step."""
     lake, manifest, address = catalog.lake, _with_final_names(draft), draft.address
-    moves = zip(staged.files(draft), lake.folders(address).files(manifest), strict=True)
+    pairs = zip(staged.files(draft), lake.folders(address).files(manifest), strict=True)
+    moves, path = (
+        [(origin, target) for (origin, _), (target, _) in pairs],
+        lake.manifest_path(address),
+    )
     staged_manifest = staged.rows.parent / "manifest.json"
     write_durably(staged_manifest, manifest.model_dump_json(indent=1).encode())
+    places.send_ahead(moves)
     with _changing(catalog, [address, *replacing]):
-        move_durably([(origin, target) for (origin, _), (target, _) in moves])
-        move_durably([(staged_manifest, lake.manifest_path(address))])
+        replaced = places.version_of(path)
+        places.move_in(moves)
+        places.swap_in(staged_manifest, path, replaced)
         lake.clear_failure(address)
         _delete_manifests(lake, replacing)
     return manifest
@@ -48,7 +56,7 @@ def _changing(catalog: Catalog, addresses: Sequence[Address]) -> Iterator[None]:
         unswept = [Address(source, table, PartitionId(*key)) for source, table, key in noted]
         if tables:
             unswept += tables
-            replace_durably(note, json.dumps(unswept).encode())
+            places.replace(note, json.dumps(unswept).encode())
         try:
             yield
         finally:

@@ -1,36 +1,40 @@
 """The lake's folders, locks and manifests."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar, cast
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from filelock import FileLock
-from pydantic import ValidationError
+from filelock import FileLock, Timeout
 
+from corpus_assets.config import Config
 from corpus_assets.errors import DataError
-from corpus_assets.storage.disk import read_whole, replace_durably, write_durably
+from corpus_assets.storage import places
+from corpus_assets.storage.disk import write_durably
+from corpus_assets.storage.leases import lease
 from corpus_assets.storage.manifest import (
     FORMAT_VERSION,
     Address,
     Manifest,
     Part,
-    PartitionId,
     checksum_of,
     digest_of,
 )
+from corpus_assets.storage.manifest_files import read_manifest, read_manifests, read_versioned
+from corpus_assets.storage.places import Place
+from corpus_assets.storage.s3 import S3Path
+
+if TYPE_CHECKING:
+    import duckdb
 
 _LONGEST_NAME = 200  # bytes; file systems allow 255
 _FORMAT_FILE = "_format.json"
-Parsed = TypeVar("Parsed")
-
-
-class DamagedManifestError(DataError):
-    pass
+Where = TypeVar("Where", bound=Place, covariant=True)
 
 
 class DamagedPartError(DataError):
@@ -42,53 +46,82 @@ class DamagedPartError(DataError):
 
 
 @dataclass(frozen=True)
-class Folders:
+class Folders(Generic[Where]):
     """Where a partition's files lie: in the lake, or still in staging."""
 
-    rows: Path
-    rejects: Path
+    rows: Where
+    rejects: Where
 
-    def files(self, manifest: Manifest) -> list[tuple[Path, Part]]:
+    def files(self, manifest: Manifest) -> list[tuple[Where, Part]]:
         return self.row_files(manifest) + self.reject_files(manifest)
 
-    def row_files(self, manifest: Manifest) -> list[tuple[Path, Part]]:
-        return [(self.rows / part.name, part) for part in manifest.parts]
+    def row_files(self, manifest: Manifest) -> list[tuple[Where, Part]]:
+        return [(cast(Where, self.rows / part.name), part) for part in manifest.parts]
 
-    def reject_files(self, manifest: Manifest) -> list[tuple[Path, Part]]:
-        return [(self.rejects / part.name, part) for part in manifest.reject_parts]
+    def reject_files(self, manifest: Manifest) -> list[tuple[Where, Part]]:
+        return [(cast(Where, self.rejects / part.name), part) for part in manifest.reject_parts]
 
 
 @dataclass(frozen=True)
 class Lake:
-    root: Path
+    root: Place
+    local: Path  # for staging and locks: the root itself, unless that is on S3
 
-    def __post_init__(self) -> None:
+    @classmethod
+    def of(cls, config: Config) -> "Lake":
         """Refuses a newer format before anything is read or written."""
-        _read_versioned(self.root / _FORMAT_FILE, dict)
+        if isinstance(config.lake, Path):
+            lake = cls(config.lake, config.lake)
+        else:
+            root = S3Path.of(config.lake)
+            lake = cls(root, config.cache / f"lake-{digest_of(str(root))[:16]}")
+        read_versioned(lake.root / _FORMAT_FILE, dict)
+        return lake
 
-    def folders(self, address: Address) -> Folders:
+    def folders(self, address: Address) -> Folders[Place]:
         return Folders(self._place("", address), self._place("_rejects", address))
 
-    def manifest_path(self, address: Address) -> Path:
+    def file_names(self, manifest: Manifest) -> tuple[list[str], list[str]]:
+        """Of its rows and of its rejects. For a whole lake, paths would take seconds."""
+        root, relative = str(self.root).rstrip("/"), _relative(manifest.address)
+        rows = [f"{root}/{relative}/{part.name}" for part in manifest.parts]
+        return rows, [f"{root}/_rejects/{relative}/{part.name}" for part in manifest.reject_parts]
+
+    def manifest_path(self, address: Address) -> Place:
         return self._place("_manifests", address, ".json")
 
-    def manifest_paths(self, source: str, table: str) -> list[Path]:
-        paths = (self.root / "_manifests").glob(f"{source}/{table}/**/*.json")
-        return sorted(path for path in paths if path.is_file())
+    def manifest_versions(self, source: str = "", table: str = "") -> dict[str, str]:
+        found = places.versions_below(self.root.joinpath("_manifests", source, table))
+        return {name: version for name, version in found.items() if name.endswith(".json")}
 
     def manifest(self, address: Address) -> Manifest | None:
         return read_manifest(self.manifest_path(address))
 
-    def manifests(
-        self, source: str = "*", table: str = "*", leaving_out: Iterable[PartitionId] = ()
-    ) -> list[Manifest]:
-        """`leaving_out` saves reading the known partitions of one named table."""
-        known = {self.manifest_path(Address(source, table, key)) for key in leaving_out}
-        paths = (path for path in self.manifest_paths(source, table) if path not in known)
-        return [manifest for path in paths if (manifest := read_manifest(path))]
+    def manifests(self, source: str = "", table: str = "") -> list[Manifest]:
+        mirror = None if self.root == self.local else self.local / "_mirror"
+        return read_manifests(self.manifest_versions(source, table), mirror)
 
     def has_files(self, manifest: Manifest) -> bool:
         return all(path.exists() for path, _ in self.folders(manifest.address).files(manifest))
+
+    def stored_names(self, source: str) -> set[str]:
+        """Of all its rows and rejects."""
+        folders = (self.root.joinpath(area, source) for area in ("", "_rejects"))
+        return {name for folder in folders for name in places.names_below(folder)}
+
+    def failures(self, source: str) -> Callable[[Address], str | None]:
+        """`failure`, with one look at the folder for all partitions."""
+        start = f"{self.root / '_failures'}/"
+        names = {
+            n.removeprefix(start) for n in places.names_below(self.root / "_failures" / source)
+        }
+        return lambda at: self.failure(at) if _relative(at, ".txt") in names else None
+
+    def serve_to(self, database: "duckdb.DuckDBPyConnection", sizes: Mapping[str, int]) -> None:
+        if isinstance(self.root, S3Path):
+            from corpus_assets.storage.s3_for_duckdb import PartsOnS3
+
+            database.register_filesystem(PartsOnS3(sizes))
 
     def batches(
         self,
@@ -101,7 +134,7 @@ class Lake:
         """A part's rows, by default a row group at a time. It is verified in memory first."""
         path = self.folders(manifest.address).rows / part.name
         try:
-            content = read_whole(path)
+            content = places.read_whole(path)
         except FileNotFoundError:
             raise DamagedPartError(manifest.address, f"{path} is missing.") from None
         if checksum_of([content]) != part.checksum:
@@ -119,7 +152,7 @@ class Lake:
     def failure(self, address: Address) -> str | None:
         """Why the last attempt at a partition failed, if it did."""
         try:
-            text = self._place("_failures", address, ".txt").read_text("utf-8", "replace")
+            text = self._place("_failures", address, ".txt").read_bytes().decode(errors="replace")
             return text or "the cause could not be recorded; the disk was probably full."
         except FileNotFoundError:
             return None
@@ -127,7 +160,9 @@ class Lake:
     def record_failure(self, address: Address, message: str) -> None:
         with suppress(OSError):  # the failure may be a full disk
             path = self._place("_failures", address, ".txt")
-            write_durably(path, message.encode(errors="backslashreplace"))
+            content = message.encode(errors="backslashreplace")
+            # In place, so that a full disk still leaves an empty file.
+            write_durably(path, content) if isinstance(path, Path) else path.write_bytes(content)
 
     def clear_failure(self, address: Address) -> None:
         self._place("_failures", address, ".txt").unlink(missing_ok=True)
@@ -136,35 +171,46 @@ class Lake:
         """The lock that holds off other builds of any table of this partition."""
         return self.lock(lock_name(address))
 
+    def is_building(self, address: Address) -> bool:
+        try:
+            with self.building(address).acquire(blocking=False):
+                return False
+        except Timeout:
+            return True
+
     @contextmanager
     def committing(self) -> Iterator[None]:
         """The lock under which manifests and the catalog change."""
-        with self.lock("commit"):
+        shared = self.root / "_locks/commit"
+        with self.lock("commit"), lease(shared) if isinstance(shared, S3Path) else nullcontext():
             if not (path := self.root / _FORMAT_FILE).exists():
-                replace_durably(path, json.dumps({"format_version": FORMAT_VERSION}).encode())
+                places.replace(path, json.dumps({"format_version": FORMAT_VERSION}).encode())
             yield
 
     def lock(self, name: str) -> FileLock:
-        folder = self.root / "_locks"
+        folder = self.local / "_locks"
         folder.mkdir(parents=True, exist_ok=True)
         return FileLock(folder / name)
 
     def sweep(self, address: Address) -> None:
         """Delete the partition's Parquet files that its manifest does not list."""
         folders, manifest = self.folders(address), self.manifest(address)
-        listed = {path for path, _ in folders.files(manifest)} if manifest else set()
+        listed = {str(path) for path, _ in folders.files(manifest)} if manifest else set()
         for folder in (folders.rows, folders.rejects):
-            for path in set(folder.glob("*-*-*.parquet")) - listed:
-                if path.is_file():
-                    path.unlink(missing_ok=True)
-            with suppress(OSError):  # unless it is empty
-                folder.rmdir()
+            for name in set(places.names_below(folder, is_deep=False)) - listed:
+                if fnmatchcase(name.rpartition("/")[2], "*-*-*.parquet"):
+                    places.place_named(name).unlink(missing_ok=True)
+            if isinstance(folder, Path):
+                with suppress(OSError):  # unless it is empty
+                    folder.rmdir()
 
-    def _place(self, area: str, address: Address, suffix: str = "") -> Path:
-        names = [address.source, address.table, *map(_fitted, address.partition.parts)]
-        if suffix and not address.partition.parts:
-            names.append("all")
-        return self.root.joinpath(area, *names[:-1], names[-1] + suffix)
+    def _place(self, area: str, address: Address, suffix: str = "") -> Place:
+        return self.root.joinpath(area, _relative(address, suffix))
+
+
+def _relative(address: Address, suffix: str = "") -> str:
+    names = [address.source, address.table, *map(_fitted, address.partition.parts)]
+    return "/".join([*names, "all"] if suffix and not address.partition.parts else names) + suffix
 
 
 def lock_name(address: Address) -> str:
@@ -176,24 +222,3 @@ def _fitted(name: str) -> str:
     if len(encoded) <= _LONGEST_NAME:
         return name
     return f"{encoded[: _LONGEST_NAME - 17].decode(errors='ignore')}~{digest_of(name)[:16]}"
-
-
-def read_manifest(path: Path) -> Manifest | None:
-    return _read_versioned(path, Manifest.model_validate)
-
-
-def _read_versioned(path: Path, parse: Callable[[Any], Parsed]) -> Parsed | None:
-    try:
-        content = json.loads(path.read_bytes())
-        if (version := content["format_version"]) > FORMAT_VERSION:
-            raise DataError(
-                f"{path} is of lake format {version}, and this release reads up to format "
-                f"{FORMAT_VERSION}. Upgrade corpus-assets."
-            )
-        return parse(content)
-    except (FileNotFoundError, NotADirectoryError):
-        return None
-    except (ValueError, KeyError, TypeError, ValidationError):
-        raise DamagedManifestError(
-            f"{path} is damaged. Delete it and run `corpus build`."
-        ) from None

@@ -1,26 +1,24 @@
 """From a source's `path`, `months` and `shards` to its partitions and their files."""
 
-import glob
 import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
 import xxhash
 
 from corpus_assets.config import TRAIN, Source, is_url
 from corpus_assets.config.templates import SHARD_FIELD, expand_months, fields_of, fill
-from corpus_assets.errors import ConfigError
+from corpus_assets.storage.cutting import Cut
 from corpus_assets.storage.manifest import PartitionId
-from corpus_assets.storage.unpacking import ARCHIVE_SUFFIXES, is_hidden, plain_name
+from corpus_assets.storage.patterns import is_many, is_wanted, locate, matches, remote_glob
+from corpus_assets.storage.remote.cache import Cache
 
-_WILDCARD = re.compile(r"[*?]|\[.+\]")
 # Dagster refuses "..." in a key, and Parquet readers skip folders that start with "." or "_".
 _NEEDS_ESCAPE = re.compile(r"[^\w.-]|^[._-]|\.(?=\.|$)")
-_ESCAPED_BYTE = re.compile(r"\\x([89a-f][0-9a-f])")
 
 
 @dataclass(frozen=True)
@@ -28,6 +26,7 @@ class Partition:
     id: PartitionId
     split: str
     files: tuple[str, ...]  # as corpus.toml names them; none if they were deleted once built
+    cut: Cut | None = None
 
 
 # The one partition of an unpartitioned table.
@@ -41,6 +40,19 @@ class Listing:
     partitions: dict[str, Partition]  # by key
     unmatched: tuple[str, ...]  # globs and folders in which no file was found
     others: tuple["Listing", ...] = ()  # of the sources that it reads
+    waiting: dict[str, Partition] = field(default_factory=dict)  # for months not published yet
+    globs: tuple[tuple[str, str], ...] = ()  # those that are URLs, as their folder and the rest
+    unlisted: tuple[str, ...] = ()  # those of them that their server has never been asked about
+
+    @property
+    def with_waiting(self) -> dict[str, Partition]:
+        return dict(sorted((self.partitions | self.waiting).items()))
+
+    def sharing_files_with(self, partition: Partition) -> list[Partition]:
+        """Itself included."""
+        if partition.cut is None:
+            return [partition]
+        return [other for other in self.partitions.values() if other.files == partition.files]
 
     def partitions_of(self, asset: str) -> list[Partition]:
         return list(self.partitions.values()) if self.source.is_partitioned(asset) else [WHOLE]
@@ -50,18 +62,6 @@ class _File(NamedTuple):
     name: str
     relative: str  # to the folder where its glob starts
     shard: int | None  # where the path has a {shard}
-
-
-def locate(folder: Path, name: str) -> Path:
-    path = folder / os.path.expanduser(name)
-    if "\\x" in name and not os.path.lexists(path):
-        return Path(_ESCAPED_BYTE.sub(lambda found: chr(0xDC00 + int(found[1], 16)), str(path)))
-    return path
-
-
-def name_as_text(name: str) -> str:
-    """Bytes that are not UTF-8 become escapes such as \\xe9, which `locate` reverses."""
-    return os.fsencode(name).decode(errors="backslashreplace")
 
 
 def escape_key(relative_path: str) -> str:
@@ -79,113 +79,114 @@ def dimensions_of(source: Source, folder: Path) -> tuple[str, ...]:
     templates = settings.path.get("", [])
     is_single = len(templates) == 1 and settings.shards is None
     if is_single and not any(
-        _is_many(folder, fill(templates[0], month, None))
-        for month in expand_months(settings.months)
+        is_many(folder, fill(templates[0], month, None)) for month in expand_months(settings.months)
     ):
         return ("month",)
     return ("month", "shard")
 
 
-def list_source(source: Source, folder: Path) -> Listing:
-    dimensions = dimensions_of(source, folder)
-    partitions, unmatched = [], list[str]()
-    for month in _months(source, folder):
+def list_source(source: Source, folder: Path, cache: Cache) -> Listing:
+    dimensions, finder = dimensions_of(source, folder), _Finder(source, folder, cache)
+    partitions = []
+    for month in _months(source, folder, cache):
         for split in source.settings.path:
-            files = list(_files(source, folder, split, month, unmatched))
-            for shard, names in _shards(source, folder, split, month, files).items():
+            files = list(finder.files(split, month))
+            for shard, (names, cut) in _shards(source, folder, split, month, files).items():
                 key = PartitionId(month, shard if "shard" in dimensions else None)
-                partitions.append(Partition(key, split or TRAIN, tuple(names)))
+                partitions.append(Partition(key, split or TRAIN, tuple(names), cut))
     partitions.sort(key=lambda partition: partition.id.key)
-    return Listing(source, dimensions, {p.id.key: p for p in partitions}, tuple(unmatched))
+    waiting = _waiting(partitions, cache)
+    return Listing(
+        source,
+        dimensions,
+        {p.id.key: p for p in partitions if p.id.key not in waiting},
+        tuple(finder.unmatched),
+        waiting=waiting,
+        globs=tuple(finder.globs),
+        unlisted=tuple(finder.unlisted),
+    )
 
 
-def _months(source: Source, folder: Path) -> list[str | None]:
-    """An open-ended range stops at the last month that has a file."""
+def _waiting(partitions: list[Partition], cache: Cache) -> dict[str, Partition]:
+    """Those that their server lacks, unless it has a later month: then there is a hole."""
+    waiting, last_published = {}, ""
+    for partition in reversed(partitions):
+        if (month := partition.id.month) is None or month < last_published:
+            break
+        seen = [found for name in partition.files if is_url(name) and (found := cache.seen(name))]
+        if any(found.version is None for found in seen):
+            waiting[partition.id.key] = partition
+        elif seen:
+            last_published = month
+    return dict(sorted(waiting.items()))
+
+
+def _months(source: Source, folder: Path, cache: Cache) -> list[str | None]:
+    """An open-ended range of local files stops at the last month that has one."""
     if source.settings.months is None:
         return [None]
     months: list[str | None] = [*expand_months(source.settings.months)]
-    is_open = source.settings.months.strip().endswith("..")
-    while is_open and len(months) > 1:
-        if any(
-            locate(folder, file.name).exists()
-            for split in source.settings.path
-            for file in _files(source, folder, split, months[-1], [])
-        ):
+    finder = _Finder(source, folder, cache)
+    while source.settings.is_open_ended and len(months) > 1:
+        files = [file for split in source.settings.path for file in finder.files(split, months[-1])]
+        if finder.globs or any(is_url(f.name) or locate(folder, f.name).exists() for f in files):
             break
         months.pop()
     return months
 
 
-def _files(
-    source: Source, folder: Path, split: str, month: str | None, unmatched: list[str]
-) -> Iterator[_File]:
-    seen = set()
-    for template in source.settings.path[split]:
-        is_numbered = SHARD_FIELD in fields_of(template)
-        for shard in range(source.settings.shard_count(split) or 0) if is_numbered else [None]:
-            pattern = fill(template, month, shard)
-            found = matches(folder, pattern, source.kind.suffixes)
-            if not found:
-                unmatched.append(pattern)
-            for name, relative in found:
-                # Entries of a list may overlap, and no file is to be read twice.
-                if (place := os.path.normpath(locate(folder, name))) not in seen:
-                    seen.add(place)
-                    yield _File(name, relative, shard)
+class _Finder:
+    """Notes the patterns that need a word, or a look at their server."""
 
+    def __init__(self, source: Source, folder: Path, cache: Cache) -> None:
+        self._source, self._folder, self._cache = source, folder, cache
+        self.unmatched, self.unlisted = list[str](), list[str]()
+        self.globs = list[tuple[str, str]]()
 
-def _is_many(folder: Path, pattern: str) -> bool:
-    path = locate(folder, pattern)
-    is_glob = bool(_WILDCARD.search(pattern)) and not is_url(pattern)
-    return path.is_dir() or (is_glob and not path.is_file())
+    def files(self, split: str, month: str | None) -> Iterator[_File]:
+        seen, settings = set(), self._source.settings
+        for template in settings.path[split]:
+            is_numbered = SHARD_FIELD in fields_of(template)
+            for shard in range(settings.shard_count(split) or 0) if is_numbered else [None]:
+                for name, relative in self._matches(fill(template, month, shard)):
+                    # Entries of a list may overlap, and no file is to be read twice.
+                    place = name if is_url(name) else os.path.normpath(locate(self._folder, name))
+                    if place not in seen:
+                        seen.add(place)
+                        yield _File(name, relative, shard)
 
-
-def matches(folder: Path, pattern: str, suffixes: tuple[str, ...]) -> list[tuple[str, str]]:
-    """Each file's name, and its path from where the pattern's wildcards start."""
-    parts = PurePosixPath(pattern).parts
-    if not _is_many(folder, pattern):
-        return [(pattern if is_url(pattern) else str(PurePosixPath(pattern)), parts[-1])]
-    fixed = 0
-    while fixed < len(parts) and (
-        not _WILDCARD.search(parts[fixed]) or locate(folder, "/".join(parts[: fixed + 1])).is_dir()
-    ):
-        fixed += 1
-    start = PurePosixPath(*parts[:fixed])
-    root = locate(folder, str(start))
-    found = set()
-    for match in glob.glob("/".join(parts[fixed:]), root_dir=root, recursive=True) or [""]:
-        place = os.path.join(root, match)
-        if match and not os.path.isdir(place):  # a broken link too, so that it is heard of
-            found.add(match)
-        elif os.path.isdir(place) and (match or fixed == len(parts)):
-            inside = _folder_files(place, suffixes)
-            found.update(os.path.join(match, name) for name in inside)
-    prefix = "" if str(start) == "." else f"{start}/".replace("//", "/")
-    return [(prefix + relative, relative) for relative in sorted(map(name_as_text, found))]
-
-
-def _folder_files(place: str, suffixes: tuple[str, ...]) -> Iterator[str]:
-    for name in glob.iglob("**", root_dir=place, recursive=True):
-        is_wanted = plain_name(name).endswith(suffixes + ARCHIVE_SUFFIXES) and not is_hidden(name)
-        if is_wanted and not os.path.isdir(os.path.join(place, name)):
-            yield name
+    def _matches(self, pattern: str) -> list[tuple[str, str]]:
+        suffixes = self._source.kind.suffixes
+        if not is_url(pattern):
+            found = matches(self._folder, pattern, suffixes)
+        elif split := remote_glob(pattern):
+            self.globs.append(split)
+            if (paths := self._cache.listed(*split)) is None:
+                self.unlisted.append(pattern)
+            wanted = (p for p in paths or () if not pattern.endswith("/") or is_wanted(p, suffixes))
+            found = [(split[0] + path, path) for path in wanted]
+            if paths is None or self._source.settings.is_open_ended:
+                return found
+        else:
+            found = [(pattern, pattern.partition("?")[0].rpartition("/")[2])]
+        if not found:
+            self.unmatched.append(pattern)
+        return found
 
 
 def _shards(
     source: Source, folder: Path, split: str, month: str | None, files: list[_File]
-) -> dict[str, list[str]]:
+) -> dict[str, tuple[list[str], Cut | None]]:
     count = source.settings.shard_count(split)
     templates = source.settings.path[split]
     is_one_file = (
         len(templates) == 1
         and SHARD_FIELD not in fields_of(templates[0])
-        and not _is_many(folder, fill(templates[0], month, None))
+        and not is_many(folder, fill(templates[0], month, None))
     )
     if is_one_file and count is not None and count > 1:
-        raise ConfigError(
-            f"sources.{source.name}: `shards = {count}` would cut the single file {files[0].name}, "
-            "which is not supported. Remove `shards`: one file already uses all cores."
-        )
+        cuts = (Cut(shard, count) for shard in range(count))
+        return {_joined(split, f"{cut.shard:05d}"): ([files[0].name], cut) for cut in cuts}
     namesakes = Counter(file.relative for file in files)
     shards = defaultdict(list)
     for file in files:
@@ -196,5 +197,9 @@ def _shards(
             shard = ""  # its name changes with the month, and the split says enough
         else:
             shard = escape_key(file.relative if namesakes[file.relative] == 1 else file.name)
-        shards["-".join(filter(None, [split, shard]))].append(file.name)
-    return shards
+        shards[_joined(split, shard)].append(file.name)
+    return {shard: (names, None) for shard, names in shards.items()}
+
+
+def _joined(split: str, shard: str) -> str:
+    return "-".join(filter(None, [split, shard]))

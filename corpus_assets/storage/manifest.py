@@ -48,6 +48,9 @@ class Fingerprint(_Frozen):
     bytes: int
     modified_ns: int
     checksum: str
+    etag: str | None = None
+    sha256: str | None = None  # if it was checked against its publisher's
+    published_records: int | None = None
 
 
 class Recipe(_Frozen):
@@ -127,8 +130,15 @@ class Manifest(_Frozen):
 
     @property
     def bytes(self) -> int:
-        """Of its Parquet files, or for `raw` of the inputs."""
-        return sum(file.bytes for file in self.parts or self.inputs)
+        """Of its Parquet files, or for `raw` its share of the inputs."""
+        size, cut = sum(file.bytes for file in self.parts or self.inputs), self.cut_into
+        return size // cut if cut and self.inputs else size
+
+    @property
+    def cut_into(self) -> int | None:
+        """How many shards its file is cut into, for `raw` and the table that reads it."""
+        shards = self.recipe.settings.get("cut_into")
+        return shards if isinstance(shards, int) else None
 
 
 def other_counts(manifests: Iterable[Manifest]) -> Counter[str]:

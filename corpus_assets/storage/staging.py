@@ -13,7 +13,7 @@ from corpus_assets.storage.manifest import Address
 
 
 @contextmanager
-def staging(lake: Lake, address: Address) -> Iterator[Folders]:
+def staging(lake: Lake, address: Address) -> Iterator[Folders[Path]]:
     """Hold the partition's `building` lock. The folder stays if a later try could use it."""
     folder = _folder(lake, address)
     try:
@@ -32,20 +32,20 @@ def discard_idle(lake: Lake, sources: Iterable[str], unfinished: Iterable[Addres
     """Delete what crashed builds of these sources have left, but for the unfinished partitions."""
     wanted = {_folder(lake, address) for address in unfinished}
     for source in sources:
-        for folder in set((lake.root / "_staging").glob(f"{source}-*")) - wanted:
+        for folder in set((lake.local / "_staging").glob(f"{source}-*")) - wanted:
             with suppress(Timeout), lake.lock(folder.stem).acquire(blocking=False):
                 shutil.rmtree(folder, ignore_errors=True)
 
 
 def staged_sources(lake: Lake) -> set[str]:
-    return {folder.name.partition("-")[0] for folder in (lake.root / "_staging").glob("*-*")}
+    return {folder.name.partition("-")[0] for folder in (lake.local / "_staging").glob("*-*")}
 
 
 def spill_folder(lake: Lake, address: Address) -> Path:
     """For DuckDB, under the partition's lock. If a crash leaves it, `discard_idle` finds it."""
-    (lake.root / "_staging").mkdir(exist_ok=True)
+    (lake.local / "_staging").mkdir(parents=True, exist_ok=True)
     return _folder(lake, address._replace(table="_spill"))
 
 
 def _folder(lake: Lake, address: Address) -> Path:
-    return lake.root / "_staging" / f"{lock_name(address)}.{address.table}"
+    return lake.local / "_staging" / f"{lock_name(address)}.{address.table}"

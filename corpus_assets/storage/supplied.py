@@ -9,22 +9,26 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from corpus_assets.config import is_url
 from corpus_assets.errors import ConfigError, DataError
 from corpus_assets.origins import Supplied
 from corpus_assets.spelling import unknown
 from corpus_assets.storage.inputs import Inputs
-from corpus_assets.storage.listing import locate
 from corpus_assets.storage.manifest import checksum_of
+from corpus_assets.storage.patterns import locate
 
 _TOKENIZER_FILE = "tokenizer.json"
 
 
 def checksum(inputs: Inputs, item: Supplied) -> str | None:
     """None if it is not there. Nothing is downloaded for this, and no user's file is run."""
-    try:
-        return checksum_of([_content(inputs, item, may_download=False)])
-    except ConfigError:
-        return None
+    known = {} if inputs.remembered is None else inputs.remembered
+    if item not in known:
+        try:
+            known[item] = checksum_of([_content(inputs, item, may_download=False)])
+        except ConfigError:
+            known[item] = None
+    return known[item]
 
 
 def fetch(inputs: Inputs, item: Supplied) -> None:
@@ -45,6 +49,8 @@ def _content(inputs: Inputs, item: Supplied, may_download: bool) -> bytes:
         name = os.path.join(name, _TOKENIZER_FILE)
     elif item.kind == "tokenizer" and not (name.endswith(".json") or inputs.stat(name)):
         name = _from_hub(name, may_download)
+    if is_url(name) and not (may_download or inputs.cache.whole(name)):
+        raise ConfigError(f"{name} has not been downloaded.")
     try:
         return inputs.read(name)
     except DataError as error:

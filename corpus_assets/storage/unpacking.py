@@ -73,7 +73,7 @@ def members(file: BinaryIO, workers: Workers) -> Iterator[Member]:
         if stream.peek(4) in _ZIP_MAGICS:
             yield from _zip_members(file, workers)
             return
-        stream = _unpacked(stream, workers)
+        stream = unpacked(stream, workers)
         if _TAR_MAGIC.match(stream.peek(tarfile.BLOCKSIZE)):
             yield from _tar_members(stream, workers)
         else:
@@ -93,7 +93,7 @@ def _zip_members(file: BinaryIO, workers: Workers) -> Iterator[Member]:
                 raise DataError(f"{entry.filename} cannot be unpacked ({error}).") from None
             with content:
                 stream = Stream(_explained(chunks_of(content)))
-                yield Member(entry.filename, _unpacked(stream, workers))
+                yield Member(entry.filename, unpacked(stream, workers))
 
 
 def _tar_members(stream: Stream, workers: Workers) -> Iterator[Member]:
@@ -110,15 +110,26 @@ def _tar_members(stream: Stream, workers: Workers) -> Iterator[Member]:
         for entry in archive:
             if entry.isfile() and not is_hidden(entry.name):
                 content = Stream(_explained(chunks_of(archive.extractfile(entry))))
-                yield Member(str(PurePosixPath(entry.name)), _unpacked(content, workers))
+                yield Member(str(PurePosixPath(entry.name)), unpacked(content, workers))
         # tarfile also stops in silence at a header that is missing or damaged.
         is_only_padding = not any(any(chunk) for chunk in source)
         if not is_only_padding or size < archive.offset + tarfile.BLOCKSIZE:
             raise tarfile.ReadError("it has no end mark")
 
 
-def _unpacked(stream: Stream, workers: Workers) -> Stream:
-    for _ in range(_MOST_LAYERS):
+def packing_of(head: bytes) -> str | None:
+    if head.startswith(_ZIP_MAGICS) or _TAR_MAGIC.match(head):
+        return "an archive"
+    is_zstd = head.startswith((FRAME_MAGIC, *SKIPPABLE_MAGICS))
+    is_packed = is_zstd or any(magic.match(head) for magic, _ in _CODECS)
+    return "compressed as one stream" if is_packed else None
+
+
+def unpacked(stream: Stream, workers: Workers, layers: int | None = None) -> Stream:
+    """Through all its layers of compression, or only so many."""
+    for layer in range(_MOST_LAYERS):
+        if layer == layers:
+            return stream
         head = stream.peek(10)
         if head.startswith((FRAME_MAGIC, *SKIPPABLE_MAGICS)):
             stream = Stream.filled_by(_explaining()(unpack_zstd(stream, workers)))

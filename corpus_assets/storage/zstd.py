@@ -1,7 +1,9 @@
 """Zstandard input. The library takes a cut-off file for a whole one, so frames are walked here."""
 
+import os
 from collections.abc import Iterator
 from itertools import chain
+from typing import BinaryIO
 
 import pyarrow as pa
 import zstandard
@@ -29,6 +31,18 @@ def unpack_zstd(packed: Stream, workers: Workers) -> Fill:
         return _reader(packed).readinto
     frames = chain.from_iterable(workers.map(_unpack_ahead, _pzstd_frames(packed)))
     return Stream(chain(frames, chunks_of(_reader(packed)))).readinto
+
+
+def pzstd_frame_starts(file: BinaryIO, most: int | None = None) -> list[int]:
+    """By hopping from header to header. Empty for a file that pzstd did not write."""
+    starts, position = list[int](), 0
+    while len(starts) != most:
+        header = os.pread(file.fileno(), _PZSTD_HEADER_BYTES, position)
+        if not header.startswith(_PZSTD_MARK):
+            break
+        starts.append(position)
+        position += _PZSTD_HEADER_BYTES + int.from_bytes(header[len(_PZSTD_MARK) :], "little")
+    return starts
 
 
 def _pzstd_frames(packed: Stream) -> Iterator[bytes]:

@@ -1,7 +1,5 @@
 """Where the records of a JSON file lie: one a line, or the elements of one array."""
 
-import re
-
 from corpus_assets.arrays import Array
 from corpus_assets.errors import DataError
 from corpus_assets.kernels.jit import kernel, outlined
@@ -19,6 +17,7 @@ from corpus_assets.kernels.lexing import (
     skip_blank_lines,
 )
 from corpus_assets.kernels.records import FindSpans, add_span
+from corpus_assets.text.boundaries import STARTS_ARRAY
 from corpus_assets.text.json_syntax import (
     CLOSE_ARRAY,
     CLOSE_OBJECT,
@@ -27,12 +26,11 @@ from corpus_assets.text.json_syntax import (
     OPEN_OBJECT,
 )
 
-_STARTS_ARRAY = re.compile(rb"(?:\xef\xbb\xbf)?\s*\[\s*[{\]]")
 _ENDS_STRING = byte_set('"\\\n')
 
 
 def record_finder(head: bytes) -> FindSpans:
-    return _ArrayElements() if _STARTS_ARRAY.match(head) else _find_lines
+    return _ArrayElements() if STARTS_ARRAY.match(head) else _find_lines
 
 
 @kernel

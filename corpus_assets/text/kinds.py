@@ -6,9 +6,10 @@ from functools import partial
 
 import pyarrow as pa
 
-from corpus_assets.origins import FromFiles, HtmlPolicy, Parsed
+from corpus_assets.origins import Boundaries, FromFiles, HtmlPolicy, Parsed
 from corpus_assets.streams import Stream
 from corpus_assets.tables import Column, Kind, Table, required
+from corpus_assets.text.boundaries import BETWEEN_OBJECTS, between_samples
 from corpus_assets.text.cleaning.tables import clean_tables
 from corpus_assets.text.dedup.tables import dedup_tables
 from corpus_assets.text.options import DocumentOptions, JsonlOptions, TextOptions
@@ -35,17 +36,20 @@ def _read_jsonl(options: JsonlOptions, stream: Stream) -> Iterator[Callable[[], 
 def _tables(
     options: DocumentOptions,
     read: _Reader,
+    boundaries: Boundaries,
     text: Column,
     settings: Mapping[str, object],
     takes_html: HtmlPolicy = "never",
 ) -> tuple[Table, ...]:
     documents = Table(
         name="documents",
+        size_ratio=1.15,
         description="One row per sample: a line, a paragraph, a file or a JSON object.",
         version=1,
         settings=settings,
         origin=FromFiles(
             read,
+            boundaries,
             id_column="doc_id",
             rows_per_part=1 << 20,
             bytes_per_part=64 << 20,
@@ -78,14 +82,16 @@ def _text_tables(options: TextOptions) -> tuple[Table, ...]:
     settings = options.model_dump(include=set(TextOptions.model_fields) - shapeless)
     text = required(*options.feature, "The sample. `features` can give it another name or type.")
     takes_html: HtmlPolicy = "always" if options.allow_html else "by name"
-    return _tables(options, partial(_read_text, options), text, settings, takes_html)
+    return _tables(
+        options, partial(_read_text, options), between_samples(options), text, settings, takes_html
+    )
 
 
 def _jsonl_tables(options: JsonlOptions) -> tuple[Table, ...]:
     text = required("text", pa.string(), "The text.")
     settings = options.model_dump(include={"max_nesting"}, exclude_defaults=True)
     settings["text_field"] = options.text_field
-    return _tables(options, partial(_read_jsonl, options), text, settings)
+    return _tables(options, partial(_read_jsonl, options), BETWEEN_OBJECTS, text, settings)
 
 
 JSONL = Kind(

@@ -82,6 +82,7 @@ def tokens_table(options: TokensOptions, documents: Table) -> Table:
     setup = Setup((Supplied(options.tokenizer, "tokenizer"),), partial(_Encoder, options))
     return Table(
         name="tokens",
+        size_ratio=0.8,
         description="One row per sequence of tokens, with the documents packed end to end.",
         version=1,
         settings=options.model_dump(exclude={"tokenizer"}),

@@ -40,6 +40,7 @@ def word_tables(options: WordsOptions, documents: Table) -> tuple[Table, ...]:
     text_column = text_column_of(documents)
     vocabulary = Table(
         name="vocabulary",
+        size_ratio=0.02,
         description="One row per word, with its cell in LightRNN's square table.",
         version=1,
         settings=options.model_dump(),
@@ -61,6 +62,7 @@ def word_tables(options: WordsOptions, documents: Table) -> tuple[Table, ...]:
     )
     sequences = Table(
         name="word_sequences",
+        size_ratio=0.8,
         description="One row per line of two or more words.",
         version=1,
         origin=FromTable(

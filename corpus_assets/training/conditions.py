@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache
-from pathlib import Path
 
 import duckdb
 import numpy as np
@@ -19,6 +18,7 @@ from corpus_assets.errors import ConfigError, DataError
 from corpus_assets.storage.catalog import Catalog
 from corpus_assets.storage.lake import Lake
 from corpus_assets.storage.manifest import Manifest, Part
+from corpus_assets.storage.places import Place, open_for_arrow
 from corpus_assets.tables import Table
 from corpus_assets.training.matches import Matches, cached_matches
 from corpus_assets.training.replaying import replayed_columns, with_labels
@@ -40,7 +40,7 @@ def matches_of(
     partitions: Sequence[tuple[Manifest, Sequence[Part]]],
     where: str | None,
 ) -> list[Matches]:
-    catalog, table, found = Catalog(config, Lake(config.lake)), served.table, []
+    catalog, table, found = Catalog(config, Lake.of(config)), served.table, []
     # A subquery can read any table, so its result holds only while the whole lake stays as it is.
     others = repr(catalog.views()) if _HAS_SUBQUERY.search(where or "") else ""
     question = [table.name, where, others, served.replay and [table.version, dict(table.settings)]]
@@ -52,12 +52,12 @@ def matches_of(
                 masks = _replayed_masks(connect, served, where, manifest, files, parts)
             else:
                 masks = _stored_masks(connect, table, where, files, parts)
-            found.append(cached_matches(config.lake, question, parts, masks))
+            found.append(cached_matches(catalog.lake.local, question, parts, masks))
     return found
 
 
 def _stored_masks(
-    connect: _Connect, table: Table, where: str | None, files: list[Path], parts: Sequence[Part]
+    connect: _Connect, table: Table, where: str | None, files: list[Place], parts: Sequence[Part]
 ) -> Iterator[Array]:
     """Rows may come in any order, so those of one query are marked in memory."""
     step = max(_ROWS_PER_QUERY // max(1, *(part.rows for part in parts)), 1)
@@ -77,7 +77,7 @@ def _replayed_masks(
     served: Served,
     where: str | None,
     manifest: Manifest,
-    files: list[Path],
+    files: list[Place],
     parts: Sequence[Part],
 ) -> Iterator[Array]:
     """The filters of corpus.toml, as a build applies them, and then the loader's own."""
@@ -88,7 +88,7 @@ def _replayed_masks(
     upstream = columns_in(origin.where or "", manifest.columns)
     reads = list({*replay.choosing_reads, *upstream, *(replay.reads(own) if own else ())})
     for path, part in zip(files, parts, strict=True):
-        with pa.OSFile(str(path)) as file:
+        with open_for_arrow(path, part.bytes) as file:
             parquet = pq.ParquetFile(file)
             for group in range(len(part.row_groups)):
                 (rows,) = (

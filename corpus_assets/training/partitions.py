@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from numbers import Integral
 
-from corpus_assets.config import TRAIN, Config
+from corpus_assets.config import TRAIN, Config, Source, is_url
 from corpus_assets.config.templates import expand_months
 from corpus_assets.errors import ConfigError, DataError
 from corpus_assets.spelling import listed, unknown
+from corpus_assets.storage.inputs import Inputs
 from corpus_assets.storage.lake import Lake
-from corpus_assets.storage.listing import list_source
 from corpus_assets.storage.manifest import Manifest, PartitionId
 from corpus_assets.training.selection import Selection
 from corpus_assets.training.served import Served
@@ -23,6 +23,7 @@ def choose_partitions(
     chosen, seen = {}, dict[str, None]()
     for name in selection.tables:
         published, expected = published_of(config, name), _expected(config, name, selection.split)
+        expected = _up_to_the_last_built(Served.named(config, name).source, expected, published)
         ids = [*expected, *(manifest.address.partition for manifest in published.values())]
         seen |= dict.fromkeys(label for key in ids for label in (key.key, *key.parts))
         keys = {k.key for k in ids if names is None or not names.isdisjoint([k.key, *k.parts])}
@@ -56,7 +57,7 @@ def pinned_partitions(
 
 def published_of(config: Config, name: str) -> dict[str, Manifest]:
     served = Served.named(config, name)
-    manifests = Lake(config.lake).manifests(served.source.name, served.stored_name)
+    manifests = Lake.of(config).manifests(served.source.name, served.stored_name)
     return dict(sorted((manifest.address.partition.key, manifest) for manifest in manifests))
 
 
@@ -71,8 +72,18 @@ def _expected(config: Config, name: str, split: str | None) -> list[PartitionId]
             f"{name}: {unknown('split', split, splits if table.is_partitioned else [TRAIN])}"
         )
     origin = TRAIN if split in holdout else split
-    partitions = list_source(source, config.folder).partitions_of(served.stored_name)
+    partitions = Inputs.of(config).list(source).partitions_of(served.stored_name)
     return [partition.id for partition in partitions if origin in (None, partition.split)]
+
+
+def _up_to_the_last_built(
+    source: Source, expected: list[PartitionId], published: Mapping[str, Manifest]
+) -> list[PartitionId]:
+    """A machine that only trains has not asked the server which months there are."""
+    last = max((manifest.month or "" for manifest in published.values()), default="")
+    if last and source.settings.is_open_ended and any(map(is_url, source.settings.templates)):
+        return [key for key in expected if str(key.month) <= last]
+    return expected
 
 
 def _spelt_out(wanted: Sequence[str]) -> set[str]:

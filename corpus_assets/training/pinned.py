@@ -24,7 +24,7 @@ class PinnedTable:
     def __init__(
         self, config: Config, name: str, manifests: Sequence[Manifest], selection: Selection
     ) -> None:
-        self.name, self.lake, self.manifests = name, Lake(config.lake), manifests
+        self.name, self.lake, self.manifests = name, Lake.of(config), manifests
         self.split = selection.split
         self.served = served = Served.named(config, name)
         self.has_boards = any(column.type == BOARD for column in served.columns)

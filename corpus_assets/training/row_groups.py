@@ -1,7 +1,5 @@
 """Reading the row groups of a pinned table."""
 
-from pathlib import Path
-
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -9,6 +7,8 @@ from corpus_assets.arrays import REPEATED, allocate, booleans, numbers_of
 from corpus_assets.errors import DataError
 from corpus_assets.spelling import listed
 from corpus_assets.storage.manifest import Manifest, Part
+from corpus_assets.storage.places import Place, open_for_arrow
+from corpus_assets.storage.s3 import S3Path
 from corpus_assets.tables import PARTITION_COLUMNS
 from corpus_assets.training.pieces import Pieces
 from corpus_assets.training.pinned import PinnedTable
@@ -65,7 +65,7 @@ class RowGroups:
         replay = table.served.replay
         self._reads = list(replay.reads(self._own)) if replay and self._own else self._own
         self._manifests = list(table.manifests)
-        self._footers: dict[Path, pq.FileMetaData] = {}
+        self._footers: dict[Place, pq.FileMetaData] = {}
         self._last: tuple[int, list[pa.Array]] = (-1, [])
 
     def columns(self, pieces: Pieces) -> list[pa.Array]:
@@ -110,15 +110,15 @@ class RowGroups:
             raise _outdated(manifest, wrong)
         return [columns[name] for name in self._schema.names]
 
-    def _read_file(self, path: Path, part: Part, place: int) -> pa.Table:
-        with pa.OSFile(str(path)) as file:
+    def _read_file(self, path: Place, part: Part, place: int) -> pa.Table:
+        with open_for_arrow(path, part.bytes) as file:
             if file.size() != part.bytes:
                 raise _damaged(path, f"it has {file.size():,} bytes, and not {part.bytes:,}")
             parquet = pq.ParquetFile(
                 file,
                 metadata=self._footers.get(path),
                 read_dictionary=["file"] if "file" in self._reads else None,
-                pre_buffer=False,
+                pre_buffer=isinstance(path, S3Path),  # one request for neighbouring columns
             )
             if len(self._footers) == _FOOTERS_KEPT:
                 self._footers.clear()
@@ -128,7 +128,7 @@ class RowGroups:
             raise _damaged(path, "its row groups are not those of its manifest")
         return rows
 
-    def _follow_rebuild(self, partition: int, missing: Path) -> None:
+    def _follow_rebuild(self, partition: int, missing: Place) -> None:
         """A rebuild may have put the same rows in files of another name."""
         table, pinned = self._table, self._manifests[partition]
         current = table.lake.manifest(pinned.address)
@@ -152,5 +152,5 @@ def _outdated(manifest: Manifest, names: list[str]) -> DataError:
     )
 
 
-def _damaged(path: Path, cause: str) -> DataError:
+def _damaged(path: Place, cause: str) -> DataError:
     return DataError(f"{path} cannot be read: {cause}. Run `corpus verify`, then `corpus build`.")

@@ -33,7 +33,7 @@ def files_of(project, name):
     source = load_config().source(name)
     assert None not in (source.settings.homepage, source.settings.terms, source.settings.citation)
     return [
-        file for p in Inputs(project.folder).list(source).partitions.values() for file in p.files
+        file for p in Inputs.of(load_config()).list(source).partitions.values() for file in p.files
     ]
 
 

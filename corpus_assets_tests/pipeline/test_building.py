@@ -10,7 +10,8 @@ import pytest
 from corpus_assets.chess import blocks
 from corpus_assets.chess.pgn_kind import GAMES, PGN
 from corpus_assets.kinds import KINDS
-from corpus_assets_tests.project import ILLEGAL, POSITIONS, Silent, game, games
+from corpus_assets.pipeline.outcomes import Notes
+from corpus_assets_tests.project import ILLEGAL, POSITIONS, game, games
 from corpus_assets_tests.storage.test_unpacking import pzstd
 
 
@@ -121,8 +122,8 @@ def test_an_input_that_changes_while_it_is_read_fails(project, monkeypatch):
             path.write_text(games(4))
             calls.append(calls[0])
 
-    monkeypatch.setattr(Silent, "start", lambda self, address, total: calls.append(address))
-    monkeypatch.setattr(Silent, "advance", grow_during_games)
+    monkeypatch.setattr(Notes, "start", lambda self, address, total: calls.append(address))
+    monkeypatch.setattr(Notes, "advance", grow_during_games)
     assert project.failure(force=True).startswith("a: it changed while it was being read")
     assert project.column("select count(*) from s.games") == [3]
 

@@ -43,6 +43,7 @@ def clean_tables(options: CleanOptions, language: str | None, documents: Table) 
     )
     dropped = Table(
         name="dropped_documents",
+        size_ratio=0.25,
         description="One row per document that a rule dropped, as it was before cleaning.",
         version=1,
         settings={
@@ -64,6 +65,7 @@ def clean_tables(options: CleanOptions, language: str | None, documents: Table) 
     rewriting = {rule: values for rule, values in limits.items() if rule != "gopher"}
     clean = Table(
         name="clean_documents",
+        size_ratio=0.7,
         description="One row per kept document, with the `doc_id` that it had before cleaning.",
         version=1,
         settings={**rewriting, "mask": sorted(set(options.mask))},

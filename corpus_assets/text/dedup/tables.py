@@ -122,6 +122,7 @@ def _signature_table(options: DedupOptions, documents: Table, benchmarks: Table 
     lookup = Lookup(benchmarks.name, ("document", "ngrams"), index) if benchmarks else None
     return Table(
         name="signatures",
+        size_ratio=0.3,
         description="One row per document, with its MinHash signature.",
         version=1,
         settings=options.model_dump(include={"shingle_words", "bands", "band_size"}),
@@ -151,6 +152,7 @@ def dedup_tables(options: DedupOptions, documents: Table) -> list[Table]:
     signatures = _signature_table(options, documents, benchmarks)
     groups = Table(
         name="duplicate_groups",
+        size_ratio=0.02,
         description="One row per document to remove, from all partitions.",
         version=1,
         settings=options.model_dump(include={"bands", "min_agreement"}),
@@ -164,6 +166,7 @@ def dedup_tables(options: DedupOptions, documents: Table) -> list[Table]:
     )
     duplicates = Table(
         name="duplicates",
+        size_ratio=0.1,
         description="One row per document that was removed as a copy, or for `against`.",
         version=1,
         origin=from_documents(documents, transform=_duplicates, marks=groups.name),
@@ -171,6 +174,7 @@ def dedup_tables(options: DedupOptions, documents: Table) -> list[Table]:
     )
     unique = Table(
         name="unique_documents",
+        size_ratio=0.9,
         description="One row per document that is left.",
         version=1,
         origin=from_documents(documents, transform=unmarked, marks=duplicates.name),

@@ -1,0 +1,45 @@
+"""What a build is about to do: all of it for `--dry-run`, and otherwise only a lack of room."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from rich.filesize import decimal
+
+from corpus_assets.cli.status import print_table
+from corpus_assets.cli.terminal import counted, say, warn
+from corpus_assets.pipeline.estimates import Estimate
+from corpus_assets.pipeline.planning import Run
+from corpus_assets.spelling import listed
+
+_MOST_URLS_SHOWN = 20
+
+
+def show_forecast(runs: Sequence[Run], estimate: Estimate) -> None:
+    for url, size in list(estimate.downloads.items())[:_MOST_URLS_SHOWN]:
+        say(f"fetch {url} ({decimal(size) if size else 'size unknown'})")
+    if estimate.downloads:
+        files, size = counted(len(estimate.downloads), "file"), sum(estimate.downloads.values())
+        say(f"Would fetch {files}, about {decimal(size)}.")
+    keys, sizes = dict[str, list[str]](), Counter[str]()
+    for address in (address for run in runs for address in run.addresses):
+        keys.setdefault(name := f"{address.source}.{address.table}", []).append(
+            address.partition.key
+        )
+        sizes[name] += estimate.written.get(address, 0)
+    rows: list[list[int | str]] = [
+        [name, len(due), decimal(sizes[name])] for name, due in keys.items()
+    ]
+    print_table(["table", "partitions", "estimated size"], rows)
+    for source in dict.fromkeys(run.listing.source.name for run in runs):
+        due = dict.fromkeys(r.partition.id.key for r in runs if r.listing.source.name == source)
+        say(f"Would build of {source}: {listed(filter(None, due)) or 'its unpartitioned tables'}.")
+    say(f"It needs about {decimal(estimate.room.total())} of disk. Nothing was fetched or built.")
+
+
+def warn_of_shortages(estimate: Estimate) -> None:
+    for folder, needed, free in estimate.shortages():
+        warn(
+            f"this build needs about {decimal(needed)} on the disk of {folder}, which has "
+            f"{decimal(free)} free, and so will not fit. Make room, build fewer partitions"
+            f"{', or set keep_raw = false' if estimate.downloads else ''}."
+        )

@@ -1,0 +1,70 @@
+"""The settings for URLs, schedules and clusters."""
+
+import re
+from typing import Annotated
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, Field, field_validator
+
+from corpus_assets.options import Section
+
+_URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]+://")
+_NAMED_SCHEDULES = ("@hourly", "@daily", "@weekly", "@monthly")
+
+
+def is_url(path: str) -> bool:
+    return bool(_URL.match(path))
+
+
+def origin_of(url: str) -> str:
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc}".lower()
+
+
+def check_url(url: str) -> None:
+    if "@" in urlsplit(url).netloc:
+        raise ValueError(
+            "a URL with a user or a password would put those into manifests and logs. Name a "
+            "variable that holds a token with `token_env`."
+        )
+    if not urlsplit(url).netloc:
+        raise ValueError(f"{url} names no host or bucket.")
+
+
+def _valid_cron(cron: str) -> str:
+    from croniter import CroniterError, croniter
+
+    try:
+        if cron in _NAMED_SCHEDULES or (len(cron.split()) == 5 and croniter(cron).get_next()):
+            return cron
+    except CroniterError:
+        pass
+    raise ValueError(f'{cron!r} is no cron schedule. "0 3 * * *" is every day at 03:00 UTC.')
+
+
+def _valid_variable(name: str) -> str:
+    if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", name):  # not repeated, as it may be the token
+        raise ValueError("expected the name of an environment variable, in capitals.")
+    return name
+
+
+Cron = Annotated[str, AfterValidator(_valid_cron)]
+Variable = Annotated[str, AfterValidator(_valid_variable)]
+
+
+class Fetch(Section):
+    connections_per_host: Annotated[int, Field(ge=1, le=64)] = 2
+    timeout_seconds: Annotated[float, Field(gt=0, le=3600)] = 30
+    retries: Annotated[int, Field(ge=0, le=100)] = 5
+
+
+class Compute(Section):
+    dask: str | None = None
+    max_runs: Annotated[int, Field(ge=1, le=1000)] | None = None
+
+    @field_validator("dask")
+    @classmethod
+    def _scheduler_address(cls, address: str) -> str:
+        if not is_url(address):
+            raise ValueError(f'{address!r} is no address. Write it as "tcp://HOST:8786".')
+        return address

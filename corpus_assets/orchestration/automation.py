@@ -1,0 +1,92 @@
+"""Jobs, schedules, and the sensor that carries on the backfills that schedules open."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import dagster as dg
+
+from corpus_assets.config import Config, Source
+from corpus_assets.orchestration.backfills import JOB_PREFIX, PARTITION_TAG, REQUEST_TAG, next_runs
+from corpus_assets.orchestration.reporting import asset_key
+from corpus_assets.pipeline.downloads import ask_servers
+from corpus_assets.pipeline.planning import Run, stages_of
+from corpus_assets.storage.inputs import Inputs
+
+_SENSOR_SECONDS = 5
+Job = Any  # Dagster does not export the type of a job that is not resolved yet
+
+
+def _job_assets(source: Source) -> dict[str, list[str]]:
+    """By job. Those of a job share their partitions, and need nothing of a later job."""
+    groups = defaultdict(list)
+    for asset, stage in stages_of(source).items():
+        groups[stage, source.is_partitioned(asset)].append(asset)
+    return {
+        f"{JOB_PREFIX}{source.name}{f'__{assets[-1]}' if stage else ''}": assets
+        for (stage, _), assets in sorted(groups.items())
+    }
+
+
+def source_jobs(source: Source) -> list[Job]:
+    return [
+        dg.define_asset_job(
+            name,
+            [asset_key(source.name, asset) for asset in assets],
+            description=f"Builds {', '.join(assets)} of {source.name}, if missing or stale.",
+        )
+        for name, assets in _job_assets(source).items()
+    ]
+
+
+def _request(tag: str, run: Run, names_job: bool) -> dg.RunRequest:
+    source, key = run.listing.source, run.partition.id
+    jobs = _job_assets(source).items()
+    # As tags, since `partition_key` has to be one that was there when the definitions loaded.
+    tags = {REQUEST_TAG: tag} | ({PARTITION_TAG: key.key} if key.parts else {})
+    if len(key.parts) > 1:
+        tags |= {f"{PARTITION_TAG}/{name}": part for name, part in key._asdict().items()}
+    return dg.RunRequest(
+        run_key=tag,
+        job_name=next(name for name, assets in jobs if run.assets[0] in assets)
+        if names_job
+        else None,
+        asset_selection=[asset_key(source.name, asset) for asset in run.assets],
+        tags=tags,
+    )
+
+
+def source_schedule(config: Config, source: Source, first_job: Job) -> dg.ScheduleDefinition:
+    @dg.schedule(
+        name=f"{source.name}_schedule",
+        cron_schedule=str(source.settings.schedule),
+        job=first_job,
+        execution_timezone="UTC",
+        default_status=dg.DefaultScheduleStatus.RUNNING,
+        description=f"Opens a backfill that goes on until nothing of {source.name} is due.",
+    )
+    def opening(context: dg.ScheduleEvaluationContext) -> Iterator[dg.RunRequest | dg.SkipReason]:
+        def is_of_first_job(run: Run) -> bool:
+            return run.listing.source.name == source.name and run.stage == 0
+
+        ask_servers(Inputs.of(config), [source], context.log.warning)
+        runs = next_runs(config, context.instance, source.name, is_of_first_job)
+        yield from (_request(tag, run, names_job=False) for tag, run in runs.items())
+        if not runs:
+            yield dg.SkipReason("Nothing to start now. corpus_backfill_sensor starts what is due.")
+
+    return opening
+
+
+def backfill_sensor(config: Config, jobs: Sequence[Job]) -> dg.SensorDefinition:
+    @dg.sensor(
+        jobs=jobs,
+        minimum_interval_seconds=_SENSOR_SECONDS,
+        default_status=dg.DefaultSensorStatus.RUNNING,
+    )
+    def corpus_backfill_sensor(context: dg.SensorEvaluationContext) -> dg.SensorResult:
+        """Starts the next runs of the backfills that schedules have opened."""
+        runs = next_runs(config, context.instance)
+        return dg.SensorResult([_request(tag, run, names_job=True) for tag, run in runs.items()])
+
+    return corpus_backfill_sensor

@@ -1,0 +1,134 @@
+"""Which runs to start next for the sources whose schedule has opened a backfill."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from uuid import uuid4
+
+import dagster as dg
+from pydantic import BaseModel
+
+from corpus_assets.config import Config
+from corpus_assets.orchestration.home import home_lock, runs_at_once
+from corpus_assets.pipeline.housekeeping import clean_up
+from corpus_assets.pipeline.planning import Run, plan_runs
+from corpus_assets.pipeline.staleness import upstream_of
+from corpus_assets.pipeline.status import statuses_of
+from corpus_assets.storage.catalog import Catalog
+from corpus_assets.storage.inputs import Inputs
+from corpus_assets.storage.lake import Lake
+from corpus_assets.storage.manifest import Address
+
+REQUEST_TAG, PARTITION_TAG = "corpus/request", "dagster/partition"
+JOB_PREFIX = "build_"
+_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 60, 24 * 3600
+_LAUNCH_SECONDS = 60  # within which the daemon makes a run of a request
+_UNFINISHED = [
+    dg.DagsterRunStatus[name]
+    for name in ("NOT_STARTED", "QUEUED", "STARTING", "STARTED", "CANCELING")
+]
+
+
+class _Try(BaseModel):
+    """Of a run that was asked for, and is still due."""
+
+    request: str
+    count: int
+    busy_at: float  # when it was last seen at work
+    is_launched: bool = False
+
+    @property
+    def again_at(self) -> float:
+        pause = _FIRST_PAUSE_SECONDS << min(self.count - 1, 20)
+        return self.busy_at + min(pause, _LONGEST_PAUSE_SECONDS)
+
+
+class _State(BaseModel):
+    open: list[str] = []
+    tries: dict[str, _Try] = {}  # by the run's stage, source and key
+    quiet_until: float = 0
+
+
+@contextmanager
+def _state(config: Config, instance: dg.DagsterInstance) -> Iterator[_State]:
+    """The schedules and the sensor share it, and may tick at once."""
+    storage, key = instance.daemon_cursor_storage, f"corpus backfills {config.lake}"
+    with home_lock(Path(instance.root_directory)):
+        state = _State.model_validate_json(storage.get_cursor_values({key}).get(key, "{}"))
+        before = state.model_dump_json()
+        yield state
+        if state.model_dump_json() != before:
+            storage.set_cursor_values({key: state.model_dump_json()})
+
+
+def next_runs(
+    config: Config,
+    instance: dg.DagsterInstance,
+    opening: str | None = None,
+    may_start: Callable[[Run], bool] = lambda run: True,
+) -> dict[str, Run]:
+    """By the tag that each has to get. `opening` is a source whose schedule is ticking."""
+    with _state(config, instance) as state:
+        state.open = [name for name in config.sources if name in (*state.open, opening)]
+        if not state.open or (not opening and time.time() < state.quiet_until):
+            return {}
+        # Before the lake is read: a run that ends in between is then seen as one or the other.
+        busy, now = _busy(instance, state), time.time()
+        busy = {(source, key) for source, key in busy if source in ("", *config.sources)}
+        room = runs_at_once(config) - len(busy)
+        inputs, lake = Inputs.of(config), Lake.of(config)
+        statuses = statuses_of(inputs, lake, map(config.source, state.open))
+        named = {address for status in statuses for address in status.conditions}
+        due = {_name_of(run): run for run in plan_runs(statuses, named, force=False)}
+        state.tries = {name: tried for name, tried in state.tries.items() if name in due}
+        unbuilt = {address for run in due.values() for address in run.addresses}
+        chosen, is_moving = dict[str, Run](), bool(busy)
+        for name, run in due.items():
+            tried = state.tries.get(name)
+            if {(source, run.partition.id.key) for source in (run.listing.source.name, "")} & busy:
+                if tried and tried.is_launched:
+                    tried.busy_at = now
+            elif (tried is None or now >= tried.again_at) and _is_ready(run, unbuilt):
+                is_moving = True
+                if len(chosen) < room and may_start(run) and not lake.is_building(run.addresses[0]):
+                    count = tried.count + 1 if tried else 1
+                    state.tries[name] = _Try(request=uuid4().hex, count=count, busy_at=now)
+                    chosen[state.tries[name].request] = run
+        pauses = (tried.again_at for tried in state.tries.values())
+        state.quiet_until = 0 if is_moving else min(pauses, default=0)
+        unfinished = {address.source for address in unbuilt}
+        if done := [status for status in statuses if status.listing.source.name not in unfinished]:
+            clean_up(inputs, Catalog(config, lake), done)
+        state.open = [name for name in state.open if name in unfinished]
+        return chosen
+
+
+def _name_of(run: Run) -> str:
+    return f"{run.stage} {run.listing.source.name} {run.partition.id.key}"
+
+
+def _is_ready(run: Run, unbuilt: set[Address]) -> bool:
+    needed = {other for address in run.addresses for other in upstream_of(run.listing, address)}
+    return unbuilt.isdisjoint(needed.difference(run.addresses))
+
+
+def _busy(instance: dg.DagsterInstance, state: _State) -> set[tuple[str, str]]:
+    """The sources and keys of all unfinished runs, whoever started them. "" is any source."""
+    busy = set()
+    for name, tried in state.tries.items():
+        if not tried.is_launched and time.time() < tried.busy_at + _LAUNCH_SECONDS:
+            tried.is_launched = bool(
+                instance.get_runs_count(dg.RunsFilter(tags={REQUEST_TAG: tried.request}))
+            )
+            if not tried.is_launched:
+                _, source, key = name.split(" ", 2)
+                busy.add((source, key))
+    for run in instance.get_runs(dg.RunsFilter(statuses=_UNFINISHED)):
+        sources = {key.path[0] for key in run.asset_selection or ()}
+        if not sources and run.job_name.startswith(JOB_PREFIX):
+            sources = {run.job_name.removeprefix(JOB_PREFIX).partition("__")[0]}
+        elif not sources and run.job_name.startswith("__ASSET_JOB"):
+            sources = {""}
+        busy |= {(source, run.tags.get(PARTITION_TAG, "")) for source in sources}
+    return busy

@@ -1,0 +1,77 @@
+"""From a path, a folder or a glob to the files that it names."""
+
+import glob
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+
+from corpus_assets.config import is_url
+from corpus_assets.storage.unpacking import ARCHIVE_SUFFIXES, is_hidden, plain_name
+
+_WILDCARD = re.compile(r"[*?]|\[.+\]")
+_ESCAPED_BYTE = re.compile(r"\\x([89a-f][0-9a-f])")
+
+
+def locate(folder: Path, name: str) -> Path:
+    path = folder / os.path.expanduser(name)
+    if "\\x" in name and not os.path.lexists(path):
+        return Path(_ESCAPED_BYTE.sub(lambda found: chr(0xDC00 + int(found[1], 16)), str(path)))
+    return path
+
+
+def name_as_text(name: str) -> str:
+    """Bytes that are not UTF-8 become escapes such as \\xe9, which `locate` reverses."""
+    return os.fsencode(name).decode(errors="backslashreplace")
+
+
+def remote_glob(url: str) -> tuple[str, str] | None:
+    """The folder in which its wildcards start, and the rest. A folder ends in a slash."""
+    if not url.startswith(("hf://", "s3://")):
+        return None
+    if wildcard := _WILDCARD.search(url):
+        end = url.rindex("/", 0, wildcard.start()) + 1
+        return url[:end], url[end:]
+    return (url, "**") if url.endswith("/") else None
+
+
+def is_many(folder: Path, pattern: str) -> bool:
+    if is_url(pattern):
+        return remote_glob(pattern) is not None
+    path = locate(folder, pattern)
+    return path.is_dir() or (bool(_WILDCARD.search(pattern)) and not path.is_file())
+
+
+def is_wanted(name: str, suffixes: tuple[str, ...]) -> bool:
+    """Of a file in a folder."""
+    return plain_name(name).endswith(suffixes + ARCHIVE_SUFFIXES) and not is_hidden(name)
+
+
+def matches(folder: Path, pattern: str, suffixes: tuple[str, ...]) -> list[tuple[str, str]]:
+    """Each file's name, and its path from where the pattern's wildcards start."""
+    parts = PurePosixPath(pattern).parts
+    if not is_many(folder, pattern):
+        return [(str(PurePosixPath(pattern)), parts[-1])]
+    fixed = 0
+    while fixed < len(parts) and (
+        not _WILDCARD.search(parts[fixed]) or locate(folder, "/".join(parts[: fixed + 1])).is_dir()
+    ):
+        fixed += 1
+    start = PurePosixPath(*parts[:fixed])
+    root = locate(folder, str(start))
+    found = set()
+    for match in glob.glob("/".join(parts[fixed:]), root_dir=root, recursive=True) or [""]:
+        place = os.path.join(root, match)
+        if match and not os.path.isdir(place):  # a broken link too, so that it is heard of
+            found.add(match)
+        elif os.path.isdir(place) and (match or fixed == len(parts)):
+            inside = _folder_files(place, suffixes)
+            found.update(os.path.join(match, name) for name in inside)
+    prefix = "" if str(start) == "." else f"{start}/".replace("//", "/")
+    return [(prefix + relative, relative) for relative in sorted(map(name_as_text, found))]
+
+
+def _folder_files(place: str, suffixes: tuple[str, ...]) -> Iterator[str]:
+    for name in glob.iglob("**", root_dir=place, recursive=True):
+        if is_wanted(name, suffixes) and not os.path.isdir(os.path.join(place, name)):
+            yield name

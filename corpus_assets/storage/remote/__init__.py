@@ -1,0 +1,1 @@
+"""Inputs that are URLs: asking about them, listing them, and downloading them."""

@@ -1,0 +1,169 @@
+"""Objects on S3, with the few methods of a path that the lake uses. Errors are OSErrors."""
+
+import errno
+import io
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from threading import Lock
+from typing import Any, NamedTuple
+
+CONNECTIONS = 16
+_BUFFERED_BYTES = 1 << 16
+_ONE_PUT_BYTES = 256 << 20
+_CONFLICTS = ("PreconditionFailed", "ConditionalRequestConflict")
+_making = Lock()
+
+
+def client(region: str | None = None) -> Any:
+    """Set up by the usual AWS variables and files. Without credentials it is anonymous."""
+    settings = tuple(sorted(item for item in os.environ.items() if item[0].startswith("AWS_")))
+    with _making:
+        return _client(os.getpid(), settings, region)  # a fork must not share connections
+
+
+@cache
+def _client(process: int, settings: object, region: str | None) -> Any:
+    import boto3
+    import botocore.config
+
+    session = boto3.Session(region_name=region)
+    options = botocore.config.Config(
+        signature_version="s3v4" if session.get_credentials() else botocore.UNSIGNED,
+        max_pool_connections=2 * CONNECTIONS,
+        connect_timeout=10,
+        retries={"mode": "standard"},
+        # The lake has checksums of its own, and not every store knows Amazon's newer ones.
+        request_checksum_calculation="when_required",
+        response_checksum_validation="when_required",
+    )
+    return session.client("s3", config=options)
+
+
+class Entry(NamedTuple):
+    st_size: int
+    etag: str
+
+
+@dataclass(frozen=True, order=True)
+class S3Path:
+    bucket: str
+    key: str
+
+    @classmethod
+    def of(cls, url: str) -> "S3Path":
+        bucket, _, key = url.partition("://")[2].partition("/")
+        return cls(bucket, key.strip("/"))
+
+    def __str__(self) -> str:
+        return f"s3://{self.bucket}/{self.key}"
+
+    def __truediv__(self, name: str) -> "S3Path":
+        return self.joinpath(name)
+
+    def joinpath(self, *names: str) -> "S3Path":
+        return S3Path(self.bucket, "/".join(filter(None, [self.key, *names])))
+
+    def read_bytes(self, start: int = 0, end: int | None = None) -> bytes:
+        span = {} if end is None else {"Range": f"bytes={start}-{end - 1}"}
+        with self._calling() as s3:
+            return bytes(s3.get_object(Bucket=self.bucket, Key=self.key, **span)["Body"].read())
+
+    def open(self, mode: str = "rb") -> io.BufferedReader:
+        return io.BufferedReader(S3File(self, self.stat().st_size), _BUFFERED_BYTES)
+
+    def stat(self) -> Entry:
+        with self._calling() as s3:
+            head = s3.head_object(Bucket=self.bucket, Key=self.key)
+        return Entry(head["ContentLength"], head["ETag"])
+
+    def etag(self) -> str | None:
+        try:
+            return self.stat().etag
+        except FileNotFoundError:
+            return None
+
+    def exists(self) -> bool:
+        return self.etag() is not None
+
+    def unlink(self, missing_ok: bool = True) -> None:
+        with self._calling() as s3:
+            s3.delete_object(Bucket=self.bucket, Key=self.key)
+
+    def write_bytes(self, content: bytes) -> None:
+        with self._calling() as s3:
+            s3.put_object(Bucket=self.bucket, Key=self.key, Body=content)
+
+    def swap(self, etag: str | None, content: bytes) -> str:
+        """Write only if it still has this ETag, or is still absent. FileExistsError otherwise."""
+        condition = {"IfMatch": etag} if etag else {"IfNoneMatch": "*"}
+        with self._calling() as s3:
+            return str(
+                s3.put_object(Bucket=self.bucket, Key=self.key, Body=content, **condition)["ETag"]
+            )
+
+    def upload(self, path: Path) -> None:
+        if path.stat().st_size <= _ONE_PUT_BYTES:
+            with self._calling() as s3, path.open("rb") as file:
+                s3.put_object(Bucket=self.bucket, Key=self.key, Body=file)
+        else:
+            with self._calling() as s3:
+                s3.upload_file(str(path), self.bucket, self.key)
+
+    def below(self, is_deep: bool = True) -> dict["S3Path", Entry]:
+        prefix, found = f"{self.key}/".lstrip("/"), {}
+        depth = {} if is_deep else {"Delimiter": "/"}
+        with self._calling() as s3:
+            pages = s3.get_paginator("list_objects_v2")
+            for page in pages.paginate(Bucket=self.bucket, Prefix=prefix, **depth):
+                for item in page.get("Contents", []):
+                    if not item["Key"].endswith("/"):
+                        found[S3Path(self.bucket, item["Key"])] = Entry(item["Size"], item["ETag"])
+        return found
+
+    @contextmanager
+    def _calling(self) -> Iterator[Any]:
+        from boto3.exceptions import Boto3Error
+        from botocore.exceptions import BotoCoreError, ClientError
+
+        try:
+            yield client()
+        except ClientError as error:
+            code, said = (error.response["Error"].get(key, "") for key in ("Code", "Message"))
+            if code in ("404", "NoSuchKey"):
+                raise OSError(errno.ENOENT, "there is no such object", str(self)) from None
+            number = errno.EEXIST if code in _CONFLICTS else None
+            raise OSError(number, f"S3 answered {code}: {said}", str(self)) from None
+        except (BotoCoreError, Boto3Error) as error:
+            raise OSError(None, str(error), str(self)) from None
+
+
+class S3File(io.RawIOBase):
+    """Each read is one request for just those bytes."""
+
+    def __init__(self, path: S3Path, size: int) -> None:
+        self._path, self._size, self._position = path, size, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET, /) -> int:
+        self._position = offset + (0, self._position, self._size)[whence]
+        return self._position
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        end = self._size if size is None or size < 0 else min(self._position + size, self._size)
+        data = self._path.read_bytes(self._position, end) if end > self._position else b""
+        self._position += len(data)
+        return data
+
+    def readinto(self, buffer: Any, /) -> int:
+        data = self.read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)

@@ -1,0 +1,194 @@
+"""Backfills: their choices tick by tick, and then under the real daemon."""
+
+import os
+import subprocess
+import sys
+import time
+from types import SimpleNamespace
+
+import dagster as dg
+import pytest
+
+from corpus_assets.config import load_config
+from corpus_assets.orchestration import backfills
+from corpus_assets.orchestration.home import dagster_home
+from corpus_assets.orchestration.project import build_definitions
+from corpus_assets.storage.manifest import Address, PartitionId
+from corpus_assets_tests.orchestration.test_web_server import eventually, serving
+from corpus_assets_tests.project import ILLEGAL, games
+from corpus_assets_tests.web.pages import declare_all
+
+KEY = "dagster/partition"
+KEYS = """{
+  assetNodeOrError(assetKey: {path: ["t", "raw"]}) { ... on AssetNode { partitionKeys } }
+}"""
+BACKFILL = """mutation ($params: LaunchBackfillParams!) {
+  launchPartitionBackfill(backfillParams: $params) { __typename }
+}"""
+
+
+class Daemon:
+    """Ticks when it is told to, on a clock of its own."""
+
+    def __init__(self, instance, monkeypatch):
+        self.instance, self.now = instance, time.time()
+        self.definitions = build_definitions(load_config())
+        monkeypatch.setattr(backfills, "time", SimpleNamespace(time=lambda: self.now))
+
+    def schedule(self):
+        context = dg.build_schedule_context(self.instance, definitions=self.definitions)
+        return (
+            self.definitions.resolve_schedule_def("s_schedule").evaluate_tick(context).run_requests
+        )
+
+    def sensor(self):
+        context = dg.build_sensor_context(self.instance, definitions=self.definitions)
+        sensor = self.definitions.resolve_sensor_def("corpus_backfill_sensor")
+        return sensor.evaluate_tick(context).run_requests
+
+    def run(self, requests):
+        for request in requests:
+            job = build_definitions(load_config()).resolve_job_def(request.job_name or "build_s")
+            job.execute_in_process(
+                instance=self.instance,
+                partition_key=request.tags.get(KEY),
+                tags=request.tags,
+                asset_selection=request.asset_selection,
+                raise_on_error=False,
+            )
+        return keys(requests)
+
+
+@pytest.fixture
+def daemon(project, monkeypatch):
+    (project.folder / "home").mkdir()
+    with dg.DagsterInstance.local_temp(str(project.folder / "home")) as instance:
+        yield lambda: Daemon(instance, monkeypatch)
+
+
+def keys(requests):
+    return [request.tags.get(KEY) for request in requests]
+
+
+def test_a_backfill_goes_on_in_bounded_waves_until_nothing_is_due(project, daemon):
+    for name in "abc":
+        project.write(f"in/{name}", f"{name} word\n")
+    project.declare("in/*", kind="text", words={}, schedule="@daily")
+    ticks = daemon()
+    assert ticks.sensor() == []
+    first = ticks.schedule()
+    assert (keys(first), ticks.sensor(), ticks.schedule()) == (["a", "b"], [], [])
+    ticks.run(first)
+    waves = list(iter(lambda: ticks.run(ticks.sensor()), []))
+    assert waves == [["c"], [None], ["a", "b"], ["c"]]
+    assert "Nothing to do" in project.corpus("build").out
+    project.write("in/d", "d word\n")
+    assert (ticks.sensor(), keys(ticks.schedule())) == ([], ["d"])
+
+
+def test_it_never_starts_what_is_running_in_dagster_or_elsewhere(project, daemon):
+    for name in "abcd":
+        project.write(f"in/{name}", games(1, name))
+    project.declare("in/*", schedule="@daily", top={"compute": {"max_runs": 3}})
+    ticks = daemon()
+    job = ticks.definitions.resolve_job_def("build_s")
+    ticks.instance.create_run_for_job(job, status=dg.DagsterRunStatus.STARTED, tags={KEY: "a"})
+    with project.lake.building(Address("s", "games", PartitionId(None, "b"))):
+        assert keys(ticks.schedule()) == ["c", "d"]
+    assert ticks.sensor() == []
+
+
+def test_it_backs_off_from_a_partition_that_keeps_failing(project, daemon):
+    project.write("in/bad", ILLEGAL)
+    project.declare("in/*", schedule="@daily")
+    ticks = daemon()
+    assert ticks.run(ticks.schedule()) == ["bad"]
+    for pause in (60, 120, 240):
+        ticks.now += pause - 1
+        assert ticks.sensor() == ticks.schedule() == []
+        ticks.now += 1
+        assert ticks.run(ticks.sensor()) == ["bad"]
+    project.write("in/good", games(1))
+    assert keys(ticks.schedule()) == ["good"]
+
+
+def test_definitions_load_without_the_network(project, site, monkeypatch):
+    monkeypatch.setenv("HF_ENDPOINT", site.url)
+    monkeypatch.setenv("AWS_ENDPOINT_URL", site.url)
+    source = {"schedule": "@daily", "tokens": {"tokenizer": "org/model"}, "months": "2023-01.."}
+    declare_all(
+        project, s=source | {"path": site.url + "/{month}"}, t={"path": "hf://datasets/a/b/*"}
+    )
+    project.write(
+        "corpus.toml", 'lake = "s3://b/l"\n' + (project.folder / "corpus.toml").read_text()
+    )
+    dg.Definitions.validate_loadable(build_definitions(load_config()))
+    assert site.asked == []
+
+
+def runs_of(project):
+    with dg.DagsterInstance.from_config(str(project.folder / ".dagster")) as instance:
+        return instance.get_run_records()
+
+
+def fresh(project, table):
+    return project.status()[table]["fresh"]
+
+
+@pytest.mark.slow
+def test_the_real_daemon_builds_new_months_and_files_without_a_restart(project, site):
+    site.publish_month("2023-01", games(60), 60, frame_bytes=500)
+    project.write("in/a", "one two\n")
+    project.write("in/bad", b"\xff\x00\xff")
+    months = {
+        "path": site.url + "/lichess_db_standard_rated_{month}.pgn.zst",
+        "months": "2023-01..",
+    }
+    declare_all(
+        project,
+        s={"kind": "pgn", "schedule": "* * * * *", "shards": 2, "keep_raw": False, **months},
+        t={"kind": "text", "schedule": "* * * * *", "path": "in/*"},
+    )
+    with serving(["corpus_assets", "ui"]) as ask:
+        eventually(lambda: len(fresh(project, "s.positions")) == 2, 240)
+        eventually(lambda: fresh(project, "t.documents") == ["a"], 240)
+        site.publish_month("2023-02", games(5), 5)
+        project.write("in/b", "three\n")
+        eventually(lambda: fresh(project, "t.documents") == ["a", "b"], 240)
+        eventually(lambda: len(fresh(project, "s.positions")) == 4, 240)
+        eventually(lambda: ask(KEYS)["assetNodeOrError"].get("partitionKeys") == ["a", "b", "bad"])
+        eventually(lambda: all(record.dagster_run.is_finished for record in runs_of(project)))
+    records = runs_of(project)
+    started = [record.dagster_run.tags[KEY] for record in records]
+    assert len([key for key in started if key != "bad"]) == 6
+    assert 1 <= started.count("bad") <= 4
+    assert (
+        max(sum(o.start_time <= r.start_time < o.end_time for o in records) for r in records) <= 2
+    )
+    assert list(project.folder.glob("lake/_cache/downloads/*")) == []
+
+
+@pytest.mark.slow
+def test_backfills_from_the_ui_and_the_command_line(project):
+    for name in "abc":
+        project.write(f"in/{name}", f"{name} word\n")
+    declare_all(
+        project,
+        s={"kind": "text", "path": "in/*"},
+        t={"kind": "text", "path": "in/[ab]", "words": {}},
+    )
+    with serving(["corpus_assets", "ui"]) as ask:
+        tables = ("raw", "documents", "vocabulary", "word_sequences")
+        params = {
+            "assetSelection": [{"path": ["t", name]} for name in tables],
+            "allPartitions": True,
+        }
+        launched = ask(BACKFILL, params=params)["launchPartitionBackfill"]
+        assert launched == {"__typename": "LaunchBackfillSuccess"}
+        command = [sys.executable, "-m", "dagster", "job", "backfill", "--all", "--noprompt"]
+        command += ["-m", "corpus_assets.definitions", "-j", "build_s"]
+        subprocess.run(
+            command, check=True, env=os.environ | {"DAGSTER_HOME": str(dagster_home(load_config()))}
+        )
+        eventually(lambda: fresh(project, "s.documents") == ["a", "b", "c"], 300)
+        eventually(lambda: fresh(project, "t.word_sequences") == ["a", "b"], 300)
