@@ -6,13 +6,15 @@ GAMES ?= 1000000
 GIGABYTES ?= 1
 MINUTES ?= 10
 
-.PHONY: demo test test-slow test-torch test-peers test-exhaustive fuzz lint bench bench-pgn bench-text bench-loader bench-chess bench-web docs
+.PHONY: seaweedfs demo test test-slow test-torch test-peers test-exhaustive fuzz lint bench bench-pgn bench-text bench-loader bench-chess bench-web bench-scale docs
 
 demo: .venv/.has-test
 	@$(BIN)/corpus demo .
 
 test: .venv/.has-test
 	$(BIN)/pytest -n auto -m "not (slow or torch or peers or exhaustive)"
+
+seaweedfs: .venv/seaweedfs/bin/weed
 
 test-slow: .venv/.has-test
 	$(BIN)/pytest -n auto -m slow
@@ -37,7 +39,10 @@ lint: .venv/.has-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: bench-pgn bench-text bench-loader bench-chess bench-web
+bench: bench-pgn bench-text bench-loader bench-chess bench-web bench-scale
+
+bench-scale: .venv/.has-test
+	$(BIN)/python -m benchmarks.scale
 
 bench-web: .venv/.has-bench .venv/datatrove/.ready
 	$(BIN)/python -m benchmarks.web "$(DATA)" .venv/datatrove/bin/python --gigabytes $(GIGABYTES)
@@ -62,6 +67,10 @@ docs: .venv/.has-test
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet --requirement $<
 	@touch $@
+
+# The S3 server that the slow tests start.
+.venv/seaweedfs/bin/weed: | $(BIN)/python
+	micromamba create --quiet --yes --prefix $(CURDIR)/.venv/seaweedfs --channel conda-forge seaweedfs=4.18
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit("Python 3.11 or later is needed: make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'

@@ -9,18 +9,19 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from threading import Lock
 from uuid import uuid4
 
 import dagster as dg
 
 from corpus_assets.config import Config
 from corpus_assets.errors import DataError
-from corpus_assets.orchestration.assets import op_name
+from corpus_assets.orchestration.assets import op_name, source_assets
 from corpus_assets.orchestration.claims import claim
 from corpus_assets.orchestration.history import open_instance
 from corpus_assets.orchestration.home import dagster_home, runs_at_once
-from corpus_assets.orchestration.project import definitions_to_launch
 from corpus_assets.orchestration.reporting import asset_key
+from corpus_assets.orchestration.resources import resources_for
 from corpus_assets.pipeline.cluster import Cluster
 from corpus_assets.pipeline.downloads import Prefetcher
 from corpus_assets.pipeline.outcomes import Observer
@@ -51,12 +52,23 @@ class Launcher:
     instance: dg.DagsterInstance
     at_once: int
     unbuilt: set[Address] = field(default_factory=set)
+    # Dagster deadlocks if two threads set up runs at once, so they take turns.
+    turn: Lock = field(default_factory=Lock)
+
+    @contextmanager
+    def _others_turn(self) -> Iterator[None]:
+        self.turn.release()
+        try:
+            yield
+        finally:
+            self.turn.acquire()
 
     def launch(self, runs: Sequence[Run]) -> Iterator[tuple[Run, str | None]]:
         """Of one stage. Yields each with the error of a failure that the observer did not see."""
         listings = {run.listing.source.name: run.listing for run in runs}
-        definitions = definitions_to_launch(
-            self.config, listings.values(), self.jobs, self.observer
+        definitions = dg.Definitions(
+            [a for listing in listings.values() for a in source_assets(listing, is_final=True)],
+            resources=resources_for(self.config, self.jobs, self.observer, self._others_turn),
         )
         job = definitions.resolve_implicit_global_asset_job_def()
         is_local = not self.config.compute.dask
@@ -68,7 +80,8 @@ class Launcher:
                 self.unbuilt.update(run.addresses)  # it could only fail too, or be stale at once
                 return run, None
             prefetcher.now_building(run.partition)
-            result = _execute(job, self.instance, run)
+            with self.turn:
+                result = _execute(job, self.instance, run)
             built = {event.asset_key for event in result.get_asset_materialization_events()}
             self.unbuilt.update(a for a in run.addresses if asset_key(*a[:2]) not in built)
             return run, _unexpected_error(result)

@@ -1,7 +1,5 @@
 """The Dagster definitions of one corpus.toml."""
 
-from collections.abc import Iterable
-
 import dagster as dg
 
 from corpus_assets.config import Config
@@ -10,8 +8,6 @@ from corpus_assets.orchestration.automation import backfill_sensor, source_jobs,
 from corpus_assets.orchestration.history import lake_sensor
 from corpus_assets.orchestration.partitions import listings_without_network
 from corpus_assets.orchestration.resources import resources_for
-from corpus_assets.pipeline.outcomes import Observer
-from corpus_assets.storage.listing import Listing
 
 
 def build_definitions(config: Config) -> dg.Definitions:
@@ -27,16 +23,7 @@ def build_definitions(config: Config) -> dg.Definitions:
             lake_sensor(config, listings),
             *([backfill_sensor(config, all_jobs)] if scheduled else []),
         ],
-        resources=resources_for(config, None, None),
+        resources=resources_for(config),
         # A step uses all cores by itself, and a process for each would add seconds to every one.
         executor=dg.in_process_executor,
-    )
-
-
-def definitions_to_launch(
-    config: Config, listings: Iterable[Listing], jobs: int | None, observer: Observer
-) -> dg.Definitions:
-    return dg.Definitions(
-        assets=[asset for listing in listings for asset in source_assets(listing, is_final=True)],
-        resources=resources_for(config, jobs, observer),
     )

@@ -1,6 +1,7 @@
 """Dagster resources. Each only configures a plain object."""
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 from pathlib import Path
 
 import dagster as dg
@@ -9,7 +10,7 @@ from corpus_assets.config import Config
 from corpus_assets.orchestration.claims import claim
 from corpus_assets.orchestration.reporting import LogObserver
 from corpus_assets.pipeline.builder import Builder
-from corpus_assets.pipeline.cluster import Cluster
+from corpus_assets.pipeline.cluster import Cluster, Idling
 from corpus_assets.pipeline.outcomes import Observer
 from corpus_assets.storage.catalog import Catalog
 from corpus_assets.storage.inputs import Inputs
@@ -18,7 +19,10 @@ from corpus_assets.workers import Workers, available_cores
 
 
 def resources_for(
-    config: Config, jobs: int | None, observer: Observer | None
+    config: Config,
+    jobs: int | None = None,
+    observer: Observer | None = None,
+    idling: Idling = nullcontext,
 ) -> dict[str, dg.ResourceDefinition]:
     """Without an observer, progress goes to the run's log."""
 
@@ -50,7 +54,7 @@ def resources_for(
         assert context.log
         told, threads = observer or LogObserver(context.log), context.resource_config["jobs"]
         if config.compute.dask:
-            with Cluster(config, threads, told) as cluster:
+            with Cluster(config, threads, told, idling) as cluster:
                 yield cluster
         else:
             with Workers(threads or available_cores()) as workers:

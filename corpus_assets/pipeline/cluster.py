@@ -1,8 +1,8 @@
 """Materializing on a dask.distributed cluster. Only a partition's manifest comes back."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import CancelledError
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from typing import Any, Self
 from uuid import uuid4
@@ -18,6 +18,7 @@ from corpus_assets.storage.listing import Listing, Partition
 from corpus_assets.storage.manifest import Address
 from corpus_assets.workers import Workers
 
+Idling = Callable[[], AbstractContextManager[object]]  # entered while it only waits for a worker
 _CONNECT_SECONDS = 10
 _QUIET_WAIT_SECONDS = 5
 
@@ -40,7 +41,10 @@ def _on_worker(
 class Cluster:
     """For one run, whose steps stay on one worker if they can: it has the download."""
 
-    def __init__(self, config: Config, jobs: int | None, observer: Observer) -> None:
+    def __init__(
+        self, config: Config, jobs: int | None, observer: Observer, idling: Idling = nullcontext
+    ) -> None:
+        self._idling = idling
         self._config, self._jobs, self._observer = config, jobs or 1, observer
         self._worker: str | None = None
         try:
@@ -93,11 +97,12 @@ class Cluster:
             **({"workers": [self._worker], "allow_other_workers": True} if self._worker else {}),
         )
         try:
-            with suppress(TimeoutError):
+            with self._idling(), suppress(TimeoutError):
                 task.result(_QUIET_WAIT_SECONDS)
             if not (task.done() or self.threads):
                 self._observer.note(f"Waiting for a worker to join {self._config.compute.dask}.")
-            result, messages, self._worker = task.result()
+            with self._idling():
+                result, messages, self._worker = task.result()
         except KilledWorker:
             raise DataError("every Dask worker that tried it died. They may lack memory.") from None
         except (CancelledError, OSError) as error:

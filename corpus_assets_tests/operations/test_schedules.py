@@ -36,7 +36,9 @@ class Daemon:
         monkeypatch.setattr(backfills, "time", SimpleNamespace(time=lambda: self.now))
 
     def schedule(self):
-        context = dg.build_schedule_context(self.instance, definitions=self.definitions)
+        context = dg.build_schedule_context(
+            self.instance, repository_def=self.definitions.get_repository_def()
+        )
         return (
             self.definitions.resolve_schedule_def("s_schedule").evaluate_tick(context).run_requests
         )

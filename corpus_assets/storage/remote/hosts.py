@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from corpus_assets.config import Fetch
 from corpus_assets.errors import DataError
 from corpus_assets.storage.manifest import digest_of
-from corpus_assets.storage.remote.requests import TransientError
+from corpus_assets.storage.remote.requests import StartingOverError, TransientError
 
 Result = TypeVar("Result")
 _POLL_SECONDS = 0.1
@@ -82,7 +82,8 @@ class Host:
                     problem = error
                     if error.pause:
                         self.pause(error.pause)
-            failures = 0 if progress() > furthest else failures + 1
+            is_back = is_down and isinstance(problem, StartingOverError)
+            failures, is_down = 0 if is_back or progress() > furthest else failures + 1, False
             furthest = max(furthest, progress())
             if (problem.pause or 0) > _LONGEST_ASKED_PAUSE_SECONDS:
                 self.pause(0)

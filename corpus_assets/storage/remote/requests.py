@@ -37,6 +37,10 @@ class TransientError(DataError):
         self.pause = pause
 
 
+class StartingOverError(TransientError):
+    """The server answers, but what has been downloaded so far is of no use."""
+
+
 class RefusedError(DataError):
     def __init__(self, message: str, status: int) -> None:
         super().__init__(message)

@@ -14,6 +14,7 @@ from pydantic import BaseModel
 from corpus_assets.storage.manifest import Fingerprint
 from corpus_assets.storage.remote.requests import (
     RefusedError,
+    StartingOverError,
     TransientError,
     explaining,
     moment_of,
@@ -86,7 +87,7 @@ def transfer(
 
 def _starting_over(file: BinaryIO, why: str) -> TransientError:
     file.truncate(0)
-    return TransientError(why)
+    return StartingOverError(why)
 
 
 def _goes_on(response: HTTPResponse, start: int, held: Version, file: BinaryIO) -> bool:
