@@ -133,6 +133,7 @@ def _evaluated_games(mate_score: int) -> Table:
         name=EVALUATED_GAMES.name,
         description=EVALUATED_GAMES.description,
         version=1,
+        size_ratio=0.15,
         settings={"mate_score": mate_score},
         is_default=False,
         origin=FromTable(
