@@ -3,6 +3,7 @@
 The names in `__all__` and `corpus_assets.definitions` are public. Other modules are not.
 """
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from corpus_assets.errors import ConfigError, CorpusError, DataError
@@ -10,18 +11,18 @@ from corpus_assets.errors import ConfigError, CorpusError, DataError
 if TYPE_CHECKING:
     from corpus_assets.chess.decoding import decode_move
     from corpus_assets.corpus import Corpus
+    from corpus_assets.orchestration.project import corpus_definitions
 
-__all__ = ["ConfigError", "Corpus", "CorpusError", "DataError", "decode_move"]
+__all__ = ["ConfigError", "Corpus", "CorpusError", "DataError", "corpus_definitions", "decode_move"]
+# Imported on first use, so that `corpus --help` does not wait for DuckDB, Arrow and Dagster.
+_MODULES = {
+    "Corpus": "corpus",
+    "corpus_definitions": "orchestration.project",
+    "decode_move": "chess.decoding",
+}
 
 
 def __getattr__(name: str) -> object:
-    # Imported on first use, so that `corpus --help` does not wait for DuckDB and Arrow.
-    if name == "Corpus":
-        from corpus_assets.corpus import Corpus
-
-        return Corpus
-    if name == "decode_move":
-        from corpus_assets.chess.decoding import decode_move
-
-        return decode_move
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

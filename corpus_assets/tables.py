@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 import pyarrow as pa
 
+from corpus_assets.looks import Looks
 from corpus_assets.options import ReadingOptions
 from corpus_assets.origins import (
     RAW_EXCERPT_LENGTH,
@@ -51,6 +52,7 @@ class Table:
     columns: tuple[Column, ...]
     origin: Origin
     settings: Mapping[str, Any] = field(default_factory=dict)  # those that shape its rows
+    looks: Looks = field(default_factory=Looks)
     size_ratio: float = 1  # its usual bytes for each of its upstream's, or of a packed input's
     is_default: bool = True  # whether it is built when `tables` is not set
     is_switched_on: bool = False  # by a section of its own, whatever `tables` says

@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,20 @@ os.environ.update(HF_HUB_OFFLINE="1", HF_DATASETS_OFFLINE="1", HF_HUB_DISABLE_TE
 for name in ("CORPUS_CONFIG", "DAGSTER_HOME", "FORCE_COLOR"):
     os.environ.pop(name, None)
 _REAL_DATA = os.environ.get("CORPUS_REAL_DATA") and Path(os.environ["CORPUS_REAL_DATA"]).absolute()
+
+
+def _only_loopback(event, arguments):
+    """Not as an OSError, which the product would take for a server that is down."""
+    if event == "socket.getaddrinfo" and arguments[0] not in (
+        None,
+        "127.0.0.1",
+        "localhost",
+        "::1",
+    ):
+        pytest.fail(f"a test tried to reach {arguments[0]}")
+
+
+sys.addaudithook(_only_loopback)
 
 
 @pytest.fixture

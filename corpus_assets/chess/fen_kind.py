@@ -8,6 +8,7 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corpus_assets.chess import looks
 from corpus_assets.options import ReadingOptions
 from corpus_assets.origins import Boundaries, Derived, FromFiles, FromTable, Parsed
 from corpus_assets.streams import Stream, narrowed
@@ -46,6 +47,7 @@ _STRINGS = list_of(pa.string())
 
 EVALUATED_GAMES = Table(
     name="evaluated_games",
+    looks=looks.EVALUATED_GAMES,
     size_ratio=1.3,
     description="One row per game, with the position and its score after every move.",
     version=1,
@@ -66,6 +68,7 @@ EVALUATED_GAMES = Table(
 
 EVALUATIONS = Table(
     name="evaluations",
+    looks=looks.EVALUATIONS,
     size_ratio=1.2,
     description="One row per evaluated position.",
     version=1,

@@ -43,7 +43,7 @@ from corpus_assets.kernels.lexing import (
 )
 
 # Tags whose text is a column. All others stay in `tags`, also those that a typed column reads.
-_TEXT_COLUMNS = {
+TEXT_COLUMNS = {
     "Event": "event",
     "Site": "site",
     "White": "white",
@@ -58,13 +58,13 @@ _TYPED_TAGS = [
     *("UTCDate", "UTCTime", "Date", "Time"),
     *("WhiteTitle", "BlackTitle", "WhiteRatingDiff"),
 ]
-_KNOWN_TAGS = [*_TEXT_COLUMNS, *_TYPED_TAGS]
+_KNOWN_TAGS = [*TEXT_COLUMNS, *_TYPED_TAGS]
 _KNOWN_KEYS = np.array([name_key(name) for name in _KNOWN_TAGS])
 # A hash table without collisions.
 _MODULUS = next(n for n in range(1, 999) if len(set(_KNOWN_KEYS % n)) == len(_KNOWN_KEYS))
 _SLOT_BY_REMAINDER = np.zeros(_MODULUS, np.int8)
 _SLOT_BY_REMAINDER[_KNOWN_KEYS % _MODULUS] = range(len(_KNOWN_KEYS))
-_TEXT_COUNT, _KNOWN_COUNT = len(_TEXT_COLUMNS), len(_KNOWN_TAGS)
+_TEXT_COUNT, _KNOWN_COUNT = len(TEXT_COLUMNS), len(_KNOWN_TAGS)
 _TIME_CONTROL, _FEN = _KNOWN_TAGS.index("TimeControl"), _KNOWN_TAGS.index("FEN")
 _WHITE_ELO, _BLACK_ELO, _ECO, _RESULT, _VARIANT, _UTC_DATE, _UTC_TIME, _DATE, _TIME = range(
     _TEXT_COUNT, _KNOWN_COUNT - 3
@@ -83,7 +83,7 @@ def read_headers(text: Array, scan: Scan) -> dict[str, pa.Array]:
     sizes = np.zeros(_TEXT_COUNT + 1, np.int64)
     _read_typed_fields(text, scan.games, scan.tags, found, sizes)
     columns = {}
-    for slot, name in enumerate(_TEXT_COLUMNS.values()):
+    for slot, name in enumerate(TEXT_COLUMNS.values()):
         offsets, data = allocate(count + 1, np.int32), allocate(sizes[slot] + SLACK, np.uint8)
         _copy_column(text, scan.tags, found[slot], offsets, data)
         columns[name] = strings(offsets, data, found[slot] != _ABSENT)

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from corpus_assets.arrays import numbers_of
+from corpus_assets.chess import looks
 from corpus_assets.chess.options import OpeningsOptions
 from corpus_assets.origins import Combined, Database, Derived, FromAll, FromTable
 from corpus_assets.tables import Table, required, schema_of
@@ -47,6 +48,7 @@ def opening_tables(given: OpeningsOptions | None) -> tuple[Table, Table]:
     options = given or OpeningsOptions()
     counts = Table(
         name="opening_counts",
+        looks=looks.OPENINGS,
         size_ratio=0.1,
         description="As `openings`, for one part of `games`. It saves replaying old partitions.",
         version=1,
@@ -64,6 +66,7 @@ def opening_tables(given: OpeningsOptions | None) -> tuple[Table, Table]:
     )
     openings = Table(
         name="openings",
+        looks=looks.OPENINGS,
         size_ratio=0.5,
         description="One row per early position and move, over all splits; commonest first.",
         version=1,

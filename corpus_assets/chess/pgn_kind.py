@@ -7,6 +7,7 @@ from functools import partial
 
 import pyarrow as pa
 
+from corpus_assets.chess import looks
 from corpus_assets.chess.boundaries import BETWEEN_GAMES
 from corpus_assets.chess.fen_kind import EVALUATED_GAMES, EVALUATIONS
 from corpus_assets.chess.macros import MACROS
@@ -58,6 +59,7 @@ def _games_from(options: PgnOptions) -> FromFiles:
 
 GAMES = Table(
     name="games",
+    looks=looks.GAMES,
     size_ratio=0.95,
     description="One row per game, with every move checked to be legal.",
     version=1,
@@ -131,6 +133,7 @@ def _evaluated_games(mate_score: int) -> Table:
     game_id, *others = EVALUATED_GAMES.columns
     return Table(
         name=EVALUATED_GAMES.name,
+        looks=EVALUATED_GAMES.looks,
         description=EVALUATED_GAMES.description,
         version=1,
         size_ratio=0.15,

@@ -6,6 +6,7 @@ from functools import partial
 import pyarrow as pa
 
 from corpus_assets.arrays import booleans, numbers_of
+from corpus_assets.chess import looks
 from corpus_assets.chess.options import PositionsOptions
 from corpus_assets.chess.position_filters import filter_columns, kept_positions
 from corpus_assets.origins import Derived, FromTable, Replay
@@ -95,6 +96,7 @@ def positions_table(options: PositionsOptions) -> Table:
     names = [column.name for column in columns]
     return Table(
         name="positions",
+        looks=looks.POSITIONS,
         size_ratio=2.25,
         description="One row per move: the moment before it, from the mover's side.",
         version=1,

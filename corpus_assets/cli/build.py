@@ -46,7 +46,7 @@ class Request:
 
 def run_build(config: Config, request: Request) -> bool:
     """Returns whether all went well."""
-    with interruptible() as interrupted:
+    with interruptible("`corpus build` goes on from the last finished part.") as interrupted:
         return _build(config, request, interrupted)
 
 

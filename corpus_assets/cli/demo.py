@@ -48,8 +48,9 @@ from sample.games group by all order by games desc, first_move limit 4"""
 _NEXT = [
     ("status", "what is built"),
     ('sql "select reason, detail from sample.rejects"', "what was refused, and why"),
-    ('sql "select ply, action, result from sample.positions"', "rows to train on"),
-    ('sql "select word, count from sample_text.vocabulary"', "text works too"),
+    ('show sample.positions --where "ply = 20"', "rows to train on"),
+    ("show sample_web.documents", "text works too"),
+    ("report sample", "charts, as one HTML page"),
     ("ui", "the same runs in Dagster"),
     ("add ~/games/*.pgn --name mine", "your own games; then build"),
 ]

@@ -17,7 +17,7 @@ _GRACE_SECONDS = 4
 
 
 @contextmanager
-def interruptible() -> Iterator[Event]:
+def interruptible(advice: str) -> Iterator[Event]:
     """Yields an event that SIGINT or SIGTERM sets. Work that outlasts it is ended by force."""
     interrupted, ended = Event(), Event()
     reader, writer = os.pipe()
@@ -29,7 +29,7 @@ def interruptible() -> Iterator[Event]:
                 if number[0] in (signal.SIGINT, signal.SIGTERM):
                     interrupted.set()
                     if not ended.wait(_GRACE_SECONDS):
-                        _say_stopped()
+                        _say_stopped(advice)
                         os._exit(INTERRUPTED)  # as safe as any crash
 
     Thread(target=watch, daemon=True).start()
@@ -42,7 +42,7 @@ def interruptible() -> Iterator[Event]:
     except BaseException as error:
         if not (isinstance(error, KeyboardInterrupt) or interrupted.is_set()):
             raise
-        _say_stopped()
+        _say_stopped(advice)
         raise SystemExit(INTERRUPTED) from None
     finally:
         ended.set()
@@ -52,6 +52,6 @@ def interruptible() -> Iterator[Event]:
             signal.signal(number, handler)
 
 
-def _say_stopped() -> None:
+def _say_stopped(advice: str) -> None:
     stderr.show_cursor()
-    stderr.print("Stopped. `corpus build` goes on from the last finished part.")
+    stderr.print(f"Stopped. {advice}")

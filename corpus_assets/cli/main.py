@@ -36,6 +36,14 @@ ConfigOption = Annotated[
         help="The corpus.toml to use. Otherwise CORPUS_CONFIG, then the current folder's.",
     ),
 ]
+PartitionOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="KEY", help="Only this partition, month or shard. May be repeated."),
+]
+TableArgument = Annotated[str, typer.Argument(metavar="SOURCE.TABLE")]
+WhereOption = Annotated[
+    str | None, typer.Option(metavar="SQL", help='Only rows that meet this: "white_elo > 2000".')
+]
 
 
 class Format(StrEnum):
@@ -122,10 +130,7 @@ def build(
         list[str] | None,
         typer.Argument(metavar="[SOURCE|SOURCE.TABLE]...", help="What to build. Default: all."),
     ] = None,
-    partition: Annotated[
-        list[str] | None,
-        typer.Option(metavar="KEY", help="Only this partition, month or shard. May be repeated."),
-    ] = None,
+    partition: PartitionOption = None,
     jobs: Annotated[int | None, typer.Option(min=1, help="Threads. Default: one per core.")] = None,
     force: Annotated[bool, typer.Option("--force", help="Rebuild even what is fresh.")] = False,
     prune: Annotated[
@@ -181,6 +186,71 @@ def sql(
     from corpus_assets.cli.sql import run_query
 
     run_query(_load(context, config), query, output.value)
+
+
+@app.command()
+def show(
+    context: typer.Context,
+    table: TableArgument,
+    rows: Annotated[int, typer.Option("--rows", "-n", min=1, max=10_000, help="How many.")] = 3,
+    where: WhereOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Print a few rows for reading, with boards drawn and ids spelt out."""
+    from corpus_assets.cli.show import show_rows
+
+    show_rows(_load(context, config), table, rows, where)
+
+
+@app.command()
+def report(
+    context: typer.Context,
+    sources: Annotated[
+        list[str] | None, typer.Argument(metavar="[SOURCE]...", help="Default: all.")
+    ] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="Default: SOURCE-report.html."),
+    ] = None,
+    config: ConfigOption = None,
+) -> None:
+    """Write a source's counts and charts as one self-contained HTML page."""
+    from corpus_assets.cli.report import write_reports
+
+    write_reports(_load(context, config), sources or [], output)
+
+
+@app.command()
+def export(
+    context: typer.Context,
+    table: TableArgument,
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
+    output: Annotated[
+        str,
+        typer.Option(
+            "--format", metavar="F", help="huggingface, jsonl, npy, megatron, pgn, fen or lightrnn."
+        ),
+    ],
+    where: WhereOption = None,
+    split: Annotated[str | None, typer.Option(help="Only this split. Default: all.")] = None,
+    partition: PartitionOption = None,
+    column: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Only this column. May be repeated.")
+    ] = None,
+    partial: Annotated[
+        bool, typer.Option("--partial", help="Go ahead though some partitions are not built.")
+    ] = False,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace the folder, and all that is in it.")
+    ] = False,
+    config: ConfigOption = None,
+) -> None:
+    """Write a table as another tool reads it."""
+    from corpus_assets.cli.export import run_export
+    from corpus_assets.training.scanning import Choice
+
+    choice = Choice(table, split, where, partition or None, column or None, partial)
+    run_export(_load(context, config), choice, output, folder, overwrite)
 
 
 @app.command()

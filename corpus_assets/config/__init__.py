@@ -1,8 +1,14 @@
 """corpus.toml: finding it, checking it, and the sources that it declares."""
 
-from corpus_assets.config.loading import FILE_NAME, find_config, load_config, parse_config
+from corpus_assets.config.loading import (
+    FILE_NAME,
+    find_config,
+    load_config,
+    parse_config,
+    settings_as_toml,
+)
 from corpus_assets.config.model import TRAIN, Config, Source
-from corpus_assets.config.operations import Fetch, is_url, origin_of
+from corpus_assets.config.operations import Fetch, is_url, origin_of, without_queries
 
 __all__ = [
     "FILE_NAME",
@@ -15,4 +21,6 @@ __all__ = [
     "load_config",
     "origin_of",
     "parse_config",
+    "settings_as_toml",
+    "without_queries",
 ]

@@ -8,8 +8,8 @@ from pathlib import Path
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from corpus_assets.config.model import Config, FileSettings
-from corpus_assets.config.operations import is_url
+from corpus_assets.config.model import Config, FileSettings, Source
+from corpus_assets.config.operations import is_url, without_queries
 from corpus_assets.errors import ConfigError
 from corpus_assets.spelling import unknown
 from corpus_assets.streams import decode_unicode
@@ -63,6 +63,16 @@ def parse_config(text: str, path: Path) -> Config:
         settings.resolved_sources,
         settings.mixes,
     )
+
+
+def settings_as_toml(source: Source) -> str:
+    """For others to read, so without the queries of URLs, which may be signatures."""
+    import tomlkit
+
+    settings = source.settings.model_dump(mode="json", exclude_unset=True, exclude_none=True)
+    for key in {"path", "shards"}.intersection(settings):
+        settings[key] = settings[key].get("", settings[key])
+    return without_queries(tomlkit.dumps({"sources": {source.name: settings}}))
 
 
 def _folder(config: Path, name: str) -> Path:

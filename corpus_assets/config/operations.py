@@ -21,6 +21,10 @@ def origin_of(url: str) -> str:
     return f"{parts.scheme}://{parts.netloc}".lower()
 
 
+def without_queries(text: str) -> str:
+    return re.sub(r'(https?://[^\s"?]*)\?[^\s"]*', r"\1", text)
+
+
 def check_url(url: str) -> None:
     if "@" in urlsplit(url).netloc:
         raise ValueError(

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -40,7 +41,11 @@ def kernel(function: Function) -> Function:
     # Numba's cache sees neither an edit to a helper in another file nor the bounds-check switch.
     # It does key on the function's name, so both go into that.
     function.__qualname__ += "_" + _build_stamp(Path(function.__code__.co_filename).parent)
-    return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+    compiled = numba.njit(**_OPTIONS)(function)
+    # Beside the source, or else in the user's cache folder. If neither can be written, not at all.
+    with suppress(RuntimeError):
+        compiled.enable_caching()
+    return cast(Function, compiled)
 
 
 def inlined(function: Function) -> Function:

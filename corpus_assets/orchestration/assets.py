@@ -11,8 +11,13 @@ import dagster as dg
 from pydantic import Field
 
 from corpus_assets.config import Source
+from corpus_assets.orchestration.metadata import (
+    RAW_METADATA,
+    materialization_metadata,
+    table_metadata,
+)
 from corpus_assets.orchestration.partitions import partitions_definition
-from corpus_assets.orchestration.reporting import asset_key, check_result, metadata_of
+from corpus_assets.orchestration.reporting import asset_key, check_result
 from corpus_assets.pipeline.builder import Builder
 from corpus_assets.pipeline.checks import Verdict, checks_for
 from corpus_assets.pipeline.orphans import full_listing
@@ -41,6 +46,7 @@ def source_assets(listing: Listing, is_final: bool) -> list[dg.AssetsDefinition]
         description="The partition's input files, found, fetched and fingerprinted.",
         code_version=str(RAW_VERSION),
         kinds={source.kind.name},
+        metadata=RAW_METADATA,
     )
     specs = [raw, *(_table_spec(listing, table) for table in source.tables.values())]
     return [
@@ -50,10 +56,6 @@ def source_assets(listing: Listing, is_final: bool) -> list[dg.AssetsDefinition]
 
 
 def _table_spec(listing: Listing, table: Table) -> dg.AssetSpec:
-    columns = [
-        dg.TableColumn(column.name, str(column.type), column.description)
-        for column in table.stored_columns(listing.dimensions)
-    ]
     source = listing.source.name
     return dg.AssetSpec(
         asset_key(source, table.name),
@@ -64,10 +66,7 @@ def _table_spec(listing: Listing, table: Table) -> dg.AssetSpec:
         description=table.description,
         code_version=str(table.version),
         kinds={"parquet", "duckdb"},
-        metadata={
-            "dagster/column_schema": dg.TableSchema(columns),
-            "dagster/table_name": f"{source}.{table.name}",
-        },
+        metadata=table_metadata(listing.source, table, listing.dimensions),
     )
 
 
@@ -133,9 +132,10 @@ def _materialize(
         return
     outcome = builder.materialize(listing, key.path[-1], partition, force)
     if outcome.manifest:
+        places = context.resources.corpus_inputs, context.resources.corpus_lake, listing.source
         yield dg.MaterializeResult(
             asset_key=key,
-            metadata=metadata_of(outcome.manifest, outcome.seconds),
+            metadata=materialization_metadata(*places, outcome.manifest, outcome),
             data_version=dg.DataVersion(outcome.manifest.digest),
         )
     yield from _selected_results(context, key, outcome.verdicts)

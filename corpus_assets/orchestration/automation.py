@@ -34,6 +34,7 @@ def source_jobs(source: Source) -> list[Job]:
             name,
             [asset_key(source.name, asset) for asset in assets],
             description=f"Builds {', '.join(assets)} of {source.name}, if missing or stale.",
+            executor_def=dg.in_process_executor,
         )
         for name, assets in _job_assets(source).items()
     ]

@@ -14,9 +14,12 @@ import dagster as dg
 
 from corpus_assets.config import Config
 from corpus_assets.orchestration.claims import abandoned_claims, claim
+from corpus_assets.orchestration.connections import keeping_connections
 from corpus_assets.orchestration.home import dagster_home, home_lock
+from corpus_assets.orchestration.metadata import materialization_metadata
 from corpus_assets.orchestration.partitions import reload_if_changed
-from corpus_assets.orchestration.reporting import asset_key, metadata_of
+from corpus_assets.orchestration.reporting import asset_key
+from corpus_assets.storage.inputs import Inputs
 from corpus_assets.storage.lake import Lake
 from corpus_assets.storage.listing import Listing
 
@@ -30,7 +33,7 @@ _NO_CAPTURE = {
 
 
 def unreported(config: Config, instance: dg.DagsterInstance) -> Iterator[dg.AssetMaterialization]:
-    lake = Lake.of(config)
+    inputs, lake = Inputs.of(config), Lake.of(config)
     for source in config.sources.values():
         for name in source.asset_names:
             key = asset_key(source.name, name)
@@ -43,7 +46,7 @@ def unreported(config: Config, instance: dg.DagsterInstance) -> Iterator[dg.Asse
                         key,
                         description="Found in the lake.",
                         partition=manifest.address.partition.key or None,
-                        metadata=metadata_of(manifest),
+                        metadata=materialization_metadata(inputs, lake, source, manifest),
                     )
 
 
@@ -64,6 +67,7 @@ def open_instance(config: Config) -> Iterator[dg.DagsterInstance]:
             instance = stack.enter_context(
                 dg.DagsterInstance.local_temp(str(home), overrides={"compute_logs": _NO_CAPTURE})
             )
+            stack.enter_context(keeping_connections(instance))
             with claim(home, str(uuid4())):  # so that a kill in here brings us back
                 for event in unreported(config, instance):
                     instance.report_runless_asset_event(event)

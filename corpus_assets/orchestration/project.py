@@ -1,8 +1,10 @@
 """The Dagster definitions of one corpus.toml."""
 
+import os
+
 import dagster as dg
 
-from corpus_assets.config import Config
+from corpus_assets.config import Config, load_config
 from corpus_assets.orchestration.assets import source_assets
 from corpus_assets.orchestration.automation import backfill_sensor, source_jobs, source_schedule
 from corpus_assets.orchestration.history import lake_sensor
@@ -10,7 +12,22 @@ from corpus_assets.orchestration.partitions import listings_without_network
 from corpus_assets.orchestration.resources import resources_for
 
 
+def corpus_definitions(config: str | os.PathLike[str] | None = None) -> dg.Definitions:
+    """To merge into another project with `dagster.Definitions.merge`, so they name no executor.
+
+    Without a path, CORPUS_CONFIG is used, and then corpus.toml in the current folder.
+    """
+    return _definitions(load_config(config))
+
+
 def build_definitions(config: Config) -> dg.Definitions:
+    # A step uses all cores by itself, and a process for each would add seconds to every one.
+    return dg.Definitions.merge(
+        _definitions(config), dg.Definitions(executor=dg.in_process_executor)
+    )
+
+
+def _definitions(config: Config) -> dg.Definitions:
     listings = listings_without_network(config)
     jobs = {listing.source.name: source_jobs(listing.source) for listing in listings}
     scheduled = [source for source in config.sources.values() if source.settings.schedule]
@@ -24,6 +41,4 @@ def build_definitions(config: Config) -> dg.Definitions:
             *([backfill_sensor(config, all_jobs)] if scheduled else []),
         ],
         resources=resources_for(config),
-        # A step uses all cores by itself, and a process for each would add seconds to every one.
-        executor=dg.in_process_executor,
     )

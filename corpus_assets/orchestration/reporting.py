@@ -8,28 +8,13 @@ import dagster as dg
 from corpus_assets.pipeline.checks import Verdict
 from corpus_assets.pipeline.outcomes import Outcome
 from corpus_assets.spelling import printable
-from corpus_assets.storage.manifest import Address, Manifest
-from corpus_assets.tables import RAW
+from corpus_assets.storage.manifest import Address
 
 _SECONDS_BETWEEN_LOGS = 30
 
 
 def asset_key(source: str, table: str) -> dg.AssetKey:
     return dg.AssetKey([source, table])
-
-
-def metadata_of(manifest: Manifest, seconds: float | None = None) -> dict[str, int | float | str]:
-    counts = manifest.counts
-    metadata: dict[str, int | float | str] = {"bytes": manifest.bytes}
-    if manifest.table == RAW:
-        metadata["files"] = len(manifest.inputs)
-    else:
-        metadata |= {"dagster/partition_row_count": counts.rows, "records_read": counts.records}
-        metadata |= {"rejected": counts.rejects, "filtered": counts.filtered, **counts.other}
-        metadata |= {f"rejected/{reason}": count for reason, count in counts.rejected.items()}
-    if seconds is not None:
-        metadata["seconds"] = round(seconds, 2)
-    return metadata | {"built_at": manifest.built_at.isoformat(timespec="seconds")}
 
 
 def check_result(key: dg.AssetKey, verdict: Verdict) -> dg.AssetCheckResult:

@@ -160,9 +160,10 @@ class Builder:
             if published is None and partition.id.key in inputs.list(source).waiting:
                 return Outcome(address)
             raise
+        read_bytes = sum(file.bytes for file in files if file.name not in known)
         with staging(self.lake, address) as staged:
             manifest = publish(self.catalog, raw_manifest(address.source, partition, files), staged)
-        return Outcome(address, manifest, None, passed, time.monotonic() - started)
+        return Outcome(address, manifest, None, passed, time.monotonic() - started, read_bytes)
 
     def _table(self, listing: Listing, table: Table, partition: Partition, force: bool) -> Outcome:
         started, source = time.monotonic(), listing.source
@@ -190,7 +191,7 @@ class Builder:
         self.observer.start(address, read_bytes)
         with staging(self.lake, address) as staged:
             journal = Journal(staged, _work_of(source, recipe, upstream[:1]))
-            if done := sum(part.rows for step in journal.steps for part, _ in step.written):
+            if done := sum(file.part.rows for step in journal.steps for file in step.written):
                 self.observer.note(f"{address}: resuming after {done:,} rows.")
             tools = staged, journal, self.workers, self._advance
             draft = self._build(Job(source, table, partition, recipe, upstream, *tools), setup)

@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 from corpus_assets.config import Source
 from corpus_assets.errors import DataError
 from corpus_assets.origins import FromFiles, Packed
+from corpus_assets.pipeline.neighbours import oddities
 from corpus_assets.pipeline.published import CHECKSUMS, COUNTS, has_published_lists, miscount
 from corpus_assets.pipeline.repeats import repeats_in
 from corpus_assets.pipeline.scratch import spilling_database
@@ -66,6 +67,7 @@ def checks_for(source: Source, asset: str) -> tuple[Check, ...]:
             _REJECT_RATE,
             *([PUBLISHED_COUNT] if is_published else []),
             _CLEAN_INPUT,
+            _LIKE_NEIGHBOURS,
             *([_REPEATS] if table.origin.unique else []),
         )
     return _FILE_CHECKS if table.is_partitioned else (*_FILE_CHECKS, _CLEAN_INPUT)
@@ -237,6 +239,11 @@ def _clean_input(subject: Subject) -> Iterator[str]:
         yield " ".join(notes[:_MOST_NOTES]) + (f" And {more:,} more." if more > 0 else "")
 
 
+def _unlike_neighbours(subject: Subject) -> Iterator[str]:
+    if found := list(oddities(subject.listing, subject.manifest, subject.lake.manifest)):
+        yield " And ".join(found)
+
+
 def _repeats(subject: Subject) -> Iterator[str]:
     origin, lake, own = subject.table.origin, subject.lake, subject.manifest
     assert isinstance(origin, FromFiles)
@@ -291,6 +298,12 @@ _REPEATS = Check(
     "repeats",
     "None of its rows occurs twice, here or in the partitions built so far.",
     _repeats,
+    blocking=False,
+)
+_LIKE_NEIGHBOURS = Check(
+    "like_neighbours",
+    "Its size and its reject rate are not far from those of the partitions beside it.",
+    _unlike_neighbours,
     blocking=False,
 )
 _CLEAN_INPUT = Check(

@@ -13,7 +13,7 @@ from corpus_assets.pipeline.journal import Journal
 from corpus_assets.storage.inputs import Advance
 from corpus_assets.storage.lake import Folders
 from corpus_assets.storage.listing import Partition
-from corpus_assets.storage.manifest import Manifest, Part, Recipe, digest_of
+from corpus_assets.storage.manifest import Manifest, Part, Recipe, added_up, digest_of
 from corpus_assets.storage.parts import Written, write_part
 from corpus_assets.tables import Column, Table, reject_columns
 from corpus_assets.workers import Workers
@@ -40,7 +40,7 @@ class Job:
 
     def write_rows(self, split: str, number: int, groups: Iterable[pa.Table]) -> Written:
         path = self.staged.rows / f"{split}-{number:05d}.parquet"
-        return write_part(path, self.columns, self._labels(split), groups)
+        return write_part(path, self.columns, self._labels(split), groups, self.table.looks.charts)
 
     def write_rejects(self, number: int, rejects: pa.Table) -> Part:
         split, columns = self.partition.split, reject_columns(self.partition.id.dimensions)
@@ -58,10 +58,11 @@ class Job:
             month=self.partition.id.month,
             shard=self.partition.id.shard,
             recipe=self.recipe,
-            digest=digest_of([(part.split, digest) for part, digest in written]),
+            digest=digest_of([(file.part.split, file.row_digest) for file in written]),
             columns=[column.name for column in self.columns],
-            counts=counts.model_copy(update={"rows": sum(part.rows for part, _ in written)}),
-            parts=[part for part, _ in written],
+            counts=counts.model_copy(update={"rows": sum(file.part.rows for file in written)}),
+            tallies=added_up(file.tallies for file in written),
+            parts=[file.part for file in written],
             reject_parts=[part for step in steps for part in step.reject_parts],
             warnings=[warning for step in steps for warning in step.warnings.values()],
         )

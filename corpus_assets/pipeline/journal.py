@@ -76,7 +76,7 @@ class Journal:
                 path.unlink()
 
     def _files(self, step: Step) -> list[tuple[Path, Part]]:
-        rows = [(self._staged.rows / part.name, part) for part, _ in step.written]
+        rows = [(self._staged.rows / part.name, part) for part, *_ in step.written]
         return rows + [(self._staged.rejects / part.name, part) for part in step.reject_parts]
 
     def _intact_steps(self) -> Iterator[Step]:

@@ -1,8 +1,8 @@
 """What the lake records about each partition. docs/lake.md describes the format."""
 
 import json
-from collections import Counter
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ import xxhash
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 FORMAT_VERSION = 1
+Tallies = dict[str, dict[str, int]]  # by chart, then by bar
 
 
 class PartitionId(NamedTuple):
@@ -119,6 +120,7 @@ class Manifest(_Frozen):
     inputs: list[Fingerprint] = []
     columns: list[str] = []
     counts: Counts = Counts()
+    tallies: Tallies = {}
     parts: list[Part] = []
     reject_parts: list[Part] = []
     warnings: list[str] = []
@@ -147,6 +149,14 @@ def other_counts(manifests: Iterable[Manifest]) -> Counter[str]:
     for manifest in manifests:
         total.update(manifest.counts.other)
     return total
+
+
+def added_up(tallies: Iterable[Mapping[str, Mapping[str, int]]]) -> Tallies:
+    total = defaultdict[str, Counter[str]](Counter)
+    for by_chart in tallies:
+        for chart, tally in by_chart.items():
+            total[chart].update(tally)
+    return {chart: dict(sorted(tally.items())) for chart, tally in total.items()}
 
 
 def checksum_of(chunks: Iterable[bytes | memoryview]) -> str:

@@ -8,8 +8,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from corpus_assets.arrays import REPEATED, repeated
+from corpus_assets.looks import Chart
 from corpus_assets.storage.disk import DurableFile
-from corpus_assets.storage.manifest import Part
+from corpus_assets.storage.manifest import Part, Tallies, added_up
 from corpus_assets.storage.row_digest import RowDigest
 from corpus_assets.tables import Column, schema_of
 
@@ -19,10 +20,15 @@ _BUFFERED_BYTES = 1 << 20  # since each write to the file takes the GIL
 class Written(NamedTuple):
     part: Part
     row_digest: str
+    tallies: Tallies
 
 
 def write_part(
-    path: Path, columns: Sequence[Column], labels: Mapping[str, str], groups: Iterable[pa.Table]
+    path: Path,
+    columns: Sequence[Column],
+    labels: Mapping[str, str],
+    groups: Iterable[pa.Table],
+    charts: Sequence[Chart] = (),
 ) -> Written:
     """Write each table as a row group. `labels` are the columns that have one value throughout."""
     declared = schema_of(columns)
@@ -30,7 +36,7 @@ def write_part(
     coded = dict.fromkeys((*labels, "file"), REPEATED)
     schema = pa.schema([field.with_type(coded.get(field.name, field.type)) for field in declared])
     own = pa.schema([field for field in schema if field.name not in labels])
-    digest, row_groups, memory_bytes = RowDigest(), [], 0
+    digest, row_groups, tallies, memory_bytes = RowDigest(), [], [], 0
     path.parent.mkdir(parents=True, exist_ok=True)
     with DurableFile(path) as file:
         sink = pa.output_stream(file, compression=None, buffer_size=_BUFFERED_BYTES)
@@ -38,6 +44,7 @@ def write_part(
             for group in filter(len, groups):
                 rows = pa.table(group.select(own.names).columns, schema=own).unify_dictionaries()
                 digest.update(rows)
+                tallies.append({chart.name: chart.tally(rows) for chart in charts})
                 arrays = [*rows.columns, *(repeated(label, len(rows)) for label in labels.values())]
                 labelled = pa.table(arrays, schema=schema)
                 writer.write_table(labelled, row_group_size=len(rows))
@@ -53,7 +60,7 @@ def write_part(
         memory_bytes=memory_bytes,
         checksum=checksum,
     )
-    return Written(part, digest.hexdigest())
+    return Written(part, digest.hexdigest(), added_up(tallies))
 
 
 def _leaves(column: Column) -> list[str]:

@@ -6,6 +6,7 @@ from functools import partial
 
 import pyarrow as pa
 
+from corpus_assets.looks import Doubling, Looks
 from corpus_assets.origins import Boundaries, FromFiles, HtmlPolicy, Parsed
 from corpus_assets.streams import Stream
 from corpus_assets.tables import Column, Kind, Table, required
@@ -41,8 +42,10 @@ def _tables(
     settings: Mapping[str, object],
     takes_html: HtmlPolicy = "never",
 ) -> tuple[Table, ...]:
+    lengths = Doubling("lengths", "Document lengths, in bytes", text.name)
     documents = Table(
         name="documents",
+        looks=Looks((lengths,) if text.type == pa.string() else ()),
         size_ratio=1.15,
         description="One row per sample: a line, a paragraph, a file or a JSON object.",
         version=1,

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from corpus_assets.arrays import Array
 from corpus_assets.errors import ConfigError, DataError
+from corpus_assets.looks import Doubling, Looks, Row
 from corpus_assets.origins import Packed, Setup, Supplied
 from corpus_assets.spelling import listed
 from corpus_assets.tables import Table, list_of, required
@@ -77,11 +78,21 @@ class _Encoder:
             lengths += map(len, encodings)
         return np.concatenate(ids), np.array(lengths, np.int64) + len(self._ending)
 
+    def decode(self, ids: list[int]) -> str:
+        return str(self._tokenizer.decode(ids, skip_special_tokens=False))
+
+
+def _decoded(sequence: Row, encoder: _Encoder | None) -> Row:
+    return {"decoded": encoder.decode(sequence["input_ids"])} if encoder else {}
+
 
 def tokens_table(options: TokensOptions, documents: Table) -> Table:
     setup = Setup((Supplied(options.tokenizer, "tokenizer"),), partial(_Encoder, options))
     return Table(
         name="tokens",
+        looks=Looks(
+            (Doubling("starts", "Documents that start in a sequence", "document_starts"),), _decoded
+        ),
         size_ratio=0.8,
         description="One row per sequence of tokens, with the documents packed end to end.",
         version=1,

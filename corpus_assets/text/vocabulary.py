@@ -15,7 +15,7 @@ from corpus_assets.text.options import WordsOptions
 
 UNKNOWN = "<unk>"
 SUMMARY_SCHEMA = pa.schema([("word", pa.string()), ("count", pa.int64())])
-_EMPTY_CELL = -1
+EMPTY_CELL = -1
 _TOTALS = f"""
 CREATE TABLE totals AS
 SELECT word, sum(count)::BIGINT AS count
@@ -78,7 +78,7 @@ def _supplied_words(name: str, content: bytes) -> list[str]:
 
 def _supplied_cells(name: str, content: bytes, words: int, side: int, is_last_added: bool) -> Array:
     """Each word's cell, counted row by row. An added `<unk>` may take the first empty one."""
-    lines, cells = lines_of(name, content), np.full(words, _EMPTY_CELL)
+    lines, cells = lines_of(name, content), np.full(words, EMPTY_CELL)
     shape = f"{words:,} words need {side} lines of {side} ids"
     if len(lines) != side:
         raise DataError(f"{name} has {len(lines):,} lines, and {shape}.")
@@ -87,15 +87,15 @@ def _supplied_cells(name: str, content: bytes, words: int, side: int, is_last_ad
         if len(entries) != side:
             raise DataError(f"{place} has {len(entries):,} ids, and {shape}.")
         for col, entry in enumerate(entries):
-            if entry == str(_EMPTY_CELL):
+            if entry == str(EMPTY_CELL):
                 continue
             if not (entry.isascii() and entry.isdigit() and len(entry) < 12 and int(entry) < words):
                 raise DataError(f"{place}: {entry[:60]!r} is not -1 or an id below {words:,}.")
-            if cells[int(entry)] != _EMPTY_CELL:
+            if cells[int(entry)] != EMPTY_CELL:
                 raise DataError(f"{place}: the id {entry} has a cell already.")
             cells[int(entry)] = row * side + col
-    if is_last_added and cells[-1] == _EMPTY_CELL:
+    if is_last_added and cells[-1] == EMPTY_CELL:
         cells[-1] = np.setdiff1d(np.arange(side * side), cells)[0]
-    if len(unplaced := np.flatnonzero(cells == _EMPTY_CELL)):
+    if len(unplaced := np.flatnonzero(cells == EMPTY_CELL)):
         raise DataError(f"{name} has no cell for the id {unplaced[0]}.")
     return cells

@@ -4,6 +4,7 @@ from functools import partial
 
 import pyarrow as pa
 
+from corpus_assets.looks import Doubling, Looks, Row
 from corpus_assets.origins import Derived, FromAll, FromTable, Lookup
 from corpus_assets.tables import Table, list_of, required
 from corpus_assets.text.documents import text_column_of
@@ -36,10 +37,17 @@ def _count_lines(documents: pa.RecordBatch) -> int:
     return count_lines(documents.column(0))
 
 
+def _in_words(line: Row, words: pa.ChunkedArray | None) -> Row:
+    if words is None or max(line["word_ids"]) >= len(words):  # the vocabulary has changed since
+        return {}
+    return {"words": words.take(line["word_ids"]).to_pylist()}
+
+
 def word_tables(options: WordsOptions, documents: Table) -> tuple[Table, ...]:
     text_column = text_column_of(documents)
     vocabulary = Table(
         name="vocabulary",
+        looks=Looks((Doubling("counts", "Words by how often they occur", "count"),)),
         size_ratio=0.02,
         description="One row per word, with its cell in LightRNN's square table.",
         version=1,
@@ -62,6 +70,7 @@ def word_tables(options: WordsOptions, documents: Table) -> tuple[Table, ...]:
     )
     sequences = Table(
         name="word_sequences",
+        looks=Looks((Doubling("lengths", "Line lengths, in words", "word_ids"),), _in_words),
         size_ratio=0.8,
         description="One row per line of two or more words.",
         version=1,

@@ -32,7 +32,7 @@ def choose_partitions(
             lack = (
                 f"lacks the partitions {listed(missing)}" if any(missing) else "has not been built"
             )
-            raise DataError(f"{name} {lack}. Run `corpus build`, or pass partial=True.")
+            raise DataError(f"{name} {lack}. Run `corpus build`, or pass partial=True (--partial).")
         chosen[name] = [
             manifest
             for key, manifest in published.items()

@@ -47,7 +47,6 @@ def test_lichess_presets(project):
     assert files_of(project, "evals") == [
         f"{HUB}/mauricett/lichess_sf/resolve/main/fen/2023/07/{shard}_fen.zst" for shard in range(4)
     ]
-    assert "fetching URLs is not supported" in project.build()[0].failure
 
 
 @pytest.mark.parametrize("suffix", ["", "_en_nl"])

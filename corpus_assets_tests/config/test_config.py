@@ -20,7 +20,7 @@ PLAIN = SOURCE + 'path = "a.pgn"\n'
         (PLAIN + 'tables = "games"', "sources.s.tables: expected a valid list"),
         (SOURCE, "sources.s.path is missing"),
         (SOURCE + "path = 3", "sources.s.path: expected a path"),
-        ('lake = "s3://bucket/lake"', "only a local folder"),
+        ('lake = "gs://bucket/lake"', "only a lake on s3://"),
         (SOURCE + 'path = "{mnth}.pgn"', "Did you mean 'month'?"),
         (SOURCE + 'path = "{month.pgn"', "a brace without its partner"),
         (SOURCE + 'path = "{month}.pgn"', "needs `months`"),

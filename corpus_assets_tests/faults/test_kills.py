@@ -114,7 +114,7 @@ def test_ctrl_c_stops_the_hashing_of_an_endless_input(project):
     project.declare("huge.pgn")
     with start(project, "build", "--jobs", "2") as build:
         try:
-            assert "left" in build.stderr.readline()
+            assert any("left" in line for line in build.stderr)
             build.send_signal(signal.SIGINT)
             _, err = build.communicate(timeout=60)
         finally:

@@ -7,6 +7,7 @@ from corpus_assets.config import load_config
 from corpus_assets.kinds import KINDS
 from corpus_assets.origins import Derived
 from corpus_assets.pipeline.checks import Subject, run_checks
+from corpus_assets.storage.inputs import Inputs
 from corpus_assets.workers import Workers
 from corpus_assets_tests.pipeline.damage import NOTICED_BY, drop_row, flip_byte
 from corpus_assets_tests.project import ILLEGAL, POSITIONS, games
@@ -22,11 +23,8 @@ def declared(project):
 def failed_checks(project, table):
     source, (manifest,) = load_config().source("s"), project.lake.manifests("s", table)
     folders = project.lake.folders(manifest.address)
-    verdicts = run_checks(
-        Subject(
-            project.listing(), project.lake, source.tables[table], manifest, folders, Workers(1)
-        )
-    )
+    places = Inputs.of(load_config()), project.listing(), project.lake
+    verdicts = run_checks(Subject(*places, source.tables[table], manifest, folders, Workers(1)))
     return {verdict.check.name for verdict in verdicts if verdict.blocks}
 
 

@@ -2,7 +2,6 @@ from urllib.parse import unquote
 
 import pytest
 
-from corpus_assets import ConfigError
 from corpus_assets_tests.project import game
 
 
@@ -63,9 +62,8 @@ def test_a_new_file_leaves_the_shards_of_the_others_alone(project):
     assert {key: [n for n in files if n in names] for key, files in after.items()} == before
 
 
-def test_cutting_one_file_is_refused(project):
-    with pytest.raises(ConfigError, match=r"would cut the single file a\.pgn"):
-        keys(project, ["a.pgn"], "a.pgn", shards=4)
+def test_one_file_is_cut(project):
+    assert keys(project, ["a.pgn"], "a.pgn", shards=2) == {"00000": ["a.pgn"], "00001": ["a.pgn"]}
 
 
 def test_awkward_names_build_through_dagster_and_their_keys_reverse(project):

@@ -9,6 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from corpus_assets.looks import Categories, Looks
 from corpus_assets.origins import Derived, Place, Setup, Supplied
 from corpus_assets.tables import Table, required
 from corpus_assets.text.cleaning.languages import language_code, stop_words
@@ -43,6 +44,7 @@ def clean_tables(options: CleanOptions, language: str | None, documents: Table) 
     )
     dropped = Table(
         name="dropped_documents",
+        looks=Looks((Categories("reason", "What each rule dropped"),)),
         size_ratio=0.25,
         description="One row per document that a rule dropped, as it was before cleaning.",
         version=1,
@@ -65,6 +67,7 @@ def clean_tables(options: CleanOptions, language: str | None, documents: Table) 
     rewriting = {rule: values for rule, values in limits.items() if rule != "gopher"}
     clean = Table(
         name="clean_documents",
+        looks=documents.looks,
         size_ratio=0.7,
         description="One row per kept document, with the `doc_id` that it had before cleaning.",
         version=1,

@@ -8,6 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from corpus_assets.arrays import Array, as_arrow
+from corpus_assets.looks import Categories, Looks
 from corpus_assets.origins import (
     Combined,
     Database,
@@ -30,6 +31,7 @@ from corpus_assets.text.documents import (
 )
 from corpus_assets.text.options import DedupOptions
 
+_BY_REASON = Looks((Categories("reason", "Why documents were removed"),))
 _DOCUMENT = required("document", ROW_KEY, "The document's key.", "DICTIONARY")
 _VERDICT = (
     required(
@@ -152,6 +154,7 @@ def dedup_tables(options: DedupOptions, documents: Table) -> list[Table]:
     signatures = _signature_table(options, documents, benchmarks)
     groups = Table(
         name="duplicate_groups",
+        looks=_BY_REASON,
         size_ratio=0.02,
         description="One row per document to remove, from all partitions.",
         version=1,
@@ -166,6 +169,7 @@ def dedup_tables(options: DedupOptions, documents: Table) -> list[Table]:
     )
     duplicates = Table(
         name="duplicates",
+        looks=_BY_REASON,
         size_ratio=0.1,
         description="One row per document that was removed as a copy, or for `against`.",
         version=1,
@@ -174,6 +178,7 @@ def dedup_tables(options: DedupOptions, documents: Table) -> list[Table]:
     )
     unique = Table(
         name="unique_documents",
+        looks=documents.looks,
         size_ratio=0.9,
         description="One row per document that is left.",
         version=1,

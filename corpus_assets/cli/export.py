@@ -1,0 +1,41 @@
+"""`corpus export`: its progress, and what it wrote."""
+
+from pathlib import Path
+
+from rich import progress as bars
+from rich.filesize import decimal
+
+from corpus_assets.cli.interrupts import interruptible
+from corpus_assets.cli.terminal import counted, say, stderr, warn
+from corpus_assets.config import Config
+from corpus_assets.exports.formats import export
+from corpus_assets.pipeline.staleness import State
+from corpus_assets.pipeline.status import statuses_of
+from corpus_assets.spelling import listed
+from corpus_assets.storage.inputs import Inputs
+from corpus_assets.storage.lake import Lake
+from corpus_assets.training.scanning import Choice
+
+
+def run_export(
+    config: Config, choice: Choice, format_name: str, folder: Path, overwrite: bool
+) -> None:
+    progress = bars.Progress(console=stderr, transient=True, disable=not stderr.is_terminal)
+    task = progress.add_task("Exporting", total=None)
+
+    def tell(rows: int, total: int) -> None:
+        progress.update(task, advance=rows, total=total)
+
+    with interruptible("Nothing was exported."), progress:
+        done = export(config, choice, format_name, folder, overwrite, tell)
+    (status,) = statuses_of(Inputs.of(config), Lake.of(config), [done.served.source])
+    read = {manifest.address for scan in done.splits.values() for manifest in scan.manifests}
+    if stale := [a for a, c in status.conditions.items() if a in read and c.state != State.FRESH]:
+        warn(f"these are out of date, and were exported as they are: {listed(map(str, stale))}.")
+    for note in done.notes:
+        warn(note)
+    sizes = [path.stat().st_size for path in folder.rglob("*") if path.is_file()]
+    splits = ", ".join(
+        f"{counted(len(scan), 'row')} of {name}" for name, scan in done.splits.items()
+    )
+    say(f"Wrote {splits} to {folder}: {counted(len(sizes), 'file')}, {decimal(sum(sizes))}.")

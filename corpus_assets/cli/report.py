@@ -1,0 +1,29 @@
+"""`corpus report`: a page for each source."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from corpus_assets.cli.terminal import say
+from corpus_assets.config import Config
+from corpus_assets.errors import ConfigError, DataError
+from corpus_assets.inspection.report import report
+from corpus_assets.pipeline.status import statuses_of
+from corpus_assets.spelling import listed
+from corpus_assets.storage.inputs import Inputs
+from corpus_assets.storage.lake import Lake
+
+
+def write_reports(config: Config, names: Sequence[str], output: Path | None) -> None:
+    sources = [config.source(name) for name in names or config.sources]
+    if output and len(sources) > 1:
+        raise ConfigError(f"--output is for one source. Name one of {listed(config.sources)}.")
+    inputs, lake = Inputs.of(config), Lake.of(config)
+    statuses = statuses_of(inputs, lake, sources)
+    if not any(status.manifests for status in statuses):
+        raise DataError("There is nothing to report on yet. Run `corpus build`.")
+    for status in statuses:
+        path = output or Path(f"{status.listing.source.name}-report.html")
+        page = report(inputs, lake, status)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(page, encoding="utf-8")
+        say(f"Wrote {path}")

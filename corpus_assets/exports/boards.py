@@ -1,0 +1,25 @@
+"""`state` as nested lists, for formats that have no use for 64 bytes."""
+
+import numpy as np
+import pyarrow as pa
+
+from corpus_assets.arrays import as_arrow
+from corpus_assets.tables import BOARD
+from corpus_assets.training.batches import boards
+
+GRID = pa.list_(pa.list_(pa.int8()))
+
+
+def is_board(field: pa.Field) -> bool:
+    return bool(field.name == "state" and field.type == BOARD)
+
+
+def with_grids(batch: pa.RecordBatch) -> pa.RecordBatch:
+    for place, field in enumerate(batch.schema):
+        if is_board(field):
+            values = as_arrow(boards(batch.column(place)).ravel())
+            for _ in ("ranks", "boards"):
+                offsets = as_arrow(np.arange(0, len(values) + 1, 8, dtype=np.int32))
+                values = pa.ListArray.from_arrays(offsets, values)
+            batch = batch.set_column(place, field.with_type(GRID), values)
+    return batch

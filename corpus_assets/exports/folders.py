@@ -1,0 +1,59 @@
+"""An export's folder, which appears whole and replaces another only when asked to."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import mkdtemp
+
+from corpus_assets.config import Config, is_url
+from corpus_assets.errors import ConfigError
+from corpus_assets.storage.inputs import Inputs
+from corpus_assets.storage.patterns import locate
+
+
+def check_target(config: Config, target: Path, overwrite: bool) -> None:
+    real = target.resolve()
+    if isinstance(config.lake, Path) and real.is_relative_to(config.lake.resolve()):
+        raise ConfigError(f"{target} is inside the lake. Name a folder outside it.")
+    if real.exists() and not real.is_dir():
+        raise ConfigError(f"{target} is a file. Name a folder.")
+    if real == Path.cwd().resolve():
+        raise ConfigError(f"{target} is the current folder. Name a new one.")
+    if not (real.exists() and any(real.iterdir())):
+        return
+    if not overwrite:
+        raise ConfigError(f"{target} is not empty. Name a new folder, or pass --overwrite.")
+    for needed in _needed_paths(config):
+        if needed.exists() and any(
+            path.is_relative_to(real) for path in (needed.resolve(), needed.parent.resolve())
+        ):
+            raise ConfigError(f"{target} holds {needed}, and so is not overwritten. Name another.")
+
+
+def _needed_paths(config: Config) -> Iterator[Path]:
+    yield from (config.path, config.cache, Path.cwd())
+    if isinstance(config.lake, Path):
+        yield config.lake
+    for source in config.sources.values():
+        for partition in Inputs.of(config).list(source).partitions.values():
+            yield from (locate(config.folder, name) for name in partition.files if not is_url(name))
+
+
+@contextmanager
+def becoming(target: Path, overwrite: bool) -> Iterator[Path]:
+    target = target.resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    aside = Path(mkdtemp(prefix=f".{target.name[:100]}-", dir=target.parent))
+    new, old = aside / "new", aside / "old"
+    try:
+        new.mkdir()
+        yield new
+        if overwrite and target.exists():
+            target.rename(old)
+        os.rename(new, target)  # it fails if someone has put files there meanwhile
+    finally:
+        if old.exists() and not target.exists():
+            old.rename(target)
+        shutil.rmtree(aside, ignore_errors=True)

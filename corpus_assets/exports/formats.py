@@ -1,0 +1,77 @@
+"""Every format, and an export from its arguments to its finished folder."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from corpus_assets.config import TRAIN, Config
+from corpus_assets.errors import ConfigError, DataError
+from corpus_assets.exports.fen import FEN
+from corpus_assets.exports.folders import becoming, check_target
+from corpus_assets.exports.huggingface import HUGGINGFACE
+from corpus_assets.exports.job import Export
+from corpus_assets.exports.jsonl import JSONL
+from corpus_assets.exports.lightrnn import LIGHTRNN
+from corpus_assets.exports.megatron import MEGATRON
+from corpus_assets.exports.npy import NPY
+from corpus_assets.exports.pgn import PGN
+from corpus_assets.spelling import unknown
+from corpus_assets.training.partitions import published_of
+from corpus_assets.training.scanning import Choice, Scan, served_table
+
+FORMATS = {
+    "huggingface": HUGGINGFACE,
+    "jsonl": JSONL,
+    "npy": NPY,
+    "megatron": MEGATRON,
+    "pgn": PGN,
+    "fen": FEN,
+    "lightrnn": LIGHTRNN,
+}
+
+
+def export(
+    config: Config,
+    choice: Choice,
+    format_name: str,
+    target: Path,
+    overwrite: bool,
+    tell: Callable[[int, int], None],
+) -> Export:
+    """`tell` hears of some more rows done, and of how many there are."""
+    if (chosen := FORMATS.get(format_name)) is None:
+        raise ConfigError(unknown("format", format_name, FORMATS))
+    served = served_table(config, choice.table)
+    if chosen.table not in (None, served.table.name):
+        raise ConfigError(
+            f"--format {format_name} is for SOURCE.{chosen.table}, not {served.name}."
+        )
+    if chosen.table and choice.columns:
+        raise ConfigError(f"--format {format_name} has fixed columns. Leave out --column.")
+    if choice.where and not chosen.takes_where:
+        raise ConfigError(f"--format {format_name} needs all of a partition. Leave out --where.")
+    check_target(config, target, overwrite)
+    splits = _scans(config, served.name, replace(choice, columns=chosen.reads or choice.columns))
+    total = sum(map(len, splits.values()))
+    with becoming(target, overwrite) as folder:
+        job = Export(served, choice, splits, folder, lambda rows: tell(rows, total))
+        chosen.write(job)
+    return job
+
+
+def _scans(config: Config, name: str, choice: Choice) -> dict[str, Scan]:
+    whole = Scan(config, choice if choice.split else replace(choice, where=None))
+    if choice.split:
+        scans = {choice.split: whole}
+    else:
+        names = {part.split for manifest in whole.manifests for part in manifest.parts}
+        ordered = sorted(names, key=lambda split: (split != TRAIN, split))
+        keys = [manifest.address.partition.key for manifest in whole.manifests]
+        chosen = replace(choice, partitions=keys if any(keys) else None, partial=True)
+        scans = {split: Scan(config, replace(chosen, split=split)) for split in ordered}
+    published = {m.address: m.digest for m in published_of(config, name).values()}
+    if any(published.get(m.address) != m.digest for s in scans.values() for m in s.manifests):
+        raise DataError(f"{name} is being rebuilt. Export it once that has ended.")
+    if not any(scans.values()):
+        raise DataError(f"{name} has no such rows, so nothing was written.")
+    return {split: scan for split, scan in scans.items() if scan}

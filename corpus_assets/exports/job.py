@@ -1,0 +1,33 @@
+"""What a format is given, and what it declares."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pyarrow as pa
+
+from corpus_assets.training.scanning import Choice, Scan
+from corpus_assets.training.served import Served
+
+
+@dataclass(frozen=True)
+class Export:
+    served: Served
+    choice: Choice
+    splits: Mapping[str, Scan]  # those that have rows
+    folder: Path
+    advance: Callable[[int], None]  # told of each number of rows
+    notes: list[str] = field(default_factory=list)  # on what the format could not hold
+
+    def batches(self, split: str) -> Iterator[pa.RecordBatch]:
+        for batch in self.splits[split].batches():
+            yield batch
+            self.advance(len(batch))
+
+
+@dataclass(frozen=True)
+class Format:
+    write: Callable[[Export], None]
+    table: str | None = None  # the only one that it can hold, with fixed columns
+    reads: Sequence[str] | None = None
+    takes_where: bool = True

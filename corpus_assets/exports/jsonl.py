@@ -1,0 +1,21 @@
+"""SPLIT.jsonl: one object a row."""
+
+import duckdb
+
+from corpus_assets.arrays import string_buffers
+from corpus_assets.exports.boards import with_grids
+from corpus_assets.exports.job import Export, Format
+
+
+def _write(export: Export) -> None:
+    with duckdb.connect() as database:
+        for split in export.splits:
+            with (export.folder / f"{split}.jsonl").open("wb") as file:
+                for batch in map(with_grids, export.batches(split)):
+                    rows = database.from_arrow(batch).set_alias("_row")
+                    lines = rows.project("to_json(_row)::VARCHAR || chr(10)").to_arrow_table()
+                    for offsets, data in map(string_buffers, lines.column(0).chunks):
+                        file.write(data[offsets[0] : offsets[-1]].data)
+
+
+JSONL = Format(_write)

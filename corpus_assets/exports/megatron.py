@@ -1,0 +1,61 @@
+"""SPLIT_text_document.bin and .idx: Megatron-LM's indexed dataset.
+
+Megatron packs by itself, so the sequences of `tokens` are cut at their documents' starts again.
+"""
+
+import struct
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import BinaryIO
+
+import numpy as np
+
+from corpus_assets.arrays import Array, numbers_of
+from corpus_assets.exports.job import Export, Format
+
+_MAGIC, _VERSION = b"MMIDIDX\0\0", 1
+_TYPE_CODES = {"int32": 4, "uint16": 8}
+_STARTS_AT_ONCE = 1 << 20
+
+
+def _write(export: Export) -> None:
+    is_wide = any(
+        scan.stored_type("input_ids").value_type == "int32" for scan in export.splits.values()
+    )
+    dtype = np.dtype("<i4" if is_wide else "<u2")
+    for split in export.splits:
+        path, tokens = export.folder / f"{split}_text_document.bin", 0
+        with path.open("wb") as file, TemporaryFile(dir=export.folder) as edges:
+            for batch in export.batches(split):
+                ids, starts = batch["input_ids"], batch["document_starts"]
+                lengths = numbers_of(ids.value_lengths()).astype(np.int64)
+                firsts = np.repeat(np.cumsum(lengths) - lengths, numbers_of(starts.value_lengths()))
+                edges.write((tokens + firsts + numbers_of(starts.flatten())).tobytes())
+                file.write(numbers_of(ids.flatten()).astype(dtype).tobytes())
+                tokens += int(lengths.sum())
+            edges.write(np.int64(tokens).tobytes())
+            edges.flush()
+            _write_index(path.with_suffix(".idx"), np.memmap(edges, np.int64, "r"), dtype)
+
+
+def _write_index(path: Path, edges: Array, dtype: np.dtype) -> None:
+    """Each document is one sequence: their lengths, their places in bytes, and their numbers."""
+    count = len(edges) - 1
+    spans = [(at, min(at + _STARTS_AT_ONCE, count)) for at in range(0, count, _STARTS_AT_ONCE)]
+
+    def put(file: BinaryIO, values: Array, kind: str) -> None:
+        file.write(values.astype(kind).tobytes())
+
+    with path.open("wb") as file:
+        file.write(
+            _MAGIC + struct.pack("<QBQQ", _VERSION, _TYPE_CODES[dtype.name], count, count + 1)
+        )
+        for start, end in spans:
+            put(file, np.diff(edges[start : end + 1]), "<i4")
+        for start, end in spans:
+            put(file, edges[start:end] * dtype.itemsize, "<i8")
+        for start, end in [*spans, (count, count + 1)]:
+            put(file, np.arange(start, end), "<i8")
+
+
+MEGATRON = Format(_write, "tokens", ("input_ids", "document_starts"), takes_where=False)

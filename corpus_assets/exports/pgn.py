@@ -1,0 +1,15 @@
+"""SPLIT.pgn: the games with all their tags, clocks and evals."""
+
+from corpus_assets.exports.job import Export, Format
+
+
+def _write(export: Export) -> None:
+    from corpus_assets.chess.pgn_text import as_pgn  # it loads kernels
+
+    for split in export.splits:
+        with (export.folder / f"{split}.pgn").open("w", encoding="utf-8", newline="\n") as file:
+            for batch in export.batches(split):
+                file.writelines(as_pgn(batch))
+
+
+PGN = Format(_write, "games")

@@ -1,0 +1,1 @@
+"""The lake as people look at it: rows in words, pictures, and a report."""

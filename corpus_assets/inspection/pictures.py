@@ -1,0 +1,54 @@
+"""The pictures of some partitions of one asset."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from corpus_assets.inspection import drawing
+from corpus_assets.looks import Bars, Categories, Diagram
+from corpus_assets.storage.manifest import Manifest, added_up
+from corpus_assets.tables import Table
+
+
+class Picture(NamedTuple):
+    title: str
+    svg: str
+
+
+def charts_of(table: Table, manifests: Sequence[Manifest]) -> list[Picture]:
+    tallies = added_up(manifest.tallies for manifest in manifests)
+    return [
+        Picture(chart.title, draw(chart.title, chart.bars(tallies[chart.name])))
+        for chart in table.looks.charts
+        if tallies.get(chart.name)
+        for draw in [drawing.rows if isinstance(chart, Categories) else drawing.columns]
+    ]
+
+
+def board_of(diagram: Diagram | None) -> list[Picture]:
+    return [Picture(diagram.caption, svg)] if diagram and (svg := drawing.board(diagram)) else []
+
+
+def fates_of(manifests: Sequence[Manifest], filtered_for: Bars | None = None) -> Bars:
+    """Of the records read. `filtered_for` tells the filtered ones apart, if it adds up to them."""
+    rejected = sum((Counter(manifest.counts.rejected) for manifest in manifests), Counter[str]())
+    filtered = sum(manifest.counts.filtered for manifest in manifests)
+    if not filtered_for or sum(count for _, count in filtered_for) != filtered:
+        filtered_for = [("filtered", filtered)] if filtered else []
+    return [
+        ("kept", sum(manifest.counts.rows for manifest in manifests)),
+        *((f"rejected: {reason}", count) for reason, count in rejected.most_common()),
+        *filtered_for,
+    ]
+
+
+def pictures_of(table: Table | None, manifest: Manifest, diagram: Diagram | None) -> list[Picture]:
+    """At least one. `raw` has no table."""
+    if table is None:
+        sizes = sorted(((file.name, file.bytes) for file in manifest.inputs), key=lambda b: -b[1])
+        return [Picture("Files", drawing.rows("Bytes by file", sizes or [("no file", 0)]))]
+    pictures = [*charts_of(table, [manifest]), *board_of(diagram)]
+    if manifest.counts.rejects or not pictures:
+        title = "What became of the records"
+        pictures.append(Picture(title, drawing.rows(title, fates_of([manifest]))))
+    return pictures

@@ -1,0 +1,120 @@
+"""One self-contained HTML page about a source, from its manifests and a few of its rows."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from importlib.resources import files
+from typing import NamedTuple
+
+import jinja2
+from rich.filesize import decimal
+
+from corpus_assets.config import Source, settings_as_toml
+from corpus_assets.inspection import drawing
+from corpus_assets.inspection.pictures import Picture, board_of, charts_of, fates_of
+from corpus_assets.inspection.rows import glimpse
+from corpus_assets.looks import Categories
+from corpus_assets.pipeline.neighbours import oddities
+from corpus_assets.pipeline.staleness import State
+from corpus_assets.pipeline.status import SourceStatus
+from corpus_assets.spelling import listed, printable
+from corpus_assets.storage.inputs import Inputs
+from corpus_assets.storage.lake import Lake
+from corpus_assets.storage.manifest import Manifest, added_up, other_counts
+from corpus_assets.tables import RAW, Table
+
+_MOST_NOTES = 50
+
+
+class _Section(NamedTuple):
+    table: Table
+    manifests: Sequence[Manifest]
+    pictures: list[Picture]
+    boards: list[Picture]
+    preview: list[dict[str, str]]
+
+
+def report(inputs: Inputs, lake: Lake, status: SourceStatus) -> str:
+    source = status.listing.source
+    ordered = sorted(status.manifests, key=lambda manifest: manifest.address.partition.key)
+    built = {name: [m for m in ordered if m.table == name] for name in source.asset_names}
+    environment = jinja2.Environment(
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+    )
+    environment.filters |= {"grouped": "{:,}".format, "size": decimal}
+    template = files(__package__).joinpath("report.html").read_text(encoding="utf-8")
+    notes = _notes(status, built)
+    return environment.from_string(template).render(
+        source=source,
+        now=datetime.now(UTC),
+        raw=built[RAW],
+        files={file.name: file.bytes for manifest in built[RAW] for file in manifest.inputs},
+        notes=notes[:_MOST_NOTES],
+        more_notes=len(notes[_MOST_NOTES:]),
+        path=[_step(source, table, built) for table in _path(source) if built[table.name]],
+        sections=[
+            _section(inputs, lake, source, t, built[name]) for name, t in source.tables.items()
+        ],
+        other_counts=other_counts,
+        settings=settings_as_toml(source),
+    )
+
+
+def _path(source: Source) -> list[Table]:
+    """Without the tables that only serve to make others."""
+    tables = source.tables.values()
+    helping = {table.marks for table in tables} | {
+        table.upstream
+        for table in tables
+        if not table.is_partitioned
+        if all(other is table for other in tables if other.upstream == table.upstream)
+    }
+    kept = (table for table in tables if table.is_partitioned)
+    return [t for t in kept if t is source.first_table or t.marks or t.name not in helping]
+
+
+def _step(source: Source, table: Table, built: dict[str, list[Manifest]]) -> Picture:
+    manifests, reasons = built[table.name], None
+    if table.marks:
+        tallies = added_up(manifest.tallies for manifest in built[table.marks])
+        reasons = Categories("reason", "").bars(tallies.get("reason", {}))
+    records, rows = (
+        sum(getattr(m.counts, name) for m in manifests) for name in ("records", "rows")
+    )
+    svg = drawing.rows(f"{records:,} records, {rows:,} rows", fates_of(manifests, reasons))
+    return Picture(f"{table.upstream} → {table.name}", svg)
+
+
+def _section(
+    inputs: Inputs, lake: Lake, source: Source, table: Table, manifests: list[Manifest]
+) -> _Section:
+    pictures = charts_of(table, manifests)
+    for title, count in [("Rows by partition", "rows"), ("Rejects by partition", "rejects")]:
+        bars = [(m.address.partition.key, getattr(m.counts, count)) for m in manifests]
+        if len(bars) > 1 and any(height for _, height in bars):
+            pictures.append(Picture(title, drawing.columns(title, bars)))
+    first = next((manifest for manifest in manifests if manifest.counts.rows), None)
+    preview, diagram = glimpse(inputs, lake, source, first) if first else ([], None)
+    return _Section(table, manifests, pictures, board_of(diagram), preview)
+
+
+def _notes(status: SourceStatus, built: dict[str, list[Manifest]]) -> list[str]:
+    """What makes the figures incomplete, or needs a look."""
+    listing, notes = status.listing, list[str]()
+    for asset in listing.source.asset_names:
+        for state in (State.MISSING, State.STALE):
+            if keys := status.in_state(asset, state):
+                notes.append(f"{asset} is {state}{f' in {listed(keys)}' if any(keys) else ''}.")
+    notes += (f"{at} failed: {c.failure}" for at, c in status.conditions.items() if c.failure)
+    if listing.waiting:
+        notes.append(f"Not published yet: {listed(listing.waiting)}.")
+    if status.orphans:
+        notes.append(f"Counted, but no longer in corpus.toml: {listed(map(str, status.orphans))}.")
+    first = built[listing.source.first_table.name]
+    published = {manifest.address: manifest for manifest in first}
+    for manifest in first:
+        notes += (
+            f"{manifest.address}: {odd}" for odd in oddities(listing, manifest, published.get)
+        )
+    return notes + [f"{m.address}: {warning}" for m in status.manifests for warning in m.warnings]

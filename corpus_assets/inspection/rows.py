@@ -1,0 +1,88 @@
+"""A few rows of a table, with every value as text."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from corpus_assets.config import Source
+from corpus_assets.errors import CorpusError
+from corpus_assets.looks import Diagram, Row
+from corpus_assets.origins import Packed
+from corpus_assets.pipeline.setups import checksums, prepared
+from corpus_assets.spelling import printable
+from corpus_assets.storage.inputs import Inputs
+from corpus_assets.storage.lake import Lake
+from corpus_assets.storage.listing import WHOLE
+from corpus_assets.storage.manifest import Address, Manifest
+from corpus_assets.storage.places import open_for_arrow
+from corpus_assets.tables import Table
+
+_PREVIEW_ROWS, _PREVIEW_CHARACTERS = 5, 80
+_ROW_OF_THE_BOARD = 24  # by when a game's positions have left the start
+
+
+class Glimpse(NamedTuple):
+    rows: list[dict[str, str]]
+    diagram: Diagram | None
+
+
+def glimpse(inputs: Inputs, lake: Lake, source: Source, manifest: Manifest) -> Glimpse:
+    """Empty if the files cannot be read. It is for the checks to report that."""
+    if (table := source.tables.get(manifest.table)) is None:
+        files = [file.model_dump(include={"name", "bytes", "checksum"}) for file in manifest.inputs]
+        return Glimpse([as_text(file, _PREVIEW_CHARACTERS) for file in files[:_PREVIEW_ROWS]], None)
+    is_as_declared = {column.name for column in table.columns} <= set(manifest.columns)
+    part = next((part for part in manifest.parts if part.rows), None)
+    if part is None or not is_as_declared:
+        return Glimpse([], None)
+    wanted = _ROW_OF_THE_BOARD if table.looks.diagram else _PREVIEW_ROWS
+    try:
+        with open_for_arrow(lake.folders(manifest.address).rows / part.name, part.bytes) as file:
+            batches = pq.ParquetFile(file).iter_batches(wanted, [0], use_threads=False)
+            rows = next(batches).to_pylist()
+        shown = spelt(inputs, lake, source, table, rows[:_PREVIEW_ROWS], _PREVIEW_CHARACTERS)
+        return Glimpse(shown, table.looks.diagram(rows[-1]) if table.looks.diagram else None)
+    except (OSError, ValueError, pa.ArrowException):
+        return Glimpse([], None)
+
+
+def spelt(
+    inputs: Inputs, lake: Lake, source: Source, table: Table, rows: Sequence[Row], length: int
+) -> list[dict[str, str]]:
+    aid = _aid(inputs, lake, source, table) if rows else None
+    return [as_text(row | table.looks.spelt(row, aid), length) for row in rows]
+
+
+def _aid(inputs: Inputs, lake: Lake, source: Source, table: Table) -> object:
+    """A tokenizer or a vocabulary, if it is at hand. Nothing is downloaded for this."""
+    with suppress(CorpusError):
+        if isinstance(table.origin, Packed) and all(checksums(inputs, table)):
+            return prepared(inputs, source, table)
+        lookup = table.lookup
+        if lookup and (whole := lake.manifest(Address(source.name, lookup.table, WHOLE.id))):
+            batches = (b for p in whole.parts for b in lake.batches(whole, p, lookup.columns[:1]))
+            columns = [batch.column(0) for batch in batches]
+            return pa.chunked_array(columns) if columns else None
+    return None
+
+
+def as_text(row: Row, length: int) -> dict[str, str]:
+    texts = {name: printable(_text(value, length)) for name, value in row.items()}
+    return {
+        n: text if len(text) <= length else text[: length - 1] + "…" for n, text in texts.items()
+    }
+
+
+def _text(value: object, length: int) -> str:
+    """Of no more of the value than `length` characters can show."""
+    if isinstance(value, list):
+        separator = ", " if value and " " in str(value[0]) else " "
+        return separator.join(_text(entry, length) or "-" for entry in value[:length])
+    if isinstance(value, dict):
+        return ", ".join(f"{name} {entry}" for name, entry in value.items() if entry is not None)
+    if isinstance(value, bytes):
+        return value[:length].hex()
+    return "" if value is None else str(value)[: length + 1]
