@@ -51,6 +51,7 @@ _TARGETS = {
     "a tiny partition, last hundred": at_most(1),
     "loading the definitions": at_most(5),
     "the same, with URLs": at_most(5),
+    "corpus --help": at_most(0.5),
     "corpus status": at_most(10),
     "corpus build, with nothing to do": at_most(10),
     "a tick of the lake's sensor": at_most(10),
@@ -98,6 +99,7 @@ def build_hundred(folder: Path, first_shard: int, months: list[str]) -> float:
 
 def measure(folder: Path, shards: int) -> dict[str, float]:
     write_project(folder, shards)
+    corpus(folder, "build", "--partition=00090", f"--partition={_MONTHS[10]}")  # compiles kernels
     figures = {"a tiny partition, first hundred": build_hundred(folder, 0, _MONTHS[:10])}
     middle = [*(f"{shard:05d}" for shard in range(shards - 90)), *_MONTHS[:-10]]
     corpus(folder, "build", *(f"--partition={key}" for key in middle))
@@ -108,6 +110,7 @@ def measure(folder: Path, shards: int) -> dict[str, float]:
     return figures | {
         "loading the definitions": run(folder, "-c", _LOAD)[0],
         "the same, with URLs": run(folder, "-c", _LOAD, CORPUS_CONFIG="urls.toml")[0],
+        "corpus --help": min(corpus(folder, "--help") for _ in range(3)),
         "corpus status": corpus(folder, "status"),
         "corpus build, with nothing to do": corpus(folder, "build"),
         "a tick of the lake's sensor": tick(folder, "corpus_lake_sensor"),
@@ -116,7 +119,7 @@ def measure(folder: Path, shards: int) -> dict[str, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--shards", type=int, default=2048, help="at least 180")
+    parser.add_argument("--shards", type=int, default=2048, help="at least 181")
     shards = parser.parse_args().shards
     print(f"{shards:,} shards and {len(_MONTHS)} months. Times are wall seconds.", flush=True)
     with TemporaryDirectory() as folder:

@@ -13,6 +13,7 @@ from corpus_assets.inspection import drawing
 from corpus_assets.inspection.pictures import Picture, board_of, charts_of, fates_of
 from corpus_assets.inspection.rows import glimpse
 from corpus_assets.looks import Categories
+from corpus_assets.origins import Packed
 from corpus_assets.pipeline.neighbours import oddities
 from corpus_assets.pipeline.staleness import State
 from corpus_assets.pipeline.status import SourceStatus
@@ -71,7 +72,7 @@ def _path(source: Source) -> list[Table]:
         if all(other is table for other in tables if other.upstream == table.upstream)
     }
     kept = (table for table in tables if table.is_partitioned)
-    return [t for t in kept if t is source.first_table or t.marks or t.name not in helping]
+    return [t for t in kept if t is source.first_table or t.name not in helping]
 
 
 def _step(source: Source, table: Table, built: dict[str, list[Manifest]]) -> Picture:
@@ -82,7 +83,10 @@ def _step(source: Source, table: Table, built: dict[str, list[Manifest]]) -> Pic
     records, rows = (
         sum(getattr(m.counts, name) for m in manifests) for name in ("records", "rows")
     )
-    svg = drawing.rows(f"{records:,} records, {rows:,} rows", fates_of(manifests, reasons))
+    read = f"{records:,} records"
+    if isinstance(table.origin, Packed):
+        read = "{documents:,} documents, {tokens:,} tokens".format_map(other_counts(manifests))
+    svg = drawing.rows(f"{read}, {rows:,} rows", fates_of(manifests, reasons))
     return Picture(f"{table.upstream} → {table.name}", svg)
 
 

@@ -85,4 +85,4 @@ def _text(value: object, length: int) -> str:
         return ", ".join(f"{name} {entry}" for name, entry in value.items() if entry is not None)
     if isinstance(value, bytes):
         return value[:length].hex()
-    return "" if value is None else str(value)[: length + 1]
+    return "" if value is None else str(value)[: 2 * length + 1].replace("\r\n", "\n")

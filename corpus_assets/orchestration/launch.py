@@ -21,12 +21,13 @@ from corpus_assets.orchestration.claims import claim
 from corpus_assets.orchestration.history import open_instance
 from corpus_assets.orchestration.home import dagster_home, runs_at_once
 from corpus_assets.orchestration.reporting import asset_key
-from corpus_assets.orchestration.resources import resources_for
+from corpus_assets.orchestration.resources import Launch, resources_for
 from corpus_assets.pipeline.cluster import Cluster
 from corpus_assets.pipeline.downloads import Prefetcher
 from corpus_assets.pipeline.outcomes import Observer
 from corpus_assets.pipeline.planning import Run
 from corpus_assets.pipeline.staleness import upstream_of
+from corpus_assets.storage.catalog import Pace
 from corpus_assets.storage.inputs import Inputs
 from corpus_assets.storage.manifest import Address
 
@@ -68,7 +69,9 @@ class Launcher:
         listings = {run.listing.source.name: run.listing for run in runs}
         definitions = dg.Definitions(
             [a for listing in listings.values() for a in source_assets(listing, is_final=True)],
-            resources=resources_for(self.config, self.jobs, self.observer, self._others_turn),
+            resources=resources_for(
+                self.config, Launch(self.jobs, self.observer, self._others_turn, Pace())
+            ),
         )
         job = definitions.resolve_implicit_global_asset_job_def()
         is_local = not self.config.compute.dask

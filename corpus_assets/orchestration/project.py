@@ -9,7 +9,7 @@ from corpus_assets.orchestration.assets import source_assets
 from corpus_assets.orchestration.automation import backfill_sensor, source_jobs, source_schedule
 from corpus_assets.orchestration.history import lake_sensor
 from corpus_assets.orchestration.partitions import listings_without_network
-from corpus_assets.orchestration.resources import resources_for
+from corpus_assets.orchestration.resources import Launch, resources_for
 
 
 def corpus_definitions(config: str | os.PathLike[str] | None = None) -> dg.Definitions:
@@ -40,5 +40,5 @@ def _definitions(config: Config) -> dg.Definitions:
             lake_sensor(config, listings),
             *([backfill_sensor(config, all_jobs)] if scheduled else []),
         ],
-        resources=resources_for(config),
+        resources=resources_for(config, Launch()),
     )

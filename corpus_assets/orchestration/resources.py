@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import nullcontext
+from dataclasses import dataclass
 from pathlib import Path
 
 import dagster as dg
@@ -12,20 +13,23 @@ from corpus_assets.orchestration.reporting import LogObserver
 from corpus_assets.pipeline.builder import Builder
 from corpus_assets.pipeline.cluster import Cluster, Idling
 from corpus_assets.pipeline.outcomes import Observer
-from corpus_assets.storage.catalog import Catalog
+from corpus_assets.storage.catalog import Catalog, Pace
 from corpus_assets.storage.inputs import Inputs
 from corpus_assets.storage.lake import Lake
 from corpus_assets.workers import Workers, available_cores
 
 
-def resources_for(
-    config: Config,
-    jobs: int | None = None,
-    observer: Observer | None = None,
-    idling: Idling = nullcontext,
-) -> dict[str, dg.ResourceDefinition]:
-    """Without an observer, progress goes to the run's log."""
+@dataclass(frozen=True)
+class Launch:
+    """What `corpus build` gives its runs."""
 
+    jobs: int | None = None
+    observer: Observer | None = None  # without one, progress goes to the run's log
+    idling: Idling = nullcontext
+    pace: Pace | None = None
+
+
+def resources_for(config: Config, launch: Launch) -> dict[str, dg.ResourceDefinition]:
     @dg.resource
     def corpus_inputs() -> Inputs:
         """Finds, fetches, fingerprints and unpacks the input files."""
@@ -39,22 +43,24 @@ def resources_for(
     @dg.resource(required_resource_keys={"corpus_lake"})
     def corpus_catalog(context: dg.InitResourceContext) -> Catalog:
         """Keeps the DuckDB views in step with the manifests."""
-        return Catalog(config, context.resources.corpus_lake)
+        return Catalog(config, context.resources.corpus_lake, launch.pace)
 
     @dg.resource(
         required_resource_keys={"corpus_inputs", "corpus_lake", "corpus_catalog"},
         config_schema={
             "jobs": dg.Field(
-                dg.Noneable(int), jobs, description="Threads for a partition. Default: all cores."
+                dg.Noneable(int),
+                launch.jobs,
+                description="Threads for a partition. Default: all cores.",
             )
         },
     )
     def corpus_compute(context: dg.InitResourceContext) -> Iterator[Builder | Cluster]:
         """Builds partitions: with this machine's threads, or on the Dask cluster."""
         assert context.log
-        told, threads = observer or LogObserver(context.log), context.resource_config["jobs"]
+        told, threads = launch.observer or LogObserver(context.log), context.resource_config["jobs"]
         if config.compute.dask:
-            with Cluster(config, threads, told, idling) as cluster:
+            with Cluster(config, threads, told, launch.idling) as cluster:
                 yield cluster
         else:
             with Workers(threads or available_cores()) as workers:

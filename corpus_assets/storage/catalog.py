@@ -1,6 +1,7 @@
 """DuckDB views and macros over the files that the manifests list."""
 
 import glob
+import time
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
@@ -20,6 +21,7 @@ from corpus_assets.tables import RAW, Column, reject_columns, schema_of
 
 REJECTS = "rejects"
 _LOG_SUFFIX = ".duckdb.wal"
+_SLOW_SECONDS, _PAUSE_PER_SECOND = 0.1, 30
 
 
 @dataclass(frozen=True)
@@ -31,10 +33,18 @@ class View:
     columns: tuple[Column, ...]  # as declared; they shape a view that has no files yet
 
 
+@dataclass
+class Pace:
+    """Lets the catalog of a large lake lag behind new partitions. Its owner has to `settle`."""
+
+    due_at: float = 0
+
+
 @dataclass(frozen=True)
 class Catalog:
     config: Config
     lake: Lake
+    pace: Pace | None = None
 
     @property
     def path(self) -> Place:
@@ -51,11 +61,17 @@ class Catalog:
         _create(connection, self.lake, self.views() if views is None else views)
         return connection
 
-    def refresh(self) -> None:
-        """Bring catalog.duckdb up to date. Hold the lake's `committing` lock.
+    def refresh(self, may_lag: bool = False) -> None:
+        """Bring catalog.duckdb up to date. Hold the lake's `committing` lock."""
+        started = time.monotonic()
+        if may_lag and self.pace and started < self.pace.due_at:
+            return
+        self._replace()
+        if self.pace and (seconds := time.monotonic() - started) > _SLOW_SECONDS:
+            self.pace.due_at = started + _PAUSE_PER_SECOND * seconds
 
-        It is built aside and swapped in, because any open connection would block a writer.
-        """
+    def _replace(self) -> None:
+        """It is built aside and swapped in, because any open connection would block a writer."""
         views = self.views()
         content, stamp_path = digest_of([repr(views), MACROS]), self.lake.root / "_catalog.stamp"
         with suppress(FileNotFoundError, UnicodeDecodeError):

@@ -54,6 +54,9 @@ def _changing(catalog: Catalog, addresses: Sequence[Address]) -> Iterator[None]:
         noted = json.loads(note.read_bytes()) if note.exists() else []
         tables = [address for address in addresses if address.table != RAW]
         unswept = [Address(source, table, PartitionId(*key)) for source, table, key in noted]
+        only_adds = bool(tables) and not (
+            noted or any(lake.manifest_path(a).exists() for a in tables)
+        )
         if tables:
             unswept += tables
             places.replace(note, json.dumps(unswept).encode())
@@ -61,7 +64,7 @@ def _changing(catalog: Catalog, addresses: Sequence[Address]) -> Iterator[None]:
             yield
         finally:
             if unswept or not addresses:
-                catalog.refresh()  # first, so that it never names a deleted file
+                catalog.refresh(may_lag=only_adds)  # first, so that it never names a deleted file
             for address in unswept:
                 lake.sweep(address)
             note.unlink(missing_ok=True)

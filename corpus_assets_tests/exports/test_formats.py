@@ -27,6 +27,7 @@ NOTED = game(
     "0-1",
     WhiteElo="1500",
 )
+SCORED = game("E", "1. e4 { [%eval 0.2] } e5 { [%eval 0.3] }", WhiteElo="1500")
 TEXTS = [page(0), "", "short é", page(1, 30), "line\u2028break\n"]
 
 
@@ -109,7 +110,7 @@ def test_npy_holds_what_a_loader_gives(played):
 
 
 def test_npy_has_offsets_for_what_is_ragged(project):
-    project.write("in", NOTED + games(40) + NOTED + '[Result "*"]\n\n*\n')
+    project.write("in", NOTED + games(40) + SCORED * 2 + '[Result "*"]\n\n*\n')
     project.declare("in", tables=["evaluated_games"])
     project.rebuilt()
 
@@ -204,7 +205,7 @@ def test_real_shards_come_back_byte_for_byte(project, real_data):
 
 
 def test_fen_says_that_it_has_no_unknown_rating(project):
-    project.write("in", game("E", "1. e4 { [%eval 0.2] } e5 { [%eval 0.3] }", WhiteElo="1500"))
+    project.write("in", SCORED)
     project.declare("in", tables=["evaluated_games"])
     project.rebuilt()
     ran = project.corpus("export", "s.evaluated_games", "out", "--format", "fen")

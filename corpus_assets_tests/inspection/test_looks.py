@@ -41,7 +41,9 @@ def test_the_charts_of_real_games_equal_sql(project, real_data, monkeypatch):
     ratings = project.column("select unnest([white_elo, black_elo]) from s.games")
     assert found["Ratings"] == Counter(str(elo // 100 * 100) for elo in ratings if elo)
     plies = project.column("select plies from s.games")
-    assert found["Game lengths, in plies"] == Counter(str(n // 10 * 10) for n in plies)
+    assert found["Game lengths, in plies"] == Counter(
+        str(n // 10 * 10) if n < 250 else "250+" for n in plies
+    )
     (won,) = project.column("select count(*) from s.games where result = 1")
     assert found["Results"][:2] == ["White won", f"{won} ({won / 1099:.1%})"]
 
