@@ -6,7 +6,7 @@ GAMES ?= 1000000
 GIGABYTES ?= 1
 MINUTES ?= 10
 
-.PHONY: seaweedfs demo test test-slow test-torch test-peers test-exhaustive fuzz lint bench bench-pgn bench-text bench-loader bench-chess bench-web bench-scale docs
+.PHONY: seaweedfs demo test test-slow test-torch test-peers test-install test-exhaustive fuzz lint bench bench-pgn bench-text bench-loader bench-chess bench-web bench-scale docs
 
 demo: .venv/.has-test
 	@$(BIN)/corpus demo .
@@ -26,6 +26,10 @@ test-torch: .venv/.has-test .venv/.has-torch
 test-peers: .venv/.has-test .venv/datatrove/.ready
 	$(BIN)/hf download --quiet openai-community/gpt2 tokenizer.json
 	DATATROVE_PYTHON=$(CURDIR)/.venv/datatrove/bin/python $(BIN)/pytest -n auto -m peers
+
+test-install:
+	PYTHON=$(PYTHON) .ci/install wheel
+	PYTHON=$(PYTHON) .ci/install git
 
 test-exhaustive: .venv/.has-test
 	$(BIN)/pytest -n auto -m exhaustive

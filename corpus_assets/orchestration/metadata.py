@@ -18,6 +18,7 @@ from corpus_assets.storage.manifest import Manifest
 from corpus_assets.tables import RAW, Table
 
 Metadata = dict[str, Any]
+_ONE_LINE = str.maketrans(" \n", "\u00a0↵")  # or the UI would wrap a cell after every word
 RAW_METADATA = {
     "dagster/column_schema": dg.TableSchema(
         [
@@ -89,5 +90,8 @@ def materialization_metadata(
     metadata["picture"] = dg.MetadataValue.md(" ".join(images))
     if rows:
         schema = dg.TableSchema([dg.TableColumn(name) for name in rows[0]])
-        metadata["preview"] = dg.MetadataValue.table([dg.TableRecord({**r}) for r in rows], schema)
+        records = [
+            dg.TableRecord({n: text.translate(_ONE_LINE) for n, text in r.items()}) for r in rows
+        ]
+        metadata["preview"] = dg.MetadataValue.table(records, schema)
     return metadata | {"built_at": manifest.built_at.isoformat(timespec="seconds")}

@@ -42,6 +42,8 @@ def serving(command, **options):
         with NO_PROXY.open(request, timeout=60) as response:
             return json.load(response)["data"]
 
+    ask.url = f"http://127.0.0.1:{port}"
+
     def is_up():
         assert server.poll() is None, "the server stopped"
         try:
