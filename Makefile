@@ -19,7 +19,7 @@ seaweedfs: .venv/seaweedfs/bin/weed
 test-slow: .venv/.has-test
 	$(BIN)/pytest -n auto -m slow
 
-test-torch: .venv/.has-test .venv/.has-torch
+test-torch: .venv/.has-test .venv/.has-test-torch
 	$(BIN)/pytest -n auto -m torch
 
 # The tokenizer is downloaded first, since tests reach no other machine.

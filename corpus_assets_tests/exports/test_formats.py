@@ -156,6 +156,18 @@ def test_megatron_has_one_sequence_for_each_document(project, monkeypatch, spare
     assert (numbers[20:], len(data)) == (tuple(range(11)), sum(numbers[:10]) * int(dtype[-1]))
 
 
+@pytest.mark.torch
+@pytest.mark.filterwarnings("ignore:::megatron")  # that it has no GPU libraries
+@pytest.mark.parametrize("spare", [0, 70_000])
+def test_megatron_core_reads_the_documents(project, spare):
+    from megatron.core.datasets.indexed_dataset import IndexedDataset
+
+    expected, folder = tokenized(project, spare), exported(project, "s.tokens", "megatron")
+    theirs = IndexedDataset(str(folder / "train_text_document"))
+    assert [theirs[number].tolist() for number in range(len(theirs))] == expected
+    assert theirs.document_indices.tolist() == list(range(11))
+
+
 def pgn_round_trip(project, path, *options):
     project.declare(path, tables=["games"], max_reject_rate=1)
     project.build()

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -16,8 +17,8 @@ PATIENCE_MS = 120_000
 ONLY_LOOPBACK = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--disable-quic"]
 
 
-@pytest.fixture
-def page():
+@contextmanager
+def browsing():
     if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("Chromium is not installed")
     with sync_playwright() as playwright:
@@ -29,7 +30,7 @@ def page():
         browser.close()
 
 
-def test_a_partition_is_materialized_from_the_graph_and_its_checks_pass(project, page):
+def test_a_partition_is_materialized_from_the_graph_and_its_checks_pass(project):
     def snap(name):
         if folder := os.environ.get("CORPUS_SCREENSHOTS"):
             page.screenshot(path=Path(folder, f"{name}.png"))
@@ -39,7 +40,7 @@ def test_a_partition_is_materialized_from_the_graph_and_its_checks_pass(project,
         project.write(f"{month}.pgn", "".join(played))
     project.declare("{month}.pgn", months="2023-01..2023-02")
     assert project.corpus("build", "--partition", "2023-01").code == 0
-    with serving(["corpus_assets", "ui"]) as ask:
+    with browsing() as page, serving(["corpus_assets", "ui"]) as ask:
         graph = f"{ask.url}/locations/corpus_assets.definitions/asset-groups/s"
         page.goto(graph)
         expect(page.get_by_text("50% filled")).to_have_count(3)

@@ -21,7 +21,7 @@ from corpus_assets import Corpus, corpus_definitions
 
 @dg.asset(deps=[["s", "games"]])
 def model():
-    (count,) = Corpus("data/corpus.toml").sql("select count(*) from s.games").fetchone()
+    ((count,),) = Corpus("data/corpus.toml").sql("select count(*) from s.games").fetchall()
     pathlib.Path("model").write_text(str(count))
 
 defs = dg.Definitions([model], executor=dg.multiprocess_executor)
