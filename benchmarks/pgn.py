@@ -14,6 +14,7 @@ import numpy as np
 import pyarrow as pa
 import rust_pgn_reader_python_binding as rust
 
+from benchmarks.floors import unpacking_seconds, writing_seconds
 from benchmarks.harness import Build, at_least, at_most, build, join_copies, report
 from corpus_assets.chess.blocks import Block, cut_blocks
 from corpus_assets.chess.games import parse_games
@@ -31,7 +32,7 @@ _MEMORY = "peak memory with two jobs, MB"
 _TARGETS = {
     "kernel against the Rust peer": at_least(3),
     "build to games against the Rust peer": at_least(1.2),
-    "build to positions against the loop": at_least(100),
+    "build to positions against the loop": at_least(200),
     "two jobs against one, to games": at_least(1.6),
     "two jobs against one, to positions": at_least(1.6),
     "positions, bytes a row": at_most(12),
@@ -115,7 +116,11 @@ def measure_round(path: Path) -> dict[str, float]:
     whole_on_two = build_pgn(path, "--jobs", "2")
     games_ns, whole_ns = (1e9 * built.cpu_seconds / kernel.positions for built in (games, whole))
     stored_games, positions = whole.tables["bench.games"], whole.tables["bench.positions"]
+    unpacking, writing = unpacking_seconds(path), writing_seconds(path.parent)
     return {
+        "floor: unpacking, ns": 1e9 * unpacking / kernel.positions,
+        "floor: writing both tables, ns": 1e9 * writing / kernel.positions,
+        "both floors against the loop": loop_ns * kernel.positions / 1e9 / (unpacking + writing),
         "Rust peer, ns": peer.nanoseconds,
         "python-chess loop, ns": loop_ns,
         "kernel, ns": kernel.nanoseconds,
@@ -132,12 +137,14 @@ def measure_round(path: Path) -> dict[str, float]:
     }
 
 
-def measure(pgn: Path, games: int, rounds: int, folder: Path) -> None:
+def measure(pgn: Path, games: int, rounds: int, has_tenfold: bool, folder: Path) -> None:
     games_per_copy = sum(len(scan_games(block.text).games) for block in blocks_of(pgn))
     copies = math.ceil(games / games_per_copy)
     path = join_copies(pgn, copies, folder / "games")
     print(f"{copies * games_per_copy:,} games. Times are CPU time per position.")
     report([measure_round(path) for _ in range(rounds)], _TARGETS)
+    if not has_tenfold:
+        return
     tenfold = build_pgn(join_copies(pgn, 10 * copies, path), "--jobs", "2")
     name = "the same at ten times the input"
     report([{name: tenfold.peak_bytes / 1e6}], {name: _TARGETS[_MEMORY]})
@@ -148,11 +155,14 @@ def main() -> None:
     parser.add_argument("pgn", type=Path, help="a PGN file, plain or compressed, but no archive")
     parser.add_argument("--games", type=int, default=1_000_000, help="join copies up to this many")
     parser.add_argument("--rounds", type=int, default=3, help="report the median of this many")
+    parser.add_argument("--no-memory", action="store_true", help="skip ten times the input")
     arguments = parser.parse_args()
     if not arguments.pgn.is_file():
         parser.error(f"there is no {arguments.pgn}. Name a file: make bench PGN=games.pgn.zst")
     with TemporaryDirectory() as folder:
-        measure(arguments.pgn, arguments.games, arguments.rounds, Path(folder))
+        measure(
+            arguments.pgn, arguments.games, arguments.rounds, not arguments.no_memory, Path(folder)
+        )
 
 
 if __name__ == "__main__":

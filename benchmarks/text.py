@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from benchmarks.floors import unpacking_seconds, writing_seconds
 from benchmarks.harness import Build, at_least, at_most, build, join_copies, measured, report
 from corpus_assets.storage.unpacking import members
 from corpus_assets.workers import Workers
@@ -48,6 +49,8 @@ def build_work(work: Work, folder: Path, jobs: int) -> Build:
 def measure_round(work: Work, path: Path, megabytes: float) -> dict[str, float]:
     ours = build_work(work, path.parent, jobs=1).cpu_seconds
     figures = {f"{work.name}: corpus build": megabytes / ours}
+    figures[f"{work.name}: share of unpacking"] = unpacking_seconds(path) / ours
+    figures[f"{work.name}: share of the Parquet write"] = writing_seconds(path.parent) / ours
     for peer in work.peers:
         with TemporaryDirectory() as out:
             theirs, _ = measured(

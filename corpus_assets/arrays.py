@@ -114,10 +114,8 @@ def string_buffers(values: pa.Array) -> tuple[Array, Array]:
     return read_only(bounds), read_only(np.frombuffer(data or b"", np.uint8))
 
 
-def repeated(text: str, length: int) -> pa.Array:
+def repeated(text: str, length: int, index: DTypeLike = np.int32) -> pa.Array:
     """A constant column, dictionary-encoded so that its size does not depend on the text."""
     data = np.frombuffer(text.encode(), np.uint8)
     dictionary = strings(np.array([0, len(data)], np.int32), data)
-    return pa.DictionaryArray.from_arrays(
-        as_arrow(np.zeros(length, np.int32)), dictionary, safe=False
-    )
+    return pa.DictionaryArray.from_arrays(as_arrow(np.zeros(length, index)), dictionary, safe=False)

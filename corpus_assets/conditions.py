@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Self
 
 import duckdb
@@ -16,6 +16,7 @@ from corpus_assets.kinds import MACROS
 _ROW = "_corpus_row"
 _VOLATILE = "SELECT function_name FROM duckdb_functions() WHERE stability <> 'CONSISTENT'"
 _CLOCKS = {"current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"}
+_CAST = re.compile(r"::|\bcast\b|->|\bjson|time\s*\(")
 _QUOTED = re.compile(r"'[^']*'")
 
 
@@ -80,6 +81,12 @@ class Condition:
             self._connection.register(self._table, nulls)
             result = self._connection.sql(f'SELECT ({self._where}\n) FROM "{self._table}"')
             (kind,) = result.to_arrow_table().schema.types
+            # Without a cast, an error means that text is being compared with a number.
+            if kind == pa.bool_() and not _CAST.search(code):
+                texts = {field.name: ["text"] for field in schema if field.type == pa.string()}
+                with suppress(duckdb.InvalidInputException):  # such as of the JSON in `tags`
+                    row = pa.table({name: nulls[name] for name in schema.names} | texts)
+                    rows_meeting(self._connection, self._table, self._where, row)
         except duckdb.Error as error:
             raise ValueError(reason_of(error)) from None
         if kind != pa.bool_():

@@ -29,7 +29,13 @@ from corpus_assets.chess.board import (
     pieces_of,
 )
 from corpus_assets.chess.legal import MOST_MOVES, legal_moves
-from corpus_assets.chess.move_codes import NO_NUMBER, NUMBERINGS, Numbering, number_table
+from corpus_assets.chess.move_codes import (
+    ACTIONS_PER_SQUARE,
+    NO_NUMBER,
+    NUMBERINGS,
+    Numbering,
+    number_table,
+)
 from corpus_assets.chess.writing import (
     LONGEST_FEN,
     LONGEST_MOVE,
@@ -49,7 +55,6 @@ from corpus_assets.kernels.lexing import SPACE, append
 from corpus_assets.kernels.vectors import WINDOW, copy_window, stream_window, where_equal
 
 PLANES = 18
-_ACTIONS_PER_SQUARE = 73
 _ZEROS = np.zeros(WINDOW, np.uint8)
 # Eight bits as eight bytes.
 _SPREAD = np.unpackbits(np.arange(256, dtype=np.uint8), bitorder="little").view(np.int64)
@@ -152,7 +157,7 @@ def _set_position(board: Record, positions: Positions, row: int) -> None:
 
 @inlined
 def _move_of(board: Record, action: int) -> int:
-    origin, plane = action // _ACTIONS_PER_SQUARE & 63, action % _ACTIONS_PER_SQUARE
+    origin, plane = action // ACTIONS_PER_SQUARE & 63, action % ACTIONS_PER_SQUARE
     if plane >= 64:
         target = origin + 16 * board.turn - 8 + (plane - 64) % 3 - 1
         return make_move(origin, target & 63, KNIGHT + (plane - 64) // 3)

@@ -24,7 +24,7 @@ Numbering = Literal["stored", "alphazero", "leela", "searchless"]
 NO_NUMBER = -1
 _COMPASS = [(0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1), (-1, 0), (-1, 1)]  # files, ranks
 _UNDERPROMOTIONS = KNIGHT, BISHOP, ROOK
-_PLANES = 73
+ACTIONS_PER_SQUARE = 73
 
 
 class Move(NamedTuple):
@@ -68,8 +68,14 @@ def possible_moves(color: int) -> Iterator[Move]:
 
 def _stored(move: Move, color: int) -> int:
     if move.promotion in _UNDERPROMOTIONS:
-        return _PLANES * move.origin + 64 + 3 * (move.promotion - KNIGHT) + move.sideways + 1
-    return _PLANES * move.origin + move.target
+        return (
+            ACTIONS_PER_SQUARE * move.origin
+            + 64
+            + 3 * (move.promotion - KNIGHT)
+            + move.sideways
+            + 1
+        )
+    return ACTIONS_PER_SQUARE * move.origin + move.target
 
 
 def _alphazero(move: Move, color: int) -> int:
@@ -82,7 +88,7 @@ def _alphazero(move: Move, color: int) -> int:
     else:
         distance = max(abs(files), abs(ranks))
         plane = 7 * _COMPASS.index((files // distance, ranks // distance)) + distance - 1
-    return _PLANES * move.origin + plane
+    return ACTIONS_PER_SQUARE * move.origin + plane
 
 
 @cache

@@ -31,7 +31,10 @@ def _tags(game: Row) -> str:
     tags |= json.loads(game["tags"]) | {"Result": RESULTS[game["result"]]}
     if game["start_fen"]:
         tags |= {"SetUp": "1", "FEN": game["start_fen"]}
-    ordered = {name: tags[name] for name in _ROSTER if name in tags} | tags
+    # A repeated tag, stored as NAME#2, would start a new game if it did not follow the first.
+    firsts = dict.fromkeys([*_ROSTER, *(name.partition("#")[0] for name in tags)])
+    places = {name: place for place, name in enumerate(firsts)}
+    ordered = dict(sorted(tags.items(), key=lambda tag: places[tag[0].partition("#")[0]]))
     escaped = (text.replace("\\", "\\\\").replace('"', '\\"') for text in ordered.values())
     names = (name.partition("#")[0] for name in ordered)
     return "".join(f'[{name} "{text}"]\n' for name, text in zip(names, escaped, strict=True))

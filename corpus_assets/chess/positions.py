@@ -20,6 +20,7 @@ from corpus_assets.arrays import (
 )
 from corpus_assets.chess.bitboards import EMPTY, KNIGHT, NO_SQUARE, QUEEN, WHITE
 from corpus_assets.chess.board import legal_en_passant, move_parts, new_board, play
+from corpus_assets.chess.move_codes import ACTIONS_PER_SQUARE
 from corpus_assets.chess.scan import NULL_8, NULL_16, NULL_32
 from corpus_assets.chess.stored_games import (
     ALL_REPLAYED,
@@ -38,8 +39,6 @@ from corpus_assets.kernels.jit import (
     unsigned,
 )
 from corpus_assets.tables import BOARD
-
-_ACTIONS_PER_SQUARE = 73
 
 
 class _Boards(NamedTuple):
@@ -115,9 +114,9 @@ def positions_of(games: pa.RecordBatch, names: Sequence[str]) -> dict[str, pa.Ar
 def action_of(move: int) -> int:
     origin, target, promotion = move_parts(move)
     if (promotion == EMPTY) | (promotion == QUEEN):
-        return _ACTIONS_PER_SQUARE * origin + target
+        return ACTIONS_PER_SQUARE * origin + target
     sideways = (target & 7) - (origin & 7)
-    return _ACTIONS_PER_SQUARE * origin + 64 + 3 * (promotion - KNIGHT) + sideways + 1
+    return ACTIONS_PER_SQUARE * origin + 64 + 3 * (promotion - KNIGHT) + sideways + 1
 
 
 @inlined

@@ -47,7 +47,7 @@ COLUMNS = (
         "Plies since the last capture or pawn move.",
         "BYTE_STREAM_SPLIT",
     ),
-    required("fullmove_number", pa.int32(), "The move number, as in a FEN."),
+    required("fullmove_number", pa.int32(), "The move number, as in a FEN.", "BYTE_STREAM_SPLIT"),
     CHESS960,
     Column("mover_elo", pa.int16(), "The mover's rating."),
     Column("opponent_elo", pa.int16(), "The opponent's rating."),

@@ -13,7 +13,7 @@ from corpus_assets.cli.recognition import recognise
 from corpus_assets.cli.terminal import counted, say, warn
 from corpus_assets.config import find_config, is_url, parse_config
 from corpus_assets.config.loading import read_config_text
-from corpus_assets.config.model import check_name
+from corpus_assets.config.sources import check_name
 from corpus_assets.config.templates import escape_braces, expand_months
 from corpus_assets.errors import ConfigError
 from corpus_assets.kinds import KINDS

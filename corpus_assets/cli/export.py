@@ -8,7 +8,9 @@ from rich.filesize import decimal
 from corpus_assets.cli.interrupts import interruptible
 from corpus_assets.cli.terminal import counted, say, stderr, warn
 from corpus_assets.config import Config
+from corpus_assets.exports.folders import check_target
 from corpus_assets.exports.formats import export
+from corpus_assets.orchestration.home import home_path
 from corpus_assets.pipeline.staleness import State
 from corpus_assets.pipeline.status import statuses_of
 from corpus_assets.spelling import listed
@@ -20,6 +22,7 @@ from corpus_assets.training.scanning import Choice
 def run_export(
     config: Config, choice: Choice, format_name: str, folder: Path, overwrite: bool
 ) -> None:
+    check_target(config, folder, overwrite, spared=home_path(config))
     progress = bars.Progress(console=stderr, transient=True, disable=not stderr.is_terminal)
     task = progress.add_task("Exporting", total=None)
 

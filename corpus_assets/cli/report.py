@@ -23,7 +23,17 @@ def write_reports(config: Config, names: Sequence[str], output: Path | None) -> 
         raise DataError("There is nothing to report on yet. Run `corpus build`.")
     for status in statuses:
         path = output or Path(f"{status.listing.source.name}-report.html")
+        if path.exists() and not _is_report(path):
+            raise ConfigError(f"{path} is no report, and is not overwritten. Name another with -o.")
         page = report(inputs, lake, status)
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(page, encoding="utf-8")
         say(f"Wrote {path}")
+
+
+def _is_report(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        head = file.read(1024)
+    return not head or b": corpus report</title>" in head

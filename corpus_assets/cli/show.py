@@ -49,6 +49,8 @@ def show_rows(config: Config, name: str, count: int, where: str | None) -> None:
 def _stored(config: Config, source: str, table: str, count: int, where: str | None) -> list[Row]:
     query = f'FROM "{source}"."{table}" WHERE ({where or "true"}\n) LIMIT {count}'
     try:
+        if len(duckdb.extract_statements(query)) > 1:
+            raise ConfigError("--where has to be one condition.")
         with Catalog(config, Lake.of(config)).connect() as connection:
             return list(connection.sql(query).to_arrow_table().to_pylist())
     except duckdb.Error as error:

@@ -7,8 +7,9 @@ from corpus_assets.config.loading import (
     parse_config,
     settings_as_toml,
 )
-from corpus_assets.config.model import TRAIN, Config, Source
+from corpus_assets.config.model import Config
 from corpus_assets.config.operations import Fetch, is_url, origin_of, without_queries
+from corpus_assets.config.sources import TRAIN, Source
 
 __all__ = [
     "FILE_NAME",

@@ -8,8 +8,9 @@ from pathlib import Path
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from corpus_assets.config.model import Config, FileSettings, Source
+from corpus_assets.config.model import Config, FileSettings
 from corpus_assets.config.operations import is_url, without_queries
+from corpus_assets.config.sources import Source
 from corpus_assets.errors import ConfigError
 from corpus_assets.spelling import unknown
 from corpus_assets.streams import decode_unicode

@@ -1,7 +1,6 @@
 """A dataset card: where the rows come from, on what terms, how they were made, and how many."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from importlib.metadata import version
 
@@ -10,7 +9,7 @@ from corpus_assets.exports.boards import is_board
 from corpus_assets.exports.job import Export
 from corpus_assets.spelling import printable
 from corpus_assets.storage.lake import Lake
-from corpus_assets.storage.manifest import Manifest
+from corpus_assets.storage.manifest import Manifest, rejects_by_reason
 from corpus_assets.tables import RAW
 
 _LICENSES = {"cc0": "cc0-1.0", "cc0-1.0": "cc0-1.0", "odc-by": "odc-by", "mit": "mit"}
@@ -89,10 +88,9 @@ def _lineage(export: Export, lake: Lake, keys: set[str]) -> dict[str, list[Manif
 
 
 def _counts(manifests: Sequence[Manifest]) -> list[str]:
-    rejected = sum((Counter(manifest.counts.rejected) for manifest in manifests), Counter[str]())
     names = ("records", "rows", "filtered")
     totals = (sum(getattr(manifest.counts, name) for manifest in manifests) for name in names)
-    reasons = ", ".join(f"{count:,} {reason}" for reason, count in rejected.most_common())
+    reasons = ", ".join(f"{count:,} {reason}" for reason, count in rejects_by_reason(manifests))
     return [*(f"{total:,}" for total in totals), reasons or "0"]
 
 

@@ -9,11 +9,12 @@ from tempfile import mkdtemp
 
 from corpus_assets.config import Config, is_url
 from corpus_assets.errors import ConfigError
+from corpus_assets.origins import FromAll
 from corpus_assets.storage.inputs import Inputs
 from corpus_assets.storage.patterns import locate
 
 
-def check_target(config: Config, target: Path, overwrite: bool) -> None:
+def check_target(config: Config, target: Path, overwrite: bool, spared: Path) -> None:
     real = target.resolve()
     if isinstance(config.lake, Path) and real.is_relative_to(config.lake.resolve()):
         raise ConfigError(f"{target} is inside the lake. Name a folder outside it.")
@@ -25,7 +26,7 @@ def check_target(config: Config, target: Path, overwrite: bool) -> None:
         return
     if not overwrite:
         raise ConfigError(f"{target} is not empty. Name a new folder, or pass --overwrite.")
-    for needed in _needed_paths(config):
+    for needed in (spared, *_needed_paths(config)):
         if needed.exists() and any(
             path.is_relative_to(real) for path in (needed.resolve(), needed.parent.resolve())
         ):
@@ -37,8 +38,13 @@ def _needed_paths(config: Config) -> Iterator[Path]:
     if isinstance(config.lake, Path):
         yield config.lake
     for source in config.sources.values():
-        for partition in Inputs.of(config).list(source).partitions.values():
-            yield from (locate(config.folder, name) for name in partition.files if not is_url(name))
+        partitions = Inputs.of(config).list(source).partitions.values()
+        names = [name for partition in partitions for name in partition.files]
+        for table in source.tables.values():
+            names += table.origin.files if isinstance(table.origin, FromAll) else ()
+            for item in table.setup.supplied if table.setup else ():
+                names.append(item.name.rpartition(":")[0] if item.kind == "function" else item.name)
+        yield from (locate(config.folder, name) for name in names if not is_url(name))
 
 
 @contextmanager

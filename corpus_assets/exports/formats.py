@@ -7,7 +7,7 @@ from pathlib import Path
 from corpus_assets.config import TRAIN, Config
 from corpus_assets.errors import ConfigError, DataError
 from corpus_assets.exports.fen import FEN
-from corpus_assets.exports.folders import becoming, check_target
+from corpus_assets.exports.folders import becoming
 from corpus_assets.exports.huggingface import HUGGINGFACE
 from corpus_assets.exports.job import Export
 from corpus_assets.exports.jsonl import JSONL
@@ -38,7 +38,7 @@ def export(
     overwrite: bool,
     tell: Callable[[int, int], None],
 ) -> Export:
-    """`tell` hears of some more rows done, and of how many there are."""
+    """Call `check_target` first. `tell` hears of some more rows done, and of how many there are."""
     if (chosen := FORMATS.get(format_name)) is None:
         raise ConfigError(unknown("format", format_name, FORMATS))
     served = served_table(config, choice.table)
@@ -50,7 +50,6 @@ def export(
         raise ConfigError(f"--format {format_name} has fixed columns. Leave out --column.")
     if choice.where and not chosen.takes_where:
         raise ConfigError(f"--format {format_name} needs all of a partition. Leave out --where.")
-    check_target(config, target, overwrite)
     splits = _scans(config, served.name, replace(choice, columns=chosen.reads or choice.columns))
     total = sum(map(len, splits.values()))
     with becoming(target, overwrite) as folder:

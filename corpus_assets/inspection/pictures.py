@@ -1,12 +1,11 @@
 """The pictures of some partitions of one asset."""
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from corpus_assets.inspection import drawing
 from corpus_assets.looks import Bars, Categories, Diagram
-from corpus_assets.storage.manifest import Manifest, added_up
+from corpus_assets.storage.manifest import Manifest, added_up, rejects_by_reason
 from corpus_assets.tables import Table
 
 
@@ -31,13 +30,12 @@ def board_of(diagram: Diagram | None) -> list[Picture]:
 
 def fates_of(manifests: Sequence[Manifest], filtered_for: Bars | None = None) -> Bars:
     """Of the records read. `filtered_for` tells the filtered ones apart, if it adds up to them."""
-    rejected = sum((Counter(manifest.counts.rejected) for manifest in manifests), Counter[str]())
     filtered = sum(manifest.counts.filtered for manifest in manifests)
     if not filtered_for or sum(count for _, count in filtered_for) != filtered:
         filtered_for = [("filtered", filtered)] if filtered else []
     return [
         ("kept", sum(manifest.counts.rows for manifest in manifests)),
-        *((f"rejected: {reason}", count) for reason, count in rejected.most_common()),
+        *((f"rejected: {reason}", count) for reason, count in rejects_by_reason(manifests)),
         *filtered_for,
     ]
 

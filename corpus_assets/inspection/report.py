@@ -8,7 +8,7 @@ from typing import NamedTuple
 import jinja2
 from rich.filesize import decimal
 
-from corpus_assets.config import Source, settings_as_toml
+from corpus_assets.config import Source, settings_as_toml, without_queries
 from corpus_assets.inspection import drawing
 from corpus_assets.inspection.pictures import Picture, board_of, charts_of, fates_of
 from corpus_assets.inspection.rows import glimpse
@@ -41,7 +41,7 @@ def report(inputs: Inputs, lake: Lake, status: SourceStatus) -> str:
     environment = jinja2.Environment(
         autoescape=True,
         undefined=jinja2.StrictUndefined,
-        finalize=lambda value: printable(value) if type(value) is str else value,
+        finalize=lambda value: without_queries(printable(value)) if type(value) is str else value,
     )
     environment.filters |= {"grouped": "{:,}".format, "size": decimal}
     template = files(__package__).joinpath("report.html").read_text(encoding="utf-8")

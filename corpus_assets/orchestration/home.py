@@ -28,15 +28,16 @@ def runs_at_once(config: Config) -> int:
     return config.compute.max_runs or usual
 
 
-def dagster_home(config: Config) -> Path:
+def home_path(config: Config) -> Path:
     """The user's own, or else .dagster beside corpus.toml."""
-    if own := os.environ.get("DAGSTER_HOME"):
-        home = Path(own).expanduser().absolute()
-        home.mkdir(parents=True, exist_ok=True)
-        return home
-    home = config.folder / ".dagster"
-    home.mkdir(exist_ok=True)
-    if not (home / "dagster.yaml").exists():
+    own = os.environ.get("DAGSTER_HOME")
+    return Path(own).expanduser().absolute() if own else config.folder / ".dagster"
+
+
+def dagster_home(config: Config) -> Path:
+    """Created if need be. The user's own gets no settings from us."""
+    (home := home_path(config)).mkdir(parents=True, exist_ok=True)
+    if not (os.environ.get("DAGSTER_HOME") or (home / "dagster.yaml").exists()):
         with home_lock(home):
             replace_durably(
                 home / "dagster.yaml", _SETTINGS.format(runs=runs_at_once(config)).encode()

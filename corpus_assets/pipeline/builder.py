@@ -34,7 +34,12 @@ from corpus_assets.pipeline.orphans import (
 )
 from corpus_assets.pipeline.outcomes import Observer, Outcome
 from corpus_assets.pipeline.packing import build_packed
-from corpus_assets.pipeline.published import WrongChecksumError, miscount, verified
+from corpus_assets.pipeline.published import (
+    WrongChecksumError,
+    miscount,
+    refuse_known_damage,
+    verified,
+)
 from corpus_assets.pipeline.raw import file_names, known_files, raw_is_current, raw_manifest
 from corpus_assets.pipeline.setups import prepared
 from corpus_assets.pipeline.staleness import recipe_for, upstream_of
@@ -71,13 +76,18 @@ class Builder:
     ) -> Outcome:
         address = Address(listing.source.name, asset, partition.id)
         if asset == RAW:
-            return self._attempt(address, lambda: self._raw(listing, partition, force))
-        table = listing.source.tables[asset]
-        outcome = self._attempt(address, lambda: self._table(listing, table, partition, force))
-        # The shards that are still to be forced look as fresh as those that have been.
-        has_successor = force and partition.cut and partition.cut.shard + 1 < partition.cut.shards
-        if table.upstream == RAW and not has_successor:
-            release_if_read(self.inputs, self.lake, listing, partition)
+            outcome = self._attempt(address, lambda: self._raw(listing, partition, force))
+            is_read = outcome.failure is not None
+        else:
+            table = listing.source.tables[asset]
+            outcome = self._attempt(address, lambda: self._table(listing, table, partition, force))
+            # The shards that are still to be forced look as fresh as those that have been.
+            has_successor = (
+                force and partition.cut and partition.cut.shard + 1 < partition.cut.shards
+            )
+            is_read = table.upstream == RAW and not has_successor
+        if is_read:
+            release_if_read(self.inputs, self.lake, listing, partition, was_tried=True)
         return outcome
 
     def check(self, listing: Listing, asset: str, partitions: Iterable[Partition]) -> list[Verdict]:
@@ -152,6 +162,8 @@ class Builder:
 
         self.observer.start(address, sum(map(inputs.size, set(names) - set(known))))
         try:
+            if not known:
+                refuse_known_damage(self.lake, listing, partition)
             files = list(self.workers.map(fingerprint, names, per_job=4))
         except WrongChecksumError as error:
             verdicts = [Verdict(PUBLISHED_CHECKSUM, str(error))]
@@ -198,7 +210,7 @@ class Builder:
             verdicts = self._checked(listing, draft, staged)
             if failure := _failure(verdicts):
                 return Outcome(address, failure=failure, verdicts=verdicts)
-            replaced = cut_otherwise(self.lake, listing, partition) if draft.cut_into else []
+            replaced = cut_otherwise(self.lake, listing, partition, draft) if draft.cut_into else []
             if unlisted:
                 replaced += superseded_by(self.lake, unlisted, listing, upstream[0].inputs)
             manifest = publish(self.catalog, draft, staged, replaced)

@@ -1,26 +1,31 @@
 """The checks on a partition. They read its files back, in staging or in the lake."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
 import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from corpus_assets.config import Source
-from corpus_assets.errors import DataError
 from corpus_assets.origins import FromFiles, Packed
 from corpus_assets.pipeline.neighbours import oddities
 from corpus_assets.pipeline.published import CHECKSUMS, COUNTS, has_published_lists, miscount
+from corpus_assets.pipeline.reading_back import (
+    UnreadableError,
+    alteration,
+    miscounts,
+    reading,
+    tokens_read_back,
+)
 from corpus_assets.pipeline.repeats import repeats_in
 from corpus_assets.pipeline.scratch import spilling_database
-from corpus_assets.storage.inputs import Advance, Inputs
+from corpus_assets.storage.inputs import Inputs
 from corpus_assets.storage.lake import Folders, Lake
 from corpus_assets.storage.listing import Listing
-from corpus_assets.storage.manifest import Manifest, Part, checksum_of
-from corpus_assets.storage.places import Place, read_chunks
+from corpus_assets.storage.manifest import Manifest
+from corpus_assets.storage.places import Place
 from corpus_assets.storage.staging import spill_folder
 from corpus_assets.tables import RAW, Table, reject_columns, schema_of
 from corpus_assets.workers import Workers
@@ -82,36 +87,8 @@ def _first_problem(check: Check, subject: Subject) -> str | None:
     assert check.problems
     try:
         return next(check.problems(subject), None)
-    except _UnreadableError as error:
+    except UnreadableError as error:
         return str(error)
-
-
-def damage_of(
-    manifest: Manifest, folders: Folders[Place], workers: Workers, advance: Advance
-) -> list[str]:
-    """For any manifest, also one of a table that is no longer declared or has changed since."""
-
-    def look(listed: tuple[Place, Part]) -> str | None:
-        problem = _alteration(listed)
-        advance(listed[1].bytes)
-        return problem
-
-    problems = list(filter(None, workers.map(look, folders.files(manifest), per_job=4)))
-    return problems or list(_miscounts(manifest, folders, workers))
-
-
-class _UnreadableError(DataError):
-    def __init__(self, path: Place, cause: Exception) -> None:
-        super().__init__(f"{path} cannot be read: {str(cause).strip()}")
-
-
-@contextmanager
-def _reading(path: Place) -> Iterator[BinaryIO]:
-    try:
-        with path.open("rb") as file:
-            yield file
-    except (OSError, KeyError, pa.ArrowException) as error:
-        raise _UnreadableError(path, error) from None
 
 
 def _schema(subject: Subject) -> Iterator[str]:
@@ -126,7 +103,7 @@ def _schema(subject: Subject) -> Iterator[str]:
             f"{c.name} {kind}": f"{c.name} {c.type}" for c in columns for kind in c.narrower
         }
         for path, _ in files:
-            with _reading(path) as file:
+            with reading(path) as file:
                 found = [as_declared.get(c, c) for c in _described(pq.read_schema(file))]
             if found != expected:
                 lacks = ", ".join(column for column in expected if column not in found)
@@ -142,14 +119,14 @@ def _described(schema: pa.Schema) -> list[str]:
 
 
 def _counts(subject: Subject) -> Iterator[str]:
-    yield from _miscounts(subject.manifest, subject.folders, subject.workers)
+    yield from miscounts(subject.manifest, subject.folders, subject.workers)
     if isinstance(subject.table.origin, Packed):
         yield from _lost_tokens(subject)
 
 
 def _lost_tokens(subject: Subject) -> Iterator[str]:
     paths = (path for path, _ in subject.folders.row_files(subject.manifest))
-    tokens, starts = map(sum, zip(*subject.workers.map(_tokens_read_back, paths), strict=True))
+    tokens, starts = map(sum, zip(*subject.workers.map(tokens_read_back, paths), strict=True))
     read = subject.manifest.counts.other
     expected = read["tokens"], read["documents"] - read.get("documents_without_tokens", 0)
     if (tokens, starts) != expected:
@@ -159,52 +136,9 @@ def _lost_tokens(subject: Subject) -> Iterator[str]:
         )
 
 
-def _tokens_read_back(path: Place) -> tuple[int, int]:
-    tokens = starts = 0
-    with _reading(path) as file:
-        for batch in pq.ParquetFile(file).iter_batches(256, use_threads=False):
-            tokens += len(batch["input_ids"].flatten())
-            starts += len(batch["document_starts"].flatten())
-    return tokens, starts
-
-
-def _miscounts(manifest: Manifest, folders: Folders[Place], workers: Workers) -> Iterator[str]:
-    counts, files = manifest.counts, folders.files(manifest)
-    found = list(workers.map(_rows_read_back, (path for path, _ in files), per_job=4))
-    rows, rejects = sum(found[: len(manifest.parts)]), sum(found[len(manifest.parts) :])
-    if counts.records != rows + rejects + counts.filtered:
-        yield (
-            f"{counts.records:,} records were read, but the files hold {rows:,} rows and "
-            f"{rejects:,} rejects, and {counts.filtered:,} were filtered."
-        )
-    for (path, part), count in zip(files, found, strict=True):
-        if count != part.rows:
-            yield f"{path} holds {count:,} rows, and its manifest says {part.rows:,}."
-
-
-def _rows_read_back(path: Place) -> int:
-    """Decodes a column, so as not to take the footer's word for it."""
-    with _reading(path) as file:
-        parquet = pq.ParquetFile(file, read_dictionary=["split"])
-        return sum(map(len, parquet.iter_batches(columns=["split"], use_threads=False)))
-
-
 def _checksums(subject: Subject) -> Iterator[str]:
     files = subject.folders.files(subject.manifest)
-    return filter(None, subject.workers.map(_alteration, files, per_job=4))
-
-
-def _alteration(listed: tuple[Place, Part]) -> str | None:
-    path, part = listed
-    try:
-        if (size := path.stat().st_size) != part.bytes:
-            return f"{path} has {size:,} bytes, and was written with {part.bytes:,}."
-        is_intact = checksum_of(read_chunks(path)) == part.checksum
-    except FileNotFoundError:
-        return f"{path} is missing."
-    except OSError as error:
-        return str(_UnreadableError(path, error))
-    return None if is_intact else f"{path} has been altered since it was written."
+    return filter(None, subject.workers.map(alteration, files, per_job=4))
 
 
 def _reject_rate(subject: Subject) -> Iterator[str]:

@@ -87,11 +87,19 @@ class Prefetcher:
                 self._cache.fetch(url, stop_if_closed)
 
 
-def release_if_read(inputs: Inputs, lake: Lake, listing: Listing, partition: Partition) -> None:
-    """With keep_raw = false. A failed partition counts as read, or failures would fill the disk."""
-    source, table = listing.source, listing.source.first_table
-    if source.settings.keep_raw or not any(map(inputs.cache.bytes_held, urls_of(partition))):
+def release_if_read(
+    inputs: Inputs, lake: Lake, listing: Listing, partition: Partition, was_tried: bool = False
+) -> None:
+    """With keep_raw = false. A failure counts as a read, or failures would fill the disk.
+
+    While a build goes from shard to shard, only failures with this very download count.
+    """
+    source, table, cache = listing.source, listing.source.first_table, inputs.cache
+    urls = [url for url in urls_of(partition) if not source.settings.keep_raw and cache.whole(url)]
+    if not urls:
         return
+    if was_tried:
+        cache.note_reader(urls[0], f"{source.name} {partition.id.key}")
     for other in listing.sharing_files_with(partition):
         first, raw = (Address(source.name, name, other.id) for name in (table.name, RAW))
         built, read = lake.manifest(first), lake.manifest(raw)
@@ -101,7 +109,8 @@ def release_if_read(inputs: Inputs, lake: Lake, listing: Listing, partition: Par
             and not any(map(inputs.has_changed, read.inputs))
             and built.recipe == recipe_for(inputs, source, table, other, [read])
         )
-        if not (is_fresh or lake.failure(first)):
+        is_old = was_tried and not cache.has_reader(urls[0], f"{source.name} {other.id.key}")
+        if not is_fresh and (is_old or not (lake.failure(first) or lake.failure(raw))):
             return
-    for url in urls_of(partition):
-        inputs.cache.release(url)
+    for url in urls:
+        cache.release(url)

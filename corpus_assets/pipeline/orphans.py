@@ -95,14 +95,17 @@ def superseded_by(
     return [address for address in addresses if address.partition in superseded]
 
 
-def cut_otherwise(lake: Lake, listing: Listing, partition: Partition) -> list[Address]:
-    """The tables of its file's other shards, if `shards` has changed: their rows would overlap."""
+def cut_otherwise(
+    lake: Lake, listing: Listing, partition: Partition, own: Manifest
+) -> list[Address]:
+    """The tables of its file's other shards, if the file or `shards` has changed since.
+
+    Their cuts lie elsewhere, so their rows would overlap with its own.
+    """
     source, found = listing.source, list[Address]()
     for other in listing.sharing_files_with(partition):
-        first = other != partition and lake.manifest(
-            Address(source.name, source.first_table.name, other.id)
-        )
-        if first and partition.cut and first.cut_into != partition.cut.shards:
+        first = other != partition and lake.manifest(own.address._replace(partition=other.id))
+        if first and (first.cut_into, first.recipe.upstream) != (own.cut_into, own.recipe.upstream):
             found += (
                 first.address._replace(table=name)
                 for name in source.tables

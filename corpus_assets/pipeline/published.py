@@ -14,6 +14,7 @@ from corpus_assets.tables import RAW
 
 CHECKSUMS, COUNTS = "sha256sums.txt", "counts.txt"
 _DUMP = re.compile(r"(.*/)?(lichess_db_[^/]+\.pgn\.\w+)")
+_DAMAGED = "It is damaged, and has to be downloaded again."
 _ENTRIES = {CHECKSUMS: r"^([0-9a-fA-F]{{64}})\s+\*?(?:\S*/)?{}\s*$", COUNTS: r"^{}\s+(\d+)\s*$"}
 
 
@@ -39,10 +40,16 @@ def verified(
         if is_url(file.name):
             inputs.cache.release(file.name)
         raise WrongChecksumError(
-            f"{file.name} has the SHA-256 {found}, and {CHECKSUMS} says {sha256}. It is damaged, "
-            "and has to be downloaded again."
+            f"{file.name} has the SHA-256 {found}, and {CHECKSUMS} says {sha256}. {_DAMAGED}"
         )
     return file.model_copy(update={"sha256": sha256, "published_records": count and int(count)})
+
+
+def refuse_known_damage(lake: Lake, listing: Listing, partition: Partition) -> None:
+    """Only the first shard of a cut file tries it again, or each would download it in vain."""
+    first = Address(listing.source.name, RAW, listing.sharing_files_with(partition)[0].id)
+    if first.partition != partition.id and _DAMAGED in (lake.failure(first) or ""):
+        raise WrongChecksumError(f"{partition.files[0]} failed it for {first}. Build that first.")
 
 
 def _listed(inputs: Inputs, name: str, list_name: str) -> str | None:

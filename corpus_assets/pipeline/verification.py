@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from corpus_assets.pipeline.checks import damage_of
+from corpus_assets.pipeline.reading_back import damage_of
 from corpus_assets.storage.inputs import Advance
 from corpus_assets.storage.lake import Lake
 from corpus_assets.storage.manifest import Manifest

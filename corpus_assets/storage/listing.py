@@ -168,7 +168,7 @@ class _Finder:
             if paths is None or self._source.settings.is_open_ended:
                 return found
         else:
-            found = [(pattern, pattern.partition("?")[0].rpartition("/")[2])]
+            found = [(pattern, pattern.partition("?")[0].rstrip("/").rpartition("/")[2])]
         if not found:
             self.unmatched.append(pattern)
         return found

@@ -151,6 +151,11 @@ def other_counts(manifests: Iterable[Manifest]) -> Counter[str]:
     return total
 
 
+def rejects_by_reason(manifests: Iterable[Manifest]) -> list[tuple[str, int]]:
+    """The commonest first."""
+    return sum((Counter(m.counts.rejected) for m in manifests), Counter[str]()).most_common()
+
+
 def added_up(tallies: Iterable[Mapping[str, Mapping[str, int]]]) -> Tallies:
     total = defaultdict[str, Counter[str]](Counter)
     for by_chart in tallies:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -14,6 +15,7 @@ from corpus_assets.storage.manifest import Part, Tallies, added_up
 from corpus_assets.storage.row_digest import RowDigest
 from corpus_assets.tables import Column, schema_of
 
+_LABEL = pa.dictionary(pa.int8(), pa.string())  # narrow, which speeds up its statistics
 _BUFFERED_BYTES = 1 << 20  # since each write to the file takes the GIL
 
 
@@ -33,19 +35,22 @@ def write_part(
     """Write each table as a row group. `labels` are the columns that have one value throughout."""
     declared = schema_of(columns)
     # These are dictionaries in memory, since a path can be longer than the rest of its row.
-    coded = dict.fromkeys((*labels, "file"), REPEATED)
+    coded = dict.fromkeys(labels, _LABEL) | {"file": REPEATED}
     schema = pa.schema([field.with_type(coded.get(field.name, field.type)) for field in declared])
     own = pa.schema([field for field in schema if field.name not in labels])
     digest, row_groups, tallies, memory_bytes = RowDigest(), [], [], 0
     path.parent.mkdir(parents=True, exist_ok=True)
     with DurableFile(path) as file:
         sink = pa.output_stream(file, compression=None, buffer_size=_BUFFERED_BYTES)
-        with pq.ParquetWriter(sink, schema, **_writer_options(columns)) as writer:
+        with pq.ParquetWriter(sink, schema, **writer_options(columns)) as writer:
             for group in filter(len, groups):
                 rows = pa.table(group.select(own.names).columns, schema=own).unify_dictionaries()
                 digest.update(rows)
                 tallies.append({chart.name: chart.tally(rows) for chart in charts})
-                arrays = [*rows.columns, *(repeated(label, len(rows)) for label in labels.values())]
+                arrays = [
+                    *rows.columns,
+                    *(repeated(label, len(rows), np.int8) for label in labels.values()),
+                ]
                 labelled = pa.table(arrays, schema=schema)
                 writer.write_table(labelled, row_group_size=len(rows))
                 memory_bytes += labelled.nbytes
@@ -69,7 +74,7 @@ def _leaves(column: Column) -> list[str]:
     return [f"{column.name}.list.element" if pa.types.is_list(column.type) else column.name]
 
 
-def _writer_options(columns: Sequence[Column]) -> dict[str, object]:
+def writer_options(columns: Sequence[Column]) -> dict[str, object]:
     paths = {path: column for column in columns for path in _leaves(column)}
     return {
         "compression": "zstd",

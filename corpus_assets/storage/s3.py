@@ -93,6 +93,11 @@ class S3Path:
         with self._calling() as s3:
             s3.delete_object(Bucket=self.bucket, Key=self.key)
 
+    def signed_url(self, method: str, region: str | None) -> str:
+        with self._calling(region) as s3:
+            named = {"Bucket": self.bucket, "Key": self.key}
+            return str(s3.generate_presigned_url(f"{method.lower()}_object", named))
+
     def write_bytes(self, content: bytes) -> None:
         with self._calling() as s3:
             s3.put_object(Bucket=self.bucket, Key=self.key, Body=content)
@@ -125,19 +130,19 @@ class S3Path:
         return found
 
     @contextmanager
-    def _calling(self) -> Iterator[Any]:
+    def _calling(self, region: str | None = None) -> Iterator[Any]:
         from boto3.exceptions import Boto3Error
         from botocore.exceptions import BotoCoreError, ClientError
 
         try:
-            yield client()
+            yield client(region)
         except ClientError as error:
             code, said = (error.response["Error"].get(key, "") for key in ("Code", "Message"))
             if code in ("404", "NoSuchKey"):
                 raise OSError(errno.ENOENT, "there is no such object", str(self)) from None
             number = errno.EEXIST if code in _CONFLICTS else None
             raise OSError(number, f"S3 answered {code}: {said}", str(self)) from None
-        except (BotoCoreError, Boto3Error) as error:
+        except (BotoCoreError, Boto3Error, ValueError) as error:  # the last for a bad endpoint
             raise OSError(None, str(error), str(self)) from None
 
 

@@ -143,6 +143,7 @@ def test_rated_and_bots(tags, expected):
         ),
         ({"positions": {"where": "ply > 3"}}, "positions.where cannot be used"),
         ({"positions": {"where": "rated and played_at >= '2021-10'"}}, "Conversion Error"),
+        ({"games": {"where": "speed = 1"}}, "Conversion Error"),
         ({"games": {"where": "event"}}, "has to be true or false"),
         ({"games": {"where": " "}}, "games.where"),
         ({"games": {"where": "plies >"}}, "Parser Error"),

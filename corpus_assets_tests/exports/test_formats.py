@@ -197,6 +197,7 @@ def test_pgn_gives_the_same_games_again(project):
     for path in CASES.glob("*.pgn"):
         project.write(f"in/{path.name}", path.read_bytes())
     project.write("in/0.pgn", NOTED)
+    project.write("in/1.pgn", '[Event "a"]\n[Event "b"]\n[White "c"]\n\n1. d4 1-0\n')
     first = pgn_round_trip(project, "in/*", "--where", "plies <> 3")[0]
     assert [node.clock() for node in first.mainline()] == [3723.5, None, None, 9]
     assert first.next().eval().white().score() == -7
@@ -245,6 +246,8 @@ def test_lightrnn_files_give_the_same_table(project):
     project.declare("in.txt", kind="text", words=supplied)
     assert "s.vocabulary" in project.rebuilt()
     assert project.records("from s.vocabulary") == before
+    ran = project.corpus("export", "s.documents", "out", "--format", "npy", "--overwrite")
+    assert (ran.code, "vocab.txt, and so is not overwritten" in ran.err) == (2, True)
 
 
 @pytest.mark.parametrize("form", ["huggingface", "jsonl", "npy"])

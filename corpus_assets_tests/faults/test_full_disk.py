@@ -31,7 +31,8 @@ def small_disk(project):
     return run
 
 
-@pytest.mark.parametrize("filled_by", ["the build", pytest.param("others", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("filled_by", ["the build", "others"])
 def test_a_full_disk(project, small_disk, filled_by):
     project.write("in.txt", "old\n")
     project.write("next.txt", noise(20) if filled_by == "the build" else "new\nrows\n")

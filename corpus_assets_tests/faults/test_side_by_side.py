@@ -6,6 +6,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import duckdb
+import pytest
 
 from corpus_assets.cli import sql
 from corpus_assets_tests.faults.crashes import (
@@ -19,6 +20,7 @@ from corpus_assets_tests.faults.crashes import (
 VERSIONS = "select text, count(*) from s.documents group by all"
 
 
+@pytest.mark.slow
 def test_two_first_builds_at_once(project):
     write_inputs(project, 1)
     builds = [start(project, "build") for _ in range(2)]

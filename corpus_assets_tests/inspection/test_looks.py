@@ -49,7 +49,9 @@ def test_the_charts_of_real_games_equal_sql(project, real_data, monkeypatch):
 
 
 def test_a_report_follows_the_records_to_the_rows(project):
-    write_pages(project, "in/a", [page(0), page(0), "Short.", {"text": page(1), "url": HOSTILE}])
+    write_pages(
+        project, "in/a", [page(0), page(0), "Short.", {"text": page(1), "url": "http://h/?secret"}]
+    )
     write_pages(project, f"in/{HOSTILE.replace('/', '')}", [page(2), {"no": 1}, page(3) + " {x."])
     project.declare("in/*", kind="jsonl", clean={}, dedup={}, terms=HOSTILE)
     project.rebuilt()
@@ -70,7 +72,9 @@ def test_a_report_follows_the_records_to_the_rows(project):
     expected = Counter(f"{1 << size.bit_length() - 1:,}" for size in sizes)
     assert found["Document lengths, in bytes"] == expected
     assert "documents is missing in new." in html
-    assert not re.search(r'<script|\x1b|(src|href)="(?!#|data:)', html)
+    assert reported(project).count("<svg") == html.count("<svg")
+    assert project.corpus("report", "-o", "corpus.toml").code == 2
+    assert not re.search(r'<script|secret|\x1b|(src|href)="(?!#|data:)', html)
 
 
 def test_a_report_needs_a_build(project):

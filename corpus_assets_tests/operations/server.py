@@ -54,6 +54,8 @@ class _Handler(BaseHTTPRequestHandler):
         body = body if status in (200, 206) else b""
         self.send_response(status)
         length = {"Content-Length": len(body) + fault.get("lie", 0)}
+        if fault.get("unmeasured"):
+            length = {"Connection": "close"}
         for name, value in (headers | length | fault.get("headers", {})).items():
             self.send_header(name, str(value))
         self.end_headers()

@@ -15,7 +15,7 @@ from corpus_assets.storage.cutting import Cut, text_of
 from corpus_assets.workers import Workers
 from corpus_assets_tests.faults.test_resume import RECORDS
 from corpus_assets_tests.operations.server import pzstd
-from corpus_assets_tests.project import game, games, read_stream
+from corpus_assets_tests.project import ILLEGAL, game, games, read_stream
 
 CASES = Path(__file__).parents[1] / "cases"
 QUOTING = game("Quoting", "1. e4 { as in\n" + game("Quoted") + "} e5")
@@ -148,3 +148,13 @@ def test_a_file_that_cannot_be_cut_says_so(project, content, settings, cause):
     failures = [outcome.failure for outcome in project.build()]
     assert len(failures) == 2
     assert all(f.startswith("in: it cannot be cut") and cause in f for f in failures)
+
+
+def test_a_file_that_grew_never_shows_a_game_twice(project):
+    project.write("in.pgn", games(400))
+    project.declare("in.pgn", shards=2)
+    project.rebuilt()
+    project.write("in.pgn", games(400) + ILLEGAL * 300)
+    assert "reject_rate" in project.failure()
+    ((rows, distinct),) = project.rows("select count(*), count(distinct event) from s.games")
+    assert 200 < rows == distinct

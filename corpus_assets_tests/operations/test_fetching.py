@@ -10,6 +10,7 @@ import pytest
 from corpus_assets.config import load_config
 from corpus_assets.errors import ConfigError
 from corpus_assets_tests.project import games
+from corpus_assets_tests.web.pages import declare_all
 
 LINES = [f"line {number}" for number in range(3000)]
 TEXT = "".join(f"{line}\n" for line in LINES).encode()
@@ -207,3 +208,42 @@ def test_bad_settings_are_refused_without_repeating_secrets(project, settings, m
     with pytest.raises(ConfigError, match=message) as refused:
         load_config()
     assert SECRET not in str(refused.value)
+
+
+def test_a_body_without_a_length_is_held_against_what_head_says(project, site):
+    declare(project, site)
+    site.faults["/a.txt"] = [{"cut": 5000, "unmeasured": True}]
+    assert built(project) == LINES
+    assert ranges(site) == [None, "bytes=5000-"]
+
+
+def test_sources_on_one_host_each_send_their_own_token(project, site, other_site, monkeypatch):
+    for name, value in {"A": "a", "B": "b", "HF_ENDPOINT": site.url}.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.delenv("HF_TOKEN", raising=False)
+    tree, on_the_hub = "/api/datasets/o/n/tree/main", "/datasets/o/n/resolve/main/f"
+    site.files = dict.fromkeys(["/a", "/b", "/c", "/d", on_the_hub], b"x")
+    site.files[tree] = b'[{"type": "file", "path": "f"}]'
+    other_site.always["/"] = {"status": 302, "headers": {"Location": f"{site.url}/d"}}
+    sources = {
+        "a": {"path": f"{site.url}/a", "token_env": "A"},
+        "b": {"path": f"{site.url}/b", "token_env": "B"},
+        "c": {"path": f"{site.url}/c"},
+        "d": {"path": f"{other_site.url}/?d"},
+        "e": {"path": "hf://datasets/o/n/*", "token_env": "A"},
+    }
+    declare_all(project, **{name: s | {"kind": "text"} for name, s in sources.items()})
+    assert project.corpus("build").code == 0
+    sent = {(a.path.partition("?")[0], a.headers.get("Authorization")) for a in site.asked}
+    with_a = {(path, "Bearer a") for path in ("/a", tree, on_the_hub)}
+    assert sent == {*with_a, ("/b", "Bearer b"), ("/c", None), ("/d", None)}
+
+
+@pytest.mark.parametrize("variable", ["AWS_PROFILE", "AWS_ENDPOINT_URL"])
+@pytest.mark.parametrize("settings", [{"path": "s3://b/f"}, {"top": {"lake": "s3://b/l"}}])
+def test_a_wrong_aws_setting_gets_a_sentence(project, site, monkeypatch, variable, settings):
+    monkeypatch.setenv("AWS_ENDPOINT_URL", site.url)
+    monkeypatch.setenv(variable, "nonsense")
+    project.declare(**{"path": "in", **settings})
+    ran = project.corpus("build")
+    assert (ran.code, "nonsense" in ran.err, "Traceback" in ran.err) == (1, True, False)

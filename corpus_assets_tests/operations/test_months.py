@@ -1,5 +1,6 @@
 """Months laid out as the Lichess database has them."""
 
+import gzip
 import shutil
 
 import pytest
@@ -136,3 +137,25 @@ def test_a_build_that_will_not_fit_warns_before_it_fetches(project, site):
     declare(project, site, "2023-01")
     said = " ".join(project.corpus("build").err.split())
     assert 0 <= said.index("will not fit") < said.index("failed")
+
+
+def test_failing_shards_cost_one_download_a_build_and_leave_none(project, site):
+    path = site.publish_month("2023-01", (games(1) + ILLEGAL) * 600, 1200)
+    whole = site.files[path]
+    for build, (content, cause) in enumerate([(whole[:-1], "checksum"), (whole, "reject_rate")], 1):
+        site.files[path] = content
+        declare(project, site, "2023-01", shards=3, keep_raw=False)
+        assert [cause in outcome.failure for outcome in project.build() if outcome.failure] == [
+            True
+        ] * 3
+        assert (len(site.downloads(path)), on_disk(project)) == (build, [])
+    declare(project, site, "2023-01", shards=3, keep_raw=False, max_reject_rate=0.6)
+    project.rebuilt()
+    assert (len(site.downloads(path)), on_disk(project)) == (3, [])
+
+
+def test_a_download_that_cannot_be_cut_is_not_kept(project, site):
+    site.files["/a"] = gzip.compress(games(9).encode())
+    project.declare(f"{site.url}/a", shards=2, keep_raw=False)
+    assert ["cannot be cut" in outcome.failure for outcome in project.build()] == [True] * 2
+    assert (len(site.downloads("/a")), on_disk(project)) == (1, [])

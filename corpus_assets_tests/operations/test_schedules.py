@@ -72,6 +72,7 @@ def keys(requests):
     return [request.tags.get(KEY) for request in requests]
 
 
+@pytest.mark.slow
 def test_a_backfill_goes_on_in_bounded_waves_until_nothing_is_due(project, daemon):
     for name in "abc":
         project.write(f"in/{name}", f"{name} word\n")

@@ -103,6 +103,7 @@ def test_dagster_asset_exits_non_zero_for_a_damaged_table(project, damage, check
     assert project.rebuilt() == ["s.positions a"]
 
 
+@pytest.mark.slow
 def test_dagster_asset_and_corpus_build_see_each_others_work(project):
     for name in "ab":
         project.write(f"in/{name}", games(3, name))

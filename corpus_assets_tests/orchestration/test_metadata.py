@@ -29,6 +29,7 @@ defs = dg.Definitions.merge(defs, corpus_definitions("data/corpus.toml"))
 """
 
 
+@pytest.mark.slow
 def test_every_asset_is_described_and_every_materialization_shows_its_rows(project):
     project.write("in.pgn", games(3) + SCORED + ILLEGAL)
     write_pages(project, "web", [page(0), page(0), page(1), "Dropped."])

@@ -22,12 +22,13 @@ from corpus_assets.storage.remote import globs
 from corpus_assets.storage.remote.hosts import Host, holding_any
 from corpus_assets.storage.remote.requests import (
     RefusedError,
+    Token,
     TransientError,
     explaining,
     host_of,
     request,
 )
-from corpus_assets.storage.remote.transfer import Version, transfer
+from corpus_assets.storage.remote.transfer import Remote, Version, transfer
 
 _LARGEST_LIST_BYTES = 64 << 20
 _PROBE_SECONDS = 5
@@ -47,7 +48,7 @@ class Held(BaseModel):
 class Cache:
     folder: Path
     settings: Fetch
-    tokens: Mapping[str, str]  # by origin, the environment variable that holds one
+    tokens: Mapping[str, str | None]  # by how URLs start, the variable that holds theirs
     unsaved: dict[str, Any] | None = field(default=None, compare=False)  # notes of a dry run
 
     def seen(self, url: str) -> Seen | None:
@@ -94,13 +95,24 @@ class Cache:
                 self.path_of(url).unlink(missing_ok=True)
                 self._partial(url).unlink(missing_ok=True)
 
+    def note_reader(self, url: str, reader: str) -> None:
+        with suppress(OSError):
+            self._save("readers", f"{reader} {url}", self.path_of(url).stat().st_mtime_ns)
+
+    def has_reader(self, url: str, reader: str) -> bool:
+        """Of the download that is here now."""
+        with suppress(OSError):
+            noted = self._note("readers", f"{reader} {url}")
+            return bool(noted == self.path_of(url).stat().st_mtime_ns)
+        return False
+
     def probe(self, url: str) -> None:
         """One quick question about its version. TransientError if the host does not answer."""
         host, timeout = self._host(url), min(self.settings.timeout_seconds, _PROBE_SECONDS)
         if host.seconds_to_wait() > 0:
             return
         try:
-            with request(url, "HEAD", {}, timeout, self.tokens) as response:
+            with request(url, "HEAD", {}, timeout, self._token(url)) as response:
                 self._saw(url, Version.of(response))
         except TransientError as error:
             if error.pause and self.unsaved is None:
@@ -112,11 +124,16 @@ class Cache:
             elif self.is_absent(url):  # only a download will tell
                 self._saw(url, Version())
 
-    def read(self, url: str, most: int = _LARGEST_LIST_BYTES) -> tuple[bytes, str]:
-        """A small file as it is now, or the start of a large one, and its Link header."""
+    def read(
+        self, url: str, most: int = _LARGEST_LIST_BYTES, owner: str | None = None
+    ) -> tuple[bytes, str]:
+        """A small file as it is now, or the start of a large one, and its Link header.
+
+        It is asked for with the token of `owner`, if that is another URL.
+        """
 
         def attempt() -> tuple[bytes, str]:
-            with self._get(url, {}) as response, explaining():
+            with self._get(url, {}, owner) as response, explaining():
                 content = response.read(most)
                 if response.length and len(content) < most:
                     raise TransientError("the download broke off")
@@ -129,7 +146,7 @@ class Cache:
         return found
 
     def list_again(self, start: str, rest: str) -> None:
-        found = globs.find(start, rest, self.read)
+        found = globs.find(start, rest, lambda page: self.read(page, owner=start + rest))
         for gone in set(self.listed(start, rest) or ()).difference(found):
             self._saw(start + gone, None)
         for back in (start + path for path in found if self.is_absent(start + path)):
@@ -149,7 +166,10 @@ class Cache:
             version = held.version if held else None
             if version and version.bytes and version.bytes == self.bytes_held(url):
                 return version  # a crash came just before the end
-            return transfer(lambda headers: self._get(url, headers), partial, version, begin, tell)
+            remote = Remote(
+                lambda headers: self._get(url, headers), lambda: self._announced_bytes(url)
+            )
+            return transfer(remote, partial, version, begin, tell)
 
         try:
             version = self._host(url).patiently(attempt, tell, lambda: self.bytes_held(url))
@@ -165,8 +185,22 @@ class Cache:
         partial.replace(path)
         return held
 
-    def _get(self, url: str, headers: Mapping[str, str]) -> AbstractContextManager[HTTPResponse]:
-        return request(url, "GET", headers, self.settings.timeout_seconds, self.tokens)
+    def _get(
+        self, url: str, headers: Mapping[str, str], owner: str | None = None
+    ) -> AbstractContextManager[HTTPResponse]:
+        return request(
+            url, "GET", headers, self.settings.timeout_seconds, self._token(owner or url)
+        )
+
+    def _token(self, url: str) -> Token:
+        start = max(filter(url.startswith, self.tokens), key=len, default="")
+        return Token.of(url, self.tokens.get(start))
+
+    def _announced_bytes(self, url: str) -> int | None:
+        timeout, token = self.settings.timeout_seconds, self._token(url)
+        with suppress(RefusedError), request(url, "HEAD", {}, timeout, token) as response:
+            return Version.of(response).bytes
+        return None
 
     def _host(self, url: str) -> Host:
         return Host(self.folder / "hosts", host_of(url), self.settings)

@@ -72,6 +72,16 @@ def host_of(url: str) -> str:
     return urlsplit(hub() if url.startswith("hf://") else url).netloc
 
 
+class Token(NamedTuple):
+    origin: str  # the only one that gets it
+    variable: str | None
+
+    @classmethod
+    def of(cls, url: str, variable: str | None) -> "Token":
+        origin = origin_of(hub() if url.startswith("hf://") else url)
+        return cls(origin, variable or ("HF_TOKEN" if origin == origin_of(hub()) else None))
+
+
 class _NoRedirects(urllib.request.HTTPRedirectHandler):
     def http_error_302(self, *_: object, **__: object) -> None:
         return None
@@ -86,16 +96,15 @@ def _tls() -> ssl.SSLContext:
 
 @contextmanager
 def request(
-    url: str, method: str, headers: Mapping[str, str], timeout: float, tokens: Mapping[str, str]
+    url: str, method: str, headers: Mapping[str, str], timeout: float, token: Token
 ) -> Iterator[HTTPResponse]:
-    """`tokens` names an environment variable for each origin that has one."""
     opener = urllib.request.build_opener(_NoRedirects, urllib.request.HTTPSHandler(context=_tls()))
-    target, variables = _as_http(url, method), {origin_of(hub()): "HF_TOKEN", **tokens}
+    target = _as_http(url, method)
     for _ in range(_MOST_REDIRECTS + 1):
         with explaining():
             if urlsplit(target).scheme not in ("http", "https"):
                 raise DataError("only http, https, hf and s3 URLs can be fetched.")
-            variable = variables.get(origin_of(target))
+            variable = token.variable if origin_of(target) == token.origin else None
             sent = {"User-Agent": "corpus-assets", **headers, **_authorization(variable)}
             try:
                 asked = urllib.request.Request(
@@ -134,9 +143,10 @@ def _as_http(url: str, method: str, region: str | None = None) -> str:
         kind, repository, revision, path = HubFile.of(url)
         return "/".join(filter(None, [hub(), kind, repository, "resolve", revision, quote(path)]))
     if url.startswith("s3://"):
-        place, action = s3.S3Path.of(url), f"{method.lower()}_object"
-        named = {"Bucket": place.bucket, "Key": place.key}
-        return str(s3.client(region).generate_presigned_url(action, named))
+        try:
+            return s3.S3Path.of(url).signed_url(method, region)
+        except OSError as error:
+            raise DataError(f"{str(error.strerror).rstrip('.')}.") from None
     return url
 
 

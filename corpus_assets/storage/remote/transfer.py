@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 from email.utils import formatdate
 from http.client import HTTPResponse
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from pydantic import BaseModel
 
@@ -20,10 +20,14 @@ from corpus_assets.storage.remote.requests import (
     moment_of,
 )
 
-Get = Callable[[Mapping[str, str]], AbstractContextManager[HTTPResponse]]
 _CHUNK_BYTES = 1 << 20
 _OVERLAP_BYTES = 1024  # fetched again and compared, where the server names no version
 _CONTENT_RANGE = re.compile(r"bytes (\d+)-\d+/(\d+)")
+
+
+class Remote(NamedTuple):
+    get: Callable[[Mapping[str, str]], AbstractContextManager[HTTPResponse]]
+    announced_bytes: Callable[[], int | None]  # by a HEAD request
 
 
 class Version(BaseModel, frozen=True):
@@ -55,7 +59,7 @@ class Version(BaseModel, frozen=True):
 
 
 def transfer(
-    get: Get,
+    remote: Remote,
     path: Path,
     held: Version | None,
     begin: Callable[[Version], None],
@@ -69,8 +73,12 @@ def transfer(
         if start and held and held.validator:
             headers["If-Range"] = held.validator
         try:
-            with get(headers) as response:
+            with remote.get(headers) as response:
                 version = Version.of(response)
+                if (
+                    version.bytes is None and not response.chunked
+                ):  # a break would look like its end
+                    version = version.model_copy(update={"bytes": remote.announced_bytes()})
                 if response.status != 206:
                     file.truncate(0)
                     begin(version)

@@ -1,0 +1,228 @@
+"""A source: its settings, the rules that hold between them, and the tables that they give."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from corpus_assets.config.operations import (
+    Cron,
+    Variable,
+    check_url,
+    is_url,
+)
+from corpus_assets.config.templates import MONTH_FIELDS, SHARD_FIELD, expand_months, fields_of
+from corpus_assets.kinds import KINDS
+from corpus_assets.options import Section
+from corpus_assets.spelling import listed, unknown
+from corpus_assets.tables import RAW, Kind, Table, schema_of
+
+TRAIN = "train"
+_NAME = re.compile(r"[a-z][a-z0-9_]*")
+# A source is a DuckDB schema, and these names mean something else there.
+_RESERVED = frozenset(
+    {"catalog", "main", "memory", "temp", "system", "information_schema", "pg_catalog"}
+)
+_MOST_SHARDS = 100_000
+
+
+def check_name(what: str, name: str) -> None:
+    if not _NAME.fullmatch(name):
+        raise ValueError(
+            f"{name!r} cannot name a {what}. Use lower-case letters, digits and _, starting with "
+            "a letter."
+        )
+    if what == "source" and name in _RESERVED:
+        raise ValueError(f"{name!r} cannot name a source, because DuckDB uses it. Pick another.")
+
+
+def check_path(path: str) -> None:
+    if not path.strip() or "\0" in path:
+        raise ValueError(f"{path!r} is not a path.")
+    if is_url(path):
+        check_url(path)
+
+
+class SourceSettings(Section):
+    kind: str
+    path: dict[str, list[str]]  # by split; "" is the only key if the splits are not named
+    months: str | None = None
+    shards: dict[str, int] | None = None  # by split, or "" for all
+    tables: Annotated[list[str], Field(min_length=1)] | None = None
+    holdout: dict[str, Annotated[float, Field(gt=0, lt=1)]] = {}
+    max_reject_rate: Annotated[float, Field(ge=0, le=1)] = 0.05
+    keep_raw: bool = True
+    check_published: bool = True
+    token_env: Variable | None = None
+    schedule: Cron | None = None
+    homepage: str | None = None
+    terms: str | None = None
+    citation: str | None = None
+
+    @field_validator("path", mode="before")
+    @classmethod
+    def _paths_by_split(cls, path: Any) -> dict[str, list[str]]:
+        by_split = {}
+        for split, given in (path if isinstance(path, dict) and path else {"": path}).items():
+            templates = [given] if isinstance(given, str) else given
+            is_list = isinstance(templates, list) and all(isinstance(t, str) for t in templates)
+            if not (is_list and templates):
+                raise ValueError("expected a path in quotes, a list of them, or a table by split.")
+            if isinstance(path, dict):
+                check_name("split", split)
+            for template in templates:
+                check_path(template)
+                fields_of(template)
+            by_split[split] = templates
+        return by_split
+
+    @field_validator("months")
+    @classmethod
+    def _valid_months(cls, months: str) -> str:
+        expand_months(months)
+        return months
+
+    @field_validator("shards", mode="before")
+    @classmethod
+    def _shards_by_split(cls, shards: Any) -> dict[str, int]:
+        by_split = shards if isinstance(shards, dict) else {"": shards}
+        if not all(type(n) is int and 1 <= n <= _MOST_SHARDS for n in by_split.values()):
+            raise ValueError(
+                f"expected a whole number from 1 to {_MOST_SHARDS:,}, or a table of them by split."
+            )
+        return by_split
+
+    @model_validator(mode="after")
+    def _settings_agree(self) -> Self:
+        valid_tables = [table.name for table in KINDS[self.kind].tables(self)]
+        for name in set(self.tables or ()).difference(valid_tables):
+            raise ValueError(f"in `tables`, {unknown('table', name, valid_tables)}")
+        for split in set(self.shards or ()).difference(self.path, [""]):
+            raise ValueError(f"in `shards`, {unknown('split', split, filter(None, self.path))}")
+        for split, templates in self.path.items():
+            for template in templates:
+                self._check_fields(template, split)
+        self._check_holdout()
+        self._check_conditions()
+        return self
+
+    def _check_fields(self, template: str, split: str) -> None:
+        fields = fields_of(template)
+        if fields & MONTH_FIELDS and self.months is None:
+            raise ValueError(f'{template!r} needs `months`, such as months = "2023-01..2023-12".')
+        if SHARD_FIELD in fields and self.shard_count(split) is None:
+            raise ValueError(f"{template!r} needs `shards`, such as shards = 4.")
+        months: list[str | None] = [*expand_months(self.months)] if self.months else []
+        has_years = len({str(month)[:4] for month in months}) > 1
+        tells_apart = "month" in fields or ("mm" in fields and ("year" in fields or not has_years))
+        if len(months) > 1 and not tells_apart:
+            raise ValueError(
+                f"{template!r} would be read for more than one month. Put {{month}}, or {{year}} "
+                "and {mm}, in it."
+            )
+
+    def _check_conditions(self) -> None:
+        tables = {table.name: table for table in KINDS[self.kind].tables(self)}
+        for name, table in tables.items():
+            if table.condition:
+                from corpus_assets.conditions import Condition  # most configs need no DuckDB
+
+                columns = tables[table.condition[0]].stored_columns(self.sure_dimensions)
+                try:
+                    with Condition(*table.condition) as condition:
+                        condition.check(schema_of(columns))
+                except ValueError as error:
+                    raise ValueError(f"{name}.where cannot be used: {error}") from None
+
+    @property
+    def is_open_ended(self) -> bool:
+        return (self.months or "").strip().endswith("..")
+
+    @property
+    def templates(self) -> list[str]:
+        return [template for templates in self.path.values() for template in templates]
+
+    @property
+    def sure_dimensions(self) -> list[str]:
+        """Those that it has whatever files there are."""
+        has_shards = self.months is None or self.shards is not None or "" not in self.path
+        return [name for name, has in [("month", self.months), ("shard", has_shards)] if has]
+
+    def _check_holdout(self) -> None:
+        for split in self.holdout:
+            check_name("split", split)
+            if split == TRAIN or split in self.path:
+                raise ValueError(f"`holdout` cannot make the split {split!r}: it exists already.")
+        if self.holdout and not {"", TRAIN} & set(self.path):
+            raise ValueError(
+                "`holdout` takes its rows from `train`, and `path` names no such split."
+            )
+        if sum(self.holdout.values()) >= 1:
+            raise ValueError("the fractions in `holdout` must add up to less than 1.")
+
+    def shard_count(self, split: str) -> int | None:
+        shards = self.shards or {}
+        return shards.get(split, shards.get(""))
+
+
+_SETTINGS_BY_KIND = {
+    name: type(f"_{name}_settings", (SourceSettings, kind.options), {"__module__": __name__})
+    for name, kind in KINDS.items()
+}
+globals().update({made.__name__: made for made in _SETTINGS_BY_KIND.values()})  # for pickle
+
+
+def settings_of_its_kind(values: Any) -> Any:
+    if not isinstance(values, dict):
+        return values
+    if "kind" not in values:
+        raise ValueError(f"`kind` is missing. Choose from {listed(KINDS)}.")
+    if not (isinstance(values["kind"], str) and values["kind"] in KINDS):
+        raise ValueError(unknown("kind", values["kind"], KINDS))
+    return _SETTINGS_BY_KIND[values["kind"]](**values)
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    settings: SourceSettings
+    others: tuple["Source", ...] = ()  # those that it reads, with only the table that it reads
+
+    def __reduce__(self) -> tuple[object, ...]:
+        # Without the cached tables, which hold lambdas.
+        return Source, (self.name, self.settings, self.others)
+
+    @property
+    def kind(self) -> Kind:
+        return KINDS[self.settings.kind]
+
+    @cached_property
+    def tables(self) -> dict[str, Table]:
+        """Those asked for and those that they are made from, each after those it needs."""
+        known = self.kind.tables(self.settings)
+        wanted = set(self.settings.tables or (table.name for table in known if table.is_default))
+        wanted.update(table.name for table in known if table.is_switched_on)
+        for table in reversed(known):
+            if table.name in wanted:
+                wanted.update(table.needs)
+        return {table.name: table for table in known if table.name in wanted}
+
+    @cached_property
+    def served_tables(self) -> dict[str, Table]:
+        """Also those that are not stored, and that a loader replays from one that is."""
+        known = self.kind.tables(self.settings)
+        return {t.name: t for t in known if t.replay and t.upstream in self.tables} | self.tables
+
+    @property
+    def first_table(self) -> Table:
+        """The one that reads the files."""
+        return next(iter(self.tables.values()))
+
+    @property
+    def asset_names(self) -> list[str]:
+        return [RAW, *self.tables]
+
+    def is_partitioned(self, asset: str) -> bool:
+        return asset == RAW or self.tables[asset].is_partitioned
