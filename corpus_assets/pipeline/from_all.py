@@ -11,14 +11,13 @@ from itertools import chain, islice
 
 import duckdb
 import pyarrow as pa
-import pyarrow.dataset as ds
 
 from corpus_assets.arrays import repeated
 from corpus_assets.config import TRAIN
 from corpus_assets.origins import FromAll
 from corpus_assets.pipeline.job import Job
 from corpus_assets.pipeline.journal import Step
-from corpus_assets.pipeline.scratch import spilling_database
+from corpus_assets.pipeline.scratch import arrow_files, spilling_database
 from corpus_assets.storage.inputs import Inputs
 from corpus_assets.storage.lake import Lake
 from corpus_assets.storage.manifest import Counts, Manifest, Part
@@ -64,7 +63,7 @@ def build_from_all(job: Job, origin: FromAll, inputs: Inputs, lake: Lake) -> Man
     parts = [(manifest, part) for manifest in job.upstream for part in manifest.parts]
     paths = list(job.workers.map(summarise, enumerate(parts), per_job=4))
     with spilling_database(folder / "spill", job.workers.jobs) as connection:
-        connection.register("summaries", ds.dataset(paths, origin.summary_schema, format="ipc"))
+        connection.register("summaries", arrow_files(paths, origin.summary_schema))
         combined, digests = (
             origin.combine(_Database(connection), files),
             defaultdict[str, RowDigest](RowDigest),

@@ -15,14 +15,13 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.dataset as ds
 
 from corpus_assets.arrays import Array, as_arrow, booleans, is_present, numbers_of
 from corpus_assets.config import TRAIN
 from corpus_assets.origins import UPSTREAM_ROW, Grouped
 from corpus_assets.pipeline.job import Job
 from corpus_assets.pipeline.journal import Step
-from corpus_assets.pipeline.scratch import RecordFile, spilling_database
+from corpus_assets.pipeline.scratch import RecordFile, arrow_files, spilling_database
 from corpus_assets.storage.lake import Lake
 from corpus_assets.storage.manifest import Counts, Manifest, Part, Slice, digest_of
 from corpus_assets.storage.parts import Written
@@ -91,7 +90,7 @@ class _Grouping:
         """Of a document and an earlier one, in order."""
         if not (paths := [os.fspath(path) for path in self.folder.glob("*.keys")]):
             return
-        keys = ds.dataset(paths, format="ipc")
+        keys = arrow_files(paths)
         with spilling_database(self.folder / "spill", self.job.workers.jobs) as database:
             database.register("keys", keys)
             database.execute("CREATE TABLE pairs (id BIGINT, candidate BIGINT)")

@@ -1,11 +1,13 @@
 """Room for work that may be larger than memory."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import duckdb
 import numpy as np
+import pyarrow as pa
 
 from corpus_assets.arrays import Array
 
@@ -22,6 +24,13 @@ def spilling_database(spill: Path, jobs: int) -> duckdb.DuckDBPyConnection:
             "temp_directory": os.fspath(spill),
         }
     )
+
+
+def arrow_files(paths: Sequence[str], schema: pa.Schema | None = None) -> Any:
+    """As one table for DuckDB."""
+    import pyarrow.dataset  # which imports pandas, if that is installed
+
+    return pyarrow.dataset.dataset(paths, schema, format="ipc")
 
 
 class RecordFile:
