@@ -21,11 +21,11 @@ def show_forecast(runs: Sequence[Run], estimate: Estimate) -> None:
         files, size = counted(len(estimate.downloads), "file"), sum(estimate.downloads.values())
         say(f"Would fetch {files}, about {decimal(size)}.")
     keys, sizes = dict[str, list[str]](), Counter[str]()
-    for address in (address for run in runs for address in run.addresses):
+    for address in estimate.written:
         keys.setdefault(name := f"{address.source}.{address.table}", []).append(
             address.partition.key
         )
-        sizes[name] += estimate.written.get(address, 0)
+        sizes[name] += estimate.written[address]
     rows: list[list[int | str]] = [
         [name, len(due), decimal(sizes[name])] for name, due in keys.items()
     ]

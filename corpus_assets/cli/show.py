@@ -77,7 +77,7 @@ def _print(card: dict[str, str], diagram: Diagram | None) -> None:
 
 
 def _drawn(diagram: Diagram) -> Text | None:
-    """In colour on a terminal, and otherwise in a FEN's letters."""
+    """In colour on a terminal that has enough, and otherwise in a FEN's letters."""
     import chess
 
     with suppress(ValueError):
@@ -85,7 +85,7 @@ def _drawn(diagram: Diagram) -> Text | None:
         for rank, file in product(range(7, -1, -1), range(8)):
             piece = board.piece_at(square := chess.square(file, rank))
             text.append("" if file else f"{rank + 1} ")
-            if stdout.color_system and not stdout.no_color:
+            if stdout.color_system in ("256", "truecolor") and not stdout.no_color:
                 shade = _SQUARES[chess.square_name(square) in (diagram.move or "")][
                     (rank + file) % 2
                 ]
