@@ -40,7 +40,7 @@ def test_rejects_warn_and_checks_are_recorded_for_their_partition(project):
     assert materialized(result) == ["raw", "games", "positions"]
     evaluations = result.get_asset_check_evaluations()
     assert {evaluation.partition for evaluation in evaluations} == {"2023-01"}
-    assert len(evaluations) == 9
+    assert len(evaluations) == 10
     (failed,) = (evaluation for evaluation in evaluations if not evaluation.passed)
     assert (failed.check_name, failed.severity) == ("clean_input", dg.AssetCheckSeverity.WARN)
     metadata = result.asset_materializations_for_node("s__games")[0].metadata

@@ -79,11 +79,11 @@ def test_changed_rows_are_refused_and_rewritten_files_are_not(corpus, project, m
     expected, state, options = (
         texts(loader),
         corpus.loader("nl.documents").state_dict(),
-        parts._writer_options,
+        parts.writer_options,
     )
     before = set(project.lake.root.glob("nl/**/*.parquet"))
     monkeypatch.setattr(
-        parts, "_writer_options", lambda c: options(c) | {"compression_level": 19, "version": "1.0"}
+        parts, "writer_options", lambda c: options(c) | {"compression_level": 19, "version": "1.0"}
     )
     project.rebuilt(force=True)
     assert before.isdisjoint(project.lake.root.glob("nl/**/*.parquet"))
