@@ -272,6 +272,8 @@ def main() -> None:
     atexit.register(gc.freeze)
     # Arrow's allocator would hand each block's memory back, only to fault it in again.
     os.environ.setdefault("MIMALLOC_PURGE_DELAY", str(_MEMORY_KEPT_MS))
+    # NumPy's idle BLAS threads would each spin for a tenth of a second before they sleep.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     try:
         app(prog_name="corpus")
     except (CorpusError, OSError) as error:
