@@ -66,6 +66,8 @@ class Launcher:
 
     def launch(self, runs: Sequence[Run]) -> Iterator[tuple[Run, str | None]]:
         """Of one stage. Yields each with the error of a failure that the observer did not see."""
+        if not runs:  # Dagster makes no job of no assets
+            return
         listings = {run.listing.source.name: run.listing for run in runs}
         definitions = dg.Definitions(
             [a for listing in listings.values() for a in source_assets(listing, is_final=True)],

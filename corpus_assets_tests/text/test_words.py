@@ -149,6 +149,16 @@ def test_one_partitions_sequences_bring_all_train_shards(shards):
     assert len(project.status()["s.word_sequences"]["fresh"]) == 2
 
 
+def test_a_part_rebuilt_as_it_was_leaves_the_later_stages_nothing_to_do(shards):
+    project = shards()
+    project.rebuilt()
+    (part,) = project.lake.root.glob("s/documents/train-00000/*.parquet")
+    part.unlink()
+    built = project.corpus("build")
+    assert (built.code, "1 run done" in built.out) == (0, True)
+    assert len(project.status()["s.word_sequences"]["fresh"]) == 3
+
+
 def test_known_values_of_wikitext(real_data, project):
     project.declare(str(real_data / "words/wikitext-2.valid.txt"), kind="text", words={})
     project.rebuilt()
