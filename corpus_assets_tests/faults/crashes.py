@@ -1,5 +1,6 @@
 """A project with many small parts, and builds of it that get a signal at a chosen moment."""
 
+import itertools
 import os
 import random
 import signal
@@ -90,14 +91,12 @@ def build_until(change, sent=signal.SIGKILL, jobs=2):
         os.close(writer)
         with open(reader, "rb") as ticks:
             return len(ticks.read()), os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    seen = 0
+    numbers = itertools.count(1)  # gives each number to one thread
 
     def count(event, arguments):
-        nonlocal seen
         if event in _CHANGES or (event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)):
-            seen += 1
             os.write(writer, b".")
-            if seen == change:
+            if next(numbers) == change:
                 os.kill(os.getpid(), sent)
 
     status = 99
