@@ -5,12 +5,13 @@ import logging
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import cgutils, event
 from numba.extending import intrinsic
+
+from corpus_assets.kernels.sources import sources_of
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -40,7 +41,7 @@ def kernel(function: Function) -> Function:
     """Compile an entry point that Python calls, and cache the machine code on disk."""
     # Numba's cache sees neither an edit to a helper in another file nor the bounds-check switch.
     # It does key on the function's name, so both go into that.
-    function.__qualname__ += "_" + _build_stamp(Path(function.__code__.co_filename).parent)
+    function.__qualname__ += "_" + _build_stamp(function.__module__)
     compiled = numba.njit(**_OPTIONS)(function)
     # Beside the source, or else in the user's cache folder. If neither can be written, not at all.
     with suppress(RuntimeError):
@@ -60,10 +61,10 @@ def outlined(function: Function) -> Function:
 
 
 @cache
-def _build_stamp(folder: Path) -> str:
+def _build_stamp(module: str) -> str:
     stamp = hashlib.sha256(b"checked" if numba.config.BOUNDSCHECK else b"unchecked")
-    for source in sorted({*Path(__file__).parent.glob("*.py"), *folder.glob("*.py")}):
-        stamp.update(source.read_bytes())
+    for source in sources_of(module):
+        stamp.update(source)
     return stamp.hexdigest()[:10]
 
 
