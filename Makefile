@@ -64,7 +64,7 @@ bench-pgn: .venv/.has-bench
 	$(BIN)/python -m benchmarks.pgn "$(PGN)" --games $(GAMES)
 
 docs: .venv/.has-test
-	$(BIN)/python -m corpus_assets.reference docs/tables.md
+	$(BIN)/python -m corpus_assets.inspection.reference docs/tables.md
 
 # datatrove needs tokenizers below 1, and so an environment of its own.
 .venv/datatrove/.ready: benchmarks/datatrove.txt | $(BIN)/python

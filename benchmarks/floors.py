@@ -7,10 +7,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from corpus_assets.config import load_config
-from corpus_assets.storage.lake import Lake
-from corpus_assets.storage.parts import writer_options
-from corpus_assets.storage.unpacking import members
-from corpus_assets.workers import Workers
+from corpus_assets.inputs.unpacking import members
+from corpus_assets.lake.lake import Lake
+from corpus_assets.lake.parts import writer_options
+from corpus_assets.util.workers import Workers
 
 
 def unpacking_seconds(path: Path) -> float:

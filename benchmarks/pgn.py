@@ -16,15 +16,15 @@ import rust_pgn_reader_python_binding as rust
 
 from benchmarks.floors import unpacking_seconds, writing_seconds
 from benchmarks.harness import Build, at_least, at_most, build, join_copies, report
-from corpus_assets.chess.blocks import Block, cut_blocks
-from corpus_assets.chess.games import parse_games
 from corpus_assets.chess.options import PgnOptions
-from corpus_assets.chess.positions import positions_of
-from corpus_assets.chess.positions_table import COLUMNS
-from corpus_assets.chess.scanner import scan_games
-from corpus_assets.storage.unpacking import members
-from corpus_assets.streams import decode_loosely, narrowed
-from corpus_assets.workers import Workers
+from corpus_assets.chess.pgn.blocks import PgnBlock, cut_blocks
+from corpus_assets.chess.pgn.games import parse_games
+from corpus_assets.chess.pgn.scanner import scan_games
+from corpus_assets.chess.tables.positions import positions_of
+from corpus_assets.chess.tables.positions_table import COLUMNS
+from corpus_assets.inputs.unpacking import members
+from corpus_assets.util.streams import decode_loosely, narrowed
+from corpus_assets.util.workers import Workers
 
 _COLUMNS = [column.name for column in COLUMNS]
 _LOOP_GAMES = 2000
@@ -50,18 +50,18 @@ class Rate:
         return 1e9 * self.seconds / self.positions
 
 
-def blocks_of(path: Path) -> Iterator[Block]:
+def blocks_of(path: Path) -> Iterator[PgnBlock]:
     with path.open("rb") as file:
         for member in members(file, Workers(1)):
             yield from cut_blocks(narrowed(member.content), PgnOptions().max_record_bytes)
 
 
-def game_texts(block: Block) -> list[str]:
+def game_texts(block: PgnBlock) -> list[str]:
     games = scan_games(block.text).games
     return [decode_loosely(block.text[game["start"] : game["end"]].tobytes()) for game in games]
 
 
-def run_kernel(block: Block) -> int:
+def run_kernel(block: PgnBlock) -> int:
     batches = parse_games(block).rows.to_batches(1024)
     return sum(len(positions_of(batch, _COLUMNS)["ply"]) for batch in batches)
 

@@ -9,8 +9,8 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.floors import unpacking_seconds, writing_seconds
 from benchmarks.harness import Build, at_least, at_most, build, join_copies, measured, report
-from corpus_assets.storage.unpacking import members
-from corpus_assets.workers import Workers
+from corpus_assets.inputs.unpacking import members
+from corpus_assets.util.workers import Workers
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from corpus_assets.errors import ConfigError, CorpusError, DataError
 
 if TYPE_CHECKING:
-    from corpus_assets.chess.decoding import decode_move
+    from corpus_assets.chess.encodings.decoding import decode_move
     from corpus_assets.corpus import Corpus
     from corpus_assets.orchestration.project import corpus_definitions
 
@@ -18,7 +18,7 @@ __all__ = ["ConfigError", "Corpus", "CorpusError", "DataError", "corpus_definiti
 _MODULES = {
     "Corpus": "corpus",
     "corpus_definitions": "orchestration.project",
-    "decode_move": "chess.decoding",
+    "decode_move": "chess.encodings.decoding",
 }
 
 

@@ -6,17 +6,18 @@ from typing import TYPE_CHECKING, Any
 
 import duckdb
 
-from corpus_assets.config import TRAIN, load_config
+from corpus_assets.config import load_config
 from corpus_assets.config.model import Stop
 from corpus_assets.errors import ConfigError, needing_extra
-from corpus_assets.storage.catalog import Catalog
-from corpus_assets.storage.lake import Lake
-from corpus_assets.training.chess_encodings import Board, Encodings, Move
-from corpus_assets.training.dealing import Deal
+from corpus_assets.lake.catalog import Catalog
+from corpus_assets.lake.lake import Lake
+from corpus_assets.spec.partitions import TRAIN
+from corpus_assets.training.adapters.word_batches import WordBatches, cells_for
 from corpus_assets.training.loader import Loader
-from corpus_assets.training.opening import Request
-from corpus_assets.training.selection import OrderName, Tail, one_of, select, whole_number
-from corpus_assets.training.word_batches import WordBatches, cells_for
+from corpus_assets.training.plan.selection import OrderName, Tail, one_of, select, whole_number
+from corpus_assets.training.plan.sharding import Sharding
+from corpus_assets.training.read.chess_encodings import Board, Encodings, Move
+from corpus_assets.training.read.request import LoaderRequest
 
 if TYPE_CHECKING:
     import datasets
@@ -66,15 +67,15 @@ class Corpus:
     ) -> Loader:
         """Batches of `SOURCE.TABLE` or of a mix, with every row once. See docs/training.md."""
         world_size = whole_number("world_size", world_size, least=1)
-        deal = Deal(world_size, whole_number("batch_size", batch_size, least=1), lanes=1)
+        sharding = Sharding(world_size, whole_number("batch_size", batch_size, least=1), lanes=1)
         rank, tail = whole_number("rank", rank, below=world_size), one_of("tail", tail, Tail)
         selection = select(self._config, table, split, where, order, seed, stop)
         is_mix, encodings = table in self._config.mixes, Encodings(board, move, legal_mask)
-        request = Request(self._config, selection, is_mix, columns, encodings)
+        request = LoaderRequest(self._config, selection, is_mix, columns, encodings)
         opened = (
             request.open(partitions, partial, epoch) if state is None else request.reopen(state)
         )
-        return Loader(request, *opened, deal, rank, tail)
+        return Loader(request, *opened, sharding, rank, tail)
 
     def dataset(
         self,
@@ -92,7 +93,7 @@ class Corpus:
     ) -> "datasets.IterableDataset":
         """The rows that `loader` would give, one by one. It needs the `datasets` extra."""
         with needing_extra("datasets"):
-            from corpus_assets.training.hugging_face import iterable_dataset
+            from corpus_assets.training.adapters.hugging_face import iterable_dataset
         loader = self.loader(
             table,
             split=split,

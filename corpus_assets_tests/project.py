@@ -11,19 +11,19 @@ import tomlkit
 
 from corpus_assets import Corpus
 from corpus_assets.chess.options import PositionsOptions
-from corpus_assets.chess.positions_table import positions_table
+from corpus_assets.chess.tables.positions_table import positions_table
 from corpus_assets.cli.main import main
 from corpus_assets.config import load_config
-from corpus_assets.kinds import KINDS
-from corpus_assets.pipeline.builder import Builder
-from corpus_assets.pipeline.orphans import full_listing
-from corpus_assets.pipeline.outcomes import Notes
-from corpus_assets.pipeline.planning import plan_runs
-from corpus_assets.pipeline.status import statuses_of
-from corpus_assets.storage.inputs import Inputs
-from corpus_assets.storage.lake import Lake
-from corpus_assets.streams import Stream
-from corpus_assets.workers import Workers
+from corpus_assets.config.kinds import KINDS
+from corpus_assets.inputs.files import Inputs
+from corpus_assets.lake.lake import Lake
+from corpus_assets.pipeline.build.builder import Builder
+from corpus_assets.pipeline.build.outcomes import Notes
+from corpus_assets.pipeline.plan.orphans import full_listing
+from corpus_assets.pipeline.plan.runs import plan_runs
+from corpus_assets.pipeline.plan.status import statuses_of
+from corpus_assets.util.streams import Stream
+from corpus_assets.util.workers import Workers
 
 
 def game(event="Test", moves="1. e4 e5 2. Nf3", result="1-0", **tags):

@@ -21,8 +21,8 @@ def test_pgn(project, path, case):
         assert project.parquet_files() == []
         return
     project.rebuilt()
-    spelt = "coalesce(array_to_string([uci(move) for move in moves], ' '), '') as moves"
-    rows = project.records(f"select * replace ({spelt}) from s.games")
+    readable = "coalesce(array_to_string([uci(move) for move in moves], ' '), '') as moves"
+    rows = project.records(f"select * replace ({readable}) from s.games")
     assert len(rows) == len(case["games"])
     for row, expected in zip(rows, case["games"], strict=True):
         assert {name: row[name] for name in expected} == expected

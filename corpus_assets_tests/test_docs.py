@@ -130,9 +130,9 @@ def test_a_kind_added_as_the_manual_says_builds(tmp_path):
     package = tmp_path / "corpus_assets"
     shutil.copytree(CHECKOUT / "corpus_assets", package, ignore=shutil.ignore_patterns("*.nb?"))
     (package / "text/labelled.py").write_text(blocks("new-kind.md", "python")[0][1])
-    listed = (package / "kinds.py").read_text().replace("TEXT)", "LABELLED, TEXT)")
+    listed = (package / "config/kinds.py").read_text().replace("TEXT)", "LABELLED, TEXT)")
     imported = "from corpus_assets.text.labelled import LABELLED\n"
-    (package / "kinds.py").write_text(listed.replace("\n# In", f"{imported}\n# In"))
+    (package / "config/kinds.py").write_text(listed.replace("\n# In", f"{imported}\n# In"))
     lines = "".join(f"l{number % 2}\ttext {number}\n" for number in range(150_000))
     (tmp_path / "in.tsv").write_text(f"{lines}no tab")
     corpus = "python -m corpus_assets"

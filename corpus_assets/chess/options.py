@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from corpus_assets.options import ReadingOptions, RecordLimit, Section
+from corpus_assets.spec.options import ReadingOptions, RecordLimit, Section
 
 DateOrder = Literal["dmy", "mdy"]
 _Ply = Annotated[int, Field(ge=0, lt=1 << 31)]

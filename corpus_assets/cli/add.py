@@ -12,16 +12,16 @@ import tomlkit
 from corpus_assets.cli.recognition import recognise
 from corpus_assets.cli.terminal import counted, say, warn
 from corpus_assets.config import find_config, is_url, parse_config
+from corpus_assets.config.kinds import KINDS
 from corpus_assets.config.loading import read_config_text
+from corpus_assets.config.paths import name_as_text
+from corpus_assets.config.presets import PRESETS, Sections
 from corpus_assets.config.sources import check_name
 from corpus_assets.config.templates import escape_braces, expand_months
 from corpus_assets.errors import ConfigError
-from corpus_assets.kinds import KINDS
-from corpus_assets.presets import PRESETS, Sections
-from corpus_assets.spelling import unknown
-from corpus_assets.storage.disk import replace_durably
-from corpus_assets.storage.inputs import Inputs
-from corpus_assets.storage.patterns import name_as_text
+from corpus_assets.inputs.files import Inputs
+from corpus_assets.util.disk import replace_durably
+from corpus_assets.util.messages import unknown
 
 _LICHESS_DUMP = re.compile(r"(.*lichess_db_\w+_)(\d{4}-(?:0[1-9]|1[0-2]))(\.pgn[.\w]*)")
 

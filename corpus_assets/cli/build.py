@@ -17,25 +17,25 @@ from corpus_assets.cli.status import print_table, report_leftovers, report_unmat
 from corpus_assets.cli.terminal import counted, duration, say, warn
 from corpus_assets.config import Config, Source
 from corpus_assets.errors import ConfigError
+from corpus_assets.inputs.files import Inputs
+from corpus_assets.lake.catalog import Catalog
+from corpus_assets.lake.commits import remove
+from corpus_assets.lake.lake import Lake
+from corpus_assets.lake.manifest import Manifest, other_counts
 from corpus_assets.orchestration.home import dagster_home, needs_repair
-from corpus_assets.pipeline.downloads import ask_servers
-from corpus_assets.pipeline.estimates import estimate
-from corpus_assets.pipeline.housekeeping import clean_up, prune_before_building
-from corpus_assets.pipeline.outcomes import Outcome
-from corpus_assets.pipeline.planning import Run, plan_runs, select_assets, select_keys
-from corpus_assets.pipeline.setups import check_setups
-from corpus_assets.pipeline.status import SourceStatus, statuses_of
-from corpus_assets.spelling import listed
-from corpus_assets.storage.catalog import Catalog
-from corpus_assets.storage.commits import remove
-from corpus_assets.storage.inputs import Inputs
-from corpus_assets.storage.lake import Lake
-from corpus_assets.storage.manifest import Manifest, other_counts
-from corpus_assets.tables import RAW
+from corpus_assets.pipeline.build.cleanup import clean_up, prune_before_building
+from corpus_assets.pipeline.build.downloads import ask_servers
+from corpus_assets.pipeline.build.outcomes import Outcome
+from corpus_assets.pipeline.plan.estimates import estimate
+from corpus_assets.pipeline.plan.preparation import prepare_tables
+from corpus_assets.pipeline.plan.runs import Run, plan_runs, select_assets, select_keys
+from corpus_assets.pipeline.plan.status import SourceStatus, statuses_of
+from corpus_assets.spec.tables import RAW
+from corpus_assets.util.messages import listed
 
 
 @dataclass(frozen=True)
-class Request:
+class BuildRequest:
     targets: Sequence[str] = ()
     partitions: Sequence[str] = ()
     jobs: int | None = None
@@ -44,7 +44,7 @@ class Request:
     dry_run: bool = False
 
 
-def run_build(config: Config, request: Request) -> bool:
+def run_build(config: Config, request: BuildRequest) -> bool:
     """Returns whether all went well."""
     with interruptible("`corpus build` goes on from the last finished part.") as interrupted:
         return _build(config, request, interrupted)
@@ -55,7 +55,7 @@ class _Scope:
     """What a request covers."""
 
     config: Config
-    request: Request
+    request: BuildRequest
     inputs: Inputs
     lake: Lake
 
@@ -79,7 +79,7 @@ class _Scope:
         return plan_runs(statuses, named, self.request.force)
 
 
-def _build(config: Config, request: Request, interrupted: Event) -> bool:
+def _build(config: Config, request: BuildRequest, interrupted: Event) -> bool:
     if not config.sources:
         raise ConfigError(f"{config.path} declares no source. Add one with `corpus add PATH`.")
     started, inputs, lake = time.monotonic(), Inputs.of(config, request.dry_run), Lake.of(config)
@@ -104,7 +104,7 @@ def _build(config: Config, request: Request, interrupted: Event) -> bool:
     outcomes, launched, crashes = list[Outcome](), 0, 0
     if not request.dry_run:
         due = (address[:2] for run in runs for address in run.addresses)
-        check_setups(inputs, config, dict.fromkeys(due))
+        prepare_tables(inputs, config, dict.fromkeys(due))
         if runs or needs_repair(dagster_home(config)):
             outcomes, launched, crashes = _launch(scope, runs, interrupted)
         statuses = scope.statuses() if runs else statuses

@@ -7,7 +7,7 @@ import sys
 from importlib.resources import files
 from pathlib import Path
 
-from corpus_assets.cli.build import Request, run_build
+from corpus_assets.cli.build import BuildRequest, run_build
 from corpus_assets.cli.sql import run_query
 from corpus_assets.cli.terminal import say
 from corpus_assets.config import FILE_NAME, load_config
@@ -65,7 +65,7 @@ def run_demo(folder: Path) -> bool:
         raise ConfigError(f"{path} is another project's. Name a new folder: corpus demo DIR.")
     say(f"Building the sample in {config.folder}. All of it is made up.")
     if not run_build(
-        config, Request([name for name in config.sources if name.startswith(_SOURCE)])
+        config, BuildRequest([name for name in config.sources if name.startswith(_SOURCE)])
     ):
         return False
     say(f"\n{_QUERY}")

@@ -10,17 +10,17 @@ from corpus_assets.cli.terminal import counted, say, stderr, warn
 from corpus_assets.config import Config
 from corpus_assets.exports.folders import check_target
 from corpus_assets.exports.formats import export
+from corpus_assets.inputs.files import Inputs
+from corpus_assets.lake.lake import Lake
 from corpus_assets.orchestration.home import home_path
-from corpus_assets.pipeline.staleness import State
-from corpus_assets.pipeline.status import statuses_of
-from corpus_assets.spelling import listed
-from corpus_assets.storage.inputs import Inputs
-from corpus_assets.storage.lake import Lake
-from corpus_assets.training.scanning import Choice
+from corpus_assets.pipeline.plan.staleness import Freshness
+from corpus_assets.pipeline.plan.status import statuses_of
+from corpus_assets.training.read.scan import ScanOptions
+from corpus_assets.util.messages import listed
 
 
 def run_export(
-    config: Config, choice: Choice, format_name: str, folder: Path, overwrite: bool
+    config: Config, choice: ScanOptions, format_name: str, folder: Path, overwrite: bool
 ) -> None:
     check_target(config, folder, overwrite, spared=home_path(config))
     progress = bars.Progress(console=stderr, transient=True, disable=not stderr.is_terminal)
@@ -33,7 +33,9 @@ def run_export(
         done = export(config, choice, format_name, folder, overwrite, tell)
     (status,) = statuses_of(Inputs.of(config), Lake.of(config), [done.served.source])
     read = {manifest.address for scan in done.splits.values() for manifest in scan.manifests}
-    if stale := [a for a, c in status.conditions.items() if a in read and c.state != State.FRESH]:
+    if stale := [
+        a for a, c in status.conditions.items() if a in read and c.state != Freshness.FRESH
+    ]:
         warn(f"these are out of date, and were exported as they are: {listed(map(str, stale))}.")
     for note in done.notes:
         warn(note)

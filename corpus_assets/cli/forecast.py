@@ -7,9 +7,9 @@ from rich.filesize import decimal
 
 from corpus_assets.cli.status import print_table
 from corpus_assets.cli.terminal import counted, say, warn
-from corpus_assets.pipeline.estimates import Estimate
-from corpus_assets.pipeline.planning import Run
-from corpus_assets.spelling import listed
+from corpus_assets.pipeline.plan.estimates import Estimate
+from corpus_assets.pipeline.plan.runs import Run
+from corpus_assets.util.messages import listed
 
 _MOST_URLS_SHOWN = 20
 

@@ -46,7 +46,7 @@ WhereOption = Annotated[
 ]
 
 
-class Format(StrEnum):
+class OutputFormat(StrEnum):
     TABLE = "table"
     CSV = "csv"
     JSON = "json"
@@ -142,9 +142,9 @@ def build(
     config: ConfigOption = None,
 ) -> None:
     """Build what is missing or stale, upstream included."""
-    from corpus_assets.cli.build import Request, run_build
+    from corpus_assets.cli.build import BuildRequest, run_build
 
-    request = Request(targets or [], partition or [], jobs, force, prune, dry_run)
+    request = BuildRequest(targets or [], partition or [], jobs, force, prune, dry_run)
     raise typer.Exit(0 if run_build(_load(context, config), request) else DATA_FAILED)
 
 
@@ -179,7 +179,9 @@ def verify(
 def sql(
     context: typer.Context,
     query: Annotated[str, typer.Argument(help="Such as: select count(*) from sample.games")],
-    output: Annotated[Format, typer.Option("--format", help="How to print rows.")] = Format.TABLE,
+    output: Annotated[
+        OutputFormat, typer.Option("--format", help="How to print rows.")
+    ] = OutputFormat.TABLE,
     config: ConfigOption = None,
 ) -> None:
     """Run a DuckDB query over the lake."""
@@ -247,9 +249,9 @@ def export(
 ) -> None:
     """Write a table as another tool reads it."""
     from corpus_assets.cli.export import run_export
-    from corpus_assets.training.scanning import Choice
+    from corpus_assets.training.read.scan import ScanOptions
 
-    choice = Choice(table, split, where, partition or None, column or None, partial)
+    choice = ScanOptions(table, split, where, partition or None, column or None, partial)
     run_export(_load(context, config), choice, output, folder, overwrite)
 
 

@@ -10,10 +10,10 @@ from rich import progress as bars
 from rich.filesize import decimal
 
 from corpus_assets.cli.terminal import counted, duration, stderr, warn
-from corpus_assets.pipeline.outcomes import Outcome
-from corpus_assets.spelling import printable
-from corpus_assets.storage.manifest import Address
-from corpus_assets.tables import RAW
+from corpus_assets.pipeline.build.outcomes import Outcome
+from corpus_assets.spec.partitions import Address
+from corpus_assets.spec.tables import RAW
+from corpus_assets.util.messages import printable
 
 _SECONDS_BETWEEN_LINES = 10
 

@@ -6,18 +6,19 @@ from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
 
+from corpus_assets.config.kinds import KINDS
 from corpus_assets.config.operations import check_url, is_url
+from corpus_assets.config.paths import locate, remote_glob
 from corpus_assets.errors import ConfigError, DataError
-from corpus_assets.kinds import KINDS
-from corpus_assets.storage.inputs import Inputs
-from corpus_assets.storage.patterns import is_wanted, locate, matches, remote_glob
-from corpus_assets.storage.stand_ins import stand_in
-from corpus_assets.storage.unpacking import Member, members, plain_name
-from corpus_assets.streams import Stream, narrowed
-from corpus_assets.tables import Kind
-from corpus_assets.text.decoding import encoding_to_declare
+from corpus_assets.inputs.files import Inputs
+from corpus_assets.inputs.patterns import is_wanted, matches
+from corpus_assets.inputs.unpacking import Member, members, plain_name
+from corpus_assets.inputs.wrong_files import wrong_file_problem
+from corpus_assets.spec.kinds import Kind
 from corpus_assets.text.kinds import TEXT
-from corpus_assets.workers import Workers
+from corpus_assets.text.readers.decoding import encoding_to_declare
+from corpus_assets.util.streams import Stream, narrowed
+from corpus_assets.util.workers import Workers
 
 _HEAD_BYTES = 1 << 12
 _DECODED_BYTES = 8 << 20
@@ -108,7 +109,7 @@ def _settings_for(inputs: Inputs, file: str) -> dict[str, str]:
         for _, member in zip(range(_MOST_SAMPLED), found, strict=False):
             start, name = member.content.read(_DECODED_BYTES), plain_name(member.name or file)
             head = narrowed(Stream([start[:_HEAD_BYTES]])).read(_HEAD_BYTES)
-            if not member.name and (problem := stand_in(name, head, "by name")):
+            if not member.name and (problem := wrong_file_problem(name, head, "by name")):
                 raise ConfigError(f"{file}: {problem}")
             kind = _kind_of(head, name)
             if kind and kind is not TEXT:

@@ -6,11 +6,11 @@ from pathlib import Path
 from corpus_assets.cli.terminal import say
 from corpus_assets.config import Config
 from corpus_assets.errors import ConfigError, DataError
+from corpus_assets.inputs.files import Inputs
 from corpus_assets.inspection.report import report
-from corpus_assets.pipeline.status import statuses_of
-from corpus_assets.spelling import listed
-from corpus_assets.storage.inputs import Inputs
-from corpus_assets.storage.lake import Lake
+from corpus_assets.lake.lake import Lake
+from corpus_assets.pipeline.plan.status import statuses_of
+from corpus_assets.util.messages import listed
 
 
 def write_reports(config: Config, names: Sequence[str], output: Path | None) -> None:

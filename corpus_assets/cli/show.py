@@ -8,16 +8,16 @@ from rich import table as grids
 from rich.text import Text
 
 from corpus_assets.cli.terminal import say, stdout
-from corpus_assets.conditions import reason_of
 from corpus_assets.config import Config
+from corpus_assets.config.row_filter import reason_of
 from corpus_assets.errors import ConfigError, DataError
-from corpus_assets.inspection.rows import as_text, spelt
-from corpus_assets.looks import Diagram, Row
-from corpus_assets.storage.catalog import REJECTS, Catalog
-from corpus_assets.storage.inputs import Inputs
-from corpus_assets.storage.lake import Lake
-from corpus_assets.tables import PARTITION_COLUMNS, PROVENANCE
-from corpus_assets.training.scanning import Choice, Scan, served_table
+from corpus_assets.inputs.files import Inputs
+from corpus_assets.inspection.rows import as_text, readable
+from corpus_assets.lake.catalog import REJECTS, Catalog
+from corpus_assets.lake.lake import Lake
+from corpus_assets.spec.columns import PARTITION_COLUMNS, PROVENANCE
+from corpus_assets.spec.display import Diagram, Row
+from corpus_assets.training.read.scan import ScanOptions, TableScan, loader_table
 
 _LONGEST_VALUE = 600
 _PLACE = [column.name for column in (*PARTITION_COLUMNS, *PROVENANCE)]
@@ -32,14 +32,14 @@ def show_rows(config: Config, name: str, count: int, where: str | None) -> None:
         rows = _stored(config, config.source(source).name, table, count, where)
         cards = [as_text(row, _LONGEST_VALUE) for row in rows]
     else:
-        served = served_table(config, name)
+        served = loader_table(config, name)
         if served.replay:
-            scan = Scan(config, Choice(name, where=where, partial=True))
+            scan = TableScan(config, ScanOptions(name, where=where, partial=True))
             rows = [row for batch in scan.batches(count) for row in batch.to_pylist()]
         else:
             rows = _stored(config, source, table, count, where)
         places = Inputs.of(config), Lake.of(config), served.source, served.table
-        cards, diagram = spelt(*places, rows, _LONGEST_VALUE), served.table.looks.diagram
+        cards, diagram = readable(*places, rows, _LONGEST_VALUE), served.table.display.diagram
     for row, card in zip(rows, cards, strict=True):
         _print(card, diagram(row) if diagram else None)
     if not rows:

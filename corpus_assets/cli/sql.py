@@ -12,9 +12,9 @@ import duckdb
 from corpus_assets.cli.terminal import stdout
 from corpus_assets.config import Config
 from corpus_assets.errors import ConfigError, DataError
-from corpus_assets.spelling import printable
-from corpus_assets.storage.catalog import Catalog
-from corpus_assets.storage.lake import Lake
+from corpus_assets.lake.catalog import Catalog
+from corpus_assets.lake.lake import Lake
+from corpus_assets.util.messages import printable
 
 _MOST_TABLE_ROWS = 100
 _WIDTH_WHEN_PIPED = 200

@@ -8,13 +8,13 @@ from rich.filesize import decimal
 
 from corpus_assets.cli.terminal import counted, say, stderr, warn
 from corpus_assets.config import Config
-from corpus_assets.pipeline.staleness import State
-from corpus_assets.pipeline.status import SourceStatus, statuses_of
-from corpus_assets.spelling import listed, printable
-from corpus_assets.storage.inputs import Inputs
-from corpus_assets.storage.lake import Lake
-from corpus_assets.storage.manifest import other_counts
-from corpus_assets.tables import RAW
+from corpus_assets.inputs.files import Inputs
+from corpus_assets.lake.lake import Lake
+from corpus_assets.lake.manifest import other_counts
+from corpus_assets.pipeline.plan.staleness import Freshness
+from corpus_assets.pipeline.plan.status import SourceStatus, statuses_of
+from corpus_assets.spec.tables import RAW
+from corpus_assets.util.messages import listed, printable
 
 _MOST_ERRORS_SHOWN = 10
 
@@ -38,7 +38,7 @@ def show_status(config: Config, as_json: bool) -> None:
 def _table_status(status: SourceStatus, asset: str) -> dict[str, Any]:
     manifests = [manifest for manifest in status.manifests if manifest.table == asset]
     return {
-        **{state.value: list(status.in_state(asset, state)) for state in State},
+        **{state.value: list(status.in_state(asset, state)) for state in Freshness},
         "waiting": list(
             status.listing.waiting if status.listing.source.is_partitioned(asset) else ()
         ),
@@ -48,12 +48,12 @@ def _table_status(status: SourceStatus, asset: str) -> dict[str, Any]:
         "bytes": sum(manifest.bytes for manifest in manifests),
         "rejects": sum(manifest.counts.rejects for manifest in manifests),
         "counters": other_counts(manifests),
-        "errors": {key: c.failure for key, c in status.in_state(asset, State.FAILED).items()},
+        "errors": {key: c.failure for key, c in status.in_state(asset, Freshness.FAILED).items()},
     }
 
 
 def _print_overview(tables: dict[str, dict[str, Any]]) -> None:
-    states = [*State, *(["waiting"] if any(t["waiting"] for t in tables.values()) else [])]
+    states = [*Freshness, *(["waiting"] if any(t["waiting"] for t in tables.values()) else [])]
     print_table(
         ["table", *states, "rows", "size", "rejects"],
         [
@@ -74,7 +74,9 @@ def _print_overview(tables: dict[str, dict[str, Any]]) -> None:
         say(f"failed: {error}")
     if len(errors) > _MOST_ERRORS_SHOWN:
         say(f"`corpus status --json` lists the other {len(errors) - _MOST_ERRORS_SHOWN:,}.")
-    if any(t[State.STALE] or t[State.MISSING] or t[State.FAILED] for t in tables.values()):
+    if any(
+        t[Freshness.STALE] or t[Freshness.MISSING] or t[Freshness.FAILED] for t in tables.values()
+    ):
         say("Run `corpus build` to bring it up to date.")
 
 

@@ -3,7 +3,7 @@
 from rich.console import Console
 from rich.text import Text
 
-from corpus_assets.spelling import printable
+from corpus_assets.util.messages import printable
 
 _STYLES = {"warning": "yellow", "error": "bold red", "failed": "bold red"}
 

@@ -8,10 +8,10 @@ import sys
 from corpus_assets.cli.terminal import stderr, warn
 from corpus_assets.config import Config
 from corpus_assets.errors import ConfigError
+from corpus_assets.inputs.files import Inputs
 from corpus_assets.orchestration.history import open_instance
 from corpus_assets.orchestration.home import UI_URL, dagster_home
-from corpus_assets.pipeline.downloads import ask_servers
-from corpus_assets.storage.inputs import Inputs
+from corpus_assets.pipeline.build.downloads import ask_servers
 
 _HOST = "127.0.0.1"
 _NO_ADVICE_TO_USE_DG = "ignore:Function `dev_command` is superseded"

@@ -7,12 +7,12 @@ from rich.filesize import decimal
 from corpus_assets.cli.progress import BuildProgress
 from corpus_assets.cli.terminal import counted, say, warn
 from corpus_assets.config import Config
-from corpus_assets.pipeline.planning import select_assets
-from corpus_assets.pipeline.verification import stray_files, survey, verify
-from corpus_assets.spelling import listed
-from corpus_assets.storage.lake import Lake
-from corpus_assets.tables import RAW
-from corpus_assets.workers import Workers, available_cores
+from corpus_assets.lake.lake import Lake
+from corpus_assets.pipeline.checks.verify import stray_files, survey, verify
+from corpus_assets.pipeline.plan.runs import select_assets
+from corpus_assets.spec.tables import RAW
+from corpus_assets.util.messages import listed
+from corpus_assets.util.workers import Workers, available_cores
 
 
 def run_verify(config: Config, targets: Sequence[str]) -> bool:

@@ -9,11 +9,10 @@ from corpus_assets.config.loading import (
 )
 from corpus_assets.config.model import Config
 from corpus_assets.config.operations import Fetch, is_url, origin_of, without_queries
-from corpus_assets.config.sources import TRAIN, Source
+from corpus_assets.config.sources import Source
 
 __all__ = [
     "FILE_NAME",
-    "TRAIN",
     "Config",
     "Fetch",
     "Source",

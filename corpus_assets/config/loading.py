@@ -12,8 +12,8 @@ from corpus_assets.config.model import Config, FileSettings
 from corpus_assets.config.operations import is_url, without_queries
 from corpus_assets.config.sources import Source
 from corpus_assets.errors import ConfigError
-from corpus_assets.spelling import unknown
-from corpus_assets.streams import decode_unicode
+from corpus_assets.util.messages import unknown
+from corpus_assets.util.streams import decode_unicode
 
 FILE_NAME = "corpus.toml"
 

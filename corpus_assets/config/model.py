@@ -21,10 +21,10 @@ from corpus_assets.config.sources import (
     settings_of_its_kind,
 )
 from corpus_assets.errors import ConfigError
-from corpus_assets.options import Section
-from corpus_assets.origins import Packed
-from corpus_assets.spelling import unknown
-from corpus_assets.tables import Table
+from corpus_assets.spec.methods import Packed
+from corpus_assets.spec.options import Section
+from corpus_assets.spec.tables import Table
+from corpus_assets.util.messages import unknown
 
 Stop = Literal["all", "first", "cycle"]
 _Weight = Annotated[float, Field(gt=0, allow_inf_nan=False)]
@@ -56,7 +56,7 @@ class FileSettings(Section):
         tables: dict[str, Table] = {}
         for name, source in self.resolved_sources.items():
             check_name("source", name)
-            tables |= {f"{name}.{key}": table for key, table in source.served_tables.items()}
+            tables |= {f"{name}.{key}": table for key, table in source.loader_tables.items()}
         for name, mix in self.mixes.items():
             check_name("mix", name)
             for table in set(mix.tables).difference(tables):
@@ -117,7 +117,7 @@ class Config:
     def table(self, name: str) -> Table:
         """Of a valid SOURCE.TABLE."""
         source, _, table = name.partition(".")
-        return self.sources[source].served_tables[table]
+        return self.sources[source].loader_tables[table]
 
     def source(self, name: str) -> Source:
         if name not in self.sources:

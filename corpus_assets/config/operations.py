@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, field_validator
 
-from corpus_assets.options import Section
+from corpus_assets.spec.options import Section
 
 _URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]+://")
 _NAMED_SCHEDULES = ("@hourly", "@daily", "@weekly", "@monthly")

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from corpus_assets.config.kinds import KINDS
 from corpus_assets.config.operations import (
     Cron,
     Variable,
@@ -14,12 +15,13 @@ from corpus_assets.config.operations import (
     is_url,
 )
 from corpus_assets.config.templates import MONTH_FIELDS, SHARD_FIELD, expand_months, fields_of
-from corpus_assets.kinds import KINDS
-from corpus_assets.options import Section
-from corpus_assets.spelling import listed, unknown
-from corpus_assets.tables import RAW, Kind, Table, schema_of
+from corpus_assets.spec.columns import schema_of
+from corpus_assets.spec.kinds import Kind
+from corpus_assets.spec.options import Section
+from corpus_assets.spec.partitions import TRAIN
+from corpus_assets.spec.tables import RAW, Table
+from corpus_assets.util.messages import listed, unknown
 
-TRAIN = "train"
 _NAME = re.compile(r"[a-z][a-z0-9_]*")
 # A source is a DuckDB schema, and these names mean something else there.
 _RESERVED = frozenset(
@@ -127,11 +129,11 @@ class SourceSettings(Section):
         tables = {table.name: table for table in KINDS[self.kind].tables(self)}
         for name, table in tables.items():
             if table.condition:
-                from corpus_assets.conditions import Condition  # most configs need no DuckDB
+                from corpus_assets.config.row_filter import RowFilter  # most configs need no DuckDB
 
                 columns = tables[table.condition[0]].stored_columns(self.sure_dimensions)
                 try:
-                    with Condition(*table.condition) as condition:
+                    with RowFilter(*table.condition) as condition:
                         condition.check(schema_of(columns))
                 except ValueError as error:
                     raise ValueError(f"{name}.where cannot be used: {error}") from None
@@ -210,7 +212,7 @@ class Source:
         return {table.name: table for table in known if table.name in wanted}
 
     @cached_property
-    def served_tables(self) -> dict[str, Table]:
+    def loader_tables(self) -> dict[str, Table]:
         """Also those that are not stored, and that a loader replays from one that is."""
         known = self.kind.tables(self.settings)
         return {t.name: t for t in known if t.replay and t.upstream in self.tables} | self.tables

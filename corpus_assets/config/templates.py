@@ -4,7 +4,7 @@ import re
 from datetime import UTC, datetime
 from string import Formatter
 
-from corpus_assets.spelling import unknown
+from corpus_assets.util.messages import unknown
 
 MONTH_FIELDS = frozenset({"month", "year", "mm"})
 SHARD_FIELD = "shard"

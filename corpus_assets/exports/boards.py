@@ -3,9 +3,9 @@
 import numpy as np
 import pyarrow as pa
 
-from corpus_assets.arrays import as_arrow
-from corpus_assets.tables import BOARD
-from corpus_assets.training.batches import boards
+from corpus_assets.spec.columns import BOARD
+from corpus_assets.training.read.batches import boards
+from corpus_assets.util.arrays import as_arrow
 
 GRID = pa.list_(pa.list_(pa.int8()))
 

@@ -7,10 +7,10 @@ from importlib.metadata import version
 from corpus_assets.config import settings_as_toml, without_queries
 from corpus_assets.exports.boards import is_board
 from corpus_assets.exports.job import Export
-from corpus_assets.spelling import printable
-from corpus_assets.storage.lake import Lake
-from corpus_assets.storage.manifest import Manifest, rejects_by_reason
-from corpus_assets.tables import RAW
+from corpus_assets.lake.lake import Lake
+from corpus_assets.lake.manifest import Manifest, rejects_by_reason
+from corpus_assets.spec.tables import RAW
+from corpus_assets.util.messages import printable
 
 _LICENSES = {"cc0": "cc0-1.0", "cc0-1.0": "cc0-1.0", "odc-by": "odc-by", "mit": "mit"}
 _MOST_FILES = 100

@@ -4,8 +4,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import zstandard
 
-from corpus_assets.arrays import string_buffers
 from corpus_assets.exports.job import Export, Format
+from corpus_assets.util.arrays import string_buffers
 
 _RATINGS, _LISTS = ("white_elo", "black_elo"), ("fens", "moves", "scores")
 

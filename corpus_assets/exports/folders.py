@@ -8,10 +8,10 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 from corpus_assets.config import Config, is_url
+from corpus_assets.config.paths import locate
 from corpus_assets.errors import ConfigError
-from corpus_assets.origins import FromAll
-from corpus_assets.storage.inputs import Inputs
-from corpus_assets.storage.patterns import locate
+from corpus_assets.inputs.files import Inputs
+from corpus_assets.spec.methods import FromAll
 
 
 def check_target(config: Config, target: Path, overwrite: bool, spared: Path) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from corpus_assets.config import TRAIN, Config
+from corpus_assets.config import Config
 from corpus_assets.errors import ConfigError, DataError
 from corpus_assets.exports.fen import FEN
 from corpus_assets.exports.folders import becoming
@@ -15,9 +15,10 @@ from corpus_assets.exports.lightrnn import LIGHTRNN
 from corpus_assets.exports.megatron import MEGATRON
 from corpus_assets.exports.npy import NPY
 from corpus_assets.exports.pgn import PGN
-from corpus_assets.spelling import unknown
-from corpus_assets.training.partitions import published_of
-from corpus_assets.training.scanning import Choice, Scan, served_table
+from corpus_assets.spec.partitions import TRAIN
+from corpus_assets.training.plan.partitions import published_of
+from corpus_assets.training.read.scan import ScanOptions, TableScan, loader_table
+from corpus_assets.util.messages import unknown
 
 FORMATS = {
     "huggingface": HUGGINGFACE,
@@ -32,7 +33,7 @@ FORMATS = {
 
 def export(
     config: Config,
-    choice: Choice,
+    choice: ScanOptions,
     format_name: str,
     target: Path,
     overwrite: bool,
@@ -41,7 +42,7 @@ def export(
     """Call `check_target` first. `tell` hears of some more rows done, and of how many there are."""
     if (chosen := FORMATS.get(format_name)) is None:
         raise ConfigError(unknown("format", format_name, FORMATS))
-    served = served_table(config, choice.table)
+    served = loader_table(config, choice.table)
     if chosen.table not in (None, served.table.name):
         raise ConfigError(
             f"--format {format_name} is for SOURCE.{chosen.table}, not {served.name}."
@@ -58,8 +59,8 @@ def export(
     return job
 
 
-def _scans(config: Config, name: str, choice: Choice) -> dict[str, Scan]:
-    whole = Scan(config, choice if choice.split else replace(choice, where=None))
+def _scans(config: Config, name: str, choice: ScanOptions) -> dict[str, TableScan]:
+    whole = TableScan(config, choice if choice.split else replace(choice, where=None))
     if choice.split:
         scans = {choice.split: whole}
     else:
@@ -67,7 +68,7 @@ def _scans(config: Config, name: str, choice: Choice) -> dict[str, Scan]:
         ordered = sorted(names, key=lambda split: (split != TRAIN, split))
         keys = [manifest.address.partition.key for manifest in whole.manifests]
         chosen = replace(choice, partitions=keys if any(keys) else None, partial=True)
-        scans = {split: Scan(config, replace(chosen, split=split)) for split in ordered}
+        scans = {split: TableScan(config, replace(chosen, split=split)) for split in ordered}
     published = {m.address: m.digest for m in published_of(config, name).values()}
     if any(published.get(m.address) != m.digest for s in scans.values() for m in s.manifests):
         raise DataError(f"{name} is being rebuilt. Export it once that has ended.")

@@ -6,15 +6,15 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from corpus_assets.training.scanning import Choice, Scan
-from corpus_assets.training.served import Served
+from corpus_assets.training.plan.loader_table import LoaderTable
+from corpus_assets.training.read.scan import ScanOptions, TableScan
 
 
 @dataclass(frozen=True)
 class Export:
-    served: Served
-    choice: Choice
-    splits: Mapping[str, Scan]  # those that have rows
+    served: LoaderTable
+    choice: ScanOptions
+    splits: Mapping[str, TableScan]  # those that have rows
     folder: Path
     advance: Callable[[int], None]  # told of each number of rows
     notes: list[str] = field(default_factory=list)  # on what the format could not hold

@@ -2,9 +2,9 @@
 
 import duckdb
 
-from corpus_assets.arrays import string_buffers
 from corpus_assets.exports.boards import with_grids
 from corpus_assets.exports.job import Export, Format
+from corpus_assets.util.arrays import string_buffers
 
 
 def _write(export: Export) -> None:

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from corpus_assets.arrays import numbers_of
 from corpus_assets.exports.job import Export, Format
-from corpus_assets.text.vocabulary import EMPTY_CELL
+from corpus_assets.text.words.vocabulary import EMPTY_CELL
+from corpus_assets.util.arrays import numbers_of
 
 
 def _write(export: Export) -> None:

@@ -10,8 +10,8 @@ from typing import BinaryIO
 
 import numpy as np
 
-from corpus_assets.arrays import Array, numbers_of
 from corpus_assets.exports.job import Export, Format
+from corpus_assets.util.arrays import Array, numbers_of
 
 _MAGIC, _VERSION = b"MMIDIDX\0\0", 1
 _TYPE_CODES = {"int32": 4, "uint16": 8}

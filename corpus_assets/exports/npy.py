@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from corpus_assets.arrays import Array, numbers_of, string_buffers
 from corpus_assets.exports.job import Export, Format
-from corpus_assets.tables import WIDTH
-from corpus_assets.training.batches import as_batch
+from corpus_assets.spec.columns import WIDTH
+from corpus_assets.training.read.batches import as_batch
+from corpus_assets.util.arrays import Array, numbers_of, string_buffers
 
 _OFFSETS = "_offsets"
 

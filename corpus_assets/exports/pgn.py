@@ -4,7 +4,7 @@ from corpus_assets.exports.job import Export, Format
 
 
 def _write(export: Export) -> None:
-    from corpus_assets.chess.pgn_text import as_pgn  # it loads kernels
+    from corpus_assets.chess.encodings.pgn_text import as_pgn  # it loads kernels
 
     for split in export.splits:
         with (export.folder / f"{split}.pgn").open("w", encoding="utf-8", newline="\n") as file:

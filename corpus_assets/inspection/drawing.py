@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from html import escape
 
-from corpus_assets.looks import Bars, Diagram
-from corpus_assets.spelling import printable
+from corpus_assets.spec.display import Bars, Diagram
+from corpus_assets.util.messages import printable
 
 _WIDTH, _HEIGHT, _MARGIN, _TOP = 460, 230, 14, 42
 _AXIS_WIDTH, _AXIS_HEIGHT, _ROW_HEIGHT, _LABEL_WIDTH, _COUNT_WIDTH = 44, 26, 22, 176, 104

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from corpus_assets.inspection import drawing
-from corpus_assets.looks import Bars, Categories, Diagram
-from corpus_assets.storage.manifest import Manifest, added_up, rejects_by_reason
-from corpus_assets.tables import Table
+from corpus_assets.lake.manifest import Manifest, added_up, rejects_by_reason
+from corpus_assets.spec.display import Bars, Categories, Diagram
+from corpus_assets.spec.tables import Table
 
 
 class Picture(NamedTuple):
@@ -18,7 +18,7 @@ def charts_of(table: Table, manifests: Sequence[Manifest]) -> list[Picture]:
     tallies = added_up(manifest.tallies for manifest in manifests)
     return [
         Picture(chart.title, draw(chart.title, chart.bars(tallies[chart.name])))
-        for chart in table.looks.charts
+        for chart in table.display.charts
         if tallies.get(chart.name)
         for draw in [drawing.rows if isinstance(chart, Categories) else drawing.columns]
     ]

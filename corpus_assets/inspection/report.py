@@ -9,19 +9,19 @@ import jinja2
 from rich.filesize import decimal
 
 from corpus_assets.config import Source, settings_as_toml, without_queries
+from corpus_assets.inputs.files import Inputs
 from corpus_assets.inspection import drawing
 from corpus_assets.inspection.pictures import Picture, board_of, charts_of, fates_of
-from corpus_assets.inspection.rows import glimpse
-from corpus_assets.looks import Categories
-from corpus_assets.origins import Packed
-from corpus_assets.pipeline.neighbours import oddities
-from corpus_assets.pipeline.staleness import State
-from corpus_assets.pipeline.status import SourceStatus
-from corpus_assets.spelling import listed, printable
-from corpus_assets.storage.inputs import Inputs
-from corpus_assets.storage.lake import Lake
-from corpus_assets.storage.manifest import Manifest, added_up, other_counts
-from corpus_assets.tables import RAW, Table
+from corpus_assets.inspection.rows import preview_of
+from corpus_assets.lake.lake import Lake
+from corpus_assets.lake.manifest import Manifest, added_up, other_counts
+from corpus_assets.pipeline.checks.outliers import outlier_problems
+from corpus_assets.pipeline.plan.staleness import Freshness
+from corpus_assets.pipeline.plan.status import SourceStatus
+from corpus_assets.spec.display import Categories
+from corpus_assets.spec.methods import Packed
+from corpus_assets.spec.tables import RAW, Table
+from corpus_assets.util.messages import listed, printable
 
 _MOST_NOTES = 50
 
@@ -99,7 +99,7 @@ def _section(
         if len(bars) > 1 and any(height for _, height in bars):
             pictures.append(Picture(title, drawing.columns(title, bars)))
     first = next((manifest for manifest in manifests if manifest.counts.rows), None)
-    preview, diagram = glimpse(inputs, lake, source, first) if first else ([], None)
+    preview, diagram = preview_of(inputs, lake, source, first) if first else ([], None)
     return _Section(table, manifests, pictures, board_of(diagram), preview)
 
 
@@ -107,7 +107,7 @@ def _notes(status: SourceStatus, built: dict[str, list[Manifest]]) -> list[str]:
     """What makes the figures incomplete, or needs a look."""
     listing, notes = status.listing, list[str]()
     for asset in listing.source.asset_names:
-        for state in (State.MISSING, State.STALE):
+        for state in (Freshness.MISSING, Freshness.STALE):
             if keys := status.in_state(asset, state):
                 notes.append(f"{asset} is {state}{f' in {listed(keys)}' if any(keys) else ''}.")
     notes += (f"{at} failed: {c.failure}" for at, c in status.conditions.items() if c.failure)
@@ -119,6 +119,7 @@ def _notes(status: SourceStatus, built: dict[str, list[Manifest]]) -> list[str]:
     published = {manifest.address: manifest for manifest in first}
     for manifest in first:
         notes += (
-            f"{manifest.address}: {odd}" for odd in oddities(listing, manifest, published.get)
+            f"{manifest.address}: {odd}"
+            for odd in outlier_problems(listing, manifest, published.get)
         )
     return notes + [f"{m.address}: {warning}" for m in status.manifests for warning in m.warnings]

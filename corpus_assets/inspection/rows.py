@@ -9,51 +9,52 @@ import pyarrow.parquet as pq
 
 from corpus_assets.config import Source
 from corpus_assets.errors import CorpusError
-from corpus_assets.looks import Diagram, Row
-from corpus_assets.origins import Packed
-from corpus_assets.pipeline.setups import checksums, prepared
-from corpus_assets.spelling import printable
-from corpus_assets.storage.inputs import Inputs
-from corpus_assets.storage.lake import Lake
-from corpus_assets.storage.listing import WHOLE
-from corpus_assets.storage.manifest import Address, Manifest
-from corpus_assets.storage.places import open_for_arrow
-from corpus_assets.tables import Table
+from corpus_assets.inputs.files import Inputs
+from corpus_assets.inputs.listing import WHOLE
+from corpus_assets.lake.lake import Lake
+from corpus_assets.lake.manifest import Manifest
+from corpus_assets.lake.paths import open_for_arrow
+from corpus_assets.pipeline.plan.preparation import checksums, prepared
+from corpus_assets.spec.display import Diagram, Row
+from corpus_assets.spec.methods import Packed
+from corpus_assets.spec.partitions import Address
+from corpus_assets.spec.tables import Table
+from corpus_assets.util.messages import printable
 
 _PREVIEW_ROWS, _PREVIEW_CHARACTERS = 5, 80
 _ROW_OF_THE_BOARD = 24  # by when a game's positions have left the start
 
 
-class Glimpse(NamedTuple):
+class Preview(NamedTuple):
     rows: list[dict[str, str]]
     diagram: Diagram | None
 
 
-def glimpse(inputs: Inputs, lake: Lake, source: Source, manifest: Manifest) -> Glimpse:
+def preview_of(inputs: Inputs, lake: Lake, source: Source, manifest: Manifest) -> Preview:
     """Empty if the files cannot be read. It is for the checks to report that."""
     if (table := source.tables.get(manifest.table)) is None:
         files = [file.model_dump(include={"name", "bytes", "checksum"}) for file in manifest.inputs]
-        return Glimpse([as_text(file, _PREVIEW_CHARACTERS) for file in files[:_PREVIEW_ROWS]], None)
+        return Preview([as_text(file, _PREVIEW_CHARACTERS) for file in files[:_PREVIEW_ROWS]], None)
     is_as_declared = {column.name for column in table.columns} <= set(manifest.columns)
     part = next((part for part in manifest.parts if part.rows), None)
     if part is None or not is_as_declared:
-        return Glimpse([], None)
-    wanted = _ROW_OF_THE_BOARD if table.looks.diagram else _PREVIEW_ROWS
+        return Preview([], None)
+    wanted = _ROW_OF_THE_BOARD if table.display.diagram else _PREVIEW_ROWS
     try:
         with open_for_arrow(lake.folders(manifest.address).rows / part.name, part.bytes) as file:
             batches = pq.ParquetFile(file).iter_batches(wanted, [0], use_threads=False)
             rows = next(batches).to_pylist()
-        shown = spelt(inputs, lake, source, table, rows[:_PREVIEW_ROWS], _PREVIEW_CHARACTERS)
-        return Glimpse(shown, table.looks.diagram(rows[-1]) if table.looks.diagram else None)
+        shown = readable(inputs, lake, source, table, rows[:_PREVIEW_ROWS], _PREVIEW_CHARACTERS)
+        return Preview(shown, table.display.diagram(rows[-1]) if table.display.diagram else None)
     except (OSError, ValueError, pa.ArrowException):
-        return Glimpse([], None)
+        return Preview([], None)
 
 
-def spelt(
+def readable(
     inputs: Inputs, lake: Lake, source: Source, table: Table, rows: Sequence[Row], length: int
 ) -> list[dict[str, str]]:
     aid = _aid(inputs, lake, source, table) if rows else None
-    return [as_text(row | table.looks.spelt(row, aid), length) for row in rows]
+    return [as_text(row | table.display.readable(row, aid), length) for row in rows]
 
 
 def _aid(inputs: Inputs, lake: Lake, source: Source, table: Table) -> object:

@@ -6,10 +6,10 @@ from functools import cache
 import numpy as np
 import pyarrow as pa
 
-from corpus_assets.arrays import Array, allocate, read_only, string_buffers
 from corpus_assets.kernels.jit import inlined, outlined, signed, unsigned
 from corpus_assets.kernels.lexing import FIRST_NON_ASCII, append, at
 from corpus_assets.kernels.unicode import append_code_point
+from corpus_assets.util.arrays import Array, allocate, read_only, string_buffers
 
 _CODE_BITS = 21
 _CODE_MASK = (1 << _CODE_BITS) - 1
@@ -39,9 +39,9 @@ _FINAL_SIGMA, _SIGMA = 0x3C2, 0x3C3
 def character_table() -> Array:
     """By code point. Combining marks count as letters, so that they do not cut words."""
     codes = np.arange(_CODE_POINTS, dtype=np.int64)
-    spelt, lower = codes.astype(np.uint32).view("U1"), codes.copy()
-    classes = LETTER * np.strings.isalpha(spelt) | WHITE * np.strings.isspace(spelt)
-    classes |= DIGIT * (np.strings.isalnum(spelt) & ~np.strings.isalpha(spelt))
+    readable, lower = codes.astype(np.uint32).view("U1"), codes.copy()
+    classes = LETTER * np.strings.isalpha(readable) | WHITE * np.strings.isspace(readable)
+    classes |= DIGIT * (np.strings.isalnum(readable) & ~np.strings.isalpha(readable))
     for code in range(_LAST_VARIED):
         if found := _CATEGORIES.get(unicodedata.category(chr(code))):
             classes[code] |= found

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from corpus_assets.arrays import Array
 from corpus_assets.kernels.jit import inlined, leading_zeros, unsigned
+from corpus_assets.util.arrays import Array
 
 SLOT = np.dtype([("key", np.int64), ("value", np.int64)])  # free while its value is 0
 

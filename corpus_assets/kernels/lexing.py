@@ -8,7 +8,6 @@ import string
 
 import numpy as np
 
-from corpus_assets.arrays import Array
 from corpus_assets.kernels.jit import (
     eight_bytes,
     inlined,
@@ -18,6 +17,7 @@ from corpus_assets.kernels.jit import (
     unsigned,
 )
 from corpus_assets.kernels.vectors import WINDOW, copy_window, where_below_or_wide, where_equal
+from corpus_assets.util.arrays import Array
 
 PADDING = b"\n" + bytes(WINDOW + 31)
 

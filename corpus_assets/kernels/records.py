@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from corpus_assets.arrays import Array, allocate, read_only
 from corpus_assets.errors import DataError
 from corpus_assets.kernels.jit import inlined, unsigned
 from corpus_assets.kernels.lexing import PADDING
-from corpus_assets.options import too_long
-from corpus_assets.origins import RAW_EXCERPT_LENGTH, Reject
-from corpus_assets.streams import Stream
+from corpus_assets.spec.batches import RAW_EXCERPT_LENGTH, Reject
+from corpus_assets.spec.options import too_long
+from corpus_assets.util.arrays import Array, allocate, read_only
+from corpus_assets.util.streams import Stream
 
 BLOCK_BYTES = 8 << 20
 _LOOK_AHEAD = 1 << 17  # more than any reader needs to see a record end

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from corpus_assets.arrays import Array
 from corpus_assets.kernels.jit import eight_bytes, inlined, outlined, trailing_zeros
 from corpus_assets.kernels.lexing import FIRST_NON_ASCII, append, at, byte_set, is_in
 from corpus_assets.kernels.vectors import WINDOW, where_below_or_wide
+from corpus_assets.util.arrays import Array
 
 _LAST_CODE_POINT = 0x10FFFF
 # All that `str.split` splits on. None lies above the ideographic space.

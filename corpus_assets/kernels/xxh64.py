@@ -1,8 +1,8 @@
 """XXH64 with seed 0, for kernels: the xxhash package would need a Python call per record."""
 
-from corpus_assets.arrays import Array
 from corpus_assets.kernels.jit import eight_bytes, inlined, outlined, signed, unsigned
 from corpus_assets.kernels.lexing import at
+from corpus_assets.util.arrays import Array
 
 
 def _wrapped(value: int) -> int:

@@ -11,6 +11,7 @@ import dagster as dg
 from pydantic import Field
 
 from corpus_assets.config import Source
+from corpus_assets.inputs.listing import WHOLE, Listing
 from corpus_assets.orchestration.metadata import (
     RAW_METADATA,
     materialization_metadata,
@@ -18,13 +19,12 @@ from corpus_assets.orchestration.metadata import (
 )
 from corpus_assets.orchestration.partitions import partitions_definition
 from corpus_assets.orchestration.reporting import asset_key, check_result
-from corpus_assets.pipeline.builder import Builder
-from corpus_assets.pipeline.checks import Verdict, checks_for
-from corpus_assets.pipeline.orphans import full_listing
-from corpus_assets.pipeline.raw import RAW_VERSION
-from corpus_assets.spelling import printable
-from corpus_assets.storage.listing import WHOLE, Listing
-from corpus_assets.tables import RAW, Table
+from corpus_assets.pipeline.build.builder import Builder
+from corpus_assets.pipeline.checks.builtin import CheckResult, checks_for
+from corpus_assets.pipeline.plan.orphans import full_listing
+from corpus_assets.pipeline.plan.raw import RAW_VERSION
+from corpus_assets.spec.tables import RAW, Table
+from corpus_assets.util.messages import printable
 
 _Results = Iterator[dg.MaterializeResult[None] | dg.AssetCheckResult]
 _RESOURCES = {"corpus_inputs", "corpus_lake", "corpus_compute", "corpus_claim"}
@@ -155,7 +155,7 @@ def _check_alone(
 
 
 def _selected_results(
-    context: dg.AssetExecutionContext, key: dg.AssetKey, verdicts: list[Verdict]
+    context: dg.AssetExecutionContext, key: dg.AssetKey, verdicts: list[CheckResult]
 ) -> _Results:
     selected = {check.name for check in context.selected_asset_check_keys}
     return (check_result(key, verdict) for verdict in verdicts if verdict.check.name in selected)

@@ -7,11 +7,11 @@ from typing import Any
 import dagster as dg
 
 from corpus_assets.config import Config, Source
+from corpus_assets.inputs.files import Inputs
 from corpus_assets.orchestration.backfills import JOB_PREFIX, PARTITION_TAG, REQUEST_TAG, next_runs
 from corpus_assets.orchestration.reporting import asset_key
-from corpus_assets.pipeline.downloads import ask_servers
-from corpus_assets.pipeline.planning import Run, stages_of
-from corpus_assets.storage.inputs import Inputs
+from corpus_assets.pipeline.build.downloads import ask_servers
+from corpus_assets.pipeline.plan.runs import Run, stages_of
 
 _SENSOR_SECONDS = 5
 Job = Any  # Dagster does not export the type of a job that is not resolved yet

@@ -10,15 +10,15 @@ import dagster as dg
 from pydantic import BaseModel
 
 from corpus_assets.config import Config
+from corpus_assets.inputs.files import Inputs
+from corpus_assets.lake.catalog import Catalog
+from corpus_assets.lake.lake import Lake
 from corpus_assets.orchestration.home import home_lock, runs_at_once
-from corpus_assets.pipeline.housekeeping import clean_up
-from corpus_assets.pipeline.planning import Run, plan_runs
-from corpus_assets.pipeline.staleness import upstream_of
-from corpus_assets.pipeline.status import statuses_of
-from corpus_assets.storage.catalog import Catalog
-from corpus_assets.storage.inputs import Inputs
-from corpus_assets.storage.lake import Lake
-from corpus_assets.storage.manifest import Address
+from corpus_assets.pipeline.build.cleanup import clean_up
+from corpus_assets.pipeline.plan.runs import Run, plan_runs
+from corpus_assets.pipeline.plan.staleness import upstream_of
+from corpus_assets.pipeline.plan.status import statuses_of
+from corpus_assets.spec.partitions import Address
 
 REQUEST_TAG, PARTITION_TAG = "corpus/request", "dagster/partition"
 JOB_PREFIX = "build_"

@@ -13,7 +13,7 @@ from typing import Any
 import dagster as dg
 import sqlalchemy
 
-from corpus_assets.storage.disk import write_durably
+from corpus_assets.util.disk import write_durably
 
 _MOST_OPEN = 16
 _BUSY_SECONDS = 30

@@ -13,15 +13,15 @@ from uuid import uuid4
 import dagster as dg
 
 from corpus_assets.config import Config
-from corpus_assets.orchestration.claims import abandoned_claims, claim
+from corpus_assets.inputs.files import Inputs
+from corpus_assets.inputs.listing import Listing
+from corpus_assets.lake.lake import Lake
 from corpus_assets.orchestration.connections import keeping_connections
 from corpus_assets.orchestration.home import dagster_home, home_lock
 from corpus_assets.orchestration.metadata import materialization_metadata
 from corpus_assets.orchestration.partitions import reload_if_changed
 from corpus_assets.orchestration.reporting import asset_key
-from corpus_assets.storage.inputs import Inputs
-from corpus_assets.storage.lake import Lake
-from corpus_assets.storage.listing import Listing
+from corpus_assets.orchestration.run_locks import abandoned_run_locks, run_lock
 
 _SENSOR_SECONDS = 30
 _EVENTS_PER_TICK = 200
@@ -51,7 +51,7 @@ def unreported(config: Config, instance: dg.DagsterInstance) -> Iterator[dg.Asse
 
 
 def fail_killed_runs(instance: dg.DagsterInstance) -> None:
-    for path in abandoned_claims(Path(instance.root_directory)):
+    for path in abandoned_run_locks(Path(instance.root_directory)):
         run = instance.get_run_by_id(path.name)
         if run and not run.is_finished:
             instance.report_run_failed(run, "Its process was killed, or ended without a word.")
@@ -68,7 +68,7 @@ def open_instance(config: Config) -> Iterator[dg.DagsterInstance]:
                 dg.DagsterInstance.local_temp(str(home), overrides={"compute_logs": _NO_CAPTURE})
             )
             stack.enter_context(keeping_connections(instance))
-            with claim(home, str(uuid4())):  # so that a kill in here brings us back
+            with run_lock(home, str(uuid4())):  # so that a kill in here brings us back
                 for event in unreported(config, instance):
                     instance.report_runless_asset_event(event)
                 fail_killed_runs(instance)

@@ -6,8 +6,8 @@ from pathlib import Path
 from filelock import FileLock
 
 from corpus_assets.config import Config
-from corpus_assets.orchestration.claims import abandoned_claims
-from corpus_assets.storage.disk import replace_durably
+from corpus_assets.orchestration.run_locks import abandoned_run_locks
+from corpus_assets.util.disk import replace_durably
 
 _SETTINGS = """\
 # Written by `corpus`, and yours to change.
@@ -51,6 +51,6 @@ def home_lock(home: Path) -> FileLock:
 
 def needs_repair(home: Path) -> bool:
     """Whether a run was killed or the history is gone. Asking Dagster would take seconds."""
-    return bool(abandoned_claims(home)) or not all(
+    return bool(abandoned_run_locks(home)) or not all(
         (home / "history" / name).exists() for name in ("runs.db", "runs/index.db")
     )

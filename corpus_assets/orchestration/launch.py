@@ -16,20 +16,20 @@ import dagster as dg
 
 from corpus_assets.config import Config
 from corpus_assets.errors import DataError
+from corpus_assets.inputs.files import Inputs
+from corpus_assets.lake.catalog import Pace
 from corpus_assets.orchestration.assets import op_name, source_assets
-from corpus_assets.orchestration.claims import claim
 from corpus_assets.orchestration.history import open_instance
 from corpus_assets.orchestration.home import dagster_home, runs_at_once
 from corpus_assets.orchestration.reporting import asset_key
 from corpus_assets.orchestration.resources import Launch, resources_for
-from corpus_assets.pipeline.cluster import Cluster
-from corpus_assets.pipeline.downloads import Prefetcher
-from corpus_assets.pipeline.outcomes import Observer
-from corpus_assets.pipeline.planning import Run
-from corpus_assets.pipeline.staleness import upstream_of
-from corpus_assets.storage.catalog import Pace
-from corpus_assets.storage.inputs import Inputs
-from corpus_assets.storage.manifest import Address
+from corpus_assets.orchestration.run_locks import run_lock
+from corpus_assets.pipeline.build.cluster import Cluster
+from corpus_assets.pipeline.build.downloads import Prefetcher
+from corpus_assets.pipeline.build.outcomes import Observer
+from corpus_assets.pipeline.plan.runs import Run
+from corpus_assets.pipeline.plan.staleness import upstream_of
+from corpus_assets.spec.partitions import Address
 
 _QUIET = {"log_level": "CRITICAL"}
 _NEARLY_FULL_BYTES = 4 << 20
@@ -108,7 +108,7 @@ def _execute(
 ) -> dg.ExecuteInProcessResult:
     source, run_id = run.listing.source.name, str(uuid4())
     forced = {op_name(source, name): {"config": {"force": True}} for name in run.forced}
-    with claim(Path(instance.root_directory), run_id):
+    with run_lock(Path(instance.root_directory), run_id):
         return job.execute_in_process(
             run_config={"ops": forced, "loggers": {"console": {"config": _QUIET}}},
             instance=instance,

@@ -7,15 +7,15 @@ from typing import Any
 import dagster as dg
 
 from corpus_assets.config import Source
+from corpus_assets.inputs.files import Inputs
 from corpus_assets.inspection.pictures import pictures_of
-from corpus_assets.inspection.rows import glimpse
+from corpus_assets.inspection.rows import preview_of
+from corpus_assets.lake.lake import Lake
+from corpus_assets.lake.manifest import Manifest
 from corpus_assets.orchestration.reporting import asset_key
-from corpus_assets.origins import Packed
-from corpus_assets.pipeline.outcomes import Outcome
-from corpus_assets.storage.inputs import Inputs
-from corpus_assets.storage.lake import Lake
-from corpus_assets.storage.manifest import Manifest
-from corpus_assets.tables import RAW, Table
+from corpus_assets.pipeline.build.outcomes import Outcome
+from corpus_assets.spec.methods import Packed
+from corpus_assets.spec.tables import RAW, Table
 
 Metadata = dict[str, Any]
 _ONE_LINE = str.maketrans(" \n", "\u00a0↵")  # or the UI would wrap a cell after every word
@@ -70,7 +70,7 @@ def materialization_metadata(
 ) -> Metadata:
     """Dagster plots each number across partitions."""
     counts, table = manifest.counts, source.tables.get(manifest.table)
-    rows, diagram = glimpse(inputs, lake, source, manifest)
+    rows, diagram = preview_of(inputs, lake, source, manifest)
     metadata: Metadata = {"dagster/partition_row_count": counts.rows, "bytes": manifest.bytes}
     if table is None:
         metadata["files"] = len(manifest.inputs)

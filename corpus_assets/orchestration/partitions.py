@@ -14,11 +14,11 @@ from pathlib import Path
 import dagster as dg
 
 from corpus_assets.config import Config
+from corpus_assets.inputs.files import Inputs
+from corpus_assets.inputs.listing import Listing
+from corpus_assets.lake.lake import Lake
 from corpus_assets.orchestration.home import UI_URL
-from corpus_assets.pipeline.orphans import full_listing
-from corpus_assets.storage.inputs import Inputs
-from corpus_assets.storage.lake import Lake
-from corpus_assets.storage.listing import Listing
+from corpus_assets.pipeline.plan.orphans import full_listing
 
 _RELOAD = """mutation ($name: String!) {
   reloadRepositoryLocation(repositoryLocationName: $name) { __typename }

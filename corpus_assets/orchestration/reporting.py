@@ -5,10 +5,10 @@ from threading import Lock
 
 import dagster as dg
 
-from corpus_assets.pipeline.checks import Verdict
-from corpus_assets.pipeline.outcomes import Outcome
-from corpus_assets.spelling import printable
-from corpus_assets.storage.manifest import Address
+from corpus_assets.pipeline.build.outcomes import Outcome
+from corpus_assets.pipeline.checks.builtin import CheckResult
+from corpus_assets.spec.partitions import Address
+from corpus_assets.util.messages import printable
 
 _SECONDS_BETWEEN_LOGS = 30
 
@@ -17,7 +17,7 @@ def asset_key(source: str, table: str) -> dg.AssetKey:
     return dg.AssetKey([source, table])
 
 
-def check_result(key: dg.AssetKey, verdict: Verdict) -> dg.AssetCheckResult:
+def check_result(key: dg.AssetKey, verdict: CheckResult) -> dg.AssetCheckResult:
     severity = dg.AssetCheckSeverity.ERROR if verdict.check.blocking else dg.AssetCheckSeverity.WARN
     return dg.AssetCheckResult(
         asset_key=key,

@@ -8,15 +8,15 @@ from pathlib import Path
 import dagster as dg
 
 from corpus_assets.config import Config
-from corpus_assets.orchestration.claims import claim
+from corpus_assets.inputs.files import Inputs
+from corpus_assets.lake.catalog import Catalog, Pace
+from corpus_assets.lake.lake import Lake
 from corpus_assets.orchestration.reporting import LogObserver
-from corpus_assets.pipeline.builder import Builder
-from corpus_assets.pipeline.cluster import Cluster, Idling
-from corpus_assets.pipeline.outcomes import Observer
-from corpus_assets.storage.catalog import Catalog, Pace
-from corpus_assets.storage.inputs import Inputs
-from corpus_assets.storage.lake import Lake
-from corpus_assets.workers import Workers, available_cores
+from corpus_assets.orchestration.run_locks import run_lock
+from corpus_assets.pipeline.build.builder import Builder
+from corpus_assets.pipeline.build.cluster import Cluster, Idling
+from corpus_assets.pipeline.build.outcomes import Observer
+from corpus_assets.util.workers import Workers, available_cores
 
 
 @dataclass(frozen=True)
@@ -82,5 +82,5 @@ def _corpus_claim(context: dg.InitResourceContext) -> Iterator[None]:
     if context.instance is None or context.instance.is_ephemeral or context.run is None:
         yield
         return
-    with claim(Path(context.instance.root_directory), context.run.run_id):
+    with run_lock(Path(context.instance.root_directory), context.run.run_id):
         yield

@@ -5,9 +5,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from corpus_assets.arrays import Array, booleans, numbers_of
-from corpus_assets.origins import UPSTREAM_ROW, Derived, FromTable, Place
-from corpus_assets.tables import PARTITION_COLUMNS, Column, Table, required
+from corpus_assets.spec.batches import UPSTREAM_ROW, BatchContext, Derived
+from corpus_assets.spec.columns import PARTITION_COLUMNS, Column, required
+from corpus_assets.spec.methods import FromTable
+from corpus_assets.spec.tables import Table
+from corpus_assets.util.arrays import Array, booleans, numbers_of
 
 TEXT = 1  # the place of the text among the columns, since `features` can rename it
 MARK = required(
@@ -39,11 +41,11 @@ def from_documents(documents: Table, **origin: Any) -> FromTable:
     )
 
 
-def marked_rows(place: Place) -> Array:
+def marked_rows(place: BatchContext) -> Array:
     return numbers_of(place.marks[UPSTREAM_ROW].combine_chunks()) - place.first_row
 
 
-def unmarked(documents: pa.RecordBatch, place: Place) -> Derived:
+def unmarked(documents: pa.RecordBatch, place: BatchContext) -> Derived:
     if not len(place.marks):
         return Derived(pa.table(documents))
     is_kept = np.ones(len(documents), np.bool_)

@@ -6,16 +6,19 @@ from functools import partial
 
 import pyarrow as pa
 
-from corpus_assets.looks import Doubling, Looks
-from corpus_assets.origins import Boundaries, FromFiles, HtmlPolicy, Parsed
-from corpus_assets.streams import Stream
-from corpus_assets.tables import Column, Kind, Table, required
-from corpus_assets.text.boundaries import BETWEEN_OBJECTS, between_samples
+from corpus_assets.spec.batches import Parsed
+from corpus_assets.spec.columns import Column, required
+from corpus_assets.spec.display import Display, Doubling
+from corpus_assets.spec.kinds import Kind
+from corpus_assets.spec.methods import Boundaries, FromFiles, HtmlPolicy
+from corpus_assets.spec.tables import Table
 from corpus_assets.text.cleaning.tables import clean_tables
 from corpus_assets.text.dedup.tables import dedup_tables
 from corpus_assets.text.options import DocumentOptions, JsonlOptions, TextOptions
-from corpus_assets.text.tokens import tokens_table
-from corpus_assets.text.word_tables import word_tables
+from corpus_assets.text.readers.boundaries import BETWEEN_OBJECTS, between_samples
+from corpus_assets.text.tokens.tables import tokens_table
+from corpus_assets.text.words.tables import word_tables
+from corpus_assets.util.streams import Stream
 
 # Perhaps after a comment line or a code fence.
 _OBJECT_WITH_A_KEY = re.compile(rb'(?:\xef\xbb\xbf)?(?:[#/`].*\n)?\s*(?:\[\s*)?\{\s*"[^"\n]*"\s*:')
@@ -23,13 +26,13 @@ _Reader = Callable[[Stream], Iterator[Callable[[], Parsed]]]
 
 
 def _read_text(options: TextOptions, stream: Stream) -> Iterator[Callable[[], Parsed]]:
-    from corpus_assets.text.plain import read_text
+    from corpus_assets.text.readers.plain import read_text
 
     return read_text(options, stream)
 
 
 def _read_jsonl(options: JsonlOptions, stream: Stream) -> Iterator[Callable[[], Parsed]]:
-    from corpus_assets.text.jsonl import read_jsonl
+    from corpus_assets.text.readers.jsonl import read_jsonl
 
     return read_jsonl(options, stream)
 
@@ -45,7 +48,7 @@ def _tables(
     lengths = Doubling("lengths", "Document lengths, in bytes", text.name)
     documents = Table(
         name="documents",
-        looks=Looks((lengths,) if text.type == pa.string() else ()),
+        display=Display((lengths,) if text.type == pa.string() else ()),
         size_ratio=1.15,
         description="One row per sample: a line, a paragraph, a file or a JSON object.",
         version=1,

@@ -6,10 +6,10 @@ from typing import Annotated, Literal, Self
 import pyarrow as pa
 from pydantic import Field, field_validator, model_validator
 
-from corpus_assets.options import ReadingOptions, Section, Text
-from corpus_assets.spelling import unknown
+from corpus_assets.spec.options import ReadingOptions, Section, Text
 from corpus_assets.text.cleaning.languages import language_code, stop_words
 from corpus_assets.text.cleaning.options import CleanOptions
+from corpus_assets.util.messages import unknown
 
 FEATURE_TYPES = {
     name: pa.type_for_alias(name)

@@ -2,21 +2,21 @@
 
 import logging
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from corpus_assets.errors import ConfigError, needing_extra
-from corpus_assets.training.batches import Batch
-from corpus_assets.training.dealing import Deal
-from corpus_assets.training.epochs import epoch_rows
-from corpus_assets.training.feed import PADDING_KEY, Feed, Summary
-from corpus_assets.training.opening import Request
-from corpus_assets.training.reading import Reader
-from corpus_assets.training.selection import Tail, whole_number
-from corpus_assets.training.state import State
+from corpus_assets.training.plan.epochs import epoch_rows
+from corpus_assets.training.plan.selection import Tail
+from corpus_assets.training.plan.sharding import Sharding
+from corpus_assets.training.plan.state import LoaderState
+from corpus_assets.training.read.batches import Batch
+from corpus_assets.training.read.feed import PADDING_KEY, Feed, Summary
+from corpus_assets.training.read.progress import EpochProgress
+from corpus_assets.training.read.reader import Reader
+from corpus_assets.training.read.request import LoaderRequest
 
 if TYPE_CHECKING:
-    from corpus_assets.training.torch_dataset import TorchDataset
+    from corpus_assets.training.adapters.torch_dataset import TorchDataset
 
 _LOG = logging.getLogger(__name__)
 
@@ -28,19 +28,23 @@ class Loader:
     """
 
     def __init__(
-        self, request: Request, reader: Reader, start: State, deal: Deal, rank: int, tail: Tail
+        self,
+        request: LoaderRequest,
+        reader: Reader,
+        start: LoaderState,
+        sharding: Sharding,
+        rank: int,
+        tail: Tail,
     ) -> None:
-        self._request = request
-        self._feed = Feed(
-            reader, epoch_rows(reader.tables, start), start, deal, rank, tail, request.encodings
-        )
-        self._taken, self._is_resuming = 0, bool(start.history)
+        rows = epoch_rows(reader.tables, start)
+        feed = Feed(reader, rows, start, sharding, rank, tail, request.encodings)
+        self._progress = EpochProgress(request, feed)
         self._torch: TorchDataset | None = None
         if rank == 0:
             _announce(self._feed)
 
     def __repr__(self) -> str:
-        names = ", ".join(self._request.selection.tables)
+        names = ", ".join(self._feed.start.selection.tables)
         return f"<Loader of {names}: epoch {self.epoch}, {len(self):,} batches>"
 
     def __len__(self) -> int:
@@ -48,7 +52,11 @@ class Loader:
         return len(self._feed)
 
     def __iter__(self) -> Iterator[Batch]:
-        return self._iterate(lanes=1, lane=0, skipped=0)
+        return self._progress.iterate(lanes=1, lane=0, skipped=0)
+
+    @property
+    def _feed(self) -> Feed:
+        return self._progress.feed
 
     @property
     def epoch(self) -> int:
@@ -60,9 +68,7 @@ class Loader:
 
     def set_epoch(self, epoch: int) -> None:
         """Naming the epoch that a loaded state is in does not undo the resume."""
-        epoch = whole_number("epoch", epoch)
-        if epoch != self.epoch or not self._is_resuming:
-            self._start_at(self._feed.start.model_copy(update={"epoch": epoch, "history": ()}))
+        self._progress.set_epoch(epoch)
 
     def state_dict(self) -> dict[str, Any]:
         """JSON. Save it when all ranks have taken the same number of batches."""
@@ -71,50 +77,19 @@ class Loader:
                 "A DataLoader's workers took the batches, so the loader has not counted them. "
                 "Save `dataset.loader_state(batches, num_workers)`."
             )
-        return self._feed.state_after(self._taken, lanes=1).model_dump(mode="json")
+        return self._feed.state_after(self._progress.taken, lanes=1).model_dump(mode="json")
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Go on in the state's epoch and partitions, with any number of ranks or batch size."""
-        self._move_to(*self._request.reopen(state))
+        self._progress.load(state)
 
     def to_torch(self) -> "TorchDataset":
         """An IterableDataset, for `DataLoader(dataset, batch_size=None)`."""
         with needing_extra("torch"):
-            from corpus_assets.training.torch_dataset import TorchDataset
+            from corpus_assets.training.adapters.torch_dataset import TorchDataset
         if self._torch is None:
-            self._torch = TorchDataset(self)
+            self._torch = TorchDataset(self._progress)
         return self._torch
-
-    def _start_at(self, start: State) -> None:
-        if start.packed_pins == self._feed.start.packed_pins:
-            self._move_to(self._feed.reader, start)
-        else:
-            self.load_state_dict(start.model_dump())
-
-    def _move_to(self, reader: Reader, start: State) -> None:
-        rows = epoch_rows(reader.tables, start)
-        self._feed = replace(self._feed, reader=reader, rows=rows, start=start)
-        self._taken, self._is_resuming = 0, bool(start.history)
-        if self._torch is not None:
-            self._torch._tell_workers()
-
-    def _forget_resume(self) -> None:
-        if self._feed.start.history:
-            start = self._feed.start.model_copy(update={"history": ()})
-            self._feed, self._is_resuming = replace(self._feed, start=start), False
-
-    def _iterate(self, lanes: int, lane: int, skipped: int) -> Iterator[Batch]:
-        if not self._is_resuming:
-            self._forget_resume()
-        self._feed = feed = replace(self._feed)  # a new object marks this iteration
-        self._taken, self._is_resuming = skipped, False
-
-        def counted() -> Iterator[Batch]:
-            for batch in feed.batches(lanes, lane, skipped):
-                self._taken += self._feed is feed  # unless a later iteration has taken over
-                yield batch
-
-        return counted()
 
 
 def _announce(feed: Feed) -> None:

@@ -8,10 +8,10 @@ import chess.pgn
 import numpy as np
 import pyarrow as pa
 
-from corpus_assets.chess.blocks import Block
-from corpus_assets.chess.games import parse_games
-from corpus_assets.chess.positions import positions_of
-from corpus_assets.chess.positions_table import COLUMNS
+from corpus_assets.chess.pgn.blocks import PgnBlock
+from corpus_assets.chess.pgn.games import parse_games
+from corpus_assets.chess.tables.positions import positions_of
+from corpus_assets.chess.tables.positions_table import COLUMNS
 from corpus_assets.kernels.records import padded
 
 _RESULTS = {"1-0": 1, "0-1": -1, "1/2-1/2": 0, "1/2": 0}
@@ -27,7 +27,7 @@ _TEXT_COLUMNS = {
 
 
 def parse(pgn):
-    return parse_games(Block(padded(pgn.encode() if isinstance(pgn, str) else pgn)))
+    return parse_games(PgnBlock(padded(pgn.encode() if isinstance(pgn, str) else pgn)))
 
 
 def only_game(pgn):

@@ -7,7 +7,7 @@ from itertools import islice
 import pytest
 
 from corpus_assets import ConfigError, Corpus
-from corpus_assets.chess import openings
+from corpus_assets.chess.tables import openings
 from corpus_assets.sample.generate import sample_files
 from corpus_assets_tests.chess.reference import only_game
 from corpus_assets_tests.faults.crashes import shrink

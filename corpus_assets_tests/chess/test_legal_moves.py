@@ -5,10 +5,10 @@ import numba
 import numpy as np
 import pytest
 
-from corpus_assets.chess.bitboards import CASTLES
-from corpus_assets.chess.board import BOARD, play
-from corpus_assets.chess.fen import set_start
-from corpus_assets.chess.legal import MOST_MOVES, legal_moves
+from corpus_assets.chess.rules.bitboards import CASTLES
+from corpus_assets.chess.rules.board import BOARD_DTYPE, play
+from corpus_assets.chess.rules.fen import set_start
+from corpus_assets.chess.rules.legal import MOST_MOVES, legal_moves
 from corpus_assets.kernels.records import padded
 
 
@@ -44,5 +44,5 @@ def perft(fen, length, is_chess960, boards, moves):
     ],
 )
 def test_perft(fen, depth, leaves):
-    room = np.zeros(depth, BOARD), np.zeros((depth, MOST_MOVES), np.int32)
+    room = np.zeros(depth, BOARD_DTYPE), np.zeros((depth, MOST_MOVES), np.int32)
     assert perft(padded(fen.encode()), len(fen), "HF" in fen, *room) == leaves

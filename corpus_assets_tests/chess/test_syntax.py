@@ -4,10 +4,10 @@ import random
 
 import pytest
 
-from corpus_assets.chess.blocks import cut_blocks
-from corpus_assets.chess.games import parse_games
+from corpus_assets.chess.pgn.blocks import cut_blocks
+from corpus_assets.chess.pgn.games import parse_games
 from corpus_assets.sample.generate import sample_files
-from corpus_assets.streams import Stream
+from corpus_assets.util.streams import Stream
 from corpus_assets_tests.chess.reference import kernel_positions, only_game, parse, uci
 from corpus_assets_tests.project import ILLEGAL, game
 

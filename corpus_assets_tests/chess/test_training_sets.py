@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from corpus_assets import Corpus, decode_move
-from corpus_assets.streams import decode_loosely
+from corpus_assets.util.streams import decode_loosely
 from corpus_assets_tests.chess import published
 from corpus_assets_tests.chess.random_games import as_pgn, random_game, tokens_of
 from corpus_assets_tests.chess.reference import reference_games
@@ -131,8 +131,8 @@ def test_keys_and_macros(built):
         (chess.polyglot.zobrist_hash(b), m.uci(), b.board_fen()) for b, m in built.positions()
     ]
     assert built.corpus.sql(f"{query} from s.positions").fetchall() == expected
-    spelt = [(" ".join(map(chess.Move.uci, one.mainline_moves())),) for one in built.games]
-    assert built.corpus.sql("select uci_moves(moves) from s.games").fetchall() == spelt
+    readable = [(" ".join(map(chess.Move.uci, one.mainline_moves())),) for one in built.games]
+    assert built.corpus.sql("select uci_moves(moves) from s.games").fetchall() == readable
 
 
 def test_whole_games(built):

@@ -6,7 +6,7 @@ import tomllib
 import pytest
 
 from corpus_assets.config import load_config
-from corpus_assets.storage.inputs import Inputs
+from corpus_assets.inputs.files import Inputs
 from corpus_assets_tests.chess.test_evaluated_games import GAME
 from corpus_assets_tests.project import game
 

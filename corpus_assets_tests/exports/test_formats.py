@@ -16,7 +16,7 @@ from huggingface_hub import DatasetCard
 
 from corpus_assets import Corpus
 from corpus_assets.exports import formats, huggingface, megatron
-from corpus_assets.training import scanning
+from corpus_assets.training.read import scan
 from corpus_assets_tests.project import ILLEGAL, game, games
 from corpus_assets_tests.web.pages import byte_tokenizer, page, write_pages
 
@@ -33,7 +33,7 @@ TEXTS = [page(0), "", "short é", page(1, 30), "line\u2028break\n"]
 
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
-    monkeypatch.setattr(scanning, "_BATCH_BYTES", 3000)
+    monkeypatch.setattr(scan, "_BATCH_BYTES", 3000)
 
 
 @pytest.fixture

@@ -10,10 +10,10 @@ from dataclasses import replace
 
 import dagster as dg
 
-from corpus_assets.chess import blocks
+from corpus_assets.chess.pgn import blocks
 from corpus_assets.cli.main import main
-from corpus_assets.kinds import KINDS
-from corpus_assets.origins import FromFiles
+from corpus_assets.config.kinds import KINDS
+from corpus_assets.spec.methods import FromFiles
 from corpus_assets_tests.project import ILLEGAL, game
 
 CONFIG = """

@@ -9,7 +9,7 @@ import time
 import duckdb
 import pytest
 
-from corpus_assets.storage.manifest import Address, PartitionId
+from corpus_assets.spec.partitions import Address, PartitionId
 from corpus_assets_tests.faults.crashes import (
     build_until,
     contents,

@@ -8,9 +8,9 @@ import zipfile
 
 import pytest
 
-from corpus_assets.pipeline import from_files
-from corpus_assets.pipeline.job import Job
-from corpus_assets.pipeline.journal import Journal
+from corpus_assets.pipeline.build import from_files
+from corpus_assets.pipeline.build.job import Job
+from corpus_assets.pipeline.build.journal import Journal
 from corpus_assets_tests.faults.crashes import shrink
 from corpus_assets_tests.project import ILLEGAL, game
 

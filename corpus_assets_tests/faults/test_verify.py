@@ -115,9 +115,9 @@ def test_what_is_made_from_a_deleted_input_stays_up_to_date(project):
     (project.folder / "in/a").unlink()
     project.write("in/c", "egg egg egg egg\n")
     assert project.corpus("build").code == 0
-    spelt = """select word from (select shard, unnest(word_ids) as word_id from s.word_sequences)
+    readable = """select word from (select shard, unnest(word_ids) as word_id from s.word_sequences)
                join s.vocabulary using (word_id) where shard = 'a' order by word"""
-    assert project.column(spelt) == ["apple", "apple", "pear"]
+    assert project.column(readable) == ["apple", "apple", "pear"]
     assert project.corpus("build", "s", "--partition", "b", "--prune").code == 2
     assert project.corpus("build", "--prune").code == 0
     assert project.column("select word from s.vocabulary") == ["egg", "dog", "cat", "<unk>"]

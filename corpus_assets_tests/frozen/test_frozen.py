@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from corpus_assets.storage.manifest import FORMAT_VERSION
+from corpus_assets.lake.manifest import FORMAT_VERSION
 
 
 @pytest.fixture(params=range(1, FORMAT_VERSION + 1))

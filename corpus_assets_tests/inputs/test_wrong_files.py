@@ -5,9 +5,9 @@ import itertools
 
 import pytest
 
+from corpus_assets.config.kinds import KINDS
 from corpus_assets.errors import DataError
-from corpus_assets.kinds import KINDS
-from corpus_assets.streams import Stream
+from corpus_assets.util.streams import Stream
 from corpus_assets_tests.inputs.clean import HALVES, TABLE
 from corpus_assets_tests.project import game, read_all
 

@@ -9,8 +9,8 @@ from uuid import uuid4
 
 import pytest
 
-from corpus_assets.storage import s3
-from corpus_assets.storage.remote import hosts
+from corpus_assets.inputs.remote import hosts
+from corpus_assets.util import s3
 from corpus_assets_tests.operations.server import Site
 from corpus_assets_tests.orchestration.test_web_server import eventually
 

@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 import zstandard
 
-from corpus_assets.kinds import KINDS
-from corpus_assets.storage.cutting import Cut, text_of
-from corpus_assets.workers import Workers
+from corpus_assets.config.kinds import KINDS
+from corpus_assets.inputs.cutting import Cut, text_of
+from corpus_assets.util.workers import Workers
 from corpus_assets_tests.faults.test_resume import RECORDS
 from corpus_assets_tests.operations.server import pzstd
 from corpus_assets_tests.project import ILLEGAL, game, games, read_stream

@@ -8,7 +8,7 @@ import sys
 import pytest
 from distributed import Client
 
-from corpus_assets.pipeline import cluster as cluster_module
+from corpus_assets.pipeline.build import cluster as cluster_module
 from corpus_assets_tests.faults.crashes import start
 from corpus_assets_tests.operations.conftest import free_ports
 from corpus_assets_tests.orchestration.test_web_server import eventually

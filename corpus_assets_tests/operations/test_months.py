@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from corpus_assets import Corpus
-from corpus_assets.pipeline.journal import Journal
+from corpus_assets.pipeline.build.journal import Journal
 from corpus_assets_tests.project import ILLEGAL, games
 
 

@@ -10,9 +10,9 @@ import duckdb
 import pytest
 
 from corpus_assets import Corpus
-from corpus_assets.storage import leases, places
-from corpus_assets.storage.s3 import S3Path
-from corpus_assets.storage.s3_for_duckdb import PartsOnS3
+from corpus_assets.lake import leases, paths
+from corpus_assets.lake.s3_for_duckdb import PartsOnS3
+from corpus_assets.util.s3 import S3Path
 from corpus_assets_tests.faults.crashes import start
 from corpus_assets_tests.project import ILLEGAL, games
 from corpus_assets_tests.web.pages import byte_tokenizer, page, write_pages
@@ -107,10 +107,10 @@ def test_a_commit_does_not_overwrite_one_that_slipped_past_its_lease(project, bu
     project.write("in/a", games(3))
     declare(project, bucket, tables=["games"])
     project.rebuilt()
-    manifest, move_in = bucket / "_manifests/s/games/a.json", places.move_in
+    manifest, move_in = bucket / "_manifests/s/games/a.json", paths.move_in
     theirs = manifest.read_bytes() + b"\n"
     monkeypatch.setattr(
-        places, "move_in", lambda m: (move_in(m), m and manifest.write_bytes(theirs))
+        paths, "move_in", lambda m: (move_in(m), m and manifest.write_bytes(theirs))
     )
     project.write("in/a", games(4))
     assert "PreconditionFailed" in project.failure()

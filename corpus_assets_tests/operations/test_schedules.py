@@ -13,7 +13,7 @@ from corpus_assets.config import load_config
 from corpus_assets.orchestration import backfills
 from corpus_assets.orchestration.home import dagster_home
 from corpus_assets.orchestration.project import build_definitions
-from corpus_assets.storage.manifest import Address, PartitionId
+from corpus_assets.spec.partitions import Address, PartitionId
 from corpus_assets_tests.orchestration.test_web_server import eventually, serving
 from corpus_assets_tests.project import ILLEGAL, games
 from corpus_assets_tests.web.pages import declare_all

@@ -7,12 +7,12 @@ from functools import partial
 
 import pytest
 
-from corpus_assets.chess import blocks
-from corpus_assets.chess.pgn_kind import GAMES, PGN
-from corpus_assets.kinds import KINDS
-from corpus_assets.pipeline.outcomes import Notes
+from corpus_assets.chess.pgn import blocks
+from corpus_assets.chess.tables.pgn_kind import GAMES, PGN
+from corpus_assets.config.kinds import KINDS
+from corpus_assets.pipeline.build.outcomes import Notes
+from corpus_assets_tests.inputs.test_unpacking import pzstd
 from corpus_assets_tests.project import ILLEGAL, POSITIONS, game, games
-from corpus_assets_tests.storage.test_unpacking import pzstd
 
 
 def test_parts_are_the_same_for_any_jobs_and_blocks(project, monkeypatch):

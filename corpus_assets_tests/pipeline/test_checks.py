@@ -2,13 +2,13 @@ from dataclasses import replace
 
 import pytest
 
-from corpus_assets.chess.pgn_kind import GAMES, PGN
+from corpus_assets.chess.tables.pgn_kind import GAMES, PGN
 from corpus_assets.config import load_config
-from corpus_assets.kinds import KINDS
-from corpus_assets.origins import Derived
-from corpus_assets.pipeline.checks import Subject, run_checks
-from corpus_assets.storage.inputs import Inputs
-from corpus_assets.workers import Workers
+from corpus_assets.config.kinds import KINDS
+from corpus_assets.inputs.files import Inputs
+from corpus_assets.pipeline.checks.builtin import CheckContext, run_checks
+from corpus_assets.spec.batches import Derived
+from corpus_assets.util.workers import Workers
 from corpus_assets_tests.pipeline.damage import NOTICED_BY, drop_row, flip_byte
 from corpus_assets_tests.project import ILLEGAL, POSITIONS, games
 
@@ -24,7 +24,9 @@ def failed_checks(project, table):
     source, (manifest,) = load_config().source("s"), project.lake.manifests("s", table)
     folders = project.lake.folders(manifest.address)
     places = Inputs.of(load_config()), project.listing(), project.lake
-    verdicts = run_checks(Subject(*places, source.tables[table], manifest, folders, Workers(1)))
+    verdicts = run_checks(
+        CheckContext(*places, source.tables[table], manifest, folders, Workers(1))
+    )
     return {verdict.check.name for verdict in verdicts if verdict.blocks}
 
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import pytest
 
-from corpus_assets.chess.pgn_kind import GAMES, PGN
-from corpus_assets.kinds import KINDS
-from corpus_assets.storage.inputs import Inputs
+from corpus_assets.chess.tables.pgn_kind import GAMES, PGN
+from corpus_assets.config.kinds import KINDS
+from corpus_assets.inputs.files import Inputs
 from corpus_assets_tests.project import POSITIONS, game, games
 
 

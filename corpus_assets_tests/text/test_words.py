@@ -5,7 +5,7 @@ from collections import Counter
 import pyarrow as pa
 import pytest
 
-from corpus_assets.text.words import count_words, index_words, word_sequences
+from corpus_assets.text.words.splitting import count_words, index_words, word_sequences
 
 SPACES = [chr(code) for code in range(0x110000) if chr(code).isspace()]
 

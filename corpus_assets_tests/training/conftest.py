@@ -3,7 +3,7 @@ import json
 import pytest
 
 from corpus_assets import Corpus
-from corpus_assets.training import epochs
+from corpus_assets.training.plan import epochs
 from corpus_assets_tests.faults.crashes import shrink
 
 # Rows by month and shard. Some partitions are empty, and most have several parts.

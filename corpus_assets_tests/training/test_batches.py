@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 from corpus_assets import ConfigError, Corpus
-from corpus_assets.training.batches import as_batch
+from corpus_assets.training.read.batches import as_batch
 from corpus_assets_tests.inputs.clean import HALVES
 from corpus_assets_tests.project import game
 

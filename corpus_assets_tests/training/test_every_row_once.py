@@ -9,10 +9,10 @@ from itertools import islice
 import numpy as np
 import pytest
 
-from corpus_assets.training.dealing import Deal, Rows
-from corpus_assets.training.interleaving import Interleaving
-from corpus_assets.training.orders import Cycle, RoundRobin, Shuffled, Stored
-from corpus_assets.training.pieces import Pieces
+from corpus_assets.training.plan.interleaving import Interleaving
+from corpus_assets.training.plan.orders import Cycle, RoundRobin, Shuffled, Stored
+from corpus_assets.training.plan.row_ranges import RowRanges
+from corpus_assets.training.plan.sharding import Rows, Sharding
 from corpus_assets_tests.training.conftest import all_texts, texts
 
 ORDERS = ["stored", "round_robin", "shuffle"]
@@ -86,20 +86,20 @@ def test_the_same_ranks_resume_in_the_same_order(corpus, table, order):
 def numbered(order, skipped=0):
     """Each row as 100 * row group + place in it, with no file read."""
     rows = []
-    for pieces, picks in order.chunks(skipped):
-        held = [100 * group + start + n for group, start, length in pieces for n in range(length)]
+    for ranges, picks in order.chunks(skipped):
+        held = [100 * group + start + n for group, start, length in ranges for n in range(length)]
         rows += held if picks is None else [held[pick] for pick in picks]
     return rows
 
 
 def random_order(rng):
     sizes = np.array([rng.choice([0, 1, 2, 9, 40]) for _ in range(rng.randint(1, 6))])
-    pieces, window = Pieces.whole(np.arange(len(sizes)), sizes), rng.randint(1, 30)
-    partitions = [Pieces.whole(np.array([group]), sizes) for group in range(len(sizes))]
+    ranges, window = RowRanges.whole(np.arange(len(sizes)), sizes), rng.randint(1, 30)
+    partitions = [RowRanges.whole(np.array([group]), sizes) for group in range(len(sizes))]
     orders = [
-        Stored(pieces),
-        Shuffled(pieces, "seed", window),
-        RoundRobin(0, len(pieces), partitions, window),
+        Stored(ranges),
+        Shuffled(ranges, "seed", window),
+        RoundRobin(0, len(ranges), partitions, window),
     ]
     order = rng.choice(orders)
     assert sorted(numbered(order)) == numbered(orders[0])
@@ -117,14 +117,16 @@ def test_plans_with_workers_and_many_resumes():
         rows = Rows(orders, [rng.choice([1, 1, 0.3, 7]) for _ in orders])
         left = [len(order) for order in orders]
         for _ in range(4):
-            deal = Deal(rng.randint(1, 5), rng.randint(1, 9), rng.randint(1, 3))
-            steps = rng.randint(0, -(-len(rows) // (deal.world_size * deal.batch_size)))
+            sharding = Sharding(rng.randint(1, 5), rng.randint(1, 9), rng.randint(1, 3))
+            steps = rng.randint(0, -(-len(rows) // (sharding.world_size * sharding.batch_size)))
             before, taken = rows, [Counter() for _ in orders]
-            rows = deal.left_of(before, steps)
-            assert len(rows) == max(len(before) - steps * deal.world_size * deal.batch_size, 0)
-            for rank, lane in np.ndindex(deal.world_size, deal.lanes):
-                share = deal.lane(before, rank, lane)
-                count = min(deal.batches_of(lane, steps) * deal.batch_size, len(share))
+            rows = sharding.left_of(before, steps)
+            assert len(rows) == max(
+                len(before) - steps * sharding.world_size * sharding.batch_size, 0
+            )
+            for rank, lane in np.ndindex(sharding.world_size, sharding.lanes):
+                share = sharding.lane(before, rank, lane)
+                count = min(sharding.batches_of(lane, steps) * sharding.batch_size, len(share))
                 for table, delivered in enumerate(share.interleaving.counts(count).tolist()):
                     every = numbered(share.orders[table])
                     assert numbered(share.orders[table], delivered) == every[delivered:]

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from corpus_assets import Corpus
-from corpus_assets.training.chance import Chance
-from corpus_assets.training.row_groups import RowGroups
+from corpus_assets.training.plan.stable_random import StableRandom
+from corpus_assets.training.read.row_groups import RowGroups
 from corpus_assets_tests.training.conftest import SIZES, all_texts, texts, texts_of
 
 NL, EN = all_texts("nl"), all_texts("en")
@@ -65,7 +65,7 @@ def test_a_state_saved_by_an_earlier_release_means_the_same_rows(corpus):
         "nl 2023-01 0 49",
         "en 2023-01 1 264",
     ]
-    assert Chance("seed").permutation(100_000)[:3].tolist() == [43746, 31676, 19538]
+    assert StableRandom("seed").permutation(100_000)[:3].tolist() == [43746, 31676, 19538]
 
 
 def test_equal_weights_alternate(corpus):
@@ -137,7 +137,7 @@ def test_a_batch_holds_thousands_of_games(real_data, project):
 
 @pytest.mark.parametrize("count", [65_536, 65_537, 300_000])
 def test_a_permutation_is_complete_and_has_no_pattern(count):
-    order = Chance(count).permutation(count).astype(np.int64)
+    order = StableRandom(count).permutation(count).astype(np.int64)
     assert np.array_equal(np.sort(order), np.arange(count))
     for gap in (1, 2, 64, 4096):
         for bins in (order * 32 // count, order % 32):

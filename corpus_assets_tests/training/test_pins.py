@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 from corpus_assets import ConfigError, Corpus, DataError
-from corpus_assets.storage import parts
-from corpus_assets.storage.catalog import Catalog
-from corpus_assets.training.state import pack_pins
+from corpus_assets.lake import parts
+from corpus_assets.lake.catalog import Catalog
+from corpus_assets.training.plan.state import pack_pins
 from corpus_assets_tests.project import game
 from corpus_assets_tests.training.conftest import CONFIG, all_texts, texts, texts_of, write_shard
 

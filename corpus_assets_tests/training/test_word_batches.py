@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from corpus_assets import ConfigError, Corpus, DataError
-from corpus_assets.training import word_batches
+from corpus_assets.training.adapters import word_batches
 
 STREAMS = ["input1", "input2", "label1", "label2", "word1", "word2"]
 

@@ -9,7 +9,7 @@ import pytest
 from corpus_assets import Corpus
 from corpus_assets.config import load_config
 from corpus_assets.errors import ConfigError
-from corpus_assets.pipeline import grouping
+from corpus_assets.pipeline.build import duplicate_groups
 from corpus_assets_tests.faults.crashes import shrink
 from corpus_assets_tests.web.pages import declare_all, page, write_pages
 
@@ -47,7 +47,7 @@ def signatures(project):
 
 def test_planted_copies_are_found_across_shards_and_distant_pairs_stay(project, monkeypatch):
     shrink(monkeypatch, rows=150)
-    monkeypatch.setattr(grouping, "_PAIRS_AT_ONCE", 37)
+    monkeypatch.setattr(duplicate_groups, "_PAIRS_AT_ONCE", 37)
     rng = random.Random(0)
     originals = [random_words(rng, 200) for _ in range(500)]
     a, b, c = ([" ".join(changed(rng, words, n)) for words in originals] for n in (0, 2, 28))

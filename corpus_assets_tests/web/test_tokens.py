@@ -9,7 +9,7 @@ import pytest
 
 from corpus_assets import Corpus
 from corpus_assets.errors import ConfigError, DataError
-from corpus_assets.pipeline import packing
+from corpus_assets.pipeline.build import token_packing
 from corpus_assets_tests.faults.crashes import shrink
 from corpus_assets_tests.faults.test_resume import crash_after
 from corpus_assets_tests.web.pages import byte_tokenizer, declare_all, page, write_pages
@@ -51,7 +51,7 @@ def texts_of_all_lengths():
 @pytest.mark.parametrize("length", [1, 7, 1000, 100_000])
 def test_packing_runs_on_through_the_parts_of_each_split(project, monkeypatch, length):
     shrink(monkeypatch, rows=11)
-    monkeypatch.setattr(packing, "_TOKENS_PER_GROUP", 50)
+    monkeypatch.setattr(token_packing, "_TOKENS_PER_GROUP", 50)
     declare(project, texts_of_all_lengths(), source={"holdout": {"test": 0.2}}, seq_length=length)
     project.rebuilt(jobs=2)
     for split in ("train", "test"):
@@ -90,13 +90,13 @@ def test_ids_have_the_smallest_type_that_fits(project, tokenizer, eos, kind, las
 
 def test_the_count_check_misses_no_token_and_no_document(project, monkeypatch):
     declare(project, ["abcdefghij", "k"])
-    sequences = packing._sequences
+    sequences = token_packing._sequences
     for loses, found in [("ids", "2 documents and 12 tokens"), ("starts", "1 documents and 13")]:
 
         def lossy(tokens, length, loses=loses):
             return sequences(tokens._replace(**{loses: getattr(tokens, loses)[:-1]}), length)
 
-        monkeypatch.setattr(packing, "_sequences", lossy)
+        monkeypatch.setattr(token_packing, "_sequences", lossy)
         assert f"2 documents gave 13 tokens, but the files hold {found}" in project.failure()
 
 

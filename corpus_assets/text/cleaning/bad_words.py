@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from corpus_assets.arrays import Array, string_buffers
 from corpus_assets.kernels.characters import (
     ALPHANUMERIC,
     UNSPACED,
@@ -27,6 +26,7 @@ from corpus_assets.kernels.counting import SLOT, raise_to, slots_for, value_of
 from corpus_assets.kernels.jit import inlined, kernel
 from corpus_assets.kernels.lexing import SPACE, at
 from corpus_assets.text.cleaning.verdicts import Verdicts
+from corpus_assets.util.arrays import Array, string_buffers
 
 _BEGINS_ONE, _IS_LISTED = 1, 2
 

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from corpus_assets.arrays import Array, Record
 from corpus_assets.kernels.characters import (
     DIGIT,
     LINE_BREAK,
@@ -30,6 +29,7 @@ from corpus_assets.text.cleaning.options import C4Options
 from corpus_assets.text.cleaning.phrases import Phrases, has_phrase
 from corpus_assets.text.cleaning.sentences import count_sentences, measure_words
 from corpus_assets.text.cleaning.verdicts import KEPT, Rewriting, Verdicts, limits_of, rewritten
+from corpus_assets.util.arrays import Array, Record
 
 _REASONS = ("c4_lorem_ipsum", "c4_curly_bracket", "c4_too_few_sentences")
 _LOREM_IPSUM, _CURLY_BRACKET, _TOO_FEW_SENTENCES = range(len(_REASONS))

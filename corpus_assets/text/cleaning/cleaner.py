@@ -9,10 +9,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from corpus_assets.arrays import as_arrow, booleans, numbers_of
 from corpus_assets.errors import ConfigError, DataError
-from corpus_assets.origins import UPSTREAM_ROW, Derived, Place
-from corpus_assets.streams import lines_of
+from corpus_assets.spec.batches import UPSTREAM_ROW, BatchContext, Derived
 from corpus_assets.text.cleaning.addresses import BlockedUrls, masked
 from corpus_assets.text.cleaning.bad_words import BadWords
 from corpus_assets.text.cleaning.c4 import C4
@@ -23,6 +21,8 @@ from corpus_assets.text.cleaning.mc4_nl import Mc4Nl
 from corpus_assets.text.cleaning.options import CleanOptions
 from corpus_assets.text.cleaning.verdicts import KEPT, Verdicts
 from corpus_assets.text.documents import TEXT, unmarked
+from corpus_assets.util.arrays import as_arrow, booleans, numbers_of
+from corpus_assets.util.streams import lines_of
 
 _OfTexts = Callable[[pa.Array], Verdicts]
 _Step = Callable[[pa.RecordBatch], Verdicts]
@@ -84,7 +84,9 @@ def _call_filter(name: str, function: Callable[..., Any], documents: pa.RecordBa
     return Verdicts.dropping(~numbers_of(keeps), f"filter_{name.rpartition(':')[2]}")
 
 
-def dropped_documents(documents: pa.RecordBatch, steps: Sequence[_Step], place: Place) -> Derived:
+def dropped_documents(
+    documents: pa.RecordBatch, steps: Sequence[_Step], place: BatchContext
+) -> Derived:
     reasons, rows, left = np.empty(len(documents), object), np.arange(len(documents)), documents
     for step in steps:
         if not len(rows):
@@ -102,7 +104,9 @@ def dropped_documents(documents: pa.RecordBatch, steps: Sequence[_Step], place: 
     return Derived(dropped, len(rows), Counter(f"dropped/{reason}" for reason in named))
 
 
-def clean_documents(options: CleanOptions, documents: pa.RecordBatch, place: Place) -> Derived:
+def clean_documents(
+    options: CleanOptions, documents: pa.RecordBatch, place: BatchContext
+) -> Derived:
     kept = unmarked(documents, place)
     texts = kept.rows.column(TEXT).combine_chunks()
     for rule in _rewriters(options):

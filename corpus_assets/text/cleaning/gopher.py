@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from corpus_assets.arrays import Array, Record, allocate, string_buffers
 from corpus_assets.kernels.characters import (
     ALPHANUMERIC,
     LETTER,
@@ -31,6 +30,7 @@ from corpus_assets.text.cleaning.repetition import (
     top_gram_characters,
 )
 from corpus_assets.text.cleaning.verdicts import KEPT, Verdicts, limits_of
+from corpus_assets.util.arrays import Array, Record, allocate, string_buffers
 
 # A reason is the name of the limit that was passed.
 _LIMITS = list(GopherOptions.model_fields)
@@ -59,11 +59,11 @@ class Gopher(NamedTuple):
     def of(
         cls, options: GopherOptions, stop_words: Sequence[str], language: str | None
     ) -> "Gopher":
-        spelt = np.zeros((len(stop_words), max(map(len, stop_words), default=0) + 1), np.int64)
-        for row, word in zip(spelt, stop_words, strict=True):
+        readable = np.zeros((len(stop_words), max(map(len, stop_words), default=0) + 1), np.int64)
+        for row, word in zip(readable, stop_words, strict=True):
             row[: len(word)] = code_points(lower_case(word))
         grams = [float(getattr(options, name)) for name in _LIMITS[_DROPPED_BY.max_top_2_gram :]]
-        return cls(limits_of(options), np.array(grams), spelt, language in (None, "en"))
+        return cls(limits_of(options), np.array(grams), readable, language in (None, "en"))
 
     def judge(self, texts: pa.Array) -> Verdicts:
         characters, codes = room_for_longest(texts), np.empty(len(texts), np.int8)

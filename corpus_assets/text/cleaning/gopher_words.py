@@ -6,7 +6,6 @@ mark is a word. That drops ordinary articles in other languages, so those split 
 
 import numpy as np
 
-from corpus_assets.arrays import Array
 from corpus_assets.kernels.characters import (
     ALPHANUMERIC,
     DIGIT,
@@ -21,6 +20,7 @@ from corpus_assets.kernels.characters import (
 from corpus_assets.kernels.jit import inlined, outlined, unsigned
 from corpus_assets.kernels.lexing import COLON, COMMA, DOT, MINUS, SLASH, at
 from corpus_assets.text.cleaning.sentences import is_abbreviation, is_run_on
+from corpus_assets.util.arrays import Array
 
 # `classes` are those of all its characters together.
 WORD = np.dtype([("key", np.int64), ("classes", np.int64), ("start", np.int32), ("end", np.int32)])

@@ -9,12 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
-from corpus_assets.arrays import Array, string_buffers
 from corpus_assets.errors import ConfigError
 from corpus_assets.kernels.jit import inlined, kernel, unsigned
 from corpus_assets.kernels.lexing import append, at
-from corpus_assets.spelling import unknown
 from corpus_assets.text.cleaning.verdicts import Verdicts
+from corpus_assets.util.arrays import Array, string_buffers
+from corpus_assets.util.messages import unknown
 
 _UNKNOWN = -1
 

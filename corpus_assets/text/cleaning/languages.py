@@ -2,8 +2,8 @@
 
 import re
 
-from corpus_assets.spelling import listed
 from corpus_assets.text.cleaning.options import CleanOptions
+from corpus_assets.util.messages import listed
 
 # The English ones are Gopher's. The others are as common, and hardly occur in English.
 _STOP_WORDS = {

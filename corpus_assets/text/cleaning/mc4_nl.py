@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from corpus_assets.arrays import Array, Record
 from corpus_assets.kernels.characters import (
     CLOSER,
     LINE_BREAK,
@@ -24,6 +23,7 @@ from corpus_assets.text.cleaning.options import Mc4NlOptions
 from corpus_assets.text.cleaning.phrases import Phrases, has_phrase
 from corpus_assets.text.cleaning.sentences import measure_words, sentence_end
 from corpus_assets.text.cleaning.verdicts import KEPT, Rewriting, Verdicts, limits_of, rewritten
+from corpus_assets.util.arrays import Array, Record
 
 _REASONS = ("mc4_nl_too_few_sentences", "mc4_nl_too_short", "mc4_nl_too_long")
 _TOO_FEW_SENTENCES, _TOO_SHORT, _TOO_LONG = range(len(_REASONS))

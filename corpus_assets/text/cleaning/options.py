@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from corpus_assets.options import Section, Text
+from corpus_assets.spec.options import Section, Text
 
 Rule = Literal["c4", "mc4_nl", "gopher"]
 _Count = Annotated[int, Field(ge=0, lt=1 << 62)]

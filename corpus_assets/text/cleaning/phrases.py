@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from corpus_assets.arrays import Array, offsets_of
 from corpus_assets.kernels.characters import code_points, lower_case, lower_of
 from corpus_assets.kernels.jit import outlined, unsigned
 from corpus_assets.kernels.lexing import at
+from corpus_assets.util.arrays import Array, offsets_of
 
 # A phrase is compared only where the low bits of three characters are those of some ending.
 _BITS_EACH = 5

@@ -1,10 +1,10 @@
 """How much of a text repeats itself: lines, paragraphs and runs of words."""
 
-from corpus_assets.arrays import Array
 from corpus_assets.kernels.characters import LINE_BREAK, code_at, find_any, mixed, trimmed
 from corpus_assets.kernels.counting import count_once_more, emptied
 from corpus_assets.kernels.jit import inlined, outlined, unsigned
 from corpus_assets.kernels.lexing import NEWLINE, RETURN, at
+from corpus_assets.util.arrays import Array
 
 
 @inlined

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from corpus_assets.arrays import Array
 from corpus_assets.kernels.characters import (
     ALPHANUMERIC,
     CLOSER,
@@ -19,6 +18,7 @@ from corpus_assets.kernels.characters import (
 )
 from corpus_assets.kernels.jit import choose, inlined, outlined
 from corpus_assets.kernels.lexing import DOT, FIRST_NON_ASCII, SPACE, at
+from corpus_assets.util.arrays import Array
 
 _ABBREVIATIONS = """
 mr mrs ms dr prof st mt jr sr gen gov rep rev sen inc ltd corp co bros vs

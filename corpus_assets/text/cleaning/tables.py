@@ -9,9 +9,11 @@ from typing import Any
 
 import pyarrow as pa
 
-from corpus_assets.looks import Categories, Looks
-from corpus_assets.origins import Derived, Place, Setup, Supplied
-from corpus_assets.tables import Table, required
+from corpus_assets.spec.batches import BatchContext, Derived
+from corpus_assets.spec.columns import required
+from corpus_assets.spec.display import Categories, Display
+from corpus_assets.spec.methods import Preparation, SideFile
+from corpus_assets.spec.tables import Table
 from corpus_assets.text.cleaning.languages import language_code, stop_words
 from corpus_assets.text.cleaning.options import CleanOptions
 from corpus_assets.text.documents import MARK, document_columns, from_documents
@@ -23,13 +25,13 @@ def _judges(options: CleanOptions, language: str | None, supplied: Mapping[str, 
     return judges(options, language, supplied)
 
 
-def _dropped(documents: pa.RecordBatch, steps: Any, place: Place) -> Derived:
+def _dropped(documents: pa.RecordBatch, steps: Any, place: BatchContext) -> Derived:
     from corpus_assets.text.cleaning.cleaner import dropped_documents
 
     return dropped_documents(documents, steps, place)
 
 
-def _clean(options: CleanOptions, documents: pa.RecordBatch, place: Place) -> Derived:
+def _clean(options: CleanOptions, documents: pa.RecordBatch, place: BatchContext) -> Derived:
     from corpus_assets.text.cleaning.cleaner import clean_documents
 
     return clean_documents(options, documents, place)
@@ -39,12 +41,12 @@ def clean_tables(options: CleanOptions, language: str | None, documents: Table) 
     code, columns = language_code(language, options), document_columns(documents)
     limits = options.model_dump(include=set[str](options.rules))
     supplied = (
-        *map(Supplied, [*options.bad_words, *options.blocked_urls]),
-        *(Supplied(name, "function") for name in options.filters),
+        *map(SideFile, [*options.bad_words, *options.blocked_urls]),
+        *(SideFile(name, "function") for name in options.filters),
     )
     dropped = Table(
         name="dropped_documents",
-        looks=Looks((Categories("reason", "What each rule dropped"),)),
+        display=Display((Categories("reason", "What each rule dropped"),)),
         size_ratio=0.25,
         description="One row per document that a rule dropped, as it was before cleaning.",
         version=1,
@@ -56,7 +58,9 @@ def clean_tables(options: CleanOptions, language: str | None, documents: Table) 
             "language_sample": options.language_sample_bytes if options.check_language else None,
         },
         origin=from_documents(
-            documents, transform=_dropped, setup=Setup(supplied, partial(_judges, options, code))
+            documents,
+            transform=_dropped,
+            setup=Preparation(supplied, partial(_judges, options, code)),
         ),
         columns=(
             *columns,
@@ -67,7 +71,7 @@ def clean_tables(options: CleanOptions, language: str | None, documents: Table) 
     rewriting = {rule: values for rule, values in limits.items() if rule != "gopher"}
     clean = Table(
         name="clean_documents",
-        looks=documents.looks,
+        display=documents.display,
         size_ratio=0.7,
         description="One row per kept document, with the `doc_id` that it had before cleaning.",
         version=1,

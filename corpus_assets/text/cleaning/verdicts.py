@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from corpus_assets.arrays import Array, Record, allocate, string_buffers, strings
 from corpus_assets.kernels.characters import character_table, room_for_longest
-from corpus_assets.options import Section
+from corpus_assets.spec.options import Section
+from corpus_assets.util.arrays import Array, Record, allocate, string_buffers, strings
 
 KEPT = -1
 

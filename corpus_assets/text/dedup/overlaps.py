@@ -4,14 +4,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpus_assets.arrays import Array, allocate, numbers_of, read_only, string_buffers
 from corpus_assets.errors import DataError
 from corpus_assets.kernels.counting import SLOT, raise_to, slots_for, value_of
 from corpus_assets.kernels.jit import inlined, kernel, unsigned
 from corpus_assets.kernels.lexing import append, at
-from corpus_assets.tables import ROW_KEY, list_of
+from corpus_assets.spec.columns import ROW_KEY, list_of
 from corpus_assets.text.dedup.shingles import Texts, hash_words, shingle
 from corpus_assets.text.documents import TEXT
+from corpus_assets.util.arrays import Array, allocate, numbers_of, read_only, string_buffers
 
 _BITS_PER_SLOT = 8
 

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from corpus_assets.arrays import Array, string_buffers
 from corpus_assets.kernels.characters import (
     ALPHANUMERIC,
     character_table,
@@ -15,6 +14,7 @@ from corpus_assets.kernels.characters import (
 )
 from corpus_assets.kernels.jit import choose, inlined, outlined, unsigned
 from corpus_assets.kernels.lexing import at
+from corpus_assets.util.arrays import Array, string_buffers
 
 
 class Texts(NamedTuple):

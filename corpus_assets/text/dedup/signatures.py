@@ -6,13 +6,13 @@ import numpy as np
 import pyarrow as pa
 import xxhash
 
-from corpus_assets.arrays import Array, allocate, as_arrow, string_buffers
 from corpus_assets.kernels.jit import inlined, kernel, unsigned
-from corpus_assets.origins import Derived
-from corpus_assets.tables import ROW_KEY
+from corpus_assets.spec.batches import Derived
+from corpus_assets.spec.columns import ROW_KEY
 from corpus_assets.text.dedup.overlaps import Benchmarks
 from corpus_assets.text.dedup.shingles import Texts, hash_words, shingle
 from corpus_assets.text.options import DedupOptions
+from corpus_assets.util.arrays import Array, allocate, as_arrow, string_buffers
 
 _SPREAD = 0x9E3779B1
 

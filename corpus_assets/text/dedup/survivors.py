@@ -5,10 +5,10 @@ import math
 import numpy as np
 import pyarrow as pa
 
-from corpus_assets.arrays import Array, numbers_of, read_only
 from corpus_assets.kernels.characters import mixed
 from corpus_assets.kernels.jit import kernel
 from corpus_assets.text.options import DedupOptions
+from corpus_assets.util.arrays import Array, numbers_of, read_only
 
 
 def bucket_keys(options: DedupOptions, signatures: pa.RecordBatch) -> dict[str, Array]:

@@ -7,19 +7,11 @@ from typing import Any
 
 import pyarrow as pa
 
-from corpus_assets.arrays import Array, as_arrow
-from corpus_assets.looks import Categories, Looks
-from corpus_assets.origins import (
-    Combined,
-    Database,
-    Derived,
-    FromAll,
-    FromTable,
-    Grouped,
-    Lookup,
-    Place,
-)
-from corpus_assets.tables import PROVENANCE, ROW_KEY, Column, Table, list_of, required, schema_of
+from corpus_assets.spec.batches import BatchContext, Combined, Database, Derived
+from corpus_assets.spec.columns import PROVENANCE, ROW_KEY, Column, list_of, required, schema_of
+from corpus_assets.spec.display import Categories, Display
+from corpus_assets.spec.methods import FromAll, FromTable, Grouped, Lookup
+from corpus_assets.spec.tables import Table
 from corpus_assets.text.documents import (
     MARK,
     ROWS_PER_GROUP,
@@ -30,8 +22,9 @@ from corpus_assets.text.documents import (
     unmarked,
 )
 from corpus_assets.text.options import DedupOptions
+from corpus_assets.util.arrays import Array, as_arrow
 
-_BY_REASON = Looks((Categories("reason", "Why documents were removed"),))
+_BY_REASON = Display((Categories("reason", "Why documents were removed"),))
 _DOCUMENT = required("document", ROW_KEY, "The document's key.", "DICTIONARY")
 _VERDICT = (
     required(
@@ -90,7 +83,7 @@ def _long_enough(size: int, database: Database, files: Mapping[str, bytes]) -> C
     return Combined(counts["all"], rows, counts["short"], [warning] if counts["short"] else [])
 
 
-def _duplicates(documents: pa.RecordBatch, place: Place) -> Derived:
+def _duplicates(documents: pa.RecordBatch, place: BatchContext) -> Derived:
     rows = pa.table(documents.take(as_arrow(marked_rows(place))))
     if not len(rows):
         return Derived(rows, len(documents))
@@ -154,7 +147,7 @@ def dedup_tables(options: DedupOptions, documents: Table) -> list[Table]:
     signatures = _signature_table(options, documents, benchmarks)
     groups = Table(
         name="duplicate_groups",
-        looks=_BY_REASON,
+        display=_BY_REASON,
         size_ratio=0.02,
         description="One row per document to remove, from all partitions.",
         version=1,
@@ -169,7 +162,7 @@ def dedup_tables(options: DedupOptions, documents: Table) -> list[Table]:
     )
     duplicates = Table(
         name="duplicates",
-        looks=_BY_REASON,
+        display=_BY_REASON,
         size_ratio=0.1,
         description="One row per document that was removed as a copy, or for `against`.",
         version=1,
@@ -178,7 +171,7 @@ def dedup_tables(options: DedupOptions, documents: Table) -> list[Table]:
     )
     unique = Table(
         name="unique_documents",
-        looks=documents.looks,
+        display=documents.display,
         size_ratio=0.9,
         description="One row per document that is left.",
         version=1,

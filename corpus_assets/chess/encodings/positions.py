@@ -1,0 +1,281 @@
+"""Rows of `positions` as a model takes them: boards, moves and masks of the legal ones."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from corpus_assets.chess.encodings.move_codes import (
+    ACTIONS_PER_SQUARE,
+    NO_NUMBER,
+    NUMBERINGS,
+    Numbering,
+    number_table,
+)
+from corpus_assets.chess.rules.bitboards import (
+    BACK_RANK,
+    BACK_RANKS,
+    BLACK,
+    EMPTY,
+    EVERYWHERE,
+    KING,
+    KNIGHT,
+    NO_SQUARE,
+    PAWN,
+    QUEEN,
+    WHITE,
+)
+from corpus_assets.chess.rules.board import (
+    king_square,
+    make_move,
+    marked,
+    new_board,
+    piece_at,
+    pieces_of,
+)
+from corpus_assets.chess.rules.formatting import (
+    LONGEST_FEN,
+    LONGEST_MOVE,
+    write_number,
+    write_position,
+    write_uci,
+)
+from corpus_assets.chess.rules.legal import MOST_MOVES, legal_moves
+from corpus_assets.kernels.jit import (
+    eight_bytes,
+    inlined,
+    kernel,
+    put_eight_bytes,
+    signed,
+    unsigned,
+)
+from corpus_assets.kernels.lexing import SPACE, append
+from corpus_assets.kernels.vectors import WINDOW, copy_window, stream_window, where_equal
+from corpus_assets.util.arrays import (
+    Array,
+    Record,
+    allocate,
+    is_present,
+    numbers_of,
+    read_only,
+    strings,
+)
+
+PLANES = 18
+_ZEROS = np.zeros(WINDOW, np.uint8)
+# Eight bits as eight bytes.
+_SPREAD = np.unpackbits(np.arange(256, dtype=np.uint8), bitorder="little").view(np.int64)
+
+
+class Positions(NamedTuple):
+    state: Array  # 64 bytes a row
+    white_to_move: Array
+    castling: Array
+    en_passant: Array
+    chess960: Array
+
+    @classmethod
+    def of(cls, columns: Mapping[str, pa.Array]) -> "Positions":
+        en_passant = columns["en_passant"]
+        fields = (
+            numbers_of(columns["state"]).view(np.int8),
+            numbers_of(columns["white_to_move"]),
+            numbers_of(columns["castling"]),
+            np.where(is_present(en_passant), numbers_of(en_passant) & 63, NO_SQUARE),
+            numbers_of(columns["chess960"]),
+        )
+        return cls(*map(read_only, fields))
+
+
+def from_the_movers_side(positions: Positions) -> Array:
+    boards = allocate(len(positions.state), np.int8)
+    _mirror_for_black(positions, boards)
+    return boards.reshape(-1, 8, 8)
+
+
+def planes(positions: Positions, is_for_mover: bool) -> Array:
+    out = allocate(PLANES * len(positions.state), np.uint8)
+    _fill_planes(positions, is_for_mover, new_board(), out)
+    return out.reshape(-1, PLANES, 8, 8)
+
+
+def fens(positions: Positions, halfmove_clocks: Array, fullmove_numbers: Array) -> pa.Array:
+    count = len(positions.chess960)
+    offsets, data = np.zeros(count + 1, np.int32), allocate(count * LONGEST_FEN, np.uint8)
+    counters = read_only(halfmove_clocks), read_only(fullmove_numbers)
+    _write_fens(positions, counters, new_board(), offsets, data)
+    return strings(offsets, data)
+
+
+def move_numbers(positions: Positions, actions: Array, numbering: Numbering) -> Array:
+    numbers = np.empty(len(actions), np.int16)
+    _renumber(positions, read_only(actions), number_table(numbering), new_board(), numbers)
+    return numbers
+
+
+def uci_moves(positions: Positions, actions: Array) -> pa.Array:
+    offsets, data = (
+        np.zeros(len(actions) + 1, np.int32),
+        np.empty(len(actions) * LONGEST_MOVE, np.uint8),
+    )
+    _write_moves(positions, read_only(actions), new_board(), offsets, data)
+    return strings(offsets, data)
+
+
+def legal_masks(positions: Positions, numbering: Numbering) -> Array:
+    (width, _), count = NUMBERINGS[numbering], len(positions.chess960)
+    masks, draft = (
+        allocate(count * width + WINDOW, np.uint8),
+        np.zeros(width + 2 * WINDOW, np.uint8),
+    )
+    moves = np.empty(MOST_MOVES, np.int32)
+    _mark_legal(positions, number_table(numbering), width, new_board(), moves, draft, masks)
+    return masks[: count * width].view(np.bool_).reshape(count, width)
+
+
+@inlined
+def _set_squares(board: Record, positions: Positions, row: int) -> None:
+    board.turn = turn = signed(positions.white_to_move[row])
+    board.chess960 = positions.chess960[row]
+    for square in range(64):
+        piece = positions.state[unsigned(64 * row + square)]
+        board.seen_by[unsigned(turn), square], board.seen_by[unsigned(turn ^ 1), square] = (
+            piece,
+            -piece,
+        )
+
+
+@inlined
+def _set_position(board: Record, positions: Positions, row: int) -> None:
+    """All but `seen_by`, which few need."""
+    board.turn = turn = signed(positions.white_to_move[row])
+    ours = theirs = 0
+    for piece in range(PAWN, KING + 1):
+        own, other = (
+            where_equal(positions.state, 64 * row, piece),
+            where_equal(positions.state, 64 * row, -piece),
+        )
+        board.pieces[piece], ours, theirs = own | other, ours | own, theirs | other
+    board.colors[unsigned(turn)], board.colors[unsigned(turn ^ 1)] = ours, theirs
+    castling = signed(positions.castling[row])
+    board.castling_rooks = castling & 0xFF | castling >> 8 << 56
+    board.skipped_square, board.chess960 = positions.en_passant[row], positions.chess960[row]
+
+
+@inlined
+def _move_of(board: Record, action: int) -> int:
+    origin, plane = action // ACTIONS_PER_SQUARE & 63, action % ACTIONS_PER_SQUARE
+    if plane >= 64:
+        target = origin + 16 * board.turn - 8 + (plane - 64) % 3 - 1
+        return make_move(origin, target & 63, KNIGHT + (plane - 64) // 3)
+    promotes = piece_at(board, origin) == PAWN and BACK_RANKS >> plane & 1
+    return make_move(origin, plane, QUEEN if promotes else EMPTY)
+
+
+@kernel
+def _mirror_for_black(positions: Positions, out: Array) -> None:
+    for row in range(len(positions.chess960)):
+        flip = 0 if positions.white_to_move[row] else 56
+        for rank in range(0, 64, 8):
+            put_eight_bytes(
+                out, 64 * row + (rank ^ flip), eight_bytes(positions.state, 64 * row + rank)
+            )
+
+
+@kernel
+def _fill_planes(positions: Positions, is_for_mover: bool, boards: Array, out: Array) -> None:
+    board = boards[0]
+    for row in range(len(positions.chess960)):
+        _set_position(board, positions, row)
+        first = board.turn if is_for_mover else WHITE
+        flip, start = 56 * (first == BLACK), 64 * PLANES * row
+        for side in range(2):
+            color = first ^ side
+            for piece in range(6):
+                _put_plane(
+                    pieces_of(board, color, PAWN + piece),
+                    flip,
+                    out,
+                    start + 64 * (6 * side + piece),
+                )
+            rooks, king = board.castling_rooks & BACK_RANK[color], king_square(board, color)
+            _put_plane(EVERYWHERE * (rooks >> king != 0), 0, out, start + 64 * (13 + 2 * side))
+            _put_plane(
+                EVERYWHERE * (rooks & ~(-1 << king) != 0), 0, out, start + 64 * (14 + 2 * side)
+            )
+        _put_plane(EVERYWHERE * board.turn, 0, out, start + 64 * 12)
+        skipped = board.skipped_square
+        _put_plane(signed(skipped != NO_SQUARE) << (skipped & 63), flip, out, start + 64 * 17)
+
+
+@inlined
+def _put_plane(squares: int, flip: int, out: Array, start: int) -> None:
+    for rank in range(0, 64, 8):
+        put_eight_bytes(out, start + (rank ^ flip), _SPREAD[unsigned(squares >> rank & 0xFF)])
+
+
+@kernel
+def _write_fens(
+    positions: Positions, counters: tuple[Array, Array], boards: Array, offsets: Array, data: Array
+) -> None:
+    board, size = boards[0], 0
+    for row in range(len(offsets) - 1):
+        _set_position(board, positions, row)
+        _set_squares(board, positions, row)
+        size = write_position(board, data, size)
+        for counter in counters:
+            size = write_number(signed(counter[row]), data, append(data, size, SPACE))
+        offsets[row + 1] = size
+
+
+@kernel
+def _renumber(
+    positions: Positions, actions: Array, table: Array, boards: Array, out: Array
+) -> None:
+    board = boards[0]
+    for row in range(len(actions)):
+        _set_squares(board, positions, row)
+        move = _move_of(board, signed(actions[row]))
+        out[row] = table[board.turn, marked(board, move)]
+
+
+@kernel
+def _write_moves(
+    positions: Positions, actions: Array, boards: Array, offsets: Array, data: Array
+) -> None:
+    board = boards[0]
+    for row in range(len(actions)):
+        _set_squares(board, positions, row)
+        offsets[row + 1] = write_uci(
+            _move_of(board, signed(actions[row])), data, signed(offsets[row])
+        )
+
+
+@kernel
+def _mark_legal(
+    positions: Positions,
+    table: Array,
+    width: int,
+    boards: Array,
+    moves: Array,
+    draft: Array,
+    masks: Array,
+) -> None:
+    """A row is marked in `draft`, after what is left of the row before, and sent on in windows."""
+    board, size, held = boards[0], 0, 0
+    for row in range(len(positions.chess960)):
+        _set_position(board, positions, row)
+        numbers = table[board.turn]
+        for index in range(legal_moves(board, moves)):
+            number = numbers[unsigned(moves[index] & 0xFFFF)]
+            if number != NO_NUMBER:
+                draft[unsigned(held + number)] = True
+        whole, held = (held + width) & -WINDOW, (held + width) % WINDOW
+        for start in range(0, whole, WINDOW):
+            stream_window(draft, start, masks, size + start)
+            copy_window(_ZEROS, 0, draft, start)
+        copy_window(draft, whole, draft, 0)
+        copy_window(_ZEROS, 0, draft, whole)
+        size += whole
+    copy_window(draft, 0, masks, size)

@@ -1,0 +1,1 @@
+"""This package parses PGN text into rows of `games`."""

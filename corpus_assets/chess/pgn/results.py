@@ -1,0 +1,52 @@
+"""Game results as people spell them: 1-0, 1:0, 0 - 1, 1/2, ½-½, 0.5-0.5, *."""
+
+from corpus_assets.chess.pgn.scan import NO_RESULT, UNDECIDED
+from corpus_assets.kernels.jit import outlined
+from corpus_assets.kernels.lexing import (
+    IS_ALPHANUMERIC,
+    IS_BLANK,
+    STAR,
+    at,
+    is_in,
+    literal,
+    skip,
+    starts_with,
+)
+from corpus_assets.util.arrays import Array
+
+_PLAIN = (literal("1-0"), 1), (literal("0-1"), -1)
+_NO_SCORE = -9
+# Each spelling with its worth in half points, longest first.
+_SCORES = tuple(
+    (literal(text), halves)
+    for text, halves in [("1/2", 1), ("0.5", 1), ("0,5", 1), ("½", 1), ("1", 2), ("0", 0)]
+)
+_WINDOWS_HALF, _WINDOWS_DASH = (0xBD, 1), (0x96, 1)
+_SCORES += ((_WINDOWS_HALF, 1),)
+_DASHES = (*map(literal, "-:\u2011\u2013\u2014\u2212"), _WINDOWS_DASH)
+
+
+@outlined
+def read_result(text: Array, start: int) -> tuple[int, int]:
+    """The result at a position and the position after it, or NO_RESULT."""
+    if at(text, start) == STAR:
+        return UNDECIDED, start + 1
+    for plain, result in _PLAIN:
+        if starts_with(text, start, plain) and not is_in(IS_ALPHANUMERIC, text, start + plain[1]):
+            return result, start + plain[1]
+    white, after_white = _read_score(text, start)
+    position = skip(IS_BLANK, text, after_white)
+    for dash in _DASHES:
+        if starts_with(text, position, dash):
+            black, end = _read_score(text, skip(IS_BLANK, text, position + dash[1]))
+            return (white - 1, end) if white + black == 2 else (NO_RESULT, start)
+    return (0, after_white) if white == 1 else (NO_RESULT, start)
+
+
+@outlined
+def _read_score(text: Array, start: int) -> tuple[int, int]:
+    for spelling, halves in _SCORES:
+        end = start + spelling[1]
+        if starts_with(text, start, spelling) and not is_in(IS_ALPHANUMERIC, text, end):
+            return halves, end
+    return _NO_SCORE, start

@@ -1,0 +1,93 @@
+"""What the scanner finds in a block of PGN text: games, tags and plies, as spans and numbers."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from corpus_assets.util.arrays import Array, allocate, null_marker
+
+NULL_8, NULL_16, NULL_32, NULL_64 = map(null_marker, (np.int8, np.int16, np.int32, np.int64))
+ODD_MOMENT = NULL_64 + 1  # a date or time that the kernel cannot read, and Python may
+
+# A result is 1, 0 or -1 for White, or one of these.
+UNDECIDED = 2
+NO_RESULT = 3
+
+# Why a game is not kept, or not yet.
+(
+    SOUND,
+    CUT_IN_TAG,
+    CUT_IN_COMMENT,
+    CUT_IN_VARIATION,
+    CUT_BEFORE_RESULT,
+    RESULT_CONFLICT,
+    UNSUPPORTED_VARIANT,
+    HANDED_BACK,
+) = range(8)
+
+GAME = np.dtype(
+    [
+        ("start", np.int64),
+        ("end", np.int64),
+        ("first_tag", np.int64),
+        ("end_tag", np.int64),
+        ("first_ply", np.int64),
+        ("end_ply", np.int64),
+        ("fault", np.int8),
+        ("movetext_result", np.int8),
+        ("has_clocks", np.bool_),
+        ("has_evals_cp", np.bool_),
+        ("has_evals_mate", np.bool_),
+        # Filled from the tags, after the scan.
+        ("chess960", np.bool_),
+        ("white_is_bot", np.bool_),
+        ("black_is_bot", np.bool_),
+        ("rated", np.int8),
+        ("result", np.int8),
+        ("speed", np.int8),
+        ("eco", np.int16),
+        ("white_elo", np.int16),
+        ("black_elo", np.int16),
+        ("played_at_ms", np.int64),
+    ],
+    align=True,
+)
+TAG = np.dtype(
+    [
+        ("key", np.int64),  # a hash of the name
+        ("name_start", np.int32),
+        ("name_end", np.int32),
+        ("start", np.int32),  # of the value
+        ("end", np.int32),
+        ("repeats", np.int32),  # earlier tags of this game with the same name
+        ("is_plain", np.bool_),  # ASCII with nothing to unescape or escape
+        ("stays_in_tags", np.bool_),  # filled after the scan: no text column holds it
+    ],
+    align=True,
+)
+PLY = np.dtype(
+    [
+        ("start", np.int32),
+        ("end", np.int32),
+        ("description", np.int32),  # of the move, as `notation` packs it
+        ("clock_ms", np.int32),
+        ("eval_cp", np.int32),
+        ("eval_mate", np.int16),
+    ],
+    align=True,
+)
+
+
+class Refusal(NamedTuple):
+    reason: str
+    detail: str
+
+
+class Scan(NamedTuple):
+    games: Array
+    tags: Array
+    plies: Array
+
+    @classmethod
+    def with_room_for(cls, plies: int) -> "Scan":
+        return cls(allocate(plies // 16, GAME), allocate(plies // 2, TAG), allocate(plies, PLY))

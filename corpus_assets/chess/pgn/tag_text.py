@@ -1,0 +1,96 @@
+"""Copying a tag's value out as UTF-8, plain or as a member of a JSON object."""
+
+import numpy as np
+
+from corpus_assets.kernels.jit import (
+    inlined,
+    outlined,
+    signed,
+)
+from corpus_assets.kernels.lexing import (
+    BACKSLASH,
+    COLON,
+    FIRST_NON_ASCII,
+    HASH,
+    QUOTE,
+    SPACE,
+    ZERO,
+    append,
+    at,
+    copy_span,
+)
+from corpus_assets.kernels.unicode import is_utf8
+from corpus_assets.util.arrays import Array, Record
+
+# One byte of PGN becomes at most this many in the output: a control character, as \u0001.
+MOST_GROWTH = 6
+
+
+def _spellings(texts: list[str]) -> Array:
+    """Each text as UTF-8, in a row that ends in zeros."""
+    return np.array([list(text.encode().ljust(8, b"\0")) for text in texts], np.uint8)
+
+
+# Windows-1252 leaves five bytes undefined. Those keep their Latin-1 meaning, as in browsers.
+_FROM_WINDOWS = _spellings([bytes([b]).decode("cp1252", "ignore") or chr(b) for b in range(256)])
+_JSON_ESCAPES = _spellings([f"\\u{byte:04x}" for byte in range(SPACE)])
+
+
+@inlined
+def copy_value(text: Array, tag: Record, out: Array, size: int, as_json: bool) -> int:
+    """Append a value to out[:size] and return the new size."""
+    if tag.is_plain:
+        return copy_span(text, signed(tag.start), signed(tag.end), out, size)
+    return _copy_odd_value(text, signed(tag.start), signed(tag.end), out, size, as_json)
+
+
+@inlined
+def copy_json_member(text: Array, tag: Record, out: Array, size: int) -> int:
+    """Append "Name":"value". The second tag of one name is called Name#2, and so on."""
+    size = append(out, size, QUOTE)
+    size = copy_span(text, tag.name_start + 0, tag.name_end + 0, out, size)
+    if tag.repeats:
+        size = _append_number(out, append(out, size, HASH), tag.repeats + 1)
+    size = append(out, append(out, append(out, size, QUOTE), COLON), QUOTE)
+    return append(out, copy_value(text, tag, out, size, True), QUOTE)
+
+
+@outlined
+def _append_number(out: Array, size: int, number: int) -> int:
+    weight = 1
+    while 10 * weight <= number:
+        weight *= 10
+    while weight:
+        size = append(out, size, ZERO + number // weight % 10)
+        weight //= 10
+    return size
+
+
+@outlined
+def _append_spelling(out: Array, size: int, spellings: Array, byte: int) -> int:
+    index = 0
+    while spellings[byte, index]:
+        size = append(out, size, spellings[byte, index])
+        index += 1
+    return size
+
+
+@outlined
+def _copy_odd_value(text: Array, start: int, end: int, out: Array, size: int, as_json: bool) -> int:
+    is_valid = is_utf8(text, start, end)
+    position = start
+    while position < end:
+        byte = at(text, position)
+        position += 1
+        if byte == BACKSLASH and position < end and at(text, position) in (QUOTE, BACKSLASH):
+            byte = at(text, position)
+            position += 1
+        if byte >= FIRST_NON_ASCII and not is_valid:
+            size = _append_spelling(out, size, _FROM_WINDOWS, byte)
+        elif as_json and byte < SPACE:
+            size = _append_spelling(out, size, _JSON_ESCAPES, byte)
+        elif as_json and byte in (QUOTE, BACKSLASH):
+            size = append(out, append(out, size, BACKSLASH), byte)
+        else:
+            size = append(out, size, byte)
+    return size

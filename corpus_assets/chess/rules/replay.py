@@ -1,0 +1,51 @@
+"""Rows of `games` as kernels replay them."""
+
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from corpus_assets.chess.rules.bitboards import EMPTY, QUEEN
+from corpus_assets.chess.rules.board import move_parts, piece_at
+from corpus_assets.chess.rules.fen import set_start
+from corpus_assets.errors import DataError
+from corpus_assets.kernels.jit import inlined, signed
+from corpus_assets.util.arrays import Array, Record, numbers_of, read_only, string_buffers
+
+ALL_REPLAYED = -1  # or else a kernel returns the first game that makes no sense
+
+
+class Games(NamedTuple):
+    moves: Array
+    offsets: Array  # of each game's moves, from 0
+    fen_offsets: Array
+    fen_text: Array
+    chess960: Array
+
+    @classmethod
+    def of(cls, games: pa.RecordBatch) -> "Games":
+        offsets = numbers_of(games["moves"].offsets)
+        return cls(
+            read_only(numbers_of(games["moves"].flatten())),
+            read_only(offsets - offsets[0]),
+            *string_buffers(games["start_fen"]),
+            read_only(numbers_of(games["chess960"])),
+        )
+
+
+def check_replayed(outcome: int) -> None:
+    if outcome != ALL_REPLAYED:
+        raise DataError("a game in `games` cannot be replayed. Run `corpus verify`.")
+
+
+@inlined
+def start_game(board: Record, games: Games, game: int) -> bool:
+    board.chess960 = games.chess960[game]
+    start, end = signed(games.fen_offsets[game]), signed(games.fen_offsets[game + 1])
+    return set_start(board, games.fen_text, start, end)
+
+
+@inlined
+def is_playable(board: Record, move: int) -> bool:
+    """Enough to keep a damaged file from leading a kernel out of bounds."""
+    origin, _, promotion = move_parts(move)
+    return (piece_at(board, origin) > EMPTY) & (promotion <= QUEEN)

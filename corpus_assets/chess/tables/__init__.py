@@ -1,0 +1,1 @@
+"""This package declares the chess tables and derives them from each other."""

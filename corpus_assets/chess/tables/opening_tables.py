@@ -1,0 +1,88 @@
+"""The declarations of `opening_counts` and `openings`."""
+
+from collections.abc import Mapping
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from corpus_assets.chess.options import OpeningsOptions
+from corpus_assets.chess.tables import display
+from corpus_assets.spec.batches import Combined, Database, Derived
+from corpus_assets.spec.columns import required, schema_of
+from corpus_assets.spec.methods import FromAll, FromTable
+from corpus_assets.spec.tables import Table
+from corpus_assets.util.arrays import numbers_of
+
+_COLUMNS = (
+    required("fen", pa.string(), "The position, without the move counters."),
+    required("move", pa.string(), "A move played from it, in UCI.", "DICTIONARY"),
+    required("games", pa.int64(), "How often, unfinished games included."),
+    required("white_wins", pa.int64(), "How often White went on to win."),
+    required("draws", pa.int64(), "How often the game was drawn."),
+    required("black_wins", pa.int64(), "How often Black went on to win."),
+)
+_TOTALS = """
+CREATE TABLE totals AS
+SELECT fen, move, sum(COLUMNS(* EXCLUDE (fen, move)))::BIGINT FROM summaries GROUP BY fen, move"""
+
+
+def _count(most_plies: int, games: pa.RecordBatch) -> Derived:
+    from corpus_assets.chess.tables.openings import opening_counts
+
+    return opening_counts(games, most_plies)
+
+
+def _early_plies(most_plies: int, games: pa.RecordBatch) -> int:
+    return int(np.minimum(numbers_of(games["plies"]), most_plies).sum())
+
+
+def _add_up(min_games: int, database: Database, files: Mapping[str, bytes]) -> Combined:
+    """A record is a distinct position and move."""
+    database.query(_TOTALS)
+    sizes = f"SELECT count(*), count(*) FILTER (games < {min_games}) FROM totals"
+    records, filtered = (column[0].as_py() for column in database.query(sizes).columns)
+    rows = database.stream(f"FROM totals WHERE games >= {min_games} ORDER BY games DESC, fen, move")
+    return Combined(records, rows, filtered, [])
+
+
+def opening_tables(given: OpeningsOptions | None) -> tuple[Table, Table]:
+    options = given or OpeningsOptions()
+    counts = Table(
+        name="opening_counts",
+        display=display.OPENINGS,
+        size_ratio=0.1,
+        description="As `openings`, for one part of `games`. It saves replaying old partitions.",
+        version=1,
+        settings={"plies": options.plies},
+        is_default=False,
+        origin=FromTable(
+            upstream="games",
+            reads=("start_fen", "chess960", "moves", "plies", "result"),
+            transform=partial(_count, options.plies),
+            count_records=partial(_early_plies, options.plies),
+            upstream_rows_per_group=(1 << 20) // options.plies,
+            spans_row_groups=True,
+        ),
+        columns=_COLUMNS,
+    )
+    openings = Table(
+        name="openings",
+        display=display.OPENINGS,
+        size_ratio=0.5,
+        description="One row per early position and move, over all splits; commonest first.",
+        version=1,
+        settings={"min_games": options.min_games},
+        is_default=False,
+        is_switched_on=given is not None,
+        origin=FromAll(
+            upstream=counts.name,
+            reads=tuple(column.name for column in _COLUMNS),
+            summarise=lambda batch: pa.Table.from_batches([batch]),
+            summary_schema=schema_of(_COLUMNS),
+            combine=partial(_add_up, options.min_games),
+            is_train_only=False,
+        ),
+        columns=_COLUMNS,
+    )
+    return counts, openings

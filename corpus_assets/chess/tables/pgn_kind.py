@@ -1,0 +1,175 @@
+"""The `pgn` kind of source and its tables. The kernels load only when a build needs them."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+
+import pyarrow as pa
+
+from corpus_assets.chess.options import PgnOptions
+from corpus_assets.chess.pgn.boundaries import BETWEEN_GAMES
+from corpus_assets.chess.tables import display
+from corpus_assets.chess.tables.fen_kind import EVALUATED_GAMES, EVALUATIONS
+from corpus_assets.chess.tables.macros import MACROS
+from corpus_assets.chess.tables.opening_tables import opening_tables
+from corpus_assets.chess.tables.positions_table import CHESS960, positions_table
+from corpus_assets.spec.batches import Derived, Parsed
+from corpus_assets.spec.columns import PROVENANCE, Column, list_of, required
+from corpus_assets.spec.kinds import Kind
+from corpus_assets.spec.methods import FromFiles, FromTable, Unique
+from corpus_assets.spec.tables import Table
+from corpus_assets.util.streams import Stream, narrowed
+
+_TAG_OR_FIRST_MOVE = re.compile(
+    rb'(?:^|[\r\n])\W{0,4}\[\w+ "[^\r\n]*"\]|^\W{0,4}1\. ?N?[a-h][34]\s'
+)
+
+
+def _read(options: PgnOptions, stream: Stream) -> Iterator[Callable[[], Parsed]]:
+    from corpus_assets.chess.pgn.blocks import cut_blocks
+    from corpus_assets.chess.pgn.games import parse_games
+
+    blocks = cut_blocks(narrowed(stream), options.max_record_bytes)
+    return (partial(parse_games, block, options) for block in blocks)
+
+
+def _recognises(head: bytes) -> bool:
+    return bool(_TAG_OR_FIRST_MOVE.search(head))
+
+
+def _tag(name: str, tag: str, repeats: bool = True) -> Column:
+    return Column(name, pa.string(), f"The {tag} tag.", "DICTIONARY" if repeats else "PLAIN")
+
+
+def _per_ply(name: str, entry: pa.DataType, description: str) -> Column:
+    return Column(name, list_of(entry, nullable=True), description, "BYTE_STREAM_SPLIT")
+
+
+def _games_from(options: PgnOptions) -> FromFiles:
+    return FromFiles(
+        partial(_read, options),
+        BETWEEN_GAMES,
+        id_column="game_id",
+        rows_per_part=65_536,
+        bytes_per_part=256 << 20,
+        harmless_rejects=frozenset({"unsupported_variant"}),
+        where=options.games.where,
+        groups_per_part=32,  # so that a window of replayed positions holds a dozen
+        unique=Unique("games", "game_id", "played_at"),
+    )
+
+
+GAMES = Table(
+    name="games",
+    display=display.GAMES,
+    size_ratio=0.95,
+    description="One row per game, with every move checked to be legal.",
+    version=1,
+    origin=_games_from(PgnOptions()),
+    columns=(
+        required("game_id", pa.int64(), "A hash of the site, players, time, start and moves."),
+        _tag("event", "Event"),
+        _tag("site", "Site", repeats=False),
+        _tag("white", "White", repeats=False),
+        _tag("black", "Black", repeats=False),
+        Column("white_elo", pa.int16(), "White's rating.", indexed=True),
+        Column("black_elo", pa.int16(), "Black's rating.", indexed=True),
+        Column(
+            "result",
+            pa.int8(),
+            "1 if White won, 0 for a draw, -1 if Black won; null if unknown.",
+            "DICTIONARY",
+        ),
+        Column(
+            "played_at",
+            pa.timestamp("us"),
+            "UTCDate and UTCTime, or else Date and Time; null without a whole date.",
+            indexed=True,
+        ),
+        Column(
+            "speed",
+            pa.string(),
+            "ultrabullet, bullet, blitz, rapid, classical or correspondence, by Lichess's rule.",
+            "DICTIONARY",
+        ),
+        Column(
+            "rated",
+            pa.bool_(),
+            "By Event's first word, or true with a WhiteRatingDiff tag; else null.",
+        ),
+        required("white_is_bot", pa.bool_(), "Whether WhiteTitle is BOT."),
+        required("black_is_bot", pa.bool_(), "Whether BlackTitle is BOT."),
+        _tag("time_control", "TimeControl"),
+        Column("eco", pa.string(), "The opening's code, A00 to E99.", "DICTIONARY"),
+        _tag("opening", "Opening"),
+        _tag("termination", "Termination"),
+        Column("start_fen", pa.string(), "The starting position; null for the standard one."),
+        CHESS960,
+        required("plies", pa.int32(), "The number of moves, counting both sides'.", indexed=True),
+        required(
+            "moves",
+            list_of(pa.uint16()),
+            "Each move as `from + 64*to + 4096*promotion`. The SQL macro `uci(move)` spells one.",
+            "BYTE_STREAM_SPLIT",
+        ),
+        _per_ply("clocks_ms", pa.int32(), "The mover's clock after each move; null if none."),
+        _per_ply("evals_cp", pa.int32(), "Centipawns for White after each move; null if none."),
+        _per_ply(
+            "evals_mate",
+            pa.int16(),
+            "Moves to mate after each move, positive if White mates; null if none.",
+        ),
+        required("tags", pa.string(), "Every tag that no column holds as text, as a JSON object."),
+    ),
+)
+
+
+def _score(mate_score: int, games: pa.RecordBatch) -> Derived:
+    from corpus_assets.chess.tables.scored_games import scored_games
+
+    return scored_games(games, mate_score)
+
+
+def _evaluated_games(mate_score: int) -> Table:
+    """With the columns that it has in a `fen` source."""
+    game_id, *others = EVALUATED_GAMES.columns
+    return Table(
+        name=EVALUATED_GAMES.name,
+        display=EVALUATED_GAMES.display,
+        description=EVALUATED_GAMES.description,
+        version=1,
+        size_ratio=0.15,
+        settings={"mate_score": mate_score},
+        is_default=False,
+        origin=FromTable(
+            upstream=GAMES.name,
+            reads=(
+                *("game_id", "white_elo", "black_elo", "file", "record"),
+                *("start_fen", "chess960", "moves", "evals_cp", "evals_mate"),
+            ),
+            transform=partial(_score, mate_score),
+            count_records=len,
+            upstream_rows_per_group=8192,  # of which 6% have evals at Lichess
+            spans_row_groups=True,
+        ),
+        columns=(
+            replace(game_id, description="As in `games`, or in a `fen` source a hash of its own."),
+            *others,
+            *PROVENANCE,
+        ),
+    )
+
+
+def _tables(options: PgnOptions) -> tuple[Table, ...]:
+    settings = options.model_dump(include={"date_order", "games"}, exclude_defaults=True)
+    return (
+        replace(GAMES, origin=_games_from(options), settings=settings),
+        positions_table(options.positions),
+        _evaluated_games(options.mate_score),
+        EVALUATIONS,
+        *opening_tables(options.openings),
+    )
+
+
+PGN = Kind("pgn", (".pgn",), _recognises, _tables, PgnOptions, macros=MACROS)

@@ -1,0 +1,58 @@
+"""Which of a game's positions `[sources.NAME.positions]` keeps. That needs no board."""
+
+import numpy as np
+import pyarrow as pa
+
+from corpus_assets.chess.options import PositionsOptions
+from corpus_assets.util.arrays import Array, is_present, numbers_of
+
+
+def filter_columns(options: PositionsOptions) -> tuple[str, ...]:
+    """Those of `games` that `kept_positions` reads."""
+    return (
+        "plies",
+        *(["clocks_ms"] if options.min_clock_s is not None else []),
+        *(["evals_cp", "evals_mate"] if options.with_eval else []),
+        *(["game_id"] if options.sample < 1 else []),
+    )
+
+
+def kept_positions(options: PositionsOptions, games: pa.RecordBatch) -> Array | None:
+    """A flag for each ply of each game, or None if there is no filter."""
+    if not options.model_dump(exclude={"where", "key", "seed"}, exclude_defaults=True):
+        return None
+    plies = numbers_of(games["plies"])
+    ply = np.arange(plies.sum()) - np.repeat(np.cumsum(plies) - plies, plies)
+    kept: Array = ply >= options.skip_plies
+    if options.max_ply is not None:
+        kept &= ply <= options.max_ply
+    if options.min_clock_s is not None:
+        clocks = games["clocks_ms"].flatten()
+        has_time = is_present(clocks) & (numbers_of(clocks) >= round(1000 * options.min_clock_s))
+        kept &= _noted_earlier(games["clocks_ms"], has_time, plies, ply, 2)
+    if options.with_eval:
+        cp, mate = (
+            _noted_earlier(lists, is_present(lists.flatten()), plies, ply, 1)
+            for lists in (games["evals_cp"], games["evals_mate"])
+        )
+        kept &= cp | mate
+    if options.sample < 1:
+        seed = _scrambled(np.array([options.seed], np.uint64))
+        ids = _scrambled(numbers_of(games["game_id"]).view(np.uint64) ^ seed)
+        draws = _scrambled(np.repeat(ids, plies) + ply.astype(np.uint64))
+        kept &= draws < np.uint64(options.sample * 2.0**64)
+    return kept
+
+
+def _noted_earlier(lists: pa.Array, flags: Array, plies: Array, ply: Array, distance: int) -> Array:
+    """`flags` are of the lists' entries. Each position gets that of `distance` plies before."""
+    by_ply = np.zeros(len(ply), np.bool_)
+    by_ply[np.repeat(is_present(lists), plies)] = flags
+    return np.roll(by_ply, distance) & (ply >= distance)
+
+
+def _scrambled(values: Array) -> Array:
+    """SplitMix64's last step. It is frozen, since it decides which rows a seed keeps."""
+    values = (values ^ values >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    values = (values ^ values >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return np.asarray(values ^ values >> np.uint64(31))

@@ -1,0 +1,181 @@
+"""Rows of `games` to rows of `positions`: one per move, as things stood before it."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from corpus_assets.chess.encodings.move_codes import ACTIONS_PER_SQUARE
+from corpus_assets.chess.pgn.scan import NULL_8, NULL_16, NULL_32
+from corpus_assets.chess.rules.bitboards import EMPTY, KNIGHT, NO_SQUARE, QUEEN, WHITE
+from corpus_assets.chess.rules.board import legal_en_passant, move_parts, new_board, play
+from corpus_assets.chess.rules.replay import (
+    ALL_REPLAYED,
+    Games,
+    check_replayed,
+    is_playable,
+    start_game,
+)
+from corpus_assets.kernels.jit import (
+    choose,
+    eight_bytes,
+    inlined,
+    kernel,
+    put_eight_bytes,
+    signed,
+    unsigned,
+)
+from corpus_assets.spec.columns import BOARD
+from corpus_assets.util.arrays import (
+    Array,
+    Record,
+    allocate,
+    as_arrow,
+    nullable,
+    numbers_of,
+    offsets_of,
+    read_only,
+    with_null_markers,
+)
+
+
+class _Boards(NamedTuple):
+    """The columns that come from replaying the moves."""
+
+    state: Array
+    action: Array
+    ply: Array
+    white_to_move: Array
+    castling: Array
+    en_passant: Array
+    halfmove_clock: Array
+    fullmove_number: Array
+
+
+def positions_of(games: pa.RecordBatch, names: Sequence[str]) -> dict[str, pa.Array]:
+    """Only the work that these columns need is done."""
+    plies = numbers_of(games["plies"])
+    offsets = read_only(offsets_of(plies))
+    count = int(offsets[-1])
+
+    @cache
+    def boards() -> _Boards:
+        kinds = np.int16, np.int32, np.bool_, np.uint16, np.int8, np.int32, np.int32
+        out = _Boards(allocate(64 * count, np.int8), *(allocate(count, kind) for kind in kinds))
+        replayed = Games.of(games)
+        is_whole = np.array_equal(replayed.offsets, offsets)
+        check_replayed(_replay(replayed, new_board(), out) if is_whole else 0)
+        return out
+
+    def by_mover(if_white: Array, if_black: Array) -> pa.Array:
+        values = allocate(count, if_white.dtype)
+        _by_mover(read_only(if_white), read_only(if_black), offsets, boards().white_to_move, values)
+        return nullable(values)
+
+    def result() -> pa.Array:
+        for_white = with_null_markers(games["result"])
+        return by_mover(for_white, np.where(for_white == NULL_8, for_white, -for_white))
+
+    def rating(*sides: str) -> pa.Array:
+        return by_mover(*(with_null_markers(games[f"{side}_elo"]) for side in sides))
+
+    def earlier(name: str, distance: int, null: int, black_sign: int) -> pa.Array:
+        lists, turns = games[name], boards().white_to_move
+        given = with_null_markers(lists.values)
+        values, bounds = allocate(count, given.dtype), read_only(numbers_of(lists.offsets))
+        _earlier(given, bounds, offsets, turns, distance, null, black_sign, values)
+        return nullable(values)
+
+    def key() -> pa.Array:
+        from corpus_assets.chess.rules.zobrist import position_keys  # it imports python-chess
+
+        return as_arrow(position_keys(Games.of(games)))
+
+    makers: dict[str, Callable[[], pa.Array]] = {
+        "game_id": lambda: as_arrow(np.repeat(numbers_of(games["game_id"]), plies)),
+        "state": lambda: pa.Array.from_buffers(BOARD, count, [None, pa.py_buffer(boards().state)]),
+        "result": result,
+        "en_passant": lambda: nullable(boards().en_passant),
+        "chess960": lambda: as_arrow(np.repeat(numbers_of(games["chess960"]), plies)),
+        "mover_elo": lambda: rating("white", "black"),
+        "opponent_elo": lambda: rating("black", "white"),
+        # PGN notes these after a move. The mover's last clock reading is two plies back.
+        "clock_ms": lambda: earlier("clocks_ms", 2, NULL_32, 1),
+        "eval_cp": lambda: earlier("evals_cp", 1, NULL_32, -1),
+        "eval_mate": lambda: earlier("evals_mate", 1, NULL_16, -1),
+        "position_key": key,
+    }
+    return {n: makers[n]() if n in makers else as_arrow(getattr(boards(), n)) for n in names}
+
+
+@inlined
+def action_of(move: int) -> int:
+    origin, target, promotion = move_parts(move)
+    if (promotion == EMPTY) | (promotion == QUEEN):
+        return ACTIONS_PER_SQUARE * origin + target
+    sideways = (target & 7) - (origin & 7)
+    return ACTIONS_PER_SQUARE * origin + 64 + 3 * (promotion - KNIGHT) + sideways + 1
+
+
+@inlined
+def _describe(board: Record, out: _Boards, row: int) -> None:
+    seen = board.seen_by[unsigned(board.turn)]
+    for rank in range(8):
+        put_eight_bytes(out.state, 64 * row + 8 * rank, eight_bytes(seen, 8 * rank))
+    at = unsigned(row)
+    en_passant = legal_en_passant(board)
+    out.en_passant[at] = choose(en_passant == NO_SQUARE, NULL_8, en_passant)
+    out.white_to_move[at] = board.turn == WHITE
+    out.castling[at] = board.castling_rooks & 0xFF | (board.castling_rooks >> 48) & 0xFF00
+    out.halfmove_clock[at] = board.halfmove_clock
+    out.fullmove_number[at] = board.fullmove_number
+
+
+@kernel
+def _replay(games: Games, boards: Array, out: _Boards) -> int:
+    board, offsets = boards[0], games.offsets
+    for game in range(len(offsets) - 1):
+        if not start_game(board, games, game):
+            return game
+        for row in range(offsets[game], offsets[game + 1]):
+            move = signed(games.moves[unsigned(row)])
+            if not is_playable(board, move):
+                return game
+            _describe(board, out, signed(row))
+            out.ply[unsigned(row)] = row - offsets[game]
+            out.action[unsigned(row)] = action_of(move)
+            play(board, move)
+    return ALL_REPLAYED
+
+
+@kernel
+def _by_mover(
+    if_white: Array, if_black: Array, offsets: Array, white_to_move: Array, out: Array
+) -> None:
+    for game in range(len(offsets) - 1):
+        white, black = if_white[game], if_black[game]
+        for row in range(unsigned(offsets[game]), unsigned(offsets[game + 1])):
+            out[row] = white if white_to_move[row] else black
+
+
+@kernel
+def _earlier(
+    values: Array,
+    value_offsets: Array,
+    offsets: Array,
+    white_to_move: Array,
+    distance: int,
+    null: int,
+    black_sign: int,
+    out: Array,
+) -> None:
+    """For each position, the value noted `distance` plies before its move."""
+    for row in range(len(out)):
+        out[row] = null
+    for game in range(len(offsets) - 1):
+        first, first_row = value_offsets[game], offsets[game] + distance
+        for ply in range(min(value_offsets[game + 1] - first, offsets[game + 1] - first_row)):
+            value, row = values[unsigned(first + ply)], unsigned(first_row + ply)
+            out[row] = value if white_to_move[row] | (value == null) else black_sign * value

@@ -1,0 +1,9 @@
+"""Every kind of source. A new kind is one new module and one entry here."""
+
+from corpus_assets.chess.tables.fen_kind import FEN
+from corpus_assets.chess.tables.pgn_kind import PGN
+from corpus_assets.text.kinds import JSONL, TEXT
+
+# In the order in which they try to recognise a file: plain text fits nearly anything.
+KINDS = {kind.name: kind for kind in (JSONL, FEN, PGN, TEXT)}
+MACROS = tuple(macro for kind in KINDS.values() for macro in kind.macros)

@@ -1,0 +1,39 @@
+"""This module tells what a path in corpus.toml points to: one file, or many."""
+
+import os
+import re
+from pathlib import Path
+
+from corpus_assets.config.operations import is_url
+
+WILDCARD = re.compile(r"[*?]|\[.+\]")
+_ESCAPED_BYTE = re.compile(r"\\x([89a-f][0-9a-f])")
+
+
+def locate(folder: Path, name: str) -> Path:
+    path = folder / os.path.expanduser(name)
+    if "\\x" in name and not os.path.lexists(path):
+        return Path(_ESCAPED_BYTE.sub(lambda found: chr(0xDC00 + int(found[1], 16)), str(path)))
+    return path
+
+
+def name_as_text(name: str) -> str:
+    """Bytes that are not UTF-8 become escapes such as \\xe9, which `locate` reverses."""
+    return os.fsencode(name).decode(errors="backslashreplace")
+
+
+def remote_glob(url: str) -> tuple[str, str] | None:
+    """The folder in which its wildcards start, and the rest. A folder ends in a slash."""
+    if not url.startswith(("hf://", "s3://")):
+        return None
+    if wildcard := WILDCARD.search(url):
+        end = url.rindex("/", 0, wildcard.start()) + 1
+        return url[:end], url[end:]
+    return (url, "**") if url.endswith("/") else None
+
+
+def is_many(folder: Path, pattern: str) -> bool:
+    if is_url(pattern):
+        return remote_glob(pattern) is not None
+    path = locate(folder, pattern)
+    return path.is_dir() or (bool(WILDCARD.search(pattern)) and not path.is_file())

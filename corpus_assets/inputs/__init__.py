@@ -1,0 +1,1 @@
+"""This package lists, fetches, unpacks and cuts the files that sources read."""

@@ -1,0 +1,173 @@
+"""Reading a source's files, here or at a URL: their fingerprints, and their unpacked content."""
+
+import hashlib
+import io
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from corpus_assets.config import Config, Source, is_url
+from corpus_assets.config.paths import locate
+from corpus_assets.errors import DataError
+from corpus_assets.inputs.cutting import Cut, refuse_uncuttable, text_of
+from corpus_assets.inputs.fingerprints import Fingerprint
+from corpus_assets.inputs.listing import Listing, list_source
+from corpus_assets.inputs.remote.cache import Cache, Held
+from corpus_assets.inputs.unpacking import Member, members
+from corpus_assets.spec.methods import Boundaries
+from corpus_assets.util.hashing import checksum_of
+from corpus_assets.util.streams import chunks_of
+from corpus_assets.util.workers import Workers
+
+Advance = Callable[[int], None]  # told of each number of bytes read
+
+
+class Stat(NamedTuple):
+    bytes: int
+    modified_ns: int
+
+
+class _CountedFile(io.FileIO):
+    def __init__(self, path: Path, advance: Advance) -> None:
+        super().__init__(path)
+        self._advance = advance
+
+    def read(self, size: Any = -1, /) -> bytes:
+        data = super().read(size)
+        self._advance(len(data))
+        return data
+
+
+def _unheard(_: int) -> None:
+    pass
+
+
+@dataclass(frozen=True)
+class Inputs:
+    folder: Path  # where relative paths start
+    cache: Cache
+    remembered: dict[object, str | None] | None = None  # checksums of small files, if they may be
+
+    @classmethod
+    def of(cls, config: Config, is_dry_run: bool = False) -> "Inputs":
+        unsaved: dict[str, Any] | None = {} if is_dry_run else None
+        return cls(config.folder, Cache(config.cache, config.fetch, config.tokens, unsaved))
+
+    def list(self, source: Source) -> Listing:
+        return list_source(source, self.folder, self.cache)
+
+    def stat(self, name: str) -> Stat | None:
+        """Of a local file."""
+        try:
+            return None if is_url(name) else _stat_of(locate(self.folder, name).stat())
+        except OSError:
+            return None
+
+    def is_gone(self, name: str) -> bool:
+        return self.cache.is_absent(name) if is_url(name) else self.stat(name) is None
+
+    def size(self, name: str) -> int:
+        """0 if it is not known."""
+        seen = self.cache.seen(name) if is_url(name) else None
+        found = seen.version if seen else self.stat(name)
+        return (found.bytes or 0) if found else 0
+
+    def has_changed(self, known: Fingerprint) -> bool:
+        """A file that is gone has not: people delete dumps once their tables are built."""
+        if not is_url(known.name):
+            return self.stat(known.name) not in (None, (known.bytes, known.modified_ns))
+        seen = self.cache.seen(known.name)
+        return bool(seen and seen.version and seen.version.differs_from(known))
+
+    def fingerprint(self, name: str, advance: Advance) -> Fingerprint:
+        if is_url(name):
+            held = self._fetch(name, advance)
+            return Fingerprint(name=name, checksum=str(held.checksum), **held.version.model_dump())
+        with self._open(name, advance) as file:
+            stat = _stat_of(os.fstat(file.fileno()))
+            return Fingerprint(name=name, checksum=checksum_of(chunks_of(file)), **stat._asdict())
+
+    def sha256(self, name: str, advance: Advance) -> str:
+        digest = hashlib.sha256()
+        with self._open(name, advance) as file:
+            for chunk in chunks_of(file):
+                digest.update(chunk)
+        return digest.hexdigest()
+
+    def read(self, name: str) -> bytes:
+        with self._open(name, _unheard) as file:
+            return file.readall()
+
+    def checksum(self, name: str) -> str | None:
+        """Of a small file, or None if it cannot be read without the network."""
+        if is_url(name):
+            return held.checksum if (held := self.cache.whole(name)) else None
+        try:
+            return checksum_of([self.read(name)])
+        except DataError:
+            return None
+
+    def refuse_uncuttable(self, name: str, boundaries: Boundaries) -> None:
+        with self._open(name, _unheard) as file:
+            refuse_uncuttable(file, boundaries)
+
+    @contextmanager
+    def open(
+        self,
+        name: str,
+        workers: Workers,
+        advance: Advance,
+        known: Fingerprint | None = None,
+        cutting: tuple[Cut, Boundaries] | None = None,
+    ) -> Iterator[Iterator[Member]]:
+        with self._open(name, advance) as file:
+            if known and not self._is_still(known, file):
+                raise DataError("it has changed since `raw` was built. Materialize `raw` first.")
+            if cutting:
+                refuse_uncuttable(file, cutting[1])
+                yield iter([Member("", text_of(file, *cutting, workers, advance))])
+            else:
+                yield members(file, workers)
+
+    def _is_still(self, known: Fingerprint, file: io.FileIO) -> bool:
+        if is_url(known.name):
+            return self.checksum(known.name) == known.checksum
+        return _stat_of(os.fstat(file.fileno())) == (known.bytes, known.modified_ns)
+
+    def _fetch(self, url: str, advance: Advance) -> Held:
+        try:
+            return self.cache.fetch(url, advance)
+        except DataError as error:
+            raise DataError(f"{url}: {error}") from None
+
+    @contextmanager
+    def _open(self, name: str, advance: Advance) -> Iterator[io.FileIO]:
+        """Puts the file's name on whatever goes wrong while it is open."""
+        if is_url(name):  # again, if it was deleted or another machine has it
+            self._fetch(name, lambda _: advance(0))
+        path = self.cache.path_of(name) if is_url(name) else locate(self.folder, name)
+        try:
+            file = _CountedFile(path, advance)
+        except FileNotFoundError:
+            raise DataError(f"{name}: there is no such file (looked at {path}).") from None
+        except OSError as error:
+            raise DataError(f"{name}: it cannot be opened ({error.strerror}).") from None
+        with file:
+            before = _stat_of(os.fstat(file.fileno()))
+            problem = None
+            try:
+                yield file
+            except DataError as error:
+                problem = str(error)
+            after = _stat_of(os.fstat(file.fileno()))
+        if after != before:
+            problem = "it changed while it was being read. Build again once it is complete."
+        if problem:
+            raise DataError(f"{name}: {problem}")
+
+
+def _stat_of(stat: os.stat_result) -> Stat:
+    return Stat(stat.st_size, stat.st_mtime_ns)

@@ -1,0 +1,13 @@
+"""This module defines what the lake remembers of an input file."""
+
+from pydantic import BaseModel
+
+
+class Fingerprint(BaseModel, frozen=True):
+    name: str
+    bytes: int
+    modified_ns: int
+    checksum: str
+    etag: str | None = None
+    sha256: str | None = None  # if it was checked against its publisher's
+    published_records: int | None = None

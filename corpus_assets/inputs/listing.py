@@ -1,0 +1,210 @@
+"""From a source's `path`, `months` and `shards` to its partitions and their files."""
+
+import os
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+import xxhash
+
+from corpus_assets.config import Source, is_url
+from corpus_assets.config.paths import is_many, locate, remote_glob
+from corpus_assets.config.templates import SHARD_FIELD, expand_months, fields_of, fill
+from corpus_assets.inputs.cutting import Cut
+from corpus_assets.inputs.patterns import is_wanted, matches
+from corpus_assets.inputs.remote.cache import Cache
+from corpus_assets.spec.partitions import TRAIN, PartitionId
+
+# Dagster refuses "..." in a key, and Parquet readers skip folders that start with "." or "_".
+_NEEDS_ESCAPE = re.compile(r"[^\w.-]|^[._-]|\.(?=\.|$)")
+
+
+@dataclass(frozen=True)
+class Partition:
+    id: PartitionId
+    split: str
+    files: tuple[str, ...]  # as corpus.toml names them; none if they were deleted once built
+    cut: Cut | None = None
+
+
+# The one partition of an unpartitioned table.
+WHOLE = Partition(PartitionId(None, None), TRAIN, ())
+
+
+@dataclass(frozen=True)
+class Listing:
+    source: Source
+    dimensions: tuple[str, ...]
+    partitions: dict[str, Partition]  # by key
+    unmatched: tuple[str, ...]  # globs and folders in which no file was found
+    others: tuple["Listing", ...] = ()  # of the sources that it reads
+    waiting: dict[str, Partition] = field(default_factory=dict)  # for months not published yet
+    globs: tuple[tuple[str, str], ...] = ()  # those that are URLs, as their folder and the rest
+    unlisted: tuple[str, ...] = ()  # those of them that their server has never been asked about
+
+    @property
+    def with_waiting(self) -> dict[str, Partition]:
+        return dict(sorted((self.partitions | self.waiting).items()))
+
+    def sharing_files_with(self, partition: Partition) -> list[Partition]:
+        """Itself included."""
+        if partition.cut is None:
+            return [partition]
+        return [other for other in self.partitions.values() if other.files == partition.files]
+
+    def partitions_of(self, asset: str) -> list[Partition]:
+        return list(self.partitions.values()) if self.source.is_partitioned(asset) else [WHOLE]
+
+
+class _File(NamedTuple):
+    name: str
+    relative: str  # to the folder where its glob starts
+    shard: int | None  # where the path has a {shard}
+
+
+def escape_key(relative_path: str) -> str:
+    """Percent-encoding, which `urllib.parse.unquote` reverses."""
+    return _NEEDS_ESCAPE.sub(
+        lambda match: "".join(f"%{byte:02X}" for byte in os.fsencode(match[0])), relative_path
+    )
+
+
+def dimensions_of(source: Source, folder: Path) -> tuple[str, ...]:
+    """A source has shards unless it has just one file for each month."""
+    settings = source.settings
+    if settings.months is None:
+        return ("shard",)
+    templates = settings.path.get("", [])
+    is_single = len(templates) == 1 and settings.shards is None
+    if is_single and not any(
+        is_many(folder, fill(templates[0], month, None)) for month in expand_months(settings.months)
+    ):
+        return ("month",)
+    return ("month", "shard")
+
+
+def list_source(source: Source, folder: Path, cache: Cache) -> Listing:
+    dimensions, finder = dimensions_of(source, folder), _Finder(source, folder, cache)
+    partitions = []
+    for month in _months(source, folder, cache):
+        for split in source.settings.path:
+            files = list(finder.files(split, month))
+            for shard, (names, cut) in _shards(source, folder, split, month, files).items():
+                key = PartitionId(month, shard if "shard" in dimensions else None)
+                partitions.append(Partition(key, split or TRAIN, tuple(names), cut))
+    partitions.sort(key=lambda partition: partition.id.key)
+    waiting = _waiting(partitions, cache)
+    return Listing(
+        source,
+        dimensions,
+        {p.id.key: p for p in partitions if p.id.key not in waiting},
+        tuple(finder.unmatched),
+        waiting=waiting,
+        globs=tuple(finder.globs),
+        unlisted=tuple(finder.unlisted),
+    )
+
+
+def _waiting(partitions: list[Partition], cache: Cache) -> dict[str, Partition]:
+    """Those that their server lacks, unless it has a later month: then there is a hole."""
+    waiting, last_published = {}, ""
+    for partition in reversed(partitions):
+        if (month := partition.id.month) is None or month < last_published:
+            break
+        seen = [found for name in partition.files if is_url(name) and (found := cache.seen(name))]
+        if any(found.version is None for found in seen):
+            waiting[partition.id.key] = partition
+        elif seen:
+            last_published = month
+    return dict(sorted(waiting.items()))
+
+
+def _months(source: Source, folder: Path, cache: Cache) -> list[str | None]:
+    """An open-ended range of local files stops at the last month that has one."""
+    if source.settings.months is None:
+        return [None]
+    months: list[str | None] = [*expand_months(source.settings.months)]
+    finder = _Finder(source, folder, cache)
+    while source.settings.is_open_ended and len(months) > 1:
+        files = [file for split in source.settings.path for file in finder.files(split, months[-1])]
+        if finder.globs or any(is_url(f.name) or locate(folder, f.name).exists() for f in files):
+            break
+        months.pop()
+    return months
+
+
+class _Finder:
+    """Notes the patterns that need a word, or a look at their server."""
+
+    def __init__(self, source: Source, folder: Path, cache: Cache) -> None:
+        self._source, self._folder, self._cache = source, folder, cache
+        self.unmatched, self.unlisted = list[str](), list[str]()
+        self.globs = list[tuple[str, str]]()
+
+    def files(self, split: str, month: str | None) -> Iterator[_File]:
+        seen, settings = set(), self._source.settings
+        for template in settings.path[split]:
+            is_numbered = SHARD_FIELD in fields_of(template)
+            for shard in range(settings.shard_count(split) or 0) if is_numbered else [None]:
+                for name, relative in self._matches(fill(template, month, shard)):
+                    # Entries of a list may overlap, and no file is to be read twice.
+                    place = name if is_url(name) else os.path.normpath(locate(self._folder, name))
+                    if place not in seen:
+                        seen.add(place)
+                        yield _File(name, relative, shard)
+
+    def _matches(self, pattern: str) -> list[tuple[str, str]]:
+        suffixes = self._source.kind.suffixes
+        if not is_url(pattern):
+            found = matches(self._folder, pattern, suffixes)
+        elif split := remote_glob(pattern):
+            self.globs.append(split)
+            if (paths := self._cache.listed(*split)) is None:
+                self.unlisted.append(pattern)
+            wanted = (p for p in paths or () if not pattern.endswith("/") or is_wanted(p, suffixes))
+            found = [(split[0] + path, path) for path in wanted]
+            if paths is None or self._source.settings.is_open_ended:
+                return found
+        else:
+            found = [(pattern, pattern.partition("?")[0].rstrip("/").rpartition("/")[2])]
+        if not found:
+            self.unmatched.append(pattern)
+        return found
+
+
+def _shards(
+    source: Source, folder: Path, split: str, month: str | None, files: list[_File]
+) -> dict[str, tuple[list[str], Cut | None]]:
+    count = source.settings.shard_count(split)
+    templates = source.settings.path[split]
+    is_one_file = (
+        len(templates) == 1
+        and SHARD_FIELD not in fields_of(templates[0])
+        and not is_many(folder, fill(templates[0], month, None))
+    )
+    if is_one_file and count is not None and count > 1:
+        cuts = (Cut(shard, count) for shard in range(count))
+        return {_joined(split, f"{cut.shard:05d}"): ([files[0].name], cut) for cut in cuts}
+    namesakes = Counter(file.relative for file in files)
+    shards = defaultdict(list)
+    for file in files:
+        if count is not None:
+            hashed = xxhash.xxh64_intdigest(os.fsencode(file.relative)) % count
+            shard = f"{hashed if file.shard is None else file.shard:05d}"
+        elif is_one_file and split and month:
+            shard = ""  # its name changes with the month, and the split says enough
+        else:
+            shard = escape_key(file.relative if namesakes[file.relative] == 1 else file.name)
+        shards[_joined(split, shard)].append(file.name)
+    return {shard: (names, None) for shard, names in shards.items()}
+
+
+def _joined(split: str, shard: str) -> str:
+    return "-".join(filter(None, [split, shard]))
+
+
+def urls_of(partition: Partition) -> tuple[str, ...]:
+    return tuple(filter(is_url, partition.files))

@@ -1,0 +1,237 @@
+"""The downloads, and what their servers last said. Reading that never touches the network."""
+
+import json
+import os
+import re
+import time
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass, field
+from http.client import HTTPResponse
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+from pydantic import BaseModel
+
+from corpus_assets.config import Fetch
+from corpus_assets.errors import DataError
+from corpus_assets.inputs.remote import globs
+from corpus_assets.inputs.remote.hosts import Host, holding_any
+from corpus_assets.inputs.remote.requests import (
+    RefusedError,
+    Token,
+    TransientError,
+    explaining,
+    host_of,
+    request,
+)
+from corpus_assets.inputs.remote.transfer import Remote, Version, transfer
+from corpus_assets.util.disk import read_chunks
+from corpus_assets.util.hashing import checksum_of, digest_of
+
+_LARGEST_LIST_BYTES = 64 << 20
+_PROBE_SECONDS = 5
+
+
+class Seen(BaseModel):
+    version: Version | None  # None if the server has no such file
+    at: float
+
+
+class Held(BaseModel):
+    version: Version
+    checksum: str | None = None  # None until it is whole
+
+
+@dataclass(frozen=True)
+class Cache:
+    folder: Path
+    settings: Fetch
+    tokens: Mapping[str, str | None]  # by how URLs start, the variable that holds theirs
+    unsaved: dict[str, Any] | None = field(default=None, compare=False)  # notes of a dry run
+
+    def seen(self, url: str) -> Seen | None:
+        return Seen.model_validate(note) if (note := self._note("seen", url)) else None
+
+    def is_absent(self, url: str) -> bool:
+        return (seen := self.seen(url)) is not None and seen.version is None
+
+    def path_of(self, url: str) -> Path:
+        name = re.sub(r"[^\w.-]", "_", url.partition("?")[0].rpartition("/")[2], flags=re.ASCII)
+        return self.folder / "downloads" / f"{digest_of(url)[:16]}-{name[-100:]}"
+
+    def bytes_held(self, url: str) -> int:
+        for path in (self.path_of(url), self._partial(url)):
+            with suppress(FileNotFoundError):
+                return path.stat().st_size
+        return 0
+
+    def whole(self, url: str) -> Held | None:
+        """Unless the server is known to have another version."""
+        held, seen = self._held(url), self.seen(url)
+        if not (held and held.checksum and self.path_of(url).exists()):
+            return None
+        is_outdated = seen and seen.version and seen.version.differs_from(held.version)
+        return None if is_outdated or self.bytes_held(url) != held.version.bytes else held
+
+    def fetch(self, url: str, advance: Callable[[int], None]) -> Held:
+        """`advance` also hears of what another process downloads meanwhile."""
+        told = 0
+
+        def tell(_: int = 0) -> None:
+            nonlocal told
+            advance((now := max(self.bytes_held(url), told)) - told)
+            told = now
+
+        with holding_any([self._note_path("locks", url)], tell):
+            held = self.whole(url) or self._download(url, tell)
+        tell()
+        return held
+
+    def release(self, url: str) -> None:
+        if self.bytes_held(url):
+            with holding_any([self._note_path("locks", url)], lambda: None):
+                self.path_of(url).unlink(missing_ok=True)
+                self._partial(url).unlink(missing_ok=True)
+
+    def note_reader(self, url: str, reader: str) -> None:
+        with suppress(OSError):
+            self._save("readers", f"{reader} {url}", self.path_of(url).stat().st_mtime_ns)
+
+    def has_reader(self, url: str, reader: str) -> bool:
+        """Of the download that is here now."""
+        with suppress(OSError):
+            noted = self._note("readers", f"{reader} {url}")
+            return bool(noted == self.path_of(url).stat().st_mtime_ns)
+        return False
+
+    def probe(self, url: str) -> None:
+        """One quick question about its version. TransientError if the host does not answer."""
+        host, timeout = self._host(url), min(self.settings.timeout_seconds, _PROBE_SECONDS)
+        if host.seconds_to_wait() > 0:
+            return
+        try:
+            with request(url, "HEAD", {}, timeout, self._token(url)) as response:
+                self._saw(url, Version.of(response))
+        except TransientError as error:
+            if error.pause and self.unsaved is None:
+                host.pause(error.pause)
+            raise
+        except DataError as error:
+            if isinstance(error, RefusedError) and error.is_absent:
+                self._saw(url, None)
+            elif self.is_absent(url):  # only a download will tell
+                self._saw(url, Version())
+
+    def read(
+        self, url: str, most: int = _LARGEST_LIST_BYTES, owner: str | None = None
+    ) -> tuple[bytes, str]:
+        """A small file as it is now, or the start of a large one, and its Link header.
+
+        It is asked for with the token of `owner`, if that is another URL.
+        """
+
+        def attempt() -> tuple[bytes, str]:
+            with self._get(url, {}, owner) as response, explaining():
+                content = response.read(most)
+                if response.length and len(content) < most:
+                    raise TransientError("the download broke off")
+                return content, response.headers.get("Link", "")
+
+        return self._host(url).patiently(attempt) if self.unsaved is None else attempt()
+
+    def listed(self, start: str, rest: str) -> list[str] | None:
+        found: list[str] | None = self._note("listings", start + rest)
+        return found
+
+    def list_again(self, start: str, rest: str) -> None:
+        found = globs.find(start, rest, lambda page: self.read(page, owner=start + rest))
+        for gone in set(self.listed(start, rest) or ()).difference(found):
+            self._saw(start + gone, None)
+        for back in (start + path for path in found if self.is_absent(start + path)):
+            self._saw(back, Version())
+        self._save("listings", start + rest, found)
+
+    def _download(self, url: str, tell: Callable[..., None]) -> Held:
+        path, partial = self.path_of(url), self._partial(url)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.unlink(missing_ok=True)
+
+        def begin(version: Version) -> None:
+            self._save("held", url, Held(version=version).model_dump())
+
+        def attempt() -> Version:
+            held = self._held(url)
+            version = held.version if held else None
+            if version and version.bytes and version.bytes == self.bytes_held(url):
+                return version  # a crash came just before the end
+            remote = Remote(
+                lambda headers: self._get(url, headers), lambda: self._announced_bytes(url)
+            )
+            return transfer(remote, partial, version, begin, tell)
+
+        try:
+            version = self._host(url).patiently(attempt, tell, lambda: self.bytes_held(url))
+        except DataError as error:
+            if isinstance(error, RefusedError) and error.is_absent:
+                self._saw(url, None)
+            if not self.bytes_held(url):
+                partial.unlink(missing_ok=True)
+            raise
+        held = Held(version=version, checksum=checksum_of(read_chunks(partial)))
+        self._save("held", url, held.model_dump())
+        self._saw(url, version)
+        partial.replace(path)
+        return held
+
+    def _get(
+        self, url: str, headers: Mapping[str, str], owner: str | None = None
+    ) -> AbstractContextManager[HTTPResponse]:
+        return request(
+            url, "GET", headers, self.settings.timeout_seconds, self._token(owner or url)
+        )
+
+    def _token(self, url: str) -> Token:
+        start = max(filter(url.startswith, self.tokens), key=len, default="")
+        return Token.of(url, self.tokens.get(start))
+
+    def _announced_bytes(self, url: str) -> int | None:
+        timeout, token = self.settings.timeout_seconds, self._token(url)
+        with suppress(RefusedError), request(url, "HEAD", {}, timeout, token) as response:
+            return Version.of(response).bytes
+        return None
+
+    def _host(self, url: str) -> Host:
+        return Host(self.folder / "hosts", host_of(url), self.settings)
+
+    def _partial(self, url: str) -> Path:
+        return Path(f"{self.path_of(url)}.part")
+
+    def _held(self, url: str) -> Held | None:
+        return Held.model_validate(note) if (note := self._note("held", url)) else None
+
+    def _saw(self, url: str, version: Version | None) -> None:
+        self._save("seen", url, Seen(version=version, at=time.time()).model_dump())
+
+    def _note_path(self, topic: str, url: str) -> Path:
+        return self.folder / topic / digest_of(url)
+
+    def _note(self, topic: str, url: str) -> Any:
+        name = f"{topic}/{digest_of(url)}"
+        if self.unsaved and name in self.unsaved:
+            return self.unsaved[name]
+        with suppress(OSError, ValueError), open(f"{self.folder}/{name}", "rb") as file:
+            return json.load(file)
+        return None
+
+    def _save(self, topic: str, url: str, note: object) -> None:
+        """Not durably: a note that a crash loses is only asked for again."""
+        if self.unsaved is not None:
+            self.unsaved[f"{topic}/{digest_of(url)}"] = note
+            return
+        path = self._note_path(topic, url)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = path.with_name(f".{uuid4().hex}")
+        draft.write_text(json.dumps(note))
+        os.replace(draft, path)

@@ -1,0 +1,133 @@
+"""One try at a download, which goes on from what earlier tries have left if it safely can."""
+
+import os
+import re
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from email.utils import formatdate
+from http.client import HTTPResponse
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from pydantic import BaseModel
+
+from corpus_assets.inputs.fingerprints import Fingerprint
+from corpus_assets.inputs.remote.requests import (
+    RefusedError,
+    StartingOverError,
+    TransientError,
+    explaining,
+    moment_of,
+)
+
+_CHUNK_BYTES = 1 << 20
+_OVERLAP_BYTES = 1024  # fetched again and compared, where the server names no version
+_CONTENT_RANGE = re.compile(r"bytes (\d+)-\d+/(\d+)")
+
+
+class Remote(NamedTuple):
+    get: Callable[[Mapping[str, str]], AbstractContextManager[HTTPResponse]]
+    announced_bytes: Callable[[], int | None]  # by a HEAD request
+
+
+class Version(BaseModel, frozen=True):
+    bytes: int | None = None
+    etag: str | None = None
+    modified_ns: int = 0
+
+    @classmethod
+    def of(cls, response: HTTPResponse) -> "Version":
+        header = response.headers.get
+        span = _CONTENT_RANGE.fullmatch(header("Content-Range", ""))
+        length = span[2] if span else header("Content-Length", "")
+        size = int(length) if length.isascii() and length.isdigit() else None
+        modified_ns = int(moment_of(header("Last-Modified")) or 0) * 10**9
+        return cls(bytes=size, etag=header("ETag"), modified_ns=modified_ns)
+
+    @property
+    def validator(self) -> str | None:
+        if self.etag and not self.etag.startswith("W/"):
+            return self.etag
+        return formatdate(self.modified_ns / 1e9, usegmt=True) if self.modified_ns else None
+
+    def differs_from(self, other: "Version | Fingerprint") -> bool:
+        """By what both know. An ETag overrules the time."""
+        pairs: list[tuple[object, object]] = [(self.bytes, other.bytes), (self.etag, other.etag)]
+        if not (self.etag and other.etag):
+            pairs.append((self.modified_ns or None, other.modified_ns or None))
+        return any(a != b for a, b in pairs if a is not None and b is not None)
+
+
+def transfer(
+    remote: Remote,
+    path: Path,
+    held: Version | None,
+    begin: Callable[[Version], None],
+    advance: Callable[[int], None],
+) -> Version:
+    """`path` holds the start of the version `held`. `begin` hears when it is another's instead."""
+    with path.open("a+b") as file:
+        size = file.tell() if held else 0
+        start = size if held and held.validator else max(size - _OVERLAP_BYTES, 0)
+        headers = {"Range": f"bytes={start}-"} if start else {}
+        if start and held and held.validator:
+            headers["If-Range"] = held.validator
+        try:
+            with remote.get(headers) as response:
+                version = Version.of(response)
+                if (
+                    version.bytes is None and not response.chunked
+                ):  # a break would look like its end
+                    version = version.model_copy(update={"bytes": remote.announced_bytes()})
+                if response.status != 206:
+                    file.truncate(0)
+                    begin(version)
+                elif not (held and _goes_on(response, start, held, file)):
+                    raise _starting_over(file, "the file changed while it was being downloaded")
+                _copy(response, file, version.bytes, advance)
+        except RefusedError as error:
+            if error.status != 416:
+                raise
+            raise _starting_over(file, "the file is shorter than the server said") from None
+        os.fsync(file.fileno())
+        return version.model_copy(update={"bytes": file.seek(0, os.SEEK_END)})
+
+
+def _starting_over(file: BinaryIO, why: str) -> TransientError:
+    file.truncate(0)
+    return StartingOverError(why)
+
+
+def _goes_on(response: HTTPResponse, start: int, held: Version, file: BinaryIO) -> bool:
+    """Not every server heeds If-Range."""
+    span = _CONTENT_RANGE.fullmatch(response.headers.get("Content-Range", ""))
+    if not span or int(span[1]) != start or Version.of(response).differs_from(held):
+        return False
+    file.seek(start)
+    overlap = file.read()
+    with explaining():
+        return response.read(len(overlap)) == overlap
+
+
+def _copy(
+    response: HTTPResponse, file: BinaryIO, promised: int | None, advance: Callable[[int], None]
+) -> None:
+    response.length = None  # read until it closes, or too small a length would cut it in silence
+    size = file.seek(0, os.SEEK_END)
+    while promised is None or size <= promised:
+        try:
+            with explaining():
+                chunk = response.read1(_CHUNK_BYTES)
+        except TransientError:
+            if size != promised:
+                raise
+            chunk = b""
+        if not chunk:
+            break
+        size += file.write(chunk)
+        file.flush()
+        advance(len(chunk))
+    if promised is not None and size > promised:
+        raise _starting_over(file, f"the server sent more than the {promised:,} bytes it announced")
+    if promised is not None and size < promised:
+        raise TransientError(f"the download broke off after {size:,} of {promised:,} bytes")

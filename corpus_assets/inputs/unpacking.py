@@ -1,0 +1,172 @@
+"""Compressed files and archives as streams. The format is told by content, never by name."""
+
+import bz2
+import lzma
+import re
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import PurePosixPath
+from typing import BinaryIO, NamedTuple, Protocol, cast
+
+import zstandard
+from isal import igzip_lib
+
+from corpus_assets.errors import DataError
+from corpus_assets.inputs.zstd import FRAME_MAGIC, SKIPPABLE_MAGICS, unpack_zstd
+from corpus_assets.util.streams import CHUNK_BYTES, Chunk, Stream, chunks_of
+from corpus_assets.util.workers import Workers
+
+COMPRESSION_SUFFIXES = (".zst", ".zstd", ".gz", ".bz2", ".xz")
+ARCHIVE_SUFFIXES = (".zip", ".tar", ".tgz")
+_ZIP_MAGICS = (b"PK\x03\x04", b"PK\x05\x06")
+_TAR_MAGIC = re.compile(rb".{257}ustar(\x0000|  \x00)", re.DOTALL)
+_MOST_LAYERS = 4
+_DAMAGE: tuple[type[Exception], ...] = (
+    *(OSError, zlib.error, lzma.LZMAError, zstandard.ZstdError),
+    *(zipfile.BadZipFile, tarfile.TarError),
+    cast(type[Exception], igzip_lib.IsalError),  # its type stub declares an instance
+)
+_CUT_OFF = "the file is cut off: its compressed data ends early. Download or copy it again."
+
+
+class Member(NamedTuple):
+    name: str  # within its archive; empty for a file that is no archive
+    content: Stream
+
+
+class _Decompressor(Protocol):
+    @property
+    def eof(self) -> bool: ...
+    @property
+    def needs_input(self) -> bool: ...
+    @property
+    def unused_data(self) -> bytes: ...
+    def decompress(self, data: Chunk, /, max_length: int) -> bytes: ...
+
+
+_CODECS: list[tuple[re.Pattern[bytes], Callable[[], _Decompressor]]] = [
+    (re.compile(rb"\x1f\x8b"), partial(igzip_lib.IgzipDecompressor, flag=igzip_lib.DECOMP_GZIP)),
+    (re.compile(rb"BZh[1-9](1AY&SY|\x17rE8P\x90)"), bz2.BZ2Decompressor),
+    (re.compile(rb"\xfd7zXZ\0"), lzma.LZMADecompressor),
+]
+
+
+def plain_name(name: str) -> str:
+    """In lower case and without its compression suffix."""
+    path = PurePosixPath(name.lower())
+    return str(path.with_suffix("") if path.suffix in COMPRESSION_SUFFIXES else path)
+
+
+def is_hidden(name: str) -> bool:
+    parts = PurePosixPath(name).parts
+    return any(part.startswith(".") or part == "__MACOSX" for part in parts if part != "..")
+
+
+def members(file: BinaryIO, workers: Workers) -> Iterator[Member]:
+    """The file itself, or each file of a zip or tar archive. Read one before taking the next."""
+    stream = Stream(chunks_of(file))
+    try:
+        if stream.peek(4) in _ZIP_MAGICS:
+            yield from _zip_members(file, workers)
+            return
+        stream = unpacked(stream, workers)
+        if _TAR_MAGIC.match(stream.peek(tarfile.BLOCKSIZE)):
+            yield from _tar_members(stream, workers)
+        else:
+            yield Member("", stream)
+    except _DAMAGE as error:
+        raise DataError(f"the archive is cut off or damaged ({error}).") from None
+
+
+def _zip_members(file: BinaryIO, workers: Workers) -> Iterator[Member]:
+    with zipfile.ZipFile(file) as archive:
+        for entry in archive.infolist():
+            if entry.is_dir() or is_hidden(entry.filename):
+                continue
+            try:
+                content = archive.open(entry)
+            except (RuntimeError, NotImplementedError) as error:  # a password, or a rare method
+                raise DataError(f"{entry.filename} cannot be unpacked ({error}).") from None
+            with content:
+                stream = Stream(_explained(chunks_of(content)))
+                yield Member(entry.filename, unpacked(stream, workers))
+
+
+def _tar_members(stream: Stream, workers: Workers) -> Iterator[Member]:
+    size = 0
+
+    def counted() -> Iterator[Chunk]:
+        nonlocal size
+        for chunk in stream:
+            size += len(chunk)
+            yield chunk
+
+    source = Stream(counted())
+    with tarfile.open(fileobj=source, mode="r|") as archive:  # type: ignore[call-overload]
+        for entry in archive:
+            if entry.isfile() and not is_hidden(entry.name):
+                content = Stream(_explained(chunks_of(archive.extractfile(entry))))
+                yield Member(str(PurePosixPath(entry.name)), unpacked(content, workers))
+        # tarfile also stops in silence at a header that is missing or damaged.
+        is_only_padding = not any(any(chunk) for chunk in source)
+        if not is_only_padding or size < archive.offset + tarfile.BLOCKSIZE:
+            raise tarfile.ReadError("it has no end mark")
+
+
+def packing_of(head: bytes) -> str | None:
+    if head.startswith(_ZIP_MAGICS) or _TAR_MAGIC.match(head):
+        return "an archive"
+    is_zstd = head.startswith((FRAME_MAGIC, *SKIPPABLE_MAGICS))
+    is_packed = is_zstd or any(magic.match(head) for magic, _ in _CODECS)
+    return "compressed as one stream" if is_packed else None
+
+
+def unpacked(stream: Stream, workers: Workers, layers: int | None = None) -> Stream:
+    """Through all its layers of compression, or only so many."""
+    for layer in range(_MOST_LAYERS):
+        if layer == layers:
+            return stream
+        head = stream.peek(10)
+        if head.startswith((FRAME_MAGIC, *SKIPPABLE_MAGICS)):
+            stream = Stream.filled_by(_explaining()(unpack_zstd(stream, workers)))
+        elif start := next((start for magic, start in _CODECS if magic.match(head)), None):
+            stream = Stream(_explained(_concatenated(stream, start)))
+        else:
+            return stream
+    raise DataError(f"it is compressed {_MOST_LAYERS} or more times over. Unpack it first.")
+
+
+def _concatenated(packed: Stream, start: Callable[[], _Decompressor]) -> Iterator[Chunk]:
+    """Members joined end to end. BZ2File and LZMAFile would drop a damaged one in silence."""
+    while head := packed.take(512):
+        if not (head := memoryview(bytes(head).lstrip(b"\0"))):  # padding
+            continue
+        packed.unread(bytes(head))
+        decompressor = start()
+        while not decompressor.eof:
+            is_hungry = decompressor.needs_input
+            data = packed.take(CHUNK_BYTES // 4) if is_hungry else b""
+            chunk = decompressor.decompress(data, CHUNK_BYTES)
+            if is_hungry and not (data or chunk or decompressor.eof):
+                raise EOFError
+            yield chunk
+        packed.unread(decompressor.unused_data)
+
+
+def _explained(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+    with _explaining():
+        yield from chunks
+
+
+@contextmanager
+def _explaining() -> Iterator[None]:
+    try:
+        yield
+    except EOFError:
+        raise DataError(_CUT_OFF) from None
+    except _DAMAGE as error:
+        raise DataError(f"its compressed data is cut off or damaged ({error}).") from None

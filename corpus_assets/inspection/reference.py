@@ -1,0 +1,55 @@
+"""Writes the column reference in docs/tables.md from the tables' declarations."""
+
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+from corpus_assets.config.kinds import KINDS
+from corpus_assets.spec.columns import PARTITION_COLUMNS, Column, reject_columns
+from corpus_assets.spec.tables import Table
+
+_MARK = "<!-- `make docs` writes the rest of this page. -->\n"
+_EVERYTHING_ON = {
+    "clean": {},
+    "dedup": {"against": ["a benchmark"]},
+    "tokens": {"tokenizer": "any"},
+    "words": {},
+    "positions": {"key": True},
+}
+
+
+def updated_page(page: str) -> str:
+    sections = [_section("Every table", "These say where a row belongs.", PARTITION_COLUMNS)]
+    tables: dict[str, tuple[Table, dict[str, list[str]]]] = {}  # with the kinds by upstream
+    for kind in sorted(KINDS.values(), key=lambda kind: (kind.name != "pgn", kind.name)):
+        stages = {k: v for k, v in _EVERYTHING_ON.items() if k in kind.options.model_fields}
+        for table in kind.tables(kind.options.model_validate(stages)):
+            _, origins = tables.setdefault(table.name, (table, {}))
+            origins.setdefault(table.upstream, []).append(f"`{kind.name}`")
+    for name, (table, origins) in tables.items():
+        ways = (
+            f"`{upstream}` in a {' or '.join(kinds)} source" for upstream, kinds in origins.items()
+        )
+        summary = f"{table.description} From {', or from '.join(ways)}."
+        sections.append(_section(f"`{name}`", summary, _own(table.stored_columns(()))))
+    rejects = _own(reject_columns(()))
+    sections.append(_section("`rejects`", "One row per record that was refused.", rejects))
+    return page[: page.index(_MARK)] + _MARK + "".join(sections)
+
+
+def _own(columns: Iterable[Column]) -> list[Column]:
+    return [column for column in columns if column not in PARTITION_COLUMNS]
+
+
+def _type(column: Column) -> str:
+    return str(column.type).replace("element: ", "").replace(" not null", "")
+
+
+def _section(title: str, summary: str, columns: Iterable[Column]) -> str:
+    rows = "".join(f"| `{c.name}` | `{_type(c)}` | {c.description} |\n" for c in columns)
+    return f"\n## {title}\n\n{summary}\n\n| column | type | meaning |\n|---|---|---|\n{rows}"
+
+
+if __name__ == "__main__":
+    path = Path(sys.argv[1])
+    path.write_text(updated_page(path.read_text()))

@@ -1,0 +1,178 @@
+"""DuckDB views and macros over the files that the manifests list."""
+
+import glob
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from uuid import uuid4
+
+import duckdb
+
+from corpus_assets.config import Config
+from corpus_assets.config.kinds import MACROS
+from corpus_assets.inputs.listing import dimensions_of
+from corpus_assets.lake.lake import Lake
+from corpus_assets.lake.manifest import Manifest
+from corpus_assets.lake.paths import LakePath
+from corpus_assets.spec.columns import Column, reject_columns, schema_of
+from corpus_assets.spec.tables import RAW
+from corpus_assets.util.hashing import checksum_of, digest_of
+
+REJECTS = "rejects"
+_LOG_SUFFIX = ".duckdb.wal"
+_SLOW_SECONDS, _PAUSE_PER_SECOND = 0.1, 30
+
+
+@dataclass(frozen=True)
+class View:
+    source: str
+    name: str
+    files: dict[str, int]  # with their sizes
+    has_one_schema: bool
+    columns: tuple[Column, ...]  # as declared; they shape a view that has no files yet
+
+
+@dataclass
+class Pace:
+    """Lets the catalog of a large lake lag behind new partitions. Its owner has to `settle`."""
+
+    due_at: float = 0
+
+
+@dataclass(frozen=True)
+class Catalog:
+    config: Config
+    lake: Lake
+    pace: Pace | None = None
+
+    @property
+    def path(self) -> LakePath:
+        return self.lake.root / "catalog.duckdb"
+
+    def connect(self, views: Sequence[View] | None = None) -> duckdb.DuckDBPyConnection:
+        """An in-memory database over the lake as it is now. It takes no lock."""
+        connection = duckdb.connect()
+        if self.lake.local != self.lake.root:
+            with suppress(OSError):
+                self.lake.local.mkdir(parents=True, exist_ok=True)
+        spill = self.lake.local / f"_spill-{uuid4().hex}"  # DuckDB makes and removes it, if need be
+        connection.execute(f"SET temp_directory = {_text(str(spill))}")
+        _create(connection, self.lake, self.views() if views is None else views)
+        return connection
+
+    def refresh(self, may_lag: bool = False) -> None:
+        """Bring catalog.duckdb up to date. Hold the lake's `committing` lock."""
+        started = time.monotonic()
+        if may_lag and self.pace and started < self.pace.due_at:
+            return
+        self._replace()
+        if self.pace and (seconds := time.monotonic() - started) > _SLOW_SECONDS:
+            self.pace.due_at = started + _PAUSE_PER_SECOND * seconds
+
+    def _replace(self) -> None:
+        """It is built aside and swapped in, because any open connection would block a writer."""
+        views = self.views()
+        content, stamp_path = digest_of([repr(views), MACROS]), self.lake.root / "_catalog.stamp"
+        with suppress(FileNotFoundError, UnicodeDecodeError):
+            if stamp_path.read_bytes().decode() == content + checksum_of([self.path.read_bytes()]):
+                return
+        draft = self.lake.local / "_staging" / "catalog.duckdb"
+        try:
+            _write(draft, self.lake, views)
+        except duckdb.Error as error:
+            _delete_database(draft)
+            raise OSError(None, str(error), str(self.path)) from None
+        stamp = content + checksum_of([draft.read_bytes()])
+        if isinstance(self.path, Path):
+            # An open session may have left a log, which belongs to the old file.
+            self.path.with_suffix(_LOG_SUFFIX).unlink(missing_ok=True)
+            draft.replace(self.path)
+        else:
+            self.path.upload(draft)
+        stamp_path.write_bytes(stamp.encode())
+
+    def views(self) -> list[View]:
+        """One for each table that the lake holds or corpus.toml declares."""
+        declared: dict[tuple[str, str], tuple[Column, ...]] = {}
+        for source in self.config.sources.values():
+            dimensions = dimensions_of(source, self.config.folder)
+            declared[source.name, REJECTS] = reject_columns(dimensions)
+            for table in source.tables.values():
+                declared[source.name, table.name] = table.stored_columns(dimensions)
+        files = defaultdict[tuple[str, str], dict[str, int]](dict)
+        schemas = defaultdict[tuple[str, str], set[tuple[str, ...]]](set)
+        for manifest in self._table_manifests():
+            rows, rejects = self.lake.file_names(manifest)
+            for name, names, parts, shape in [
+                (manifest.table, rows, manifest.parts, _shape_of(manifest)),
+                (REJECTS, rejects, manifest.reject_parts, manifest.address.partition.dimensions),
+            ]:
+                if names:
+                    files[manifest.source, name].update(
+                        zip(names, (p.bytes for p in parts), strict=True)
+                    )
+                    schemas[manifest.source, name].add(tuple(shape))
+        return [
+            View(*key, files[key], len(schemas[key]) == 1, declared.get(key, ()))
+            for key in sorted({*declared, *files})
+        ]
+
+    def _table_manifests(self) -> list[Manifest]:
+        manifests = [manifest for manifest in self.lake.manifests() if manifest.table != RAW]
+        return sorted(manifests, key=lambda manifest: manifest.address.partition.key)
+
+
+def _shape_of(manifest: Manifest) -> list[str]:
+    """Equal for partitions of one schema. A tokenizer decides the type of its ids."""
+    return [*manifest.columns, str(manifest.recipe.settings.get("supplied"))]
+
+
+def _write(path: Path, lake: Lake, views: Sequence[View]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    _delete_database(path)
+    with duckdb.connect(config={"threads": 1}) as connection:
+        # The oldest storage version, so that older clients open it too.
+        connection.execute(f"ATTACH {_text(str(path))} AS catalog (STORAGE_VERSION 'v1.0.0')")
+        connection.execute("USE catalog")
+        _create(connection, lake, views)
+        connection.execute("CHECKPOINT catalog")  # closing does too, but keeps quiet if it fails
+
+
+def _delete_database(path: Path) -> None:
+    path.unlink(missing_ok=True)
+    path.with_suffix(_LOG_SUFFIX).unlink(missing_ok=True)
+
+
+def _create(connection: duckdb.DuckDBPyConnection, lake: Lake, views: Sequence[View]) -> None:
+    lake.serve_to(connection, {name: size for view in views for name, size in view.files.items()})
+    connection.begin()
+    for macro in MACROS:
+        connection.execute(f"CREATE MACRO {macro}")
+    for view in views:
+        connection.execute(f"CREATE SCHEMA IF NOT EXISTS {_name(view.source)}")
+        query = _query(connection, view)
+        connection.execute(f"CREATE VIEW {_name(view.source)}.{_name(view.name)} AS {query}")
+    connection.commit()
+
+
+def _query(connection: duckdb.DuckDBPyConnection, view: View) -> str:
+    if not view.files:
+        empty = connection.from_arrow(schema_of(view.columns).empty_table())
+        pairs = zip(empty.columns, empty.types, strict=True)
+        nulls = ", ".join(f"NULL::{kind} AS {_name(name)}" for name, kind in pairs)
+        return f"SELECT {nulls} WHERE false"
+    files = ", ".join(_text(glob.escape(file)) for file in view.files)
+    # Matching columns by name opens every file first, so it is used only where schemas differ.
+    options = f"hive_partitioning = false, union_by_name = {not view.has_one_schema}"
+    return f"SELECT * FROM read_parquet([{files}], {options})"
+
+
+def _name(identifier: str) -> str:
+    return '"' + identifier.replace('"', '""') + '"'
+
+
+def _text(value: str) -> str:
+    return "'" + value.replace("'", "''") + "'"

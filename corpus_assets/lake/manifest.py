@@ -1,0 +1,127 @@
+"""What the lake records about each partition. docs/lake.md describes the format."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue
+
+from corpus_assets.inputs.fingerprints import Fingerprint
+from corpus_assets.spec.partitions import Address, PartitionId
+
+FORMAT_VERSION = 1
+Tallies = dict[str, dict[str, int]]  # by chart, then by bar
+
+
+class _Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Recipe(_Frozen):
+    """All that shapes a partition's rows. It is stale when any of this changes."""
+
+    code_version: int
+    settings: dict[str, JsonValue] = {}
+    upstream: dict[str, str] = {}  # digests, by asset
+
+
+class Part(_Frozen):
+    name: str
+    split: str
+    row_groups: list[int]
+    bytes: int
+    memory_bytes: int  # of its rows as Arrow
+    checksum: str
+
+    @property
+    def rows(self) -> int:
+        return sum(self.row_groups)
+
+    @property
+    def number(self) -> int:
+        return int(self.name.removesuffix(".parquet").rpartition("-")[2])
+
+
+class Counts(_Frozen):
+    records: int = 0
+    rows: int = 0
+    rejected: dict[str, int] = {}  # by reason
+    filtered: int = 0
+    other: dict[str, int] = {}
+
+    @property
+    def rejects(self) -> int:
+        return sum(self.rejected.values())
+
+    def plus(self, more: "Counts") -> "Counts":
+        """Of a derived table, which has no rejects."""
+        other = Counter(self.other)
+        other.update(more.other)
+        return Counts(
+            records=self.records + more.records, filtered=self.filtered + more.filtered, other=other
+        )
+
+
+class Slice(_Frozen):
+    """The rows of an unpartitioned table that are about one upstream partition."""
+
+    upstream: str  # the digest of that
+    digest: str
+    parts: list[int | None]  # for each of its parts, the place of the one with those rows
+
+
+class Manifest(_Frozen):
+    format_version: int = FORMAT_VERSION
+    source: str
+    table: str
+    month: str | None
+    shard: str | None
+    recipe: Recipe
+    digest: str
+    column_digests: dict[str, str] = {}  # of an unpartitioned table
+    slices: dict[str, Slice] = {}  # of `duplicate_groups`, by partition key
+    inputs: list[Fingerprint] = []
+    columns: list[str] = []
+    counts: Counts = Counts()
+    tallies: Tallies = {}
+    parts: list[Part] = []
+    reject_parts: list[Part] = []
+    warnings: list[str] = []
+    built_at: datetime = Field(default_factory=lambda: datetime.now(UTC))
+
+    @property
+    def address(self) -> Address:
+        return Address(self.source, self.table, PartitionId(self.month, self.shard))
+
+    @property
+    def bytes(self) -> int:
+        """Of its Parquet files, or for `raw` its share of the inputs."""
+        size, cut = sum(file.bytes for file in self.parts or self.inputs), self.cut_into
+        return size // cut if cut and self.inputs else size
+
+    @property
+    def cut_into(self) -> int | None:
+        """How many shards its file is cut into, for `raw` and the table that reads it."""
+        shards = self.recipe.settings.get("cut_into")
+        return shards if isinstance(shards, int) else None
+
+
+def other_counts(manifests: Iterable[Manifest]) -> Counter[str]:
+    """Added up, and with the zeros that adding Counters would drop."""
+    total = Counter[str]()
+    for manifest in manifests:
+        total.update(manifest.counts.other)
+    return total
+
+
+def rejects_by_reason(manifests: Iterable[Manifest]) -> list[tuple[str, int]]:
+    """The commonest first."""
+    return sum((Counter(m.counts.rejected) for m in manifests), Counter[str]()).most_common()
+
+
+def added_up(tallies: Iterable[Mapping[str, Mapping[str, int]]]) -> Tallies:
+    total = defaultdict[str, Counter[str]](Counter)
+    for by_chart in tallies:
+        for chart, tally in by_chart.items():
+            total[chart].update(tally)
+    return {chart: dict(sorted(tally.items())) for chart, tally in total.items()}

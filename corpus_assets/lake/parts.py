@@ -1,0 +1,91 @@
+"""Writing and reading one Parquet file of a partition."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from corpus_assets.lake.manifest import Part, Tallies, added_up
+from corpus_assets.lake.row_digest import RowDigest
+from corpus_assets.spec.columns import Column, schema_of
+from corpus_assets.spec.display import Chart
+from corpus_assets.util.arrays import REPEATED, repeated
+from corpus_assets.util.disk import DurableFile
+
+_LABEL = pa.dictionary(pa.int8(), pa.string())  # narrow, which speeds up its statistics
+_BUFFERED_BYTES = 1 << 20  # since each write to the file takes the GIL
+
+
+class Written(NamedTuple):
+    part: Part
+    row_digest: str
+    tallies: Tallies
+
+
+def write_part(
+    path: Path,
+    columns: Sequence[Column],
+    labels: Mapping[str, str],
+    groups: Iterable[pa.Table],
+    charts: Sequence[Chart] = (),
+) -> Written:
+    """Write each table as a row group. `labels` are the columns that have one value throughout."""
+    declared = schema_of(columns)
+    # These are dictionaries in memory, since a path can be longer than the rest of its row.
+    coded = dict.fromkeys(labels, _LABEL) | {"file": REPEATED}
+    schema = pa.schema([field.with_type(coded.get(field.name, field.type)) for field in declared])
+    own = pa.schema([field for field in schema if field.name not in labels])
+    digest, row_groups, tallies, memory_bytes = RowDigest(), [], [], 0
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with DurableFile(path) as file:
+        sink = pa.output_stream(file, compression=None, buffer_size=_BUFFERED_BYTES)
+        with pq.ParquetWriter(sink, schema, **writer_options(columns)) as writer:
+            for group in filter(len, groups):
+                rows = pa.table(group.select(own.names).columns, schema=own).unify_dictionaries()
+                digest.update(rows)
+                tallies.append({chart.name: chart.tally(rows) for chart in charts})
+                arrays = [
+                    *rows.columns,
+                    *(repeated(label, len(rows), np.int8) for label in labels.values()),
+                ]
+                labelled = pa.table(arrays, schema=schema)
+                writer.write_table(labelled, row_group_size=len(rows))
+                memory_bytes += labelled.nbytes
+                row_groups.append(len(rows))
+        sink.flush()
+        checksum = file.finish()
+    part = Part(
+        name=path.name,
+        split=labels["split"],
+        row_groups=row_groups,
+        bytes=file.size,
+        memory_bytes=memory_bytes,
+        checksum=checksum,
+    )
+    return Written(part, digest.hexdigest(), added_up(tallies))
+
+
+def _leaves(column: Column) -> list[str]:
+    if pa.types.is_struct(column.type):
+        return [f"{column.name}.{field.name}" for field in column.type]
+    return [f"{column.name}.list.element" if pa.types.is_list(column.type) else column.name]
+
+
+def writer_options(columns: Sequence[Column]) -> dict[str, object]:
+    paths = {path: column for column in columns for path in _leaves(column)}
+    return {
+        "compression": "zstd",
+        "compression_level": 1,
+        "write_batch_size": 8192,
+        # Pages that fit the CPU's cache, and no smaller ones: each costs a zstd context.
+        "data_page_size": 1 << 18,
+        "max_rows_per_page": 1 << 20,
+        "use_dictionary": [path for path, c in paths.items() if c.encoding == "DICTIONARY"],
+        "column_encoding": {p: c.encoding for p, c in paths.items() if c.encoding != "DICTIONARY"},
+        "write_statistics": [path for path, column in paths.items() if column.indexed],
+        # Without Arrow's own schema in the file, the labels read back as plain strings.
+        "store_schema": False,
+    }

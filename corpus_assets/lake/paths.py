@@ -1,0 +1,95 @@
+"""What the lake does with its files, wherever they lie."""
+
+import os
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeAlias
+
+import pyarrow as pa
+
+from corpus_assets.util import disk
+from corpus_assets.util.s3 import CONNECTIONS, S3File, S3Path
+
+LakePath: TypeAlias = Path | S3Path
+_CHUNK_BYTES = 32 << 20
+
+
+def path_named(name: str) -> LakePath:
+    return S3Path.of(name) if name.startswith("s3://") else Path(name)
+
+
+def names_below(folder: LakePath, is_deep: bool = True) -> list[str]:
+    """Of its files, each as `str` gives a place. Making thousands of paths would be slow."""
+    if isinstance(folder, S3Path):
+        return list(map(str, folder.below(is_deep)))
+    found: list[str] = []
+    for parent, _, names in os.walk(folder, followlinks=True):
+        found += (f"{parent}/{name}" for name in names)
+        if not is_deep:
+            break
+    return found
+
+
+def versions_below(folder: LakePath) -> dict[str, str]:
+    """By name, something that changes whenever the file does."""
+    if isinstance(folder, S3Path):
+        return {str(path): entry.etag for path, entry in folder.below().items()}
+    versions = {}
+    for name in names_below(folder):
+        with suppress(FileNotFoundError):
+            stat = os.stat(name)
+            versions[name] = f"{stat.st_ino} {stat.st_size} {stat.st_mtime_ns}"
+    return versions
+
+
+def read_chunks(place: LakePath) -> Iterator[bytes | memoryview]:
+    if isinstance(place, Path):
+        return disk.read_chunks(place)
+    file = S3File(place, place.stat().st_size)
+    return iter(lambda: file.read(_CHUNK_BYTES), b"")
+
+
+def read_whole(place: LakePath) -> bytes | memoryview:
+    return disk.read_whole(place) if isinstance(place, Path) else place.read_bytes()
+
+
+def open_for_arrow(place: LakePath, size: int) -> pa.NativeFile:
+    """On S3, the size is taken on trust."""
+    if isinstance(place, Path):
+        return pa.OSFile(str(place))
+    return pa.PythonFile(S3File(place, size), "r")
+
+
+def replace(place: LakePath, content: bytes) -> None:
+    if isinstance(place, Path):
+        disk.replace_durably(place, content)
+    else:
+        place.write_bytes(content)
+
+
+def send_ahead(moves: Sequence[tuple[Path, LakePath]]) -> None:
+    """The slow part of `move_in`, which needs no lock."""
+    uploads = [(origin, target) for origin, target in moves if isinstance(target, S3Path)]
+    with ThreadPoolExecutor(CONNECTIONS // 4) as pool:
+        list(pool.map(lambda move: move[1].upload(move[0]), uploads))
+
+
+def move_in(moves: Sequence[tuple[Path, LakePath]]) -> None:
+    disk.move_durably([(origin, target) for origin, target in moves if isinstance(target, Path)])
+    # Another machine's sweep may have taken what was sent ahead.
+    send_ahead([move for move in moves if isinstance(move[1], S3Path) and not move[1].exists()])
+
+
+def version_of(place: LakePath) -> str | None:
+    """For `swap_in`."""
+    return place.etag() if isinstance(place, S3Path) else None
+
+
+def swap_in(origin: Path, target: LakePath, version: str | None) -> None:
+    """In one step. On S3 only if the target is still that version, in case a lease has run out."""
+    if isinstance(target, Path):
+        disk.move_durably([(origin, target)])
+    else:
+        target.swap(version, origin.read_bytes())

@@ -1,0 +1,52 @@
+"""A hash of rows that ignores how they are batched, encoded or compressed."""
+
+from collections import defaultdict
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import xxhash
+
+from corpus_assets.util.arrays import is_present, numbers_of, string_buffers
+from corpus_assets.util.hashing import digest_of
+
+
+class RowDigest:
+    """Each column feeds separate hashes of its nulls, its lengths and its values."""
+
+    def __init__(self) -> None:
+        self._hashes: dict[str, xxhash.xxh3_128] = defaultdict(xxhash.xxh3_128)
+
+    def update(self, rows: pa.Table) -> None:
+        for field, column in zip(rows.schema, rows.columns, strict=True):
+            for chunk in column.chunks:
+                self._add(field.name, chunk, field.nullable)
+
+    def hexdigest(self) -> str:
+        return digest_of(sorted((name, part.hexdigest()) for name, part in self._hashes.items()))
+
+    def _add(self, name: str, values: pa.Array, is_nullable: bool) -> None:
+        if len(values) == 0:
+            return
+        if is_nullable:
+            self._hashes[f"{name} nulls"].update((~is_present(values)).data)
+        if values.null_count:
+            values = values.drop_null()
+        if len(values) == 0:
+            return
+        if pa.types.is_list(values.type):
+            self._hashes[f"{name} lengths"].update(pc.list_value_length(values).to_numpy().data)
+            self._add(f"{name} entries", values.flatten(), values.type.value_field.nullable)
+        elif pa.types.is_struct(values.type):
+            for field, entries in zip(values.type, values.flatten(), strict=True):
+                self._add(f"{name}.{field.name}", entries, field.nullable)
+        elif pa.types.is_string(values.type):
+            offsets, data = string_buffers(values)
+            self._hashes[f"{name} lengths"].update(np.diff(offsets).data)
+            self._hashes[name].update(data[offsets[0] : offsets[-1]].data)
+        elif pa.types.is_dictionary(values.type):
+            texts = values.dictionary.cast(pa.binary()).to_pylist()
+            codes = np.array([xxhash.xxh64_intdigest(text) for text in texts], np.uint64)
+            self._hashes[name].update(codes.take(values.indices.to_numpy()).data)
+        else:
+            self._hashes[name].update(numbers_of(values).view(np.uint8).data)

@@ -1,0 +1,39 @@
+"""Telling a run whose process was killed from one that is still at work.
+
+Dagster leaves the former in progress for ever. So a process locks a file for as long as its run
+lasts: the system frees the lock when the process dies, and the file stays.
+"""
+
+import fcntl
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+_FOLDER = "corpus_runs"
+
+
+@contextmanager
+def run_lock(home: Path, run_id: str) -> Iterator[None]:
+    """The file stays after an error too, since Dagster may not have been able to record that."""
+    path = home / _FOLDER / run_id
+    if path.exists():  # by the `corpus build` that launched it
+        yield
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{run_id}")  # so that it is never seen without its lock
+    with draft.open("w") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        draft.replace(path)
+        yield
+        path.unlink(missing_ok=True)
+
+
+def abandoned_run_locks(home: Path) -> list[Path]:
+    """Each is named after its run."""
+    abandoned = []
+    for path in (home / _FOLDER).glob("[!.]*"):
+        with suppress(BlockingIOError, FileNotFoundError), path.open() as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            if path.exists():
+                abandoned.append(path)
+    return abandoned

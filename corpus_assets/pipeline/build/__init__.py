@@ -1,0 +1,1 @@
+"""This package builds and publishes one partition."""

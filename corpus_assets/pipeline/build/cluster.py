@@ -1,0 +1,114 @@
+"""Materializing on a dask.distributed cluster. Only a partition's manifest comes back."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import CancelledError
+from contextlib import AbstractContextManager, nullcontext, suppress
+from functools import partial
+from typing import Any, Self
+from uuid import uuid4
+
+from corpus_assets.config import Config
+from corpus_assets.errors import ConfigError, CorpusError, DataError, needing_extra
+from corpus_assets.inputs.listing import Listing, Partition
+from corpus_assets.lake.lake import Lake
+from corpus_assets.pipeline.build.builder import Builder
+from corpus_assets.pipeline.build.journal import code_stamp
+from corpus_assets.pipeline.build.outcomes import Notes, Observer, Outcome
+from corpus_assets.pipeline.checks.builtin import CheckResult
+from corpus_assets.spec.partitions import Address
+from corpus_assets.util.workers import Workers
+
+Idling = Callable[[], AbstractContextManager[object]]  # entered while it only waits for a worker
+_CONNECT_SECONDS = 10
+_QUIET_WAIT_SECONDS = 5
+
+
+def _on_worker(
+    config: Config, stamp: str, jobs: int, method: str, *arguments: object
+) -> tuple[Any, list[str], str]:
+    from distributed import get_worker
+
+    if stamp != code_stamp():
+        raise ConfigError("a Dask worker has another version of corpus-assets. Install this one.")
+    if isinstance(config.lake, str) or config.lake.exists():
+        notes = Notes()
+        with Workers(jobs) as workers:
+            result = getattr(Builder.of(config, workers, notes), method)(*arguments)
+        return result, notes.messages, get_worker().address
+    raise ConfigError(f"a Dask worker does not see {config.lake}. Mount it there, or use S3.")
+
+
+class Cluster:
+    """For one run, whose steps stay on one worker if they can: it has the download."""
+
+    def __init__(
+        self, config: Config, jobs: int | None, observer: Observer, idling: Idling = nullcontext
+    ) -> None:
+        self._idling = idling
+        self._config, self._jobs, self._observer = config, jobs or 1, observer
+        self._worker: str | None = None
+        try:
+            with needing_extra("distributed", "dask"):
+                from distributed import Client
+            self._client = Client(
+                config.compute.dask, timeout=_CONNECT_SECONDS, set_as_default=False
+            )
+        except ModuleNotFoundError as error:
+            raise ConfigError(f"[compute] dask: {error}") from None
+        except (OSError, ValueError):
+            raise DataError(
+                f"No Dask scheduler answers at {config.compute.dask}. Start it, or remove `dask` "
+                "from [compute]."
+            ) from None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._client.close()
+
+    @property
+    def threads(self) -> int:
+        return sum(self._client.nthreads().values())
+
+    def materialize(
+        self, listing: Listing, asset: str, partition: Partition, force: bool = False
+    ) -> Outcome:
+        address = Address(listing.source.name, asset, partition.id)
+        try:
+            outcome: Outcome = self._call("materialize", listing, asset, partition, force)
+        except CorpusError as error:
+            outcome = Outcome(address, failure=str(error))
+            Lake.of(self._config).record_failure(address, str(error))
+        self._observer.finish(outcome)
+        return outcome
+
+    def check(
+        self, listing: Listing, asset: str, partitions: Iterable[Partition]
+    ) -> list[CheckResult]:
+        return list(self._call("check", listing, asset, list(partitions)))
+
+    def _call(self, method: str, *arguments: object) -> Any:
+        from distributed import KilledWorker
+
+        if not isinstance(self._config.lake, str):
+            self._config.lake.mkdir(parents=True, exist_ok=True)
+        task = self._client.submit(
+            partial(_on_worker, self._config, code_stamp(), self._jobs, method, *arguments),
+            key=f"corpus-{method}-{uuid4().hex}",
+            **({"workers": [self._worker], "allow_other_workers": True} if self._worker else {}),
+        )
+        try:
+            with self._idling(), suppress(TimeoutError):
+                task.result(_QUIET_WAIT_SECONDS)
+            if not (task.done() or self.threads):
+                self._observer.note(f"Waiting for a worker to join {self._config.compute.dask}.")
+            with self._idling():
+                result, messages, self._worker = task.result()
+        except KilledWorker:
+            raise DataError("every Dask worker that tried it died. They may lack memory.") from None
+        except (CancelledError, OSError) as error:
+            raise DataError(f"the Dask cluster was lost ({error}).") from None
+        for message in messages:
+            self._observer.note(message)
+        return result

@@ -1,0 +1,216 @@
+"""Building `duplicate_groups` out of core.
+
+Documents are numbered in the order in which they survive: the other splits before train, then by
+partition and row. DuckDB finds those that share a bucket, and the signatures wait in a file.
+"""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpus_assets.lake.lake import Lake
+from corpus_assets.lake.manifest import Counts, Manifest, Part, Slice
+from corpus_assets.lake.parts import Written
+from corpus_assets.pipeline.build.job import Job
+from corpus_assets.pipeline.build.journal import Step
+from corpus_assets.spec.batches import UPSTREAM_ROW
+from corpus_assets.spec.columns import ROW_KEY
+from corpus_assets.spec.methods import Grouped
+from corpus_assets.spec.partitions import TRAIN
+from corpus_assets.util.arrays import Array, as_arrow, booleans, is_present, numbers_of
+from corpus_assets.util.hashing import digest_of
+from corpus_assets.util.scratch import RecordFile, arrow_files, spilling_database
+
+_PAIRS_AT_ONCE = 1 << 17
+_REASONS = ["near", "exact", "contaminated"]
+_NEAR, _EXACT, _CONTAMINATED = range(len(_REASONS))
+# Each document meets the first of its bucket and the one before it, so a huge bucket stays linear.
+_ADD_PAIRS = """
+INSERT INTO pairs
+SELECT id, unnest(CASE WHEN first = before THEN [first] ELSE [first, before] END) FROM (
+    SELECT id, first_value(id) OVER bucket AS first, lag(id) OVER bucket AS before
+    FROM keys WINDOW bucket AS (PARTITION BY {} ORDER BY id)
+) WHERE before IS NOT NULL"""
+
+
+class _Piece(NamedTuple):
+    """One part of one partition's signatures."""
+
+    manifest: Manifest
+    place: int  # among its parts
+    first: int  # the number of its first document
+
+    @property
+    def part(self) -> Part:
+        return self.manifest.parts[self.place]
+
+
+@dataclass(frozen=True)
+class _Grouping:
+    job: Job
+    origin: Grouped
+    lake: Lake
+    pieces: list[_Piece]
+    folder: Path
+    entries: RecordFile
+    survivors: Array  # by document: how far before it its survivor is, or 0
+
+    def enter(self, piece: _Piece) -> list[str]:
+        """Writes its entries and its keys, and returns the names of the files that it is from."""
+        files, first, writer = dict[str, int](), piece.first, None
+        for batch in self.lake.batches(piece.manifest, piece.part, piece.manifest.columns):
+            entries, names = np.empty(len(batch), self.entries.dtype), batch["file"]
+            codes = [files.setdefault(name, len(files)) for name in names.dictionary.to_pylist()]
+            entries["file"] = np.array(codes)[numbers_of(names.indices)]
+            entries["signature"] = (
+                numbers_of(batch["signature"]).view(np.uint16).reshape(len(batch), -1)
+            )
+            for name in ("text_hash", "record"):
+                entries[name] = numbers_of(batch[name])
+            self.entries.put(first, entries)
+            columns = {"id": first + np.arange(len(batch)), "text_hash": entries["text_hash"]}
+            columns |= self.origin.bucket_keys(batch)
+            keys = pa.record_batch({name: as_arrow(values) for name, values in columns.items()})
+            writer = writer or pa.ipc.new_file(str(self.folder / f"{first}.keys"), keys.schema)
+            # What overlaps a benchmark goes, and so can be no survivor.
+            writer.write_batch(keys.filter(booleans(~is_present(_overlaps(batch)))))
+            first += len(batch)
+        if writer:
+            writer.close()
+        self.job.advance(piece.part.bytes)
+        return list(files)
+
+    def pairs(self) -> Iterator[tuple[Array, Array]]:
+        """Of a document and an earlier one, in order."""
+        if not (paths := [os.fspath(path) for path in self.folder.glob("*.keys")]):
+            return
+        keys = arrow_files(paths)
+        with spilling_database(self.folder / "spill", self.job.workers.jobs) as database:
+            database.register("keys", keys)
+            database.execute("CREATE TABLE pairs (id BIGINT, candidate BIGINT)")
+            for bucket in keys.schema.names[1:]:
+                database.execute(_ADD_PAIRS.format(bucket))
+                self.job.advance(0)
+            ordered = database.sql("SELECT DISTINCT * FROM pairs ORDER BY ALL")
+            for batch in ordered.to_arrow_reader(_PAIRS_AT_ONCE):
+                yield numbers_of(batch["id"]), numbers_of(batch["candidate"])
+
+    def choose(self, documents: Array, candidates: Array) -> None:
+        is_open = self.survivors[documents] == 0
+        pairs = np.stack([documents, candidates - self.survivors[candidates]])[:, is_open]
+        numbers, places = np.unique(pairs, return_inverse=True)
+        signatures = np.ascontiguousarray(self.entries.take(numbers)["signature"])
+        chosen = np.arange(len(numbers))
+        later, earlier = places.reshape(pairs.shape)
+        self.origin.choose_survivors(signatures, later, earlier, chosen)
+        self.survivors[numbers] += numbers - numbers[chosen]
+
+    def marks(self, index: int, files: "_Files") -> Iterator[pa.Table]:
+        piece, row = self.pieces[index], 0
+        reads = [name for name in ("split", "overlaps") if name in piece.manifest.columns]
+        for batch in self.lake.batches(piece.manifest, piece.part, reads):
+            overlaps, first = _overlaps(batch), piece.first + row
+            distances, is_tainted = self.survivors[first : first + len(batch)], is_present(overlaps)
+            gone = np.flatnonzero((distances > 0) | is_tainted)
+            both = first + np.concatenate([gone, gone - distances[gone]])
+            numbers, places = np.unique(both, return_inverse=True)
+            entries = self.entries.take(numbers)[["text_hash", "record", "file"]][places]
+            keys, (own, theirs) = files.keys(both, entries), np.split(entries["text_hash"], 2)
+            reasons = np.where(
+                is_tainted[gone], _CONTAMINATED, np.where(own == theirs, _EXACT, _NEAR)
+            )
+            if len(gone):
+                yield pa.table(
+                    {
+                        "document": keys[: len(gone)],
+                        "duplicate_of": pc.coalesce(overlaps.take(gone), keys[len(gone) :]),
+                        "reason": pa.array(_REASONS).take(reasons),
+                        UPSTREAM_ROW: as_arrow((row + gone).astype(np.int32)),
+                    }
+                )
+            row += len(batch)
+
+
+class _Files:
+    """All that a document's key holds, but for its record."""
+
+    def __init__(self, pieces: list[_Piece], names: list[list[str]]) -> None:
+        self._first_documents = np.array([piece.first for piece in pieces])
+        self._first_files = np.cumsum([0, *map(len, names)])
+        rows = [
+            (piece.manifest.source, piece.part.split, *piece.manifest.address.partition, name)
+            for piece, of_piece in zip(pieces, names, strict=True)
+            for name in of_piece
+        ]
+        self._fields = [pa.array(values, pa.string()) for values in zip(*rows, strict=True)]
+
+    def keys(self, numbers: Array, entries: Array) -> pa.Array:
+        pieces = np.searchsorted(self._first_documents, numbers, "right") - 1
+        files = as_arrow(self._first_files[pieces] + entries["file"])
+        fields = [*(values.take(files) for values in self._fields), as_arrow(entries["record"])]
+        return pa.StructArray.from_arrays(fields, fields=list(ROW_KEY))
+
+
+def _overlaps(signatures: pa.RecordBatch) -> pa.Array:
+    has_any = "overlaps" in signatures.schema.names
+    return signatures["overlaps"] if has_any else pa.nulls(len(signatures), ROW_KEY)
+
+
+def build_grouped(job: Job, origin: Grouped, lake: Lake) -> Manifest:
+    places = [
+        (manifest, place) for manifest in job.upstream for place in range(len(manifest.parts))
+    ]
+    pieces, total = [], 0
+    for manifest, place in sorted(places, key=lambda at: at[0].parts[at[1]].split == TRAIN):
+        pieces.append(_Piece(manifest, place, total))
+        total += pieces[-1].part.rows
+    folder = job.staged.rows.with_name("grouping")
+    folder.mkdir(parents=True)
+    signature = ("signature", np.uint16, (origin.signature_length,))
+    entry = np.dtype([signature, ("text_hash", np.int64), ("record", np.int64), ("file", np.int32)])
+    with RecordFile(folder / "entries", entry) as entries:
+        with (folder / "survivors").open("wb") as file:  # a full disk would crash a sparse one
+            os.posix_fallocate(file.fileno(), 0, 8 * total + 8)
+        survivors = np.memmap(folder / "survivors", np.int64, "r+")
+        grouping = _Grouping(job, origin, lake, pieces, folder, entries, survivors)
+        try:
+            files = _Files(pieces, list(job.workers.map(grouping.enter, pieces)))
+            for pairs in grouping.pairs():
+                grouping.choose(*pairs)
+
+            def write(index: int) -> Written | None:
+                first = next(groups := grouping.marks(index, files), None)
+                return first and job.write_rows(TRAIN, index, chain([first], groups))
+
+            written = list(job.workers.map(write, range(len(pieces))))
+        finally:
+            job.workers.abandon()  # before the file closes
+    tainted = sum(manifest.counts.other.get("overlapping", 0) for manifest in job.upstream)
+    kept = total - int(np.count_nonzero(survivors)) - tainted
+    counts = Counts(records=total, filtered=kept)
+    job.journal.steps.append(Step(written=list(filter(None, written)), counts=counts))
+    return job.manifest().model_copy(update={"slices": _slices(job, pieces, written)})
+
+
+def _slices(job: Job, pieces: list[_Piece], written: list[Written | None]) -> dict[str, Slice]:
+    found: dict[str, dict[int, tuple[int, str]]] = defaultdict(dict)
+    filled = ((piece, file) for piece, file in zip(pieces, written, strict=True) if file)
+    for number, (piece, file) in enumerate(filled):
+        found[piece.manifest.address.partition.key][piece.place] = number, file.row_digest
+    slices = {}
+    for manifest in job.upstream:
+        own = found[key := manifest.address.partition.key]
+        slices[key] = Slice(
+            upstream=manifest.digest,
+            digest=digest_of([(place, own[place][1]) for place in sorted(own)]),
+            parts=[own[place][0] if place in own else None for place in range(len(manifest.parts))],
+        )
+    return slices

@@ -1,0 +1,88 @@
+"""Building an unpartitioned table from all partitions of another.
+
+Threads boil each batch down to a summary on disk. DuckDB combines those, and spills if it must.
+"""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+
+import duckdb
+import pyarrow as pa
+
+from corpus_assets.inputs.files import Inputs
+from corpus_assets.lake.lake import Lake
+from corpus_assets.lake.manifest import Counts, Manifest, Part
+from corpus_assets.lake.row_digest import RowDigest
+from corpus_assets.pipeline.build.job import Job
+from corpus_assets.pipeline.build.journal import Step
+from corpus_assets.spec.methods import FromAll
+from corpus_assets.spec.partitions import TRAIN
+from corpus_assets.util.arrays import repeated
+from corpus_assets.util.scratch import arrow_files, spilling_database
+
+_ROWS_PER_GROUP = 1 << 17
+_GROUPS_PER_PART = 32
+
+
+@dataclass(frozen=True)
+class _Database:
+    connection: duckdb.DuckDBPyConnection
+
+    def query(self, sql: str, **tables: pa.Table) -> pa.Table:
+        for name, table in tables.items():
+            self.connection.register(name, table)
+        rows = self.connection.sql(sql)
+        return None if rows is None else rows.to_arrow_table()
+
+    def stream(self, sql: str) -> Iterator[pa.Table]:
+        batches = self.connection.sql(sql).to_arrow_reader(_ROWS_PER_GROUP)
+        return (pa.Table.from_batches([batch]) for batch in batches)
+
+
+def build_from_all(job: Job, origin: FromAll, inputs: Inputs, lake: Lake) -> Manifest:
+    files = {name: inputs.read(name) for name in origin.files}
+    folder = job.staged.rows.with_name("summaries")
+    folder.mkdir(parents=True)
+
+    def summarise(numbered: tuple[int, tuple[Manifest, Part]]) -> str:
+        number, (manifest, part) = numbered
+        path = os.fspath(folder / str(number))
+        is_read = part.split == TRAIN or not origin.is_train_only
+        with pa.ipc.new_file(path, origin.summary_schema) as writer:
+            reads = origin.reads or manifest.columns
+            for batch in lake.batches(manifest, part, reads) if is_read else ():
+                if origin.reads is None:
+                    batch = batch.append_column("source", repeated(manifest.source, len(batch)))
+                writer.write_table(origin.summarise(batch))
+        job.advance(part.bytes)
+        return path
+
+    parts = [(manifest, part) for manifest in job.upstream for part in manifest.parts]
+    paths = list(job.workers.map(summarise, enumerate(parts), per_job=4))
+    with spilling_database(folder / "spill", job.workers.jobs) as connection:
+        connection.register("summaries", arrow_files(paths, origin.summary_schema))
+        combined, digests = (
+            origin.combine(_Database(connection), files),
+            defaultdict[str, RowDigest](RowDigest),
+        )
+        groups = _digested(combined.rows, digests)
+        written = [
+            job.write_rows(TRAIN, number, chain([first], islice(groups, _GROUPS_PER_PART - 1)))
+            for number, first in enumerate(groups)
+        ]
+    # The writing takes no time beside the counting, so there is nothing to resume from.
+    counts = Counts(records=combined.records, filtered=combined.filtered)
+    warnings = {warning: warning for warning in combined.warnings}
+    job.journal.steps.append(Step(written=written, counts=counts, warnings=warnings))
+    by_column = {name: digest.hexdigest() for name, digest in digests.items()}
+    return job.manifest().model_copy(update={"column_digests": by_column})
+
+
+def _digested(groups: Iterable[pa.Table], digests: dict[str, RowDigest]) -> Iterator[pa.Table]:
+    for rows in groups:
+        for name in rows.column_names:
+            digests[name].update(rows.select([name]))
+        yield rows

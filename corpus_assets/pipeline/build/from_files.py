@@ -1,0 +1,141 @@
+"""Building a table from a partition's input files.
+
+Three stages overlap on the same threads: unpacking, parsing blocks, and writing parts. The calling
+thread only hands work on in order, so the rows do not depend on the number of threads.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpus_assets.config.row_filter import RowFilter
+from corpus_assets.errors import DataError
+from corpus_assets.inputs.files import Inputs
+from corpus_assets.lake.manifest import Manifest
+from corpus_assets.pipeline.build.holdout import split_numbers, split_rows
+from corpus_assets.pipeline.build.input_blocks import (
+    FileEnd,
+    InputBlock,
+    Item,
+    PassedOver,
+    items_from,
+)
+from corpus_assets.pipeline.build.job import Job
+from corpus_assets.pipeline.build.journal import Position, Step
+from corpus_assets.pipeline.build.record_counter import RecordCounter
+from corpus_assets.pipeline.plan.staleness import holdout_of
+from corpus_assets.spec.batches import Parsed
+from corpus_assets.spec.methods import FromFiles
+from corpus_assets.util.arrays import as_arrow, booleans, repeated
+
+_MOST_LOOSE_BLOCKS = 64  # tiny files give tiny blocks, which are slow to hold and to write
+_START = Position(0, 0, 0, 0)
+
+
+class _Read(NamedTuple):
+    input: int
+    place: int
+    item: Item
+    parsed: Parsed | None
+
+
+def build_from_files(job: Job, origin: FromFiles, inputs: Inputs) -> Manifest:
+    counter, steps = RecordCounter(job), job.journal.steps
+    holdout = holdout_of(job.source, job.partition)
+    start = (steps[-1].position if steps else None) or _START
+    end = _START._replace(input=len(job.upstream[0].inputs))
+
+    def write(numbered: tuple[int, tuple[Step, pa.Table | None]]) -> Step:
+        number, (step, part) = numbered
+        if part is not None:
+            fullness = max(len(part) / origin.rows_per_part, part.nbytes / origin.bytes_per_part)
+            group_rows = math.ceil(len(part) / fullness / origin.groups_per_part)
+            step.written = [
+                job.write_rows(split, number, _slices(rows, group_rows))
+                for split, rows in split_rows(part, origin.id_column, holdout, job.partition.split)
+            ]
+        return step
+
+    read = job.workers.map(_parse, items_from(start, job, origin, inputs), per_job=2)
+    with job.condition() as condition:
+        chosen = partial(_meeting, job, origin, condition) if condition else lambda rows: rows
+        parts = _parts(_numbered_rows(read, counter, start, chosen), origin, counter, end)
+        for step in job.workers.map(write, enumerate(parts, len(steps))):
+            job.journal.add(step)
+    return job.manifest()
+
+
+def _meeting(job: Job, origin: FromFiles, condition: RowFilter, rows: pa.Table) -> pa.Table:
+    """The condition sees the rows as they would be stored."""
+    holdout, key = holdout_of(job.source, job.partition), job.partition.id
+    places = as_arrow(split_numbers(rows, origin.id_column, holdout))
+    labelled = rows.append_column("split", pa.array([*holdout, job.partition.split]).take(places))
+    for name, label in zip(key.dimensions, key.parts, strict=True):
+        labelled = labelled.append_column(name, repeated(label, len(rows)))
+    return rows.filter(booleans(condition.mask(labelled)))
+
+
+def _parse(placed: tuple[int, int, Item]) -> _Read:
+    item = placed[-1]
+    if not isinstance(item, InputBlock):
+        return _Read(*placed, None)
+    try:
+        return _Read(*placed, item.parse())
+    except DataError as error:
+        raise DataError(f"{item.file.name}: {error}") from None
+
+
+def _numbered_rows(
+    read: Iterator[_Read],
+    counter: RecordCounter,
+    start: Position,
+    chosen: Callable[[pa.Table], pa.Table],
+) -> Iterator[tuple[Position, pa.Table]]:
+    for number, place, item, parsed in read:
+        if isinstance(item, PassedOver):
+            counter.warn(f"passed over {item.archive}", f"{item.archive}: {item.warning}")
+        elif isinstance(item, FileEnd):
+            counter.close_file(item.file)
+        elif parsed is not None:
+            file, position = item.file, Position(number, place, 0, item.file.records)
+            is_counted = start.rows_done and (number, place) == (start.input, start.item)
+            if is_counted:
+                file.records, position = start.records_before, start
+            rows = parsed.rows
+            records = pc.add(rows["record"], file.records)
+            rows = rows.set_column(rows.column_names.index("record"), "record", records)
+            rows = chosen(rows.append_column("file", repeated(file.name, len(rows))))
+            if not is_counted:
+                counter.enter(file, parsed, filtered=len(parsed.rows) - len(rows))
+            file.records += parsed.records
+            yield position, rows
+
+
+def _parts(
+    blocks: Iterator[tuple[Position, pa.Table]],
+    origin: FromFiles,
+    counter: RecordCounter,
+    end: Position,
+) -> Iterator[tuple[Step, pa.Table | None]]:
+    held: list[pa.Table] = []
+    rows = size = joined_blocks = 0
+    for position, block in blocks:
+        done = position.rows_done
+        while done < len(block):
+            held.append(block.slice(done, origin.rows_per_part - rows))
+            done, rows, size = done + len(held[-1]), rows + len(held[-1]), size + held[-1].nbytes
+            if rows == origin.rows_per_part or size >= origin.bytes_per_part:
+                yield counter.step(position._replace(rows_done=done)), pa.concat_tables(held)
+                held, rows, size, joined_blocks = [], 0, 0, 0
+            elif len(held) - joined_blocks > _MOST_LOOSE_BLOCKS:
+                held[joined_blocks:] = [pa.concat_tables(held[joined_blocks:]).combine_chunks()]
+                joined_blocks += 1
+    yield counter.step(end), pa.concat_tables(held) if held else None
+
+
+def _slices(rows: pa.Table, length: int) -> Iterator[pa.Table]:
+    return (rows.slice(start, length) for start in range(0, len(rows), length))

@@ -1,0 +1,254 @@
+"""The checks on a partition. They read its files back, in staging or in the lake."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import duckdb
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from corpus_assets.config import Source
+from corpus_assets.inputs.files import Inputs
+from corpus_assets.inputs.listing import Listing
+from corpus_assets.lake.lake import Folders, Lake
+from corpus_assets.lake.manifest import Manifest
+from corpus_assets.lake.paths import LakePath
+from corpus_assets.lake.staging import spill_folder
+from corpus_assets.pipeline.checks.lichess_lists import (
+    CHECKSUMS,
+    COUNTS,
+    has_published_lists,
+    miscount,
+)
+from corpus_assets.pipeline.checks.outliers import outlier_problems
+from corpus_assets.pipeline.checks.read_back import (
+    UnreadableError,
+    alteration,
+    miscounts,
+    reading,
+    tokens_read_back,
+)
+from corpus_assets.pipeline.checks.repeats import repeats_in
+from corpus_assets.spec.columns import reject_columns, schema_of
+from corpus_assets.spec.methods import FromFiles, Packed
+from corpus_assets.spec.tables import RAW, Table
+from corpus_assets.util.scratch import spilling_database
+from corpus_assets.util.workers import Workers
+
+_TOLERATED_REJECTS = 100
+_MOST_NOTES = 5
+
+
+@dataclass(frozen=True)
+class CheckContext:
+    inputs: Inputs
+    listing: Listing
+    lake: Lake
+    table: Table
+    manifest: Manifest
+    folders: Folders[LakePath]
+    workers: Workers
+
+
+class Check(NamedTuple):
+    name: str
+    description: str
+    problems: Callable[[CheckContext], Iterator[str]] | None = None  # None if its step judges it
+    blocking: bool = True
+
+
+class CheckResult(NamedTuple):
+    check: Check
+    problem: str | None  # None if it passed
+
+    @property
+    def blocks(self) -> bool:
+        return self.check.blocking and self.problem is not None
+
+
+def checks_for(source: Source, asset: str) -> tuple[Check, ...]:
+    is_published = has_published_lists(source)
+    if asset == RAW:
+        return (PUBLISHED_CHECKSUM,) if is_published else ()
+    table = source.tables[asset]
+    if isinstance(table.origin, FromFiles):
+        return (
+            *_FILE_CHECKS,
+            _REJECT_RATE,
+            *([PUBLISHED_COUNT] if is_published else []),
+            _CLEAN_INPUT,
+            _LIKE_NEIGHBOURS,
+            *([_REPEATS] if table.origin.unique else []),
+        )
+    return _FILE_CHECKS if table.is_partitioned else (*_FILE_CHECKS, _CLEAN_INPUT)
+
+
+def run_checks(subject: CheckContext) -> list[CheckResult]:
+    checks = checks_for(subject.listing.source, subject.table.name)
+    return [CheckResult(check, _first_problem(check, subject)) for check in checks]
+
+
+def _first_problem(check: Check, subject: CheckContext) -> str | None:
+    assert check.problems
+    try:
+        return next(check.problems(subject), None)
+    except UnreadableError as error:
+        return str(error)
+
+
+def _schema(subject: CheckContext) -> Iterator[str]:
+    manifest, folders = subject.manifest, subject.folders
+    dimensions = manifest.address.partition.dimensions
+    for files, columns in [
+        (folders.row_files(manifest), subject.table.stored_columns(dimensions)),
+        (folders.reject_files(manifest), reject_columns(dimensions)),
+    ]:
+        expected = _described(schema_of(columns))
+        as_declared = {
+            f"{c.name} {kind}": f"{c.name} {c.type}" for c in columns for kind in c.narrower
+        }
+        for path, _ in files:
+            with reading(path) as file:
+                found = [as_declared.get(c, c) for c in _described(pq.read_schema(file))]
+            if found != expected:
+                lacks = ", ".join(column for column in expected if column not in found)
+                extra = ", ".join(column for column in found if column not in expected)
+                yield (
+                    f"{path} has other columns than declared, or in another order. Lacking: "
+                    f"{lacks or 'none'}. Unexpected: {extra or 'none'}."
+                )
+
+
+def _described(schema: pa.Schema) -> list[str]:
+    return [f"{field.name} {field.type}" for field in schema]
+
+
+def _counts(subject: CheckContext) -> Iterator[str]:
+    yield from miscounts(subject.manifest, subject.folders, subject.workers)
+    if isinstance(subject.table.origin, Packed):
+        yield from _lost_tokens(subject)
+
+
+def _lost_tokens(subject: CheckContext) -> Iterator[str]:
+    paths = (path for path, _ in subject.folders.row_files(subject.manifest))
+    tokens, starts = map(sum, zip(*subject.workers.map(tokens_read_back, paths), strict=True))
+    read = subject.manifest.counts.other
+    expected = read["tokens"], read["documents"] - read.get("documents_without_tokens", 0)
+    if (tokens, starts) != expected:
+        yield (
+            f"{expected[1]:,} documents gave {expected[0]:,} tokens, but the files hold "
+            f"{starts:,} documents and {tokens:,} tokens."
+        )
+
+
+def _checksums(subject: CheckContext) -> Iterator[str]:
+    files = subject.folders.files(subject.manifest)
+    return filter(None, subject.workers.map(alteration, files, per_job=4))
+
+
+def _reject_rate(subject: CheckContext) -> Iterator[str]:
+    counts, origin = subject.manifest.counts, subject.table.origin
+    harmless = origin.harmless_rejects if isinstance(origin, FromFiles) else frozenset()
+    malformed = sum(count for reason, count in counts.rejected.items() if reason not in harmless)
+    limit = subject.listing.source.settings.max_reject_rate
+    if malformed and malformed == counts.records:
+        yield f"every record is malformed: {_rejects_in_brief(subject)}"
+    elif malformed > _TOLERATED_REJECTS and malformed > limit * counts.records:
+        yield (
+            f"{malformed / counts.records:.1%} of {counts.records:,} records are malformed, which "
+            f"is over max_reject_rate = {limit}: {_rejects_in_brief(subject)} To keep the others, "
+            "raise max_reject_rate."
+        )
+
+
+def _published_count(subject: CheckContext) -> Iterator[str]:
+    listing, own = subject.listing, subject.manifest
+    partition = listing.with_waiting[own.address.partition.key]
+    if problem := miscount(subject.inputs, subject.lake, listing, partition, own):
+        yield problem
+
+
+def _clean_input(subject: CheckContext) -> Iterator[str]:
+    manifest = subject.manifest
+    notes = list(manifest.warnings)
+    if manifest.counts.rejects:
+        notes.insert(0, f"rejected {_rejects_in_brief(subject)}")
+    if notes:
+        more = len(notes) - _MOST_NOTES
+        yield " ".join(notes[:_MOST_NOTES]) + (f" And {more:,} more." if more > 0 else "")
+
+
+def _unlike_neighbours(subject: CheckContext) -> Iterator[str]:
+    if found := list(outlier_problems(subject.listing, subject.manifest, subject.lake.manifest)):
+        yield " And ".join(found)
+
+
+def _repeats(subject: CheckContext) -> Iterator[str]:
+    origin, lake, own = subject.table.origin, subject.lake, subject.manifest
+    assert isinstance(origin, FromFiles)
+    assert origin.unique
+    others = {
+        name: part.bytes
+        for other in lake.manifests(own.source, own.table)
+        if other.address != own.address
+        and other.address.partition.key in subject.listing.partitions
+        for name, part in zip(lake.file_names(other)[0], other.parts, strict=True)
+    }
+    files = [str(path) for path, _ in subject.folders.row_files(own)]
+    try:
+        with spilling_database(spill_folder(lake, own.address), subject.workers.jobs) as database:
+            lake.serve_to(database, others)
+            if problem := repeats_in(origin.unique, files, others, database):
+                yield problem
+    except (duckdb.Error, OSError) as error:
+        yield f"repeats could not be looked for: {error}"
+
+
+def _rejects_in_brief(subject: CheckContext) -> str:
+    reasons = subject.manifest.counts.rejected
+    tally = ", ".join(f"{count:,} {reason}" for reason, count in sorted(reasons.items()))
+    path, _ = subject.folders.reject_files(subject.manifest)[0]
+    try:
+        with path.open("rb") as file:
+            first = next(pq.ParquetFile(file).iter_batches(1)).to_pylist()[0]
+        return "{}. The first is record {record:,} of {file}: {detail}.".format(tally, **first)
+    except (OSError, KeyError, StopIteration, pa.ArrowException):
+        return f"{tally}."  # the other checks report the damage
+
+
+_FILE_CHECKS = (
+    Check("schema", "Every file has the declared columns and types.", _schema),
+    Check("counts", "Records read = rows + rejects + filtered, with the files read back.", _counts),
+    Check("checksums", "Every file is, byte for byte, the one that was written.", _checksums),
+)
+_REJECT_RATE = Check(
+    "reject_rate",
+    f"Some record is sound, and malformed ones number at most {_TOLERATED_REJECTS} or stay within "
+    "max_reject_rate.",
+    _reject_rate,
+)
+PUBLISHED_CHECKSUM = Check(
+    "published_checksum", f"Each file has the SHA-256 that {CHECKSUMS} gives for it."
+)
+PUBLISHED_COUNT = Check(
+    "published_count", f"The file holds as many games as {COUNTS} says.", _published_count
+)
+_REPEATS = Check(
+    "repeats",
+    "None of its rows occurs twice, here or in the partitions built so far.",
+    _repeats,
+    blocking=False,
+)
+_LIKE_NEIGHBOURS = Check(
+    "like_neighbours",
+    "Its size and its reject rate are not far from those of the partitions beside it.",
+    _unlike_neighbours,
+    blocking=False,
+)
+_CLEAN_INPUT = Check(
+    "clean_input",
+    "No record was rejected, and nothing else about the input needs a look.",
+    _clean_input,
+    blocking=False,
+)

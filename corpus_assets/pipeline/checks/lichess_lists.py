@@ -1,0 +1,106 @@
+"""The checksums and game counts that Lichess publishes beside its dumps."""
+
+import re
+from collections.abc import Callable
+
+from corpus_assets.config import Source, is_url
+from corpus_assets.errors import DataError
+from corpus_assets.inputs.files import Advance, Inputs
+from corpus_assets.inputs.fingerprints import Fingerprint
+from corpus_assets.inputs.listing import Listing, Partition
+from corpus_assets.inputs.remote.requests import RefusedError
+from corpus_assets.lake.lake import Lake
+from corpus_assets.lake.manifest import Manifest
+from corpus_assets.spec.partitions import Address
+from corpus_assets.spec.tables import RAW
+
+CHECKSUMS, COUNTS = "sha256sums.txt", "counts.txt"
+_DUMP = re.compile(r"(.*/)?(lichess_db_[^/]+\.pgn\.\w+)")
+_DAMAGED = "It is damaged, and has to be downloaded again."
+_ENTRIES = {CHECKSUMS: r"^([0-9a-fA-F]{{64}})\s+\*?(?:\S*/)?{}\s*$", COUNTS: r"^{}\s+(\d+)\s*$"}
+
+
+class WrongChecksumError(DataError):
+    pass
+
+
+def has_published_lists(source: Source) -> bool:
+    return source.settings.check_published and any(map(_DUMP.fullmatch, source.settings.templates))
+
+
+def verified(
+    inputs: Inputs, file: Fingerprint, advance: Advance, warn: Callable[[str], None]
+) -> Fingerprint:
+    """With what its lists say. A folder need not have any, but a server is expected to."""
+    if not _DUMP.fullmatch(file.name):
+        return file
+    sha256, count = (_listed(inputs, file.name, name) for name in (CHECKSUMS, COUNTS))
+    for name, entry in [(CHECKSUMS, sha256), (COUNTS, count)]:
+        if entry is None and is_url(file.name):
+            warn(f"{file.name} is in no {name} beside it, so it is not checked against one.")
+    if sha256 and (found := inputs.sha256(file.name, advance)) != sha256.lower():
+        if is_url(file.name):
+            inputs.cache.release(file.name)
+        raise WrongChecksumError(
+            f"{file.name} has the SHA-256 {found}, and {CHECKSUMS} says {sha256}. {_DAMAGED}"
+        )
+    return file.model_copy(update={"sha256": sha256, "published_records": count and int(count)})
+
+
+def refuse_known_damage(lake: Lake, listing: Listing, partition: Partition) -> None:
+    """Only the first shard of a cut file tries it again, or each would download it in vain."""
+    first = Address(listing.source.name, RAW, listing.sharing_files_with(partition)[0].id)
+    if first.partition != partition.id and _DAMAGED in (lake.failure(first) or ""):
+        raise WrongChecksumError(f"{partition.files[0]} failed it for {first}. Build that first.")
+
+
+def _listed(inputs: Inputs, name: str, list_name: str) -> str | None:
+    dump = _DUMP.fullmatch(name)
+    assert dump
+    place = (dump[1] or "") + list_name
+    if is_url(place):
+        try:
+            content = inputs.cache.read(place)[0]
+        except DataError as error:
+            if isinstance(error, RefusedError) and error.status in (403, 404, 410):
+                return None
+            raise DataError(f"{place}: {error}") from None
+    else:
+        content = inputs.read(place) if inputs.stat(place) else b""
+    entry = _ENTRIES[list_name].format(re.escape(dump[2]))
+    found = re.search(entry, content.decode("utf-8-sig", "replace"), re.MULTILINE)
+    return found[1] if found else None
+
+
+def miscount(
+    inputs: Inputs, lake: Lake, listing: Listing, partition: Partition, own: Manifest
+) -> str | None:
+    """A file that is cut is counted by whichever of its shards finds all the others built."""
+    raw = lake.manifest(own.address._replace(table=RAW))
+    if not raw or any(file.published_records is None for file in raw.inputs):
+        return None
+    records = own.counts.records
+    for other in listing.sharing_files_with(partition):
+        if other != partition:
+            built = lake.manifest(Address(own.source, own.table, other.id))
+            built_raw = lake.manifest(Address(own.source, RAW, other.id))
+            if not (built and built_raw and built.recipe.upstream[RAW] == built_raw.digest):
+                return None
+            if (built.cut_into, built_raw.inputs[0].checksum) != (
+                own.cut_into,
+                raw.inputs[0].checksum,
+            ):
+                return None
+            records += built.counts.records
+    expected = sum(file.published_records or 0 for file in raw.inputs)
+    if records != expected:  # the list may have been corrected since
+        expected = sum(
+            int(_listed(inputs, file.name, COUNTS) or file.published_records or 0)
+            for file in raw.inputs
+        )
+    names = ", ".join(file.name for file in raw.inputs)
+    return (
+        None
+        if records == expected
+        else f"{names} holds {records:,} games, and {COUNTS} says {expected:,}."
+    )

@@ -1,0 +1,116 @@
+"""Partitions that the lake holds and corpus.toml no longer lists."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from corpus_assets.config import Source
+from corpus_assets.errors import DataError
+from corpus_assets.inputs.files import Inputs
+from corpus_assets.inputs.fingerprints import Fingerprint
+from corpus_assets.inputs.listing import WHOLE, Listing, Partition
+from corpus_assets.lake.lake import Lake
+from corpus_assets.lake.manifest import Manifest
+from corpus_assets.pipeline.plan.raw import lost_among
+from corpus_assets.spec.partitions import Address, PartitionId
+from corpus_assets.spec.tables import RAW
+from corpus_assets.util.messages import listed
+
+
+def orphans_of(listing: Listing, manifests: Iterable[Manifest]) -> list[Address]:
+    """Those of a source's manifests whose partition or table is no longer declared."""
+    declared = {
+        Address(listing.source.name, asset, partition.id)
+        for asset in listing.source.asset_names
+        for partition in listing.partitions_of(asset)
+        if partition.files or partition is WHOLE
+    }
+    return [manifest.address for manifest in manifests if manifest.address not in declared]
+
+
+def full_listing(inputs: Inputs, lake: Lake, source: Source) -> Listing:
+    """With the orphans whose files were deleted. What is made from their rows stays up to date."""
+    listing = inputs.list(source)
+    # A month that was built is not waiting, even if its server has since lost it.
+    built = (
+        {raw.address.partition.key for raw in unlisted_raw(lake, listing)}
+        if listing.waiting
+        else ()
+    )
+    waiting = {key: partition for key, partition in listing.waiting.items() if key not in built}
+    partitions = {key: p for key, p in listing.with_waiting.items() if key not in waiting}
+    listing = replace(listing, partitions=partitions, waiting=waiting)
+    unlisted = unlisted_raw(lake, listing)
+    lost = set(lost_among(inputs, listing, [file for raw in unlisted for file in raw.inputs]))
+    kept = {}
+    for raw in unlisted:
+        key, first = raw.address.partition, raw.address._replace(table=source.first_table.name)
+        is_lost = all(file.name in lost for file in raw.inputs)
+        if (
+            is_lost
+            and tuple(key.dimensions) == listing.dimensions
+            and (table := lake.manifest(first))
+        ):
+            kept[key.key] = Partition(key, str(table.recipe.settings["split"]), ())
+    others = tuple(full_listing(inputs, lake, other) for other in source.others)
+    partitions = dict(sorted((listing.partitions | kept).items()))
+    return replace(listing, partitions=partitions, others=others)
+
+
+def unlisted_raw(lake: Lake, listing: Listing) -> list[Manifest]:
+    declared = {partition.id for partition in listing.partitions.values()}
+    manifests = lake.manifests(listing.source.name, RAW)
+    return [manifest for manifest in manifests if manifest.address.partition not in declared]
+
+
+def refuse_doubling(unlisted: Sequence[Manifest], listing: Listing, partition: Partition) -> None:
+    """An orphan that also holds other files is not superseded, so its rows would come twice."""
+    listed_names = {name for other in listing.partitions.values() for name in other.files}
+    for old in unlisted:
+        names = {file.name for file in old.inputs}
+        if names.intersection(partition.files) and (others := sorted(names - listed_names)):
+            raise DataError(
+                f"its rows are in the old partition {old.address.partition.key} too, beside those "
+                f"of {listed(others)}, which `path` no longer finds. Bring those files back, or "
+                "let `corpus build --prune` drop their rows."
+            )
+
+
+def superseded_by(
+    lake: Lake, unlisted: Sequence[Manifest], listing: Listing, built: Sequence[Fingerprint]
+) -> list[Address]:
+    """Orphans whose rows would come twice now that these files are built.
+
+    That happens when a file is renamed or `shards` changes. An orphan with any file that no
+    listed partition has is not among them: it may be the last copy of those rows.
+    """
+    names = {file.name for file in built}
+    checksums = {file.checksum for file in built}
+    listed_names = {name for partition in listing.partitions.values() for name in partition.files}
+    superseded: set[PartitionId] = set()
+    for old in unlisted:
+        overlaps = any(file.name in names or file.checksum in checksums for file in old.inputs)
+        if overlaps and all(f.name in listed_names or f.checksum in checksums for f in old.inputs):
+            superseded.add(old.address.partition)
+    if not superseded:
+        return []
+    addresses = (manifest.address for manifest in lake.manifests(listing.source.name))
+    return [address for address in addresses if address.partition in superseded]
+
+
+def cut_otherwise(
+    lake: Lake, listing: Listing, partition: Partition, own: Manifest
+) -> list[Address]:
+    """The tables of its file's other shards, if the file or `shards` has changed since.
+
+    Their cuts lie elsewhere, so their rows would overlap with its own.
+    """
+    source, found = listing.source, list[Address]()
+    for other in listing.sharing_files_with(partition):
+        first = other != partition and lake.manifest(own.address._replace(partition=other.id))
+        if first and (first.cut_into, first.recipe.upstream) != (own.cut_into, own.recipe.upstream):
+            found += (
+                first.address._replace(table=name)
+                for name in source.tables
+                if source.is_partitioned(name)
+            )
+    return found

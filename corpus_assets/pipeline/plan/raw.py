@@ -1,0 +1,94 @@
+"""`raw`: the fingerprints of a partition's input files."""
+
+from collections.abc import Sequence
+
+from pydantic import JsonValue
+
+from corpus_assets.inputs.files import Inputs
+from corpus_assets.inputs.fingerprints import Fingerprint
+from corpus_assets.inputs.listing import Listing, Partition
+from corpus_assets.lake.lake import Lake
+from corpus_assets.lake.manifest import Counts, Manifest, Recipe
+from corpus_assets.spec.partitions import Address
+from corpus_assets.spec.tables import RAW
+from corpus_assets.util.hashing import digest_of
+
+RAW_VERSION = 1
+
+
+def cut_settings(partition: Partition) -> dict[str, JsonValue]:
+    return {"cut_into": partition.cut.shards} if partition.cut else {}
+
+
+def raw_manifest(source: str, partition: Partition, files: Sequence[Fingerprint]) -> Manifest:
+    return Manifest(
+        source=source,
+        table=RAW,
+        month=partition.id.month,
+        shard=partition.id.shard,
+        recipe=Recipe(code_version=RAW_VERSION, settings=cut_settings(partition)),
+        digest=digest_of([(file.name, file.checksum) for file in files]),
+        inputs=list(files),
+        counts=Counts(records=len(files), rows=len(files)),
+    )
+
+
+def known_files(
+    inputs: Inputs, lake: Lake, listing: Listing, partition: Partition, force: bool
+) -> dict[str, Fingerprint]:
+    """Those that need not be read again. The shards of a cut file share its fingerprint."""
+    others = [partition] if force else [*listing.sharing_files_with(partition), partition]
+    manifests = (lake.manifest(Address(listing.source.name, RAW, other.id)) for other in others)
+    return {
+        file.name: file
+        for manifest in manifests
+        for file in (manifest.inputs if manifest else [])
+        if (manifest and manifest.cut_into == cut_settings(partition).get("cut_into"))
+        or inputs.is_gone(file.name)
+        if not inputs.has_changed(file) and (not force or inputs.is_gone(file.name))
+    }
+
+
+def file_names(
+    inputs: Inputs, listing: Listing, partition: Partition, published: Manifest | None
+) -> list[str]:
+    """The listed files, and those deleted since they were built, whose rows have to stay."""
+    lost = lost_files(inputs, listing, partition, published) if published else []
+    names = [*partition.files, *lost]
+    if lost and published and set(names) == {known.name for known in published.inputs}:
+        return [known.name for known in published.inputs]
+    return names
+
+
+def raw_is_current(
+    inputs: Inputs, listing: Listing, partition: Partition, published: Manifest
+) -> bool:
+    names = file_names(inputs, listing, partition, published)
+    has_same_files = [known.name for known in published.inputs] == names
+    is_cut_alike = published.recipe.settings == cut_settings(partition)
+    return has_same_files and is_cut_alike and not any(map(inputs.has_changed, published.inputs))
+
+
+def lost_files(
+    inputs: Inputs, listing: Listing, partition: Partition, published: Manifest
+) -> list[str]:
+    """Files that a glob's shard no longer finds, and that have not just been renamed."""
+    if not partition.files:
+        return [file.name for file in published.inputs]
+    listed = set(partition.files)
+    return lost_among(inputs, listing, [f for f in published.inputs if f.name not in listed])
+
+
+def lost_among(inputs: Inputs, listing: Listing, files: Sequence[Fingerprint]) -> list[str]:
+    gone = [file for file in files if inputs.is_gone(file.name)]
+    if not gone:
+        return []
+    sizes, times = {file.bytes for file in gone}, {file.modified_ns for file in gone}
+    stats = {n: inputs.stat(n) for other in listing.partitions.values() for n in other.files}
+    alike = {name: stat for name, stat in stats.items() if stat and stat.bytes in sizes}
+    # Renaming keeps a file's time, so those are tried first, and mostly no other is read.
+    unseen = {file.checksum for file in gone}
+    for name in sorted(alike, key=lambda name: alike[name].modified_ns not in times):
+        if unseen:
+            unseen.discard(inputs.fingerprint(name, lambda _: None).checksum)
+    return [file.name for file in gone if file.checksum in unseen]

@@ -1,0 +1,108 @@
+"""How a table is shown to people: its charts, its rows in words, and a board.
+
+Charts are tallied as rows are written and kept in manifests, so they are exact and cost no read.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpus_assets.util.arrays import Array, numbers_of
+
+Row = dict[str, Any]
+Tally = Mapping[str, int]
+Bars = list[tuple[str, int]]
+
+
+class Diagram(NamedTuple):
+    fen: str
+    move: str | None  # in UCI, to be marked
+    caption: str
+
+
+def _measures(rows: pa.Table, columns: tuple[str, ...]) -> Array:
+    """Numbers as they are, and of strings and lists their lengths. Nulls are left out."""
+    found: list[Array] = [np.empty(0, np.int64)]
+    for values in (chunk for name in columns for chunk in rows[name].chunks):
+        if pa.types.is_string(values.type):
+            values = pc.binary_length(values)
+        elif pa.types.is_list(values.type):
+            values = pc.list_value_length(values)
+        found.append(numbers_of(values.drop_null()))
+    return np.concatenate(found)
+
+
+def _tallied(bins: Array, label: Callable[[int], int]) -> Tally:
+    return {str(label(place)): n for place, n in enumerate(np.bincount(bins).tolist()) if n}
+
+
+@dataclass(frozen=True)
+class Histogram:
+    """Tallied by the least value of each bin. The outer bins also hold all that lies beyond."""
+
+    name: str
+    title: str
+    columns: tuple[str, ...]
+    edges: range
+
+    def tally(self, rows: pa.Table) -> Tally:
+        bins = (_measures(rows, self.columns) - self.edges.start) // self.edges.step
+        return _tallied(bins.clip(0, len(self.edges) - 1), self.edges.__getitem__)
+
+    def bars(self, tally: Tally) -> Bars:
+        edges = range(min(map(int, tally)), max(map(int, tally)) + 1, self.edges.step)
+        return [(f"{e}{'+' * (e == self.edges[-1])}", tally.get(str(e), 0)) for e in edges]
+
+
+@dataclass(frozen=True)
+class Doubling:
+    """A histogram whose bins start at 0, 1, 2, 4, 8 and so on."""
+
+    name: str
+    title: str
+    column: str
+
+    def tally(self, rows: pa.Table) -> Tally:
+        return _tallied(np.frexp(_measures(rows, (self.column,)))[1], _least_with_bits)
+
+    def bars(self, tally: Tally) -> Bars:
+        bits = [int(edge).bit_length() for edge in tally]
+        edges = map(_least_with_bits, range(min(bits), max(bits) + 1))
+        return [(f"{edge:,}", tally.get(str(edge), 0)) for edge in edges]
+
+
+def _least_with_bits(bits: int) -> int:
+    return (1 << bits) >> 1
+
+
+@dataclass(frozen=True)
+class Categories:
+    """Those that `labels` names come in its order, and otherwise the commonest first."""
+
+    name: str  # of the column too
+    title: str
+    labels: Mapping[object, str] | None = None
+
+    def tally(self, rows: pa.Table) -> Tally:
+        pairs = (pair.values() for pair in pc.value_counts(rows[self.name]).to_pylist())
+        return {self.labels[value] if self.labels else value: count for value, count in pairs}
+
+    def bars(self, tally: Tally) -> Bars:
+        if self.labels:
+            return [(label, tally[label]) for label in self.labels.values() if label in tally]
+        return sorted(tally.items(), key=lambda bar: (-bar[1], bar[0]))
+
+
+Chart = Histogram | Doubling | Categories
+
+
+@dataclass(frozen=True)
+class Display:
+    charts: tuple[Chart, ...] = ()
+    # Columns to replace or add, from a row and from the table's setup or its lookup's first column.
+    readable: Callable[[Row, Any], Row] = lambda row, aid: {}
+    diagram: Callable[[Row], Diagram] | None = None

@@ -1,0 +1,19 @@
+"""This module defines how a kind of source is declared."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from corpus_assets.spec.options import ReadingOptions
+from corpus_assets.spec.tables import Table
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str
+    suffixes: tuple[str, ...]  # of the files to take from a folder or an archive
+    recognises: Callable[[bytes], bool]  # from the start of an unpacked file
+    tables: Callable[[Any], tuple[Table, ...]]  # for a source's options; each after those it needs
+    options: type[ReadingOptions] = ReadingOptions  # the keys that it adds to a source
+    reads_anything: bool = False  # so that it is the last resort for a file of unknown kind
+    macros: tuple[str, ...] = ()  # SQL, as it follows CREATE MACRO

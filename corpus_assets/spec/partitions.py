@@ -1,0 +1,33 @@
+"""This module names partitions."""
+
+from typing import NamedTuple
+
+
+class PartitionId(NamedTuple):
+    month: str | None
+    shard: str | None
+
+    @property
+    def parts(self) -> list[str]:
+        return [part for part in self if part is not None]
+
+    @property
+    def key(self) -> str:
+        """As Dagster writes it."""
+        return "|".join(self.parts)
+
+    @property
+    def dimensions(self) -> list[str]:
+        return [name for name, part in self._asdict().items() if part is not None]
+
+
+class Address(NamedTuple):
+    source: str
+    table: str
+    partition: PartitionId
+
+    def __str__(self) -> str:
+        return f"{self.source}.{self.table} {self.partition.key}".rstrip()
+
+
+TRAIN = "train"

@@ -1,1 +1,0 @@
-"""Finding and unpacking inputs; the lake, its manifests and its catalog."""

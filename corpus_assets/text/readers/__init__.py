@@ -1,0 +1,1 @@
+"""This package parses plain text and JSON Lines into rows of `documents`."""

@@ -1,0 +1,62 @@
+"""Plain text to rows of `documents`."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpus_assets.kernels.jit import kernel, signed
+from corpus_assets.kernels.lexing import SLACK, copy_span
+from corpus_assets.kernels.records import Records, cut_records
+from corpus_assets.kernels.xxh64 import xxh64
+from corpus_assets.spec.batches import Parsed
+from corpus_assets.text.options import TextOptions
+from corpus_assets.text.readers.decoding import decoded
+from corpus_assets.text.readers.samples import sample_finder
+from corpus_assets.util.arrays import Array, allocate, offsets_of, strings
+from corpus_assets.util.streams import Stream
+
+
+def read_text(options: TextOptions, stream: Stream) -> Iterator[Callable[[], Parsed]]:
+    text = decoded(stream, options.encoding, options.encoding_errors, options.chunksize)
+    for records in cut_records(
+        text, sample_finder(options), options.max_record_bytes, options.chunksize
+    ):
+        yield partial(_parse, *options.feature, records)
+
+
+def _parse(name: str, kind: pa.DataType, records: Records) -> Parsed:
+    count, offsets = len(records.spans), offsets_of(records.spans["end"] - records.spans["start"])
+    data, ids = allocate(offsets[-1] + SLACK, np.uint8), np.empty(count, np.int64)
+    _gather(records.text, records.spans, data, ids)
+    samples, absent = strings(offsets, data), pa.nulls(count, pa.string())
+    values = samples if kind == pa.string() else _cast(pc.utf8_trim_whitespace(samples), kind)
+    columns = {"doc_id": ids, name: values, "record": records.numbers()}
+    rows = pa.table(columns | dict.fromkeys(["url", "timestamp", "meta"], absent))
+    if values.null_count == 0:
+        return Parsed(count, rows)
+    refused = pc.indices_nonzero(values.is_null()).to_pylist()
+    rejects = [records.reject(row, "bad_value", f"it is no {kind}") for row in refused]
+    return Parsed(count, rows.filter(values.is_valid()), rejects)
+
+
+def _cast(samples: pa.Array, kind: pa.DataType) -> pa.Array:
+    """Null where a sample is not of the type. Halving finds those and leaves the rest quick."""
+    try:
+        return samples.cast(kind)
+    except pa.ArrowInvalid:
+        if len(samples) == 1:
+            return pa.nulls(1, kind)
+        half = len(samples) // 2
+        return pa.concat_arrays([_cast(samples[:half], kind), _cast(samples[half:], kind)])
+
+
+@kernel
+def _gather(text: Array, spans: Array, data: Array, ids: Array) -> None:
+    size = 0
+    for row in range(len(spans)):
+        start, end = signed(spans[row].start), signed(spans[row].end)
+        ids[row] = xxh64(text[start:], end - start)
+        size = copy_span(text, start, end, data, size)

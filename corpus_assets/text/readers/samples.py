@@ -1,0 +1,120 @@
+"""Where the samples of a decoded text lie: lines, paragraphs, separated pieces or the whole."""
+
+from functools import partial
+
+import numpy as np
+
+from corpus_assets.kernels.jit import inlined, kernel
+from corpus_assets.kernels.lexing import (
+    BYTE_ORDER_MARK,
+    NEWLINE,
+    PADDING,
+    RETURN,
+    SLACK,
+    append,
+    at,
+    copy_span,
+    find_either,
+    literal,
+    starts_with,
+)
+from corpus_assets.kernels.records import FindSpans, add_span, padded
+from corpus_assets.kernels.unicode import space_length
+from corpus_assets.text.options import TextOptions
+from corpus_assets.util.arrays import Array
+
+_CRLF = literal("\r\n")
+
+
+def sample_finder(options: TextOptions) -> FindSpans:
+    if options.separator is not None:
+        separator = options.separator.replace("\r\n", "\n").replace("\r", "\n").encode()
+        return partial(_find_pieces, padded(separator)[: -len(PADDING)])
+    if options.sample_by == "line":
+        return partial(_find_lines, options.keep_linebreaks)
+    return _find_paragraphs if options.sample_by == "paragraph" else _find_whole
+
+
+def _find_whole(text: Array, length: int, is_last: bool, spans: Array) -> tuple[int, int]:
+    spans[0] = 0, length
+    return (1, length) if is_last else (0, 0)
+
+
+@inlined
+def _after_mark(text: Array, position: int) -> int:
+    """Files that were joined keep their byte order marks, at the start of a line."""
+    return position + BYTE_ORDER_MARK[1] * starts_with(text, position, BYTE_ORDER_MARK)
+
+
+@kernel
+def _find_lines(
+    keep_breaks: bool, text: Array, length: int, is_last: bool, spans: Array
+) -> tuple[int, int]:
+    count = start = 0
+    while start < length:
+        end = find_either(NEWLINE, NEWLINE, text, start)
+        if end == length and not is_last:
+            break
+        count = add_span(spans, count, _after_mark(text, start), min(end + keep_breaks, length))
+        start = end + 1
+    return count, min(start, length)
+
+
+@kernel
+def _find_paragraphs(text: Array, length: int, is_last: bool, spans: Array) -> tuple[int, int]:
+    count = line = consumed = 0
+    start = end = -1
+    while line < length:
+        line_end = find_either(NEWLINE, NEWLINE, text, line)
+        if line_end == length and not is_last:
+            break
+        position = first = _after_mark(text, line)
+        while position < line_end and space_length(text, position):
+            position += space_length(text, position)
+        if position < line_end:
+            start, end = first if start < 0 else start, line_end
+        else:
+            if start >= 0:
+                count = add_span(spans, count, start, end)
+            start, consumed = -1, line_end + 1
+        line = line_end + 1
+    if is_last and start >= 0:
+        count = add_span(spans, count, start, end)
+    return count, length if is_last else consumed
+
+
+@kernel
+def _find_pieces(
+    separator: Array, text: Array, length: int, is_last: bool, spans: Array
+) -> tuple[int, int]:
+    count = start = position = 0
+    while position + len(separator) <= length:
+        matched = 0
+        while matched < len(separator) and at(text, position + matched) == at(separator, matched):
+            matched += 1
+        if matched == len(separator):
+            count = add_span(spans, count, start, position)
+            start = position = position + matched
+        else:
+            position = find_either(at(separator, 0), NEWLINE, text, position + 1)
+    if is_last and start < length:
+        count, start = add_span(spans, count, start, length), length
+    return count, start
+
+
+def without_returns(chunk: bytes) -> bytes:
+    """CRLF and CR as LF. `bytes.replace` is ten times slower."""
+    out = np.empty(len(chunk) + SLACK, np.uint8)
+    return out[: _replace_returns(padded(chunk), len(chunk), out)].tobytes()
+
+
+@kernel
+def _replace_returns(text: Array, length: int, out: Array) -> int:
+    size = start = 0
+    while True:
+        end = find_either(RETURN, NEWLINE, text, start)
+        size = copy_span(text, start, end, out, size)
+        if end == length:
+            return size
+        size = append(out, size, NEWLINE)
+        start = end + 1 + (starts_with(text, end, _CRLF) & (end + 1 < length))

@@ -1,0 +1,1 @@
+"""This package turns documents into sequences of tokens."""

@@ -1,0 +1,118 @@
+"""`tokens`: its declaration, and a Hugging Face tokenizer as its encoder."""
+
+from collections.abc import Mapping
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from corpus_assets.errors import ConfigError, DataError
+from corpus_assets.spec.columns import list_of, required
+from corpus_assets.spec.display import Display, Doubling, Row
+from corpus_assets.spec.methods import Packed, Preparation, SideFile
+from corpus_assets.spec.tables import Table
+from corpus_assets.text.documents import text_column_of
+from corpus_assets.text.options import TokensOptions
+from corpus_assets.util.arrays import Array
+from corpus_assets.util.messages import listed
+
+_USUAL_ENDINGS = (
+    *("<|endoftext|>", "<|end_of_text|>", "</s>", "<eos>"),
+    *("<|eos|>", "<EOS>", "[EOS]", "[SEP]"),
+)
+_TEXTS_AT_ONCE = 1024
+
+
+class _Encoder:
+    def __init__(self, options: TokensOptions, supplied: Mapping[str, bytes]) -> None:
+        import tokenizers
+
+        tokenizers.set_max_threads(1)  # `--jobs` decides, and its threads each encode a part
+        self._name = options.tokenizer
+        try:
+            described = tokenizers.Tokenizer.from_str(supplied[self._name].decode("utf-8-sig"))
+            self._tokenizer = described.compile()
+        except Exception as error:  # it raises the base class too
+            raise ConfigError(f"{self._name} is no usable tokenizer.json: {error}") from None
+        ids = self._tokenizer.get_vocab()
+        largest = max(ids.values(), default=0)
+        self.dtype = np.dtype(np.min_scalar_type(largest) if largest < 1 << 16 else np.int32)
+        self._ending = np.array(self._ending_of(options.eos, ids), np.int64)
+
+    def _ending_of(self, eos: bool | int | str, ids: Mapping[str, int]) -> list[int]:
+        added = [token.content for token in self._tokenizer.added_tokens.values()]
+        if eos is False:
+            return []
+        if eos is True:
+            usual = [token for token in _USUAL_ENDINGS if token in ids]
+            usual.sort(key=lambda token: token not in added)
+            found, problem = [ids[token] for token in usual[:1]], "none of the usual end tokens"
+        elif isinstance(eos, str):
+            found, problem = [ids[eos]] if eos in ids else [], f"no token {eos!r}"
+        else:
+            found, problem = [eos] if eos in ids.values() else [], f"no token with the id {eos}"
+        if not found:
+            raise ConfigError(
+                f"{self._name} has {problem}. Set `eos` to one of its tokens, or to false. Its "
+                f"added tokens are: {listed(added) or 'none'}."
+            )
+        return found
+
+    def encode(self, texts: pa.Array) -> tuple[Array, Array]:
+        ids, lengths = [np.empty(0, self.dtype)], list[int]()
+        for start in range(0, len(texts), _TEXTS_AT_ONCE):
+            some = texts.slice(start, _TEXTS_AT_ONCE).to_pylist()
+            try:
+                # A special token that a document spells out is text, and ends no document.
+                encodings = self._tokenizer.encode_batch(
+                    some,
+                    add_special_tokens=False,
+                    encode_special_tokens=True,
+                    padding=None,
+                    truncation=None,
+                )
+            except Exception as error:
+                raise DataError(f"{self._name} cannot encode a document: {error}") from None
+            pieces: list[Array] = [self._ending] * (2 * len(encodings))
+            pieces[::2] = [np.from_dlpack(encoding.ids_dlpack) for encoding in encodings]
+            ids.append(np.concatenate(pieces, dtype=self.dtype, casting="unsafe"))
+            lengths += map(len, encodings)
+        return np.concatenate(ids), np.array(lengths, np.int64) + len(self._ending)
+
+    def decode(self, ids: list[int]) -> str:
+        return str(self._tokenizer.decode(ids, skip_special_tokens=False))
+
+
+def _decoded(sequence: Row, encoder: _Encoder | None) -> Row:
+    return {"decoded": encoder.decode(sequence["input_ids"])} if encoder else {}
+
+
+def tokens_table(options: TokensOptions, documents: Table) -> Table:
+    setup = Preparation((SideFile(options.tokenizer, "tokenizer"),), partial(_Encoder, options))
+    return Table(
+        name="tokens",
+        display=Display(
+            (Doubling("starts", "Documents that start in a sequence", "document_starts"),), _decoded
+        ),
+        size_ratio=0.8,
+        description="One row per sequence of tokens, with the documents packed end to end.",
+        version=1,
+        settings=options.model_dump(exclude={"tokenizer"}),
+        origin=Packed(documents.name, text_column_of(documents), setup, options.seq_length),
+        columns=(
+            required(
+                "input_ids",
+                list_of(pa.int32()),
+                "`seq_length` tokens, stored as uint8 or uint16 if the vocabulary fits.",
+                "BYTE_STREAM_SPLIT",
+                narrower=(list_of(pa.uint8()), list_of(pa.uint16())),
+                width=options.seq_length,
+            ),
+            required(
+                "document_starts", list_of(pa.int32()), "Where documents start in it, from 0."
+            ),
+            required(
+                "is_short", pa.bool_(), "Whether it is the rest that ends a partition's split."
+            ),
+        ),
+    )

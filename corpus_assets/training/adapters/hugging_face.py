@@ -1,0 +1,62 @@
+"""A table or mix as a `datasets.IterableDataset` of rows."""
+
+from collections.abc import Iterator, Mapping
+from itertools import pairwise
+from typing import Any
+
+import datasets
+import pyarrow as pa
+
+from corpus_assets.errors import ConfigError
+from corpus_assets.spec.columns import BOARD
+from corpus_assets.training.read.batches import boards
+from corpus_assets.training.read.feed import Feed
+from corpus_assets.util.messages import unknown
+
+_MOST_SHARDS = 1024
+_BLOCK_ROWS = 1024
+
+
+def iterable_dataset(feed: Feed, rename: Mapping[str, str]) -> datasets.IterableDataset:
+    schema = feed.reader.delivered_schema
+    for name in set(rename).difference(schema.names):
+        raise ConfigError(f"In `rename`, {unknown('column', name, schema.names)}")
+    names = [rename.get(name, name) for name in schema.names]
+    if len(set(names)) < len(names):
+        raise ConfigError(f"`rename` would give two columns one name: {names}.")
+    inferred = datasets.Features.from_arrow_schema(
+        pa.schema([f for f in schema if f.type != BOARD])
+    )
+    features = {
+        new: inferred[old] if old in inferred else datasets.Array2D((8, 8), "int8")
+        for new, old in zip(names, schema.names, strict=True)
+    }
+    # `datasets` takes a list among the arguments for shards, to shuffle and to give to workers.
+    arguments = {"stretches": _stretches(feed), "feed": feed, "names": tuple(names)}
+    return datasets.IterableDataset.from_generator(
+        _rows, features=datasets.Features(features), gen_kwargs=arguments
+    )
+
+
+def _stretches(feed: Feed) -> list[tuple[int, int]]:
+    """Of the one order, so that the shards in turn give what a loader does."""
+    rows = len(feed.rows)
+    if feed.start.selection.order == "stored":
+        count = sum(len(table.rows_by_group) for table in feed.reader.tables)
+    else:
+        count = -(-rows // sum(feed.start.window_rows))
+    count = max(min(count, _MOST_SHARDS, rows), 1)
+    return list(pairwise(rows * edge // count for edge in range(count + 1)))
+
+
+def _rows(
+    stretches: list[tuple[int, int]], feed: Feed, names: tuple[str, ...]
+) -> Iterator[dict[str, Any]]:
+    size = min(_BLOCK_ROWS, *feed.start.window_rows)
+    for start, stop in stretches:
+        for block in feed.reader.blocks(feed.rows, start, stop, size):
+            columns = [
+                boards(v).tolist() if v.type == BOARD else v.to_pylist() for v in block.values()
+            ]
+            for row in zip(*columns, strict=True):
+                yield dict(zip(names, row, strict=True))

@@ -1,0 +1,85 @@
+"""All rows of one epoch, before they are dealt to ranks."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from corpus_assets.training.plan.orders import (
+    Chain,
+    Cycle,
+    Order,
+    RoundRobin,
+    Shuffled,
+    Stored,
+)
+from corpus_assets.training.plan.row_ranges import RowRanges
+from corpus_assets.training.plan.sharding import Rows
+from corpus_assets.training.plan.snapshot import TableSnapshot
+from corpus_assets.training.plan.stable_random import StableRandom
+from corpus_assets.training.plan.state import LoaderState
+from corpus_assets.util.hashing import digest_of
+
+# Of all columns, so that the choice of columns never changes the order. Boards get more, since the
+# rows of one game are so alike, and since unlike text they are not held twice while they are read.
+_WINDOW_BYTES, _BOARD_WINDOW_BYTES = 96 << 20, 192 << 20
+_MOST_WINDOW_ROWS = 1 << 21
+_MOST_WINDOWS_READ = 4  # to fill one, where a condition keeps few rows
+
+
+def window_rows(tables: Sequence[TableSnapshot]) -> list[int]:
+    """How many rows of each table are held at once."""
+    sizes = []
+    for table in tables:
+        budget = _BOARD_WINDOW_BYTES if table.has_boards else _WINDOW_BYTES
+        rows = min(budget / table.row_bytes, _MOST_WINDOW_ROWS) / len(tables)
+        sizes.append(math.ceil(rows * min(1, _MOST_WINDOWS_READ * table.kept_fraction)))
+    return sizes
+
+
+def epoch_rows(tables: Sequence[TableSnapshot], state: LoaderState) -> Rows:
+    selection, epoch = state.selection, state.epoch
+    weights, orders = list(selection.tables.values()), list[Order]()
+    wanted = _wanted_rows([len(table) for table in tables], weights, selection.stop)
+    for table, window, rows in zip(tables, state.window_rows, wanted, strict=True):
+        make_pass = partial(
+            _pass, table, selection.order, window, [selection.seed, epoch, table.name]
+        )
+        if rows > len(table):
+            orders.append(Cycle(0, rows, len(table), make_pass))
+        else:
+            orders.append(make_pass(0).share(0, rows) if rows else Chain([]))
+    return Rows(orders, weights)
+
+
+def _wanted_rows(lengths: list[int], weights: list[float], stop: str) -> list[int]:
+    if stop == "all":
+        return lengths
+    ends = [length / weight for length, weight in zip(lengths, weights, strict=True)]
+    end = min(ends) if stop == "first" else max(ends)
+    return [round(end * w) if length else 0 for length, w in zip(lengths, weights, strict=True)]
+
+
+def _pass(table: TableSnapshot, order: str, window: int, seed: object, number: int) -> Order:
+    if order == "stored":
+        return Stored(RowRanges.whole(np.arange(len(table.rows_by_group)), table.rows_by_group))
+    if order == "round_robin":
+        # The month changes fastest, so that neighbouring rows are of different months.
+        ids = [manifest.address.partition for manifest in table.manifests]
+        turns = sorted(range(len(ids)), key=lambda at: (ids[at].shard or "", ids[at].month or ""))
+        partitions = [RowRanges.whole(table.groups_of(at), table.rows_by_group) for at in turns]
+        return RoundRobin(0, len(table), partitions, window)
+    return Shuffled(_scattered(table, [seed, number]), digest_of([seed, number]), window)
+
+
+def _scattered(table: TableSnapshot, seed: object) -> RowRanges:
+    """Row groups in random order, each partition's spread evenly so that a window holds many."""
+    random, places = StableRandom(seed), []
+    for partition in range(len(table.manifests)):
+        count = len(table.groups_of(partition))
+        places.append((random.permutation(count) + random.fractions(count)) / max(count, 1))
+    ranges = RowRanges.whole(np.argsort(np.concatenate(places), kind="stable"), table.rows_by_group)
+    # Starting anywhere gives a rank other rows each epoch, even from a single row group.
+    start = int(random.fractions(1)[0] * len(ranges))
+    return RowRanges.joined([ranges.cut(start, len(ranges)), ranges.cut(0, start)])

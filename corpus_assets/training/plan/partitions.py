@@ -1,0 +1,99 @@
+"""Which of a table's published partitions a loader reads."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from numbers import Integral
+
+from corpus_assets.config import Config, Source, is_url
+from corpus_assets.config.templates import expand_months
+from corpus_assets.errors import ConfigError, DataError
+from corpus_assets.inputs.files import Inputs
+from corpus_assets.lake.lake import Lake
+from corpus_assets.lake.manifest import Manifest
+from corpus_assets.spec.partitions import TRAIN, PartitionId
+from corpus_assets.training.plan.loader_table import LoaderTable
+from corpus_assets.training.plan.selection import Selection
+from corpus_assets.util.messages import listed, unknown
+
+
+def choose_partitions(
+    config: Config, selection: Selection, wanted: Sequence[str] | None, partial: bool
+) -> dict[str, list[Manifest]]:
+    """Orphans count, as they do in SQL: a machine that trains need not have the inputs."""
+    names = None if wanted is None else _spelt_out(wanted)
+    chosen, seen = {}, dict[str, None]()
+    for name in selection.tables:
+        published, expected = published_of(config, name), _expected(config, name, selection.split)
+        expected = _up_to_the_last_built(
+            LoaderTable.named(config, name).source, expected, published
+        )
+        ids = [*expected, *(manifest.address.partition for manifest in published.values())]
+        seen |= dict.fromkeys(label for key in ids for label in (key.key, *key.parts))
+        keys = {k.key for k in ids if names is None or not names.isdisjoint([k.key, *k.parts])}
+        missing = sorted(keys.difference(published))
+        if not partial and (missing or not ids):
+            lack = (
+                f"lacks the partitions {listed(missing)}" if any(missing) else "has not been built"
+            )
+            raise DataError(f"{name} {lack}. Run `corpus build`, or pass partial=True (--partial).")
+        chosen[name] = [
+            manifest
+            for key, manifest in published.items()
+            if key in keys and any(selection.split in (None, p.split) for p in manifest.parts)
+        ]
+    for label in sorted((names or set()).difference(seen)):
+        raise ConfigError(unknown("partition", label, seen))
+    return chosen
+
+
+def pinned_partitions(
+    config: Config, pins: Mapping[str, Mapping[str, str]]
+) -> dict[str, list[Manifest]]:
+    chosen = {}
+    for name, marks in pins.items():
+        published = published_of(config, name)
+        if gone := [key for key in marks if key not in published]:
+            raise DataError(f"The state cannot be resumed: {name} has lost {listed(gone)}.")
+        chosen[name] = [published[key] for key in marks]
+    return chosen
+
+
+def published_of(config: Config, name: str) -> dict[str, Manifest]:
+    served = LoaderTable.named(config, name)
+    manifests = Lake.of(config).manifests(served.source.name, served.stored_name)
+    return dict(sorted((manifest.address.partition.key, manifest) for manifest in manifests))
+
+
+def _expected(config: Config, name: str, split: str | None) -> list[PartitionId]:
+    """Those that corpus.toml lists, and that can hold rows of the split."""
+    served = LoaderTable.named(config, name)
+    source, table = served.source, served.table
+    holdout = source.settings.holdout
+    splits = [*(named or TRAIN for named in source.settings.path), *holdout]
+    if split not in (None, *(splits if table.is_partitioned else [TRAIN])):
+        raise ConfigError(
+            f"{name}: {unknown('split', split, splits if table.is_partitioned else [TRAIN])}"
+        )
+    origin = TRAIN if split in holdout else split
+    partitions = Inputs.of(config).list(source).partitions_of(served.stored_name)
+    return [partition.id for partition in partitions if origin in (None, partition.split)]
+
+
+def _up_to_the_last_built(
+    source: Source, expected: list[PartitionId], published: Mapping[str, Manifest]
+) -> list[PartitionId]:
+    """A machine that only trains has not asked the server which months there are."""
+    last = max((manifest.month or "" for manifest in published.values()), default="")
+    if last and source.settings.is_open_ended and any(map(is_url, source.settings.templates)):
+        return [key for key in expected if str(key.month) <= last]
+    return expected
+
+
+def _spelt_out(wanted: Sequence[str]) -> set[str]:
+    names = set()
+    for name in [wanted] if isinstance(wanted, str | Integral) else wanted:
+        labels = [f"{name:05d}" if isinstance(name, Integral) else str(name)]
+        with suppress(ValueError):
+            labels = labels if labels[0].endswith("..") else expand_months(labels[0])
+        names.update(labels)
+    return names

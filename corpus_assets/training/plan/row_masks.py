@@ -1,0 +1,122 @@
+"""Which rows of a partition a loader keeps, as a flag for each row of each row group."""
+
+import glob
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import cache
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from corpus_assets.config import Config
+from corpus_assets.config.row_filter import columns_in, reason_of, rows_meeting
+from corpus_assets.errors import ConfigError, DataError
+from corpus_assets.lake.catalog import Catalog
+from corpus_assets.lake.lake import Lake
+from corpus_assets.lake.manifest import Manifest, Part
+from corpus_assets.lake.paths import LakePath, open_for_arrow
+from corpus_assets.spec.tables import Table
+from corpus_assets.training.plan.loader_table import LoaderTable
+from corpus_assets.training.plan.mask_cache import RowMasks, cached_masks
+from corpus_assets.training.plan.replay import replayed_columns, with_labels
+from corpus_assets.util.arrays import Array, numbers_of
+
+_ROWS_PER_QUERY = 1 << 26
+_HAS_SUBQUERY = re.compile(r"\bfrom\b", re.IGNORECASE)
+_QUERY = """
+SELECT file_index::BIGINT, file_row_number
+FROM read_parquet($files, hive_partitioning = false) AS "{table}"
+WHERE ({where}
+)"""
+_Connect = Callable[[], duckdb.DuckDBPyConnection]
+
+
+def row_masks_of(
+    config: Config,
+    served: LoaderTable,
+    partitions: Sequence[tuple[Manifest, Sequence[Part]]],
+    where: str | None,
+) -> list[RowMasks]:
+    catalog, table, found = Catalog(config, Lake.of(config)), served.table, []
+    # A subquery can read any table, so its result holds only while the whole lake stays as it is.
+    others = repr(catalog.views()) if _HAS_SUBQUERY.search(where or "") else ""
+    question = [table.name, where, others, served.replay and [table.version, dict(table.settings)]]
+    with ExitStack() as stack, _explaining(served.name, where):
+        connect = cache(lambda: stack.enter_context(catalog.connect()))
+        for manifest, parts in partitions:
+            files = [catalog.lake.folders(manifest.address).rows / part.name for part in parts]
+            if served.replay:
+                masks = _replayed_masks(connect, served, where, manifest, files, parts)
+            else:
+                masks = _stored_masks(connect, table, where, files, parts)
+            found.append(cached_masks(catalog.lake.local, question, parts, masks))
+    return found
+
+
+def _stored_masks(
+    connect: _Connect, table: Table, where: str | None, files: list[LakePath], parts: Sequence[Part]
+) -> Iterator[Array]:
+    """Rows may come in any order, so those of one query are marked in memory."""
+    step = max(_ROWS_PER_QUERY // max(1, *(part.rows for part in parts)), 1)
+    for first in range(0, len(parts), step):
+        some, names = parts[first : first + step], files[first : first + step]
+        starts = np.cumsum([0, *(part.rows for part in some)])
+        mask, query = np.zeros(starts[-1], np.bool_), _QUERY.format(table=table.name, where=where)
+        result = connect().sql(query, params={"files": [glob.escape(str(path)) for path in names]})
+        for batch in result.to_arrow_reader():
+            mask[starts[numbers_of(batch.column(0))] + numbers_of(batch.column(1))] = True
+        ends = np.cumsum([rows for part in some for rows in part.row_groups], dtype=np.int64)
+        yield from np.split(mask, ends)[:-1]
+
+
+def _replayed_masks(
+    connect: _Connect,
+    served: LoaderTable,
+    where: str | None,
+    manifest: Manifest,
+    files: list[LakePath],
+    parts: Sequence[Part],
+) -> Iterator[Array]:
+    """The filters of corpus.toml, as a build applies them, and then the loader's own."""
+    origin, replay = served.origin, served.replay
+    assert replay
+    asked = columns_in(where or "", [column.name for column in served.columns])
+    own = [name for name in asked if name in served.own_names]
+    upstream = columns_in(origin.where or "", manifest.columns)
+    reads = list({*replay.choosing_reads, *upstream, *(replay.reads(own) if own else ())})
+    for path, part in zip(files, parts, strict=True):
+        with open_for_arrow(path, part.bytes) as file:
+            parquet = pq.ParquetFile(file)
+            for group in range(len(part.row_groups)):
+                (rows,) = (
+                    parquet.read_row_group(group, reads, use_threads=False)
+                    .combine_chunks()
+                    .to_batches()
+                )
+                mask, lengths = replay.kept(rows), numbers_of(rows[replay.length_column])
+                mask = np.ones(lengths.sum(), np.bool_) if mask is None else mask
+                if origin.where:
+                    chosen = rows_meeting(connect(), origin.upstream, origin.where, pa.table(rows))
+                    mask &= np.repeat(chosen, lengths)
+                if where:
+                    count, made = int(mask.sum()), replayed_columns(replay, rows, own, mask)
+                    columns = with_labels(made, ["split", *asked], manifest, part, count)
+                    mask[mask] = rows_meeting(
+                        connect(), served.table.name, where, pa.table(columns)
+                    )
+                yield mask
+
+
+@contextmanager
+def _explaining(name: str, where: str | None) -> Iterator[None]:
+    try:
+        yield
+    except (duckdb.IOException, pa.ArrowException, FileNotFoundError) as error:
+        raise DataError(f"{name}: {error}. Run `corpus verify`, then `corpus build`.") from None
+    except (duckdb.Error, OSError) as error:
+        if isinstance(error, OSError) and error.errno:
+            raise
+        raise ConfigError(f"{name}: where={where!r} cannot be used. {reason_of(error)}") from None

@@ -1,0 +1,50 @@
+"""Rows named by where they lie, so that an epoch can be planned without reading any."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from corpus_assets.util.arrays import Array
+
+
+class RowRanges:
+    """A sequence of rows, as runs within a table's row groups."""
+
+    def __init__(self, groups: Array, starts: Array, lengths: Array) -> None:
+        has_rows = lengths > 0
+        self.groups, self.starts, self.lengths = (
+            groups[has_rows],
+            starts[has_rows],
+            lengths[has_rows],
+        )
+        self._ends = np.cumsum(self.lengths)
+
+    @classmethod
+    def whole(cls, groups: Array, rows_by_group: Array) -> "RowRanges":
+        return cls(groups, np.zeros(len(groups), np.int64), rows_by_group[groups])
+
+    @classmethod
+    def joined(cls, several: Sequence["RowRanges"]) -> "RowRanges":
+        fields = zip(*((p.groups, p.starts, p.lengths) for p in several), strict=True)
+        return cls(*map(np.concatenate, fields))
+
+    def __len__(self) -> int:
+        return int(self._ends[-1]) if len(self._ends) else 0
+
+    def __iter__(self) -> Iterator[tuple[int, int, int]]:
+        return zip(self.groups.tolist(), self.starts.tolist(), self.lengths.tolist(), strict=True)
+
+    def cut(self, start: int, stop: int) -> "RowRanges":
+        span = slice(
+            np.searchsorted(self._ends, start, "right"), np.searchsorted(self._ends, stop) + 1
+        )
+        ends, lengths = self._ends[span], self.lengths[span]
+        skipped = np.maximum(start - (ends - lengths), 0)
+        kept = lengths - skipped - np.maximum(ends - stop, 0)
+        return RowRanges(self.groups[span], self.starts[span] + skipped, kept)
+
+    def one_by_one(self) -> Iterator["RowRanges"]:
+        for at in range(len(self.groups)):
+            yield RowRanges(
+                *(field[at : at + 1] for field in (self.groups, self.starts, self.lengths))
+            )

@@ -1,0 +1,101 @@
+"""A loader's arguments, checked against corpus.toml."""
+
+import operator
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal, TypeVar, get_args
+
+import pyarrow as pa
+from pydantic import BaseModel, ConfigDict
+
+from corpus_assets.config import Config
+from corpus_assets.config.model import Stop
+from corpus_assets.errors import ConfigError
+from corpus_assets.spec.columns import schema_of
+from corpus_assets.training.plan.loader_table import LoaderTable
+from corpus_assets.util.messages import listed, unknown
+
+OrderName = Literal["stored", "round_robin", "shuffle"]
+Tail = Literal["keep", "pad", "drop"]
+SOURCE_COLUMN = "source"
+Choice = TypeVar("Choice", bound=str)
+
+
+class Selection(BaseModel):
+    """All that decides which rows an epoch has and in what order, but for its partitions."""
+
+    model_config = ConfigDict(frozen=True)
+
+    tables: dict[str, float]  # weights
+    split: str | None
+    where: str | None
+    order: OrderName
+    seed: int
+    stop: Stop
+
+
+def select(
+    config: Config,
+    name: str,
+    split: str | None,
+    where: str | None,
+    order: OrderName,
+    seed: int,
+    stop: Stop | None,
+) -> Selection:
+    name, mix = name.replace("/", "."), config.mixes.get(name)
+    valid = [f"{s.name}.{table}" for s in config.sources.values() for table in s.loader_tables]
+    if mix is None and name not in valid:
+        raise ConfigError(
+            f"{config.path}: {unknown('table or mix', name, [*valid, *config.mixes])}"
+        )
+    for argument, value in [("split", split), ("where", where)]:
+        if not isinstance(value, str | None):
+            raise ConfigError(f"{argument} has to be a string or None, not {value!r}.")
+    return Selection(
+        tables=mix.tables if mix else {name: 1},
+        split=split,
+        where=(where or "").strip() or None,
+        order=one_of("order", order, OrderName),
+        seed=whole_number("seed", seed),
+        stop=one_of("stop", stop or (mix.stop if mix else "all"), Stop),
+    )
+
+
+def one_of(argument: str, value: Choice, choices: Any) -> Choice:
+    if value not in get_args(choices):
+        raise ConfigError(unknown(argument, value, get_args(choices)))
+    return value
+
+
+def whole_number(argument: str, value: Any, least: int = 0, below: int | None = None) -> int:
+    if hasattr(value, "__index__") and value >= least and (below is None or value < below):
+        return operator.index(value)
+    bounds = f"of at least {least}" if below is None else f"from {least} to {below - 1}"
+    raise ConfigError(f"{argument} has to be a whole number {bounds}, not {value!r}.")
+
+
+def chosen_schema(
+    config: Config, names: Iterable[str], columns: Sequence[str] | None, is_mix: bool
+) -> pa.Schema:
+    """The columns to read. By default, those that all the tables have with the same type."""
+    schemas = [schema_of(LoaderTable.named(config, name).columns) for name in names]
+    shared = {
+        field.name: field.with_nullable(any(s.field(field.name).nullable for s in schemas))
+        for field in schemas[0]
+        if all(field.name in s.names and s.field(field.name).type == field.type for s in schemas)
+        if not (is_mix and field.name == SOURCE_COLUMN)
+    }
+    asked = [columns] if isinstance(columns, str) else shared if columns is None else columns
+    if len(asked) == 0:
+        raise ConfigError(f"`columns` is empty. Choose from {listed(shared)}.")
+    wanted = [
+        name for name in dict.fromkeys(map(str, asked)) if not (is_mix and name == SOURCE_COLUMN)
+    ]
+    for name in wanted:
+        if name not in shared and any(name in schema.names for schema in schemas):
+            raise ConfigError(
+                f"The mix's tables do not all have the column {name!r}, with one type."
+            )
+        if name not in shared:
+            raise ConfigError(unknown("column", name, shared))
+    return pa.schema([shared[name] for name in wanted])

@@ -1,0 +1,38 @@
+"""Random numbers that no NumPy release will change, since a saved state depends on them."""
+
+import numpy as np
+
+from corpus_assets.util.arrays import Array
+from corpus_assets.util.hashing import digest_of
+
+_MOST_SORTED = 1 << 16
+_ROUNDS = 5
+
+
+class StableRandom:
+    """NumPy freezes the raw stream of PCG64, and not what its Generator makes of that."""
+
+    def __init__(self, seed: object) -> None:
+        self._bits = np.random.PCG64(int(digest_of(seed), 16))
+
+    def fractions(self, count: int) -> Array:
+        return (self._bits.random_raw(count) >> np.uint64(11)) / (1 << 53)
+
+    def permutation(self, count: int) -> Array:
+        """A large one is a keyed scramble of all numbers of so many bits, without those too high.
+
+        That is several times quicker than swapping or sorting.
+        """
+        if count <= _MOST_SORTED:
+            return np.argsort(self._bits.random_raw(count), kind="stable")
+        bits, keys = (count - 1).bit_length(), self._bits.random_raw((_ROUNDS, 2)).astype(np.uint32)
+        ranges = []
+        for start in range(0, 1 << bits, _MOST_SORTED):
+            numbers = np.arange(start, start + _MOST_SORTED, dtype=np.uint32)
+            for factor, summand in keys:  # each step can be undone, so none merges two numbers
+                numbers *= factor | 1
+                numbers += summand
+                numbers &= (1 << bits) - 1
+                numbers ^= numbers >> bits // 2
+            ranges.append(numbers.compress(numbers < count))
+        return np.concatenate(ranges)

@@ -1,0 +1,1 @@
+"""This package reads the planned rows as batches."""

@@ -1,0 +1,117 @@
+"""One rank's batches, from some point of an epoch to its end."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from corpus_assets.training.plan.selection import Tail
+from corpus_assets.training.plan.sharding import Rows, Sharding
+from corpus_assets.training.plan.state import History, LoaderState
+from corpus_assets.training.read.batches import Batch
+from corpus_assets.training.read.chess_encodings import Encodings
+from corpus_assets.training.read.reader import Reader
+
+PADDING_KEY = "is_padding"
+_BLOCK_ROWS = 2048  # small batches are cut from one, which spreads the cost of converting it
+
+
+class Summary(NamedTuple):
+    """What becomes of the rows that an iteration has before it, over all ranks."""
+
+    rows: int  # delivered, without padding
+    padded: int
+    dropped: int
+    left_out: dict[str, int]  # by table, because a mix stops with its first
+    repeated: dict[str, int]  # by table, because a mix cycles
+
+
+@dataclass(frozen=True)
+class Feed:
+    reader: Reader
+    rows: Rows  # of the whole epoch
+    start: LoaderState
+    sharding: Sharding
+    rank: int
+    tail: Tail
+    encodings: Encodings
+
+    def __len__(self) -> int:
+        whole, rest = divmod(
+            self._rows_to_come, self.sharding.world_size * self.sharding.batch_size
+        )
+        return whole + bool(rest and self.tail != "drop")
+
+    @property
+    def summary(self) -> Summary:
+        rows, room = (
+            self._rows_to_come,
+            len(self) * self.sharding.world_size * self.sharding.batch_size,
+        )
+        pairs = zip(self.reader.tables, self.rows.orders, strict=True)
+        extra = {table.name: len(order) - len(table) for table, order in pairs}
+        return Summary(
+            rows=min(rows, room),
+            padded=room - rows if self.tail == "pad" else 0,
+            dropped=max(rows - room, 0),
+            left_out={name: -count for name, count in extra.items() if count < 0},
+            repeated={name: count for name, count in extra.items() if count > 0},
+        )
+
+    def state_after(self, batches: int, lanes: int) -> LoaderState:
+        if batches == 0:
+            return self.start
+        *earlier, (sharding, before) = self._history(lanes)
+        return self.start.model_copy(update={"history": (*earlier, (sharding, before + batches))})
+
+    def batches(self, lanes: int, lane: int, skipped: int) -> Iterator[Batch]:
+        """Number `lane` and every `lanes`th after it, without the first `skipped` of those."""
+        *earlier, (sharding, before) = self._history(lanes)
+        rows, lane = self.rows, (lane + before) % lanes
+        for former, batches in earlier:
+            rows = former.left_of(rows, batches)
+        first, last = (sharding.batches_of(lane, taken) for taken in (before, before + len(self)))
+        yield from self._read(sharding.lane(rows, self.rank, lane), range(first + skipped, last))
+
+    @property
+    def _rows_to_come(self) -> int:
+        room = sum(
+            sharding.world_size * sharding.batch_size * taken
+            for sharding, taken in self.start.history
+        )
+        return max(len(self.rows) - room, 0)
+
+    def _history(self, lanes: int) -> History:
+        """It ends in the present deal. Going on with the last one keeps the order too."""
+        history, sharding = self.start.history, self.sharding._replace(lanes=lanes)
+        return history if history and history[-1][0] == sharding else (*history, (sharding, 0))
+
+    def _read(self, rows: Rows, numbers: Sequence[int]) -> Iterator[Batch]:
+        if not numbers:
+            return
+        size, schema = self.sharding.batch_size, self.reader.delivered_schema
+        per_block = max(min(_BLOCK_ROWS, *self.start.window_rows) // size, 1)
+        end = numbers[-1] + 1
+        blocks = self.reader.blocks(
+            rows, numbers[0] * size, min(end * size, len(rows)), per_block * size
+        )
+        with closing(blocks):
+            for first in numbers[::per_block]:
+                block = self.encodings.batch(
+                    next(blocks) if first * size < len(rows) else self.reader.no_rows(), schema
+                )
+                for start in range(0, min(per_block, end - first) * size, size):
+                    batch = {name: values[start : start + size] for name, values in block.items()}
+                    yield self._padded(batch) if self.tail == "pad" else batch
+
+    def _padded(self, batch: Batch) -> Batch:
+        """With copies of its own rows, or else of the epoch's first."""
+        size, real = self.sharding.batch_size, len(next(iter(batch.values())))
+        if real == 0:
+            (first,) = self.reader.blocks(self.rows.share(0, 1), 0, 1, 1)
+            batch = self.encodings.batch(first, self.reader.delivered_schema)
+        if real < size:
+            batch = {name: values[np.arange(size) % len(values)] for name, values in batch.items()}
+        return batch | {PADDING_KEY: np.arange(size) >= real}

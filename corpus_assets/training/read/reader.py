@@ -1,0 +1,102 @@
+"""Turning planned rows into Arrow columns, with the disk read ahead in threads."""
+
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from corpus_assets.training.plan.orders import Chunk
+from corpus_assets.training.plan.selection import SOURCE_COLUMN
+from corpus_assets.training.plan.sharding import Rows
+from corpus_assets.training.plan.snapshot import TableSnapshot
+from corpus_assets.training.read.row_groups import RowGroups, in_memory, joined
+from corpus_assets.util.arrays import Array, as_arrow
+
+Columns = dict[str, pa.Array]
+
+
+class _Cursor:
+    """One table's rows in their order. It holds one chunk, and reads the next meanwhile."""
+
+    def __init__(self, groups: RowGroups, chunks: Iterator[Chunk], rows: int) -> None:
+        self._groups, self._chunks, self._unread = groups, chunks, rows
+        self._columns: list[pa.Array] = []
+        self._picks: Array = np.arange(0)
+        self._thread = ThreadPoolExecutor(1, "corpus-loader")
+        self._ahead = self._thread.submit(self._load)
+
+    def take(self, count: int) -> Iterator[list[pa.Array]]:
+        while count:
+            if not len(self._picks):
+                self._columns, self._picks = self._ahead.result()
+                self._ahead = self._thread.submit(self._load)
+            picks, self._picks = as_arrow(self._picks[:count]), self._picks[count:]
+            count -= len(picks)
+            yield [values.take(picks) for values in self._columns]
+
+    def close(self) -> None:
+        self._thread.shutdown(wait=False, cancel_futures=True)
+
+    def _load(self) -> tuple[list[pa.Array], Array]:
+        if self._unread <= 0:
+            return [], np.arange(0)
+        ranges, picks = next(self._chunks)
+        picks = np.arange(len(ranges)) if picks is None else picks
+        self._unread -= len(picks)
+        return self._groups.columns(ranges), picks
+
+
+@dataclass(frozen=True)
+class Reader:
+    tables: Sequence[TableSnapshot]
+    schema: pa.Schema  # of the columns to read
+    is_mix: bool
+    undelivered: frozenset[str]
+
+    @property
+    def delivered_schema(self) -> pa.Schema:
+        return pa.schema([f for f in self._block_schema if f.name not in self.undelivered])
+
+    @property
+    def _block_schema(self) -> pa.Schema:
+        source = pa.field(SOURCE_COLUMN, pa.string(), nullable=False)
+        return self.schema.append(source) if self.is_mix else self.schema
+
+    def blocks(
+        self, rows: Rows, start: int, stop: int, size: int
+    ) -> Generator[Columns, None, None]:
+        """Rows `start` to `stop`, `size` at a time."""
+        if start >= stop:
+            return
+        turns, names = rows.interleaving, self._block_schema.names
+        with ExitStack() as stack:
+            spans = zip(turns.counts(start).tolist(), turns.counts(stop).tolist(), strict=True)
+            cursors = [
+                stack.enter_context(
+                    closing(_Cursor(RowGroups(table, self.schema), order.chunks(a), b - a))
+                )
+                for table, order, (a, b) in zip(self.tables, rows.orders, spans, strict=True)
+            ]
+            for first in range(start, stop, size):
+                before, after, picks = turns.stretch(first, min(first + size, stop))
+                counts = (after - before).tolist()
+                taken = [some for c, n in zip(cursors, counts, strict=True) for some in c.take(n)]
+                columns = [joined(list(arrays)) for arrays in zip(*taken, strict=True)]
+                if self.is_mix:
+                    owners = as_arrow(np.repeat(np.arange(len(counts)), counts))
+                    columns.append(pa.DictionaryArray.from_arrays(owners, self._labels()))
+                    columns = [values.take(as_arrow(picks)) for values in columns]
+                yield dict(zip(names, columns, strict=True))
+
+    def no_rows(self) -> Columns:
+        return {field.name: pa.array([], field.type) for field in in_memory(self._block_schema)}
+
+    def _labels(self) -> pa.Array:
+        """Each table's source, or its whole name if the mix has two of one source."""
+        sources = [table.name.partition(".")[0] for table in self.tables]
+        return pa.array(
+            sources if len(set(sources)) == len(sources) else [t.name for t in self.tables]
+        )

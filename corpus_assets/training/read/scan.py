@@ -1,0 +1,72 @@
+"""A table's rows in their stored order as Arrow, chosen as a loader would choose them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from corpus_assets.config import Config
+from corpus_assets.errors import ConfigError
+from corpus_assets.lake.lake import Lake
+from corpus_assets.lake.manifest import Manifest
+from corpus_assets.training.plan.epochs import epoch_rows
+from corpus_assets.training.plan.loader_table import LoaderTable
+from corpus_assets.training.plan.selection import select
+from corpus_assets.training.read.chess_encodings import Encodings
+from corpus_assets.training.read.request import LoaderRequest
+
+_BATCH_BYTES = 16 << 20
+
+
+@dataclass(frozen=True)
+class ScanOptions:
+    table: str
+    split: str | None = None
+    where: str | None = None
+    partitions: Sequence[str] | None = None
+    columns: Sequence[str] | None = None
+    partial: bool = False
+
+
+def loader_table(config: Config, name: str) -> LoaderTable:
+    if name in config.mixes:
+        raise ConfigError(f"{name} is a mix. Name one of its tables.")
+    (known,) = select(config, name, None, None, "stored", 0, None).tables
+    return LoaderTable.named(config, known)
+
+
+class TableScan:
+    def __init__(self, config: Config, choice: ScanOptions) -> None:
+        self.lake = Lake.of(config)
+        selection = select(config, choice.table, choice.split, choice.where, "stored", 0, None)
+        request = LoaderRequest(
+            config, selection, False, choice.columns, Encodings(None, None, False)
+        )
+        self._reader, state = request.open(choice.partitions, choice.partial, 0)
+        self._rows = epoch_rows(self._reader.tables, state)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    @property
+    def manifests(self) -> Sequence[Manifest]:
+        return self._reader.tables[0].manifests
+
+    @cached_property
+    def schema(self) -> pa.Schema:
+        return self._reader.delivered_schema
+
+    def stored_type(self, column: str) -> pa.DataType:
+        """It may be narrower than the one that is delivered."""
+        first = self.manifests[0]
+        with self.lake.folders(first.address).row_files(first)[0][0].open("rb") as file:
+            return pq.read_schema(file).field(column).type
+
+    def batches(self, most_rows: int | None = None) -> Iterator[pa.RecordBatch]:
+        size = max(int(_BATCH_BYTES / self._reader.tables[0].row_bytes), 1)
+        stop = len(self) if most_rows is None else min(most_rows, len(self))
+        for block in self._reader.blocks(self._rows, 0, stop, size):
+            columns = [block[field.name].cast(field.type) for field in self.schema]
+            yield pa.record_batch(columns, schema=self.schema)

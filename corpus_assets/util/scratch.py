@@ -1,0 +1,64 @@
+"""Room for work that may be larger than memory."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+
+from corpus_assets.util.arrays import Array
+
+_MEMORY_PER_JOB_MB = 200
+_MOST_THREADS = 4  # which keeps the memory under a gigabyte on any machine
+
+
+def spilling_database(spill: Path, jobs: int) -> duckdb.DuckDBPyConnection:
+    threads = min(jobs, _MOST_THREADS)
+    return duckdb.connect(
+        config={
+            "threads": threads,
+            "memory_limit": f"{_MEMORY_PER_JOB_MB * max(threads, 2)}MB",
+            "temp_directory": os.fspath(spill),
+        }
+    )
+
+
+def arrow_files(paths: Sequence[str], schema: pa.Schema | None = None) -> Any:
+    """As one table for DuckDB."""
+    import pyarrow.dataset  # which imports pandas, if that is installed
+
+    return pyarrow.dataset.dataset(paths, schema, format="ipc")
+
+
+class RecordFile:
+    """Records of one size, by their numbers. Mapping the file would count it all as memory."""
+
+    def __init__(self, path: Path, dtype: np.dtype) -> None:
+        self.dtype, self._file = dtype, path.open("w+b", buffering=0)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._file.close()
+
+    def put(self, first: int, records: Array) -> None:
+        rest, offset = records.view(np.uint8).data, first * self.dtype.itemsize
+        while rest:
+            count = os.pwrite(self._file.fileno(), rest, offset)
+            rest, offset = rest[count:], offset + count
+
+    def take(self, numbers: Array) -> Array:
+        """They ascend."""
+        records, size = np.empty(len(numbers), self.dtype), self.dtype.itemsize
+        room, descriptor = records.view(np.uint8).data, self._file.fileno()
+        firsts = np.flatnonzero(np.diff(numbers, prepend=-2) != 1)
+        edges = [*(firsts * size).tolist(), len(room)]
+        for start, end, offset in zip(
+            edges, edges[1:], (numbers[firsts] * size).tolist(), strict=False
+        ):
+            os.preadv(descriptor, [room[start:end]], offset)
+        return records
