@@ -30,7 +30,7 @@ def writing_seconds(folder: Path) -> float:
     for manifest in (
         manifest for manifest in lake.manifests() if manifest.counts.rows and manifest.parts
     ):
-        columns = config.table(f"{manifest.source}.{manifest.table}").columns
+        columns = config.tables[f"{manifest.source}.{manifest.table}"].columns
         sample, spent = manifest.parts[::4], 0.0
         for part in sample:
             groups = list(lake.batches(manifest, part, [column.name for column in columns]))

@@ -70,7 +70,7 @@ class Corpus:
         sharding = Sharding(world_size, whole_number("batch_size", batch_size, least=1), lanes=1)
         rank, tail = whole_number("rank", rank, below=world_size), one_of("tail", tail, Tail)
         selection = select(self._config, table, split, where, order, seed, stop)
-        is_mix, encodings = table in self._config.mixes, Encodings(board, move, legal_mask)
+        is_mix, encodings = table in self._config.settings.mixes, Encodings(board, move, legal_mask)
         request = LoaderRequest(self._config, selection, is_mix, columns, encodings)
         opened = (
             request.open(partitions, partial, epoch) if state is None else request.reopen(state)

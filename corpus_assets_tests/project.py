@@ -19,9 +19,9 @@ from corpus_assets.inputs.files import Inputs
 from corpus_assets.lake.lake import Lake
 from corpus_assets.pipeline.build.builder import Builder
 from corpus_assets.pipeline.build.outcomes import Notes
-from corpus_assets.pipeline.plan.orphans import full_listing
+from corpus_assets.pipeline.plan.graph import Graph
 from corpus_assets.pipeline.plan.runs import plan_runs
-from corpus_assets.pipeline.plan.status import statuses_of
+from corpus_assets.pipeline.plan.status import status_of
 from corpus_assets.util.streams import Stream
 from corpus_assets.util.workers import Workers
 
@@ -70,11 +70,10 @@ class Project:
         config, outcomes = load_config(self.folder), []
         with Workers(jobs) as workers:
             builder = Builder.of(config, workers, Notes())
-            statuses = statuses_of(builder.inputs, builder.lake, config.sources.values())
-            named = {address for status in statuses for address in status.conditions}
-            for run in plan_runs(statuses, named, force):
-                for asset in run.assets:
-                    outcomes.append(builder.materialize(run.listing, asset, run.partition, force))
+            status = status_of(config, builder.inputs, builder.lake, config.sources)
+            for run in plan_runs(status, set(status.partitions), force):
+                for address in run.addresses:
+                    outcomes.append(builder.materialize(status.graph, address, force))
                     if not outcomes[-1].manifest:
                         break
         return outcomes
@@ -82,8 +81,11 @@ class Project:
     def attempt(self, asset, source="s"):
         """Only this asset's first partition, whatever its upstream's state. Returns the failure."""
         builder = Builder.of(config := load_config(self.folder), Workers(1), Notes())
-        listing = full_listing(builder.inputs, builder.lake, config.source(source))
-        return builder.materialize(listing, asset, listing.partitions_of(asset)[0]).failure
+        graph = Graph.of(config, builder.inputs, builder.lake, [source])
+        table = config.assets[f"{source}.{asset}"]
+        return builder.materialize(
+            graph, table.address(next(iter(graph.partitions(table))).id)
+        ).failure
 
     def rebuilt(self, **options):
         """Build, which has to succeed, and name what was written."""
@@ -140,7 +142,7 @@ def read_all(kind, content, **options):
 
 
 def read_stream(kind, stream, **options):
-    read = KINDS[kind].tables(KINDS[kind].options(**options))[0].origin.read
+    read = KINDS[kind].tables(KINDS[kind].options(**options))[0].method.read
     rows, rejects, before = [], [], 0
     for parse in read(stream):
         parsed = parse()

@@ -15,7 +15,7 @@ from corpus_assets.cli.interrupts import interruptible
 from corpus_assets.cli.progress import BuildProgress
 from corpus_assets.cli.status import print_table, report_leftovers, report_unmatched
 from corpus_assets.cli.terminal import counted, duration, say, warn
-from corpus_assets.config import Config, Source
+from corpus_assets.config import Config
 from corpus_assets.errors import ConfigError
 from corpus_assets.inputs.files import Inputs
 from corpus_assets.lake.catalog import Catalog
@@ -28,9 +28,10 @@ from corpus_assets.pipeline.build.downloads import ask_servers
 from corpus_assets.pipeline.build.outcomes import Outcome
 from corpus_assets.pipeline.plan.estimates import estimate
 from corpus_assets.pipeline.plan.preparation import prepare_tables
-from corpus_assets.pipeline.plan.runs import Run, plan_runs, select_assets, select_keys
-from corpus_assets.pipeline.plan.status import SourceStatus, statuses_of
-from corpus_assets.spec.tables import RAW
+from corpus_assets.pipeline.plan.runs import Run, plan_runs, select_assets, select_partitions
+from corpus_assets.pipeline.plan.status import LakeStatus, status_of
+from corpus_assets.spec.partitions import Address
+from corpus_assets.spec.tables import RAW, Table
 from corpus_assets.util.messages import listed
 
 
@@ -60,23 +61,21 @@ class _Scope:
     lake: Lake
 
     @cached_property
-    def assets(self) -> dict[str, list[str]]:
+    def assets(self) -> list[Table]:
         return select_assets(self.config, self.request.targets)
 
     @property
-    def sources(self) -> list[Source]:
-        return [self.config.source(name) for name in self.assets]
+    def sources(self) -> list[str]:
+        return list(dict.fromkeys(table.source for table in self.assets))
 
-    def statuses(self) -> list[SourceStatus]:
-        return statuses_of(self.inputs, self.lake, self.sources)
+    def status(self) -> LakeStatus:
+        return status_of(self.config, self.inputs, self.lake, self.sources)
 
-    def keys(self, statuses: list[SourceStatus]) -> dict[str, list[str]]:
-        return select_keys([status.listing for status in statuses], self.request.partitions)
+    def named(self, status: LakeStatus) -> set[Address]:
+        return select_partitions(status.graph, self.assets, self.request.partitions)
 
-    def runs(self, statuses: list[SourceStatus]) -> list[Run]:
-        wanted = zip(statuses, self.assets.values(), self.keys(statuses).values(), strict=True)
-        named = {a for status, assets, keys in wanted for a in status.named(assets, keys)}
-        return plan_runs(statuses, named, self.request.force)
+    def runs(self, status: LakeStatus) -> list[Run]:
+        return plan_runs(status, self.named(status), self.request.force)
 
 
 def _build(config: Config, request: BuildRequest, interrupted: Event) -> bool:
@@ -89,31 +88,30 @@ def _build(config: Config, request: BuildRequest, interrupted: Event) -> bool:
         raise ConfigError("--prune is for whole sources. Leave out the table and --partition.")
     if request.prune and request.dry_run:
         raise ConfigError("--prune has no dry run. `corpus status` lists what it would delete.")
-    ask_servers(inputs, sources, warn)
-    for source in sources if request.prune else ():
+    ask_servers(inputs, config, sources, warn)
+    for source in map(config.source, sources) if request.prune else ():
         if forgotten := prune_before_building(inputs, catalog, inputs.list(source)):
             say(f"Dropping the rows of {listed(forgotten)} from {source.name}.")
-    runs = scope.runs(statuses := scope.statuses())
-    unmatched = sum(map(report_unmatched, statuses))
+    runs = scope.runs(found := scope.status())
+    unmatched = sum(map(report_unmatched, found.sources))
     if runs:
-        forecast = estimate(inputs, lake, statuses, runs)
+        forecast = estimate(inputs, lake, found, runs)
         if request.dry_run:
             show_forecast(runs, forecast)
         warn_of_shortages(forecast)
 
     outcomes, launched, crashes = list[Outcome](), 0, 0
     if not request.dry_run:
-        due = (address[:2] for run in runs for address in run.addresses)
-        prepare_tables(inputs, config, dict.fromkeys(due))
+        prepare_tables(inputs, config, (table for run in runs for table in run.assets))
         if runs or needs_repair(dagster_home(config)):
-            outcomes, launched, crashes = _launch(scope, runs, interrupted)
-        statuses = scope.statuses() if runs else statuses
-        statuses = scope.statuses() if clean_up(inputs, catalog, statuses) else statuses
-    for status in statuses:
+            outcomes, launched, crashes = _launch(scope, found, runs, interrupted)
+        found = scope.status() if runs else found
+        found = scope.status() if clean_up(inputs, catalog, found.sources) else found
+    for status in found.sources:
         if request.prune and status.orphans:
             remove(catalog, status.orphans)
             orphans = counted(len(status.orphans), "orphaned partition")
-            say(f"Deleted {orphans} of {status.listing.source.name}.")
+            say(f"Deleted {orphans} of {status.source.name}.")
         else:
             report_leftovers(status)
 
@@ -121,12 +119,14 @@ def _build(config: Config, request: BuildRequest, interrupted: Event) -> bool:
     if launched:
         _summarise(outcomes, launched, failures, time.monotonic() - started)
     elif not (runs or unmatched):
-        fresh = sum(map(len, scope.keys(statuses).values()))
+        fresh = len({(a.source, a.partition) for a in scope.named(found) if a.partition.parts})
         say(f"Nothing to do: {counted(fresh, 'partition')} up to date.")
     return not (failures or unmatched)
 
 
-def _launch(scope: _Scope, runs: list[Run], interrupted: Event) -> tuple[list[Outcome], int, int]:
+def _launch(
+    scope: _Scope, status: LakeStatus, runs: list[Run], interrupted: Event
+) -> tuple[list[Outcome], int, int]:
     """Also returns the number of runs, and of those that ended in an error that is not the data's.
 
     Each later stage is planned again, since the one before it may have left most of it fresh.
@@ -143,16 +143,17 @@ def _launch(scope: _Scope, runs: list[Run], interrupted: Event) -> tuple[list[Ou
         for stage, group in groupby(runs, lambda run: run.stage):
             due = planned = list(group)
             if launched:
-                due = [run for run in scope.runs(scope.statuses()) if run.stage == stage]
+                status = scope.status()
+                due = [run for run in scope.runs(status) if run.stage == stage]
             for _ in planned[len(due) :]:
                 progress.end_run()
-            for run, error in launcher.launch(due):
+            for run, error in launcher.launch(status.graph, due):
                 if interrupted.is_set():
                     raise KeyboardInterrupt
                 progress.end_run()
                 launched, crashes = launched + 1, crashes + bool(error)
                 if error:
-                    name = f"{run.listing.source.name} {run.partition.id.key}"
+                    name = f"{run.source.name} {run.partition.id.key}"
                     warn(f"{name}: {error}", label="failed")
     return progress.outcomes, launched, crashes
 

@@ -14,7 +14,7 @@ from corpus_assets.inputs.files import Inputs
 from corpus_assets.lake.lake import Lake
 from corpus_assets.orchestration.home import home_path
 from corpus_assets.pipeline.plan.staleness import Freshness
-from corpus_assets.pipeline.plan.status import statuses_of
+from corpus_assets.pipeline.plan.status import status_of
 from corpus_assets.training.read.scan import ScanOptions
 from corpus_assets.util.messages import listed
 
@@ -31,10 +31,10 @@ def run_export(
 
     with interruptible("Nothing was exported."), progress:
         done = export(config, choice, format_name, folder, overwrite, tell)
-    (status,) = statuses_of(Inputs.of(config), Lake.of(config), [done.served.source])
+    status = status_of(config, Inputs.of(config), Lake.of(config), [done.table.source])
     read = {manifest.address for scan in done.splits.values() for manifest in scan.manifests}
     if stale := [
-        a for a, c in status.conditions.items() if a in read and c.state != Freshness.FRESH
+        a for a, c in status.partitions.items() if a in read and c.state != Freshness.FRESH
     ]:
         warn(f"these are out of date, and were exported as they are: {listed(map(str, stale))}.")
     for note in done.notes:

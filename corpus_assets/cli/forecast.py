@@ -30,8 +30,8 @@ def show_forecast(runs: Sequence[Run], estimate: Estimate) -> None:
         [name, len(due), decimal(sizes[name])] for name, due in keys.items()
     ]
     print_table(["table", "partitions", "estimated size"], rows)
-    for source in dict.fromkeys(run.listing.source.name for run in runs):
-        due = dict.fromkeys(r.partition.id.key for r in runs if r.listing.source.name == source)
+    for source in dict.fromkeys(run.source.name for run in runs):
+        due = dict.fromkeys(r.partition.id.key for r in runs if r.source.name == source)
         say(f"Would build of {source}: {listed(filter(None, due)) or 'its unpartitioned tables'}.")
     say(f"It needs about {decimal(estimate.room.total())} of disk. Nothing was fetched or built.")
 

@@ -91,9 +91,9 @@ class BuildProgress:
                 printable(f"{outcome.address}: {counted(manifest.counts.rows, 'row')} from ")
                 + f"{decimal(read)} in {duration(seconds)} ({decimal(int(read / seconds))}/s)"
             )
-            for verdict in outcome.verdicts:
-                if verdict.problem:
-                    warn(f"{outcome.address}: {verdict.problem}")
+            for result in outcome.results:
+                if result.problem:
+                    warn(f"{outcome.address}: {result.problem}")
 
     def end_run(self) -> None:
         self._runs_done = min(self._runs_done + 1, len(self._input_bytes))

@@ -9,20 +9,20 @@ from corpus_assets.errors import ConfigError, DataError
 from corpus_assets.inputs.files import Inputs
 from corpus_assets.inspection.report import report
 from corpus_assets.lake.lake import Lake
-from corpus_assets.pipeline.plan.status import statuses_of
+from corpus_assets.pipeline.plan.status import status_of
 from corpus_assets.util.messages import listed
 
 
 def write_reports(config: Config, names: Sequence[str], output: Path | None) -> None:
-    sources = [config.source(name) for name in names or config.sources]
+    sources = [config.source(name).name for name in names or config.sources]
     if output and len(sources) > 1:
         raise ConfigError(f"--output is for one source. Name one of {listed(config.sources)}.")
     inputs, lake = Inputs.of(config), Lake.of(config)
-    statuses = statuses_of(inputs, lake, sources)
+    statuses = status_of(config, inputs, lake, sources).sources
     if not any(status.manifests for status in statuses):
         raise DataError("There is nothing to report on yet. Run `corpus build`.")
     for status in statuses:
-        path = output or Path(f"{status.listing.source.name}-report.html")
+        path = output or Path(f"{status.source.name}-report.html")
         if path.exists() and not _is_report(path):
             raise ConfigError(f"{path} is no report, and is not overwritten. Name another with -o.")
         page = report(inputs, lake, status)

@@ -17,7 +17,7 @@ from corpus_assets.lake.catalog import REJECTS, Catalog
 from corpus_assets.lake.lake import Lake
 from corpus_assets.spec.columns import PARTITION_COLUMNS, PROVENANCE
 from corpus_assets.spec.display import Diagram, Row
-from corpus_assets.training.read.scan import ScanOptions, TableScan, loader_table
+from corpus_assets.training.read.scan import ScanOptions, TableScan, table_named
 
 _LONGEST_VALUE = 600
 _PLACE = [column.name for column in (*PARTITION_COLUMNS, *PROVENANCE)]
@@ -32,14 +32,14 @@ def show_rows(config: Config, name: str, count: int, where: str | None) -> None:
         rows = _stored(config, config.source(source).name, table, count, where)
         cards = [as_text(row, _LONGEST_VALUE) for row in rows]
     else:
-        served = loader_table(config, name)
-        if served.replay:
+        declared = table_named(config, name)
+        if not declared.is_stored:
             scan = TableScan(config, ScanOptions(name, where=where, partial=True))
             rows = [row for batch in scan.batches(count) for row in batch.to_pylist()]
         else:
             rows = _stored(config, source, table, count, where)
-        places = Inputs.of(config), Lake.of(config), served.source, served.table
-        cards, diagram = readable(*places, rows, _LONGEST_VALUE), served.table.display.diagram
+        places = Inputs.of(config), Lake.of(config), declared
+        cards, diagram = readable(*places, rows, _LONGEST_VALUE), declared.display.diagram
     for row, card in zip(rows, cards, strict=True):
         _print(card, diagram(row) if diagram else None)
     if not rows:

@@ -12,7 +12,7 @@ from corpus_assets.inputs.files import Inputs
 from corpus_assets.lake.lake import Lake
 from corpus_assets.lake.manifest import other_counts
 from corpus_assets.pipeline.plan.staleness import Freshness
-from corpus_assets.pipeline.plan.status import SourceStatus, statuses_of
+from corpus_assets.pipeline.plan.status import SourceStatus, status_of
 from corpus_assets.spec.tables import RAW
 from corpus_assets.util.messages import listed, printable
 
@@ -20,11 +20,11 @@ _MOST_ERRORS_SHOWN = 10
 
 
 def show_status(config: Config, as_json: bool) -> None:
-    statuses = statuses_of(Inputs.of(config), Lake.of(config), config.sources.values())
+    statuses = status_of(config, Inputs.of(config), Lake.of(config), config.sources).sources
     tables = {
-        f"{status.listing.source.name}.{asset}": _table_status(status, asset)
+        f"{status.source.name}.{asset}": _table_status(status, asset)
         for status in statuses
-        for asset in status.listing.source.asset_names
+        for asset in status.source.assets
     }
     if as_json:
         print(json.dumps({"tables": tables}, indent=2))
@@ -40,7 +40,7 @@ def _table_status(status: SourceStatus, asset: str) -> dict[str, Any]:
     return {
         **{state.value: list(status.in_state(asset, state)) for state in Freshness},
         "waiting": list(
-            status.listing.waiting if status.listing.source.is_partitioned(asset) else ()
+            status.listing.waiting if status.source.assets[asset].partitioned_by else ()
         ),
         "orphaned": [address.partition.key for address in status.orphans if address.table == asset],
         "deleted_inputs": list(status.gone_files) if asset == RAW else [],
@@ -90,7 +90,7 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[int | str]]) -> N
 
 def report_unmatched(status: SourceStatus) -> bool:
     """A path that matches nothing is an error, unless files that were built have been deleted."""
-    source, unmatched = status.listing.source, status.listing.unmatched
+    source, unmatched = status.source, status.listing.unmatched
     is_error = bool(unmatched) and not status.gone_files
     if unlisted := status.listing.unlisted:
         warn(f"{source.name}: the files of {listed(unlisted)} are not known yet. A build asks.")
@@ -104,7 +104,7 @@ def report_unmatched(status: SourceStatus) -> bool:
 
 
 def report_leftovers(status: SourceStatus) -> None:
-    name = status.listing.source.name
+    name = status.source.name
     if waiting := status.listing.waiting:
         first = next(iter(waiting.values())).files[0]
         stderr.print(

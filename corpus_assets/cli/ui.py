@@ -19,7 +19,7 @@ _NO_ADVICE_TO_USE_DG = "ignore:Function `dev_command` is superseded"
 
 def serve(config: Config, port: int) -> None:
     """Becomes the Dagster process, so that Ctrl-C and other signals reach it directly."""
-    ask_servers(Inputs.of(config), list(config.sources.values()), warn)
+    ask_servers(Inputs.of(config), config, config.sources, warn)
     try:
         socket.create_server((_HOST, port)).close()
     except OSError as error:

@@ -18,9 +18,7 @@ from corpus_assets.util.workers import Workers, available_cores
 def run_verify(config: Config, targets: Sequence[str]) -> bool:
     """Returns whether the lake is sound. Without targets, orphans are read too."""
     lake, selected = Lake.of(config), select_assets(config, targets)
-    tables = (
-        sorted({(s, t) for s, names in selected.items() for t in names}) if targets else [("", "")]
-    )
+    tables = sorted({(t.source, t.name) for t in selected}) if targets else [("", "")]
     findings = [finding for table in tables for finding in survey(lake, *table)]
     manifests = [m for m, _ in findings if m and m.table != RAW]
     strays = [name for table in tables for name in stray_files(lake, *table, findings)]

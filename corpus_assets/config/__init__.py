@@ -7,9 +7,8 @@ from corpus_assets.config.loading import (
     parse_config,
     settings_as_toml,
 )
-from corpus_assets.config.model import Config
+from corpus_assets.config.model import Config, Source
 from corpus_assets.config.operations import Fetch, is_url, origin_of, without_queries
-from corpus_assets.config.sources import Source
 
 __all__ = [
     "FILE_NAME",

@@ -8,10 +8,10 @@ from pathlib import Path
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from corpus_assets.config.model import Config, FileSettings
+from corpus_assets.config.model import Config, FileSettings, Source
 from corpus_assets.config.operations import is_url, without_queries
-from corpus_assets.config.sources import Source
 from corpus_assets.errors import ConfigError
+from corpus_assets.spec.columns import schema_of
 from corpus_assets.util.messages import unknown
 from corpus_assets.util.streams import decode_unicode
 
@@ -55,15 +55,33 @@ def parse_config(text: str, path: Path) -> Config:
         raise ConfigError("\n".join(f"{path}: {_explain(e)}" for e in error.errors())) from None
     lake = settings.lake if is_url(settings.lake) else _folder(path, settings.lake)
     cache = lake / "_cache" if isinstance(lake, Path) else path.parent / ".corpus_cache"
-    return Config(
-        path,
-        lake,
-        _folder(path, settings.cache) if settings.cache else cache,
-        settings.fetch,
-        settings.compute,
-        settings.resolved_sources,
-        settings.mixes,
+    config = Config(
+        path, lake, _folder(path, settings.cache) if settings.cache else cache, settings
     )
+    try:
+        _check_tables(config)
+    except ConfigError as error:
+        raise ConfigError(f"{path}: {error}") from None
+    return config
+
+
+def _check_tables(config: Config) -> None:
+    tables = config.tables
+    for table in (table for table in tables.values() if table.where):
+        from corpus_assets.config.row_filter import RowFilter  # most configs need no DuckDB
+
+        columns = tables[f"{table.source}.{table.where_table}"].stored_columns
+        try:
+            with RowFilter(table.where_table, str(table.where)) as row_filter:
+                row_filter.check(schema_of(columns))
+        except ValueError as error:
+            place = f"sources.{table.source}: {table.name}.where"
+            raise ConfigError(f"{place} cannot be used: {error}") from None
+    for name, mix in config.settings.mixes.items():
+        for key in set(mix.tables).difference(tables):
+            raise ConfigError(f"mixes.{name}: {unknown('table', key, tables)}")
+        if len({tables[key].settings.get("seq_length") for key in mix.tables} - {None}) > 1:
+            raise ConfigError(f"mixes.{name}: its tables differ in `seq_length`.")
 
 
 def settings_as_toml(source: Source) -> str:

@@ -1,6 +1,7 @@
-"""corpus.toml as a whole, and the rules that hold between its sources and mixes."""
+"""Hold corpus.toml as a whole: its settings, its sources and the graph of their tables."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -8,22 +9,23 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
+from corpus_assets.config.graph import resolve_tables
+from corpus_assets.config.kinds import KINDS
 from corpus_assets.config.operations import (
     Compute,
     Fetch,
     is_url,
 )
 from corpus_assets.config.sources import (
-    Source,
     SourceSettings,
     check_name,
     check_path,
     settings_of_its_kind,
 )
 from corpus_assets.errors import ConfigError
-from corpus_assets.spec.methods import Packed
+from corpus_assets.spec.kinds import Kind
 from corpus_assets.spec.options import Section
-from corpus_assets.spec.tables import Table
+from corpus_assets.spec.tables import RAW, Table
 from corpus_assets.util.messages import unknown
 
 Stop = Literal["all", "first", "cycle"]
@@ -53,48 +55,85 @@ class FileSettings(Section):
 
     @model_validator(mode="after")
     def _names_are_valid(self) -> Self:
-        tables: dict[str, Table] = {}
-        for name, source in self.resolved_sources.items():
-            check_name("source", name)
-            tables |= {f"{name}.{key}": table for key, table in source.loader_tables.items()}
-        for name, mix in self.mixes.items():
-            check_name("mix", name)
-            for table in set(mix.tables).difference(tables):
-                raise ValueError(f"mixes.{name}: {unknown('table', table, tables)}")
-            origins = (tables[table].origin for table in mix.tables)
-            if len({origin.seq_length for origin in origins if isinstance(origin, Packed)}) > 1:
-                raise ValueError(f"mixes.{name}: its tables differ in `seq_length`.")
+        for what, names in [("source", [*self.sources]), ("mix", [*self.mixes])]:
+            for name in names:
+                check_name(what, name)
         return self
 
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """A source is a schema in SQL and a group of assets in Dagster."""
+
+    config: "Config"
+    name: str
+    settings: SourceSettings
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Source, (self.config, self.name, self.settings)  # tables hold lambdas
+
+    @property
+    def kind(self) -> Kind:
+        return KINDS[self.settings.kind]
+
     @cached_property
-    def resolved_sources(self) -> dict[str, Source]:
-        return {name: self._with_others(Source(name, s)) for name, s in self.sources.items()}
+    def assets(self) -> dict[str, Table]:
+        """Give `raw` and the stored tables by name, each after those that it reads."""
+        return {t.name: t for t in self.config.assets.values() if t.source == self.name}
 
-    def _with_others(self, source: Source) -> Source:
-        others = []
-        for table in source.tables.values():
-            for name in table.other_sources:
-                place = f"sources.{source.name}: in `against`,"
-                if name == source.name:
-                    raise ValueError(f"{place} it names itself, and would lose every document.")
-                if name not in self.sources:
-                    raise ValueError(f"{place} {unknown('source', name, self.sources)}")
-                if table.upstream not in Source(name, self.sources[name]).tables:
-                    raise ValueError(f"{place} {name} has no {table.upstream}.")
-                only = {"tables": [table.upstream]}
-                others.append(Source(name, self.sources[name].model_copy(update=only)))
-        return Source(source.name, source.settings, tuple(others)) if others else source
+    @cached_property
+    def tables(self) -> dict[str, Table]:
+        return {name: table for name, table in self.assets.items() if name != RAW}
+
+    @property
+    def first_table(self) -> Table:
+        """Give the table that reads the files."""
+        return next(iter(self.tables.values()))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Config:
+    """A config is a checked corpus.toml, with its paths made absolute."""
+
     path: Path
     lake: Path | str  # a URL as text
     cache: Path
-    fetch: Fetch
-    compute: Compute
-    sources: dict[str, Source]
-    mixes: dict[str, Mix]
+    settings: FileSettings
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Config, (self.path, self.lake, self.cache, self.settings)  # tables hold lambdas
+
+    @cached_property
+    def sources(self) -> dict[str, Source]:
+        return {name: Source(self, name, own) for name, own in self.settings.sources.items()}
+
+    @cached_property
+    def tables(self) -> dict[str, Table]:
+        """Give all that a loader can read, stored or not, by SOURCE.TABLE."""
+        return {key: table for key, table in self._graph.items() if table.name != RAW}
+
+    @cached_property
+    def assets(self) -> dict[str, Table]:
+        """Give all that a build makes by SOURCE.TABLE, each after those that it reads."""
+        return {key: table for key, table in self._graph.items() if table.is_stored}
+
+    @cached_property
+    def _graph(self) -> dict[str, Table]:
+        return resolve_tables(self.settings.sources, self.folder)
+
+    def sources_read_by(self, names: Iterable[str]) -> list[Source]:
+        """Return the named sources, and all whose tables they read."""
+        own = [self.source(name) for name in names]
+        read = self.with_upstream(table for source in own for table in source.assets.values())
+        return list(dict.fromkeys([*own, *(self.sources[table.source] for table in read)]))
+
+    def with_upstream(self, tables: Iterable[Table]) -> list[Table]:
+        """Return these assets and all that they are made from, upstream first."""
+        needed = {table.id for table in tables}
+        for table in reversed(self.assets.values()):
+            if table.id in needed:
+                needed.update(dependency.id for dependency in table.dependencies)
+        return [table for table in self.assets.values() if table.id in needed]
 
     @property
     def folder(self) -> Path:
@@ -113,11 +152,6 @@ class Config:
         }
         folders = {start[: start.rfind("/") + 1]: name for start, name in starts.items() if name}
         return {**folders, **starts}
-
-    def table(self, name: str) -> Table:
-        """Of a valid SOURCE.TABLE."""
-        source, _, table = name.partition(".")
-        return self.sources[source].loader_tables[table]
 
     def source(self, name: str) -> Source:
         if name not in self.sources:

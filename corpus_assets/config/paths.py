@@ -5,6 +5,8 @@ import re
 from pathlib import Path
 
 from corpus_assets.config.operations import is_url
+from corpus_assets.config.sources import SourceSettings
+from corpus_assets.config.templates import expand_months, fill
 
 WILDCARD = re.compile(r"[*?]|\[.+\]")
 _ESCAPED_BYTE = re.compile(r"\\x([89a-f][0-9a-f])")
@@ -37,3 +39,16 @@ def is_many(folder: Path, pattern: str) -> bool:
         return remote_glob(pattern) is not None
     path = locate(folder, pattern)
     return path.is_dir() or (bool(WILDCARD.search(pattern)) and not path.is_file())
+
+
+def dimensions_of(settings: SourceSettings, folder: Path) -> tuple[str, ...]:
+    """A source has shards unless it has just one file for each month."""
+    if settings.months is None:
+        return ("shard",)
+    templates = settings.path.get("", [])
+    is_single = len(templates) == 1 and settings.shards is None
+    if is_single and not any(
+        is_many(folder, fill(templates[0], month, None)) for month in expand_months(settings.months)
+    ):
+        return ("month",)
+    return ("month", "shard")

@@ -1,8 +1,6 @@
-"""A source: its settings, the rules that hold between them, and the tables that they give."""
+"""Check the keys of `[sources.NAME]`, and the rules that hold between them."""
 
 import re
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Annotated, Any, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -15,11 +13,8 @@ from corpus_assets.config.operations import (
     is_url,
 )
 from corpus_assets.config.templates import MONTH_FIELDS, SHARD_FIELD, expand_months, fields_of
-from corpus_assets.spec.columns import schema_of
-from corpus_assets.spec.kinds import Kind
 from corpus_assets.spec.options import Section
 from corpus_assets.spec.partitions import TRAIN
-from corpus_assets.spec.tables import RAW, Table
 from corpus_assets.util.messages import listed, unknown
 
 _NAME = re.compile(r"[a-z][a-z0-9_]*")
@@ -107,7 +102,6 @@ class SourceSettings(Section):
             for template in templates:
                 self._check_fields(template, split)
         self._check_holdout()
-        self._check_conditions()
         return self
 
     def _check_fields(self, template: str, split: str) -> None:
@@ -125,19 +119,6 @@ class SourceSettings(Section):
                 "and {mm}, in it."
             )
 
-    def _check_conditions(self) -> None:
-        tables = {table.name: table for table in KINDS[self.kind].tables(self)}
-        for name, table in tables.items():
-            if table.condition:
-                from corpus_assets.config.row_filter import RowFilter  # most configs need no DuckDB
-
-                columns = tables[table.condition[0]].stored_columns(self.sure_dimensions)
-                try:
-                    with RowFilter(*table.condition) as condition:
-                        condition.check(schema_of(columns))
-                except ValueError as error:
-                    raise ValueError(f"{name}.where cannot be used: {error}") from None
-
     @property
     def is_open_ended(self) -> bool:
         return (self.months or "").strip().endswith("..")
@@ -145,12 +126,6 @@ class SourceSettings(Section):
     @property
     def templates(self) -> list[str]:
         return [template for templates in self.path.values() for template in templates]
-
-    @property
-    def sure_dimensions(self) -> list[str]:
-        """Those that it has whatever files there are."""
-        has_shards = self.months is None or self.shards is not None or "" not in self.path
-        return [name for name, has in [("month", self.months), ("shard", has_shards)] if has]
 
     def _check_holdout(self) -> None:
         for split in self.holdout:
@@ -184,47 +159,3 @@ def settings_of_its_kind(values: Any) -> Any:
     if not (isinstance(values["kind"], str) and values["kind"] in KINDS):
         raise ValueError(unknown("kind", values["kind"], KINDS))
     return _SETTINGS_BY_KIND[values["kind"]](**values)
-
-
-@dataclass(frozen=True)
-class Source:
-    name: str
-    settings: SourceSettings
-    others: tuple["Source", ...] = ()  # those that it reads, with only the table that it reads
-
-    def __reduce__(self) -> tuple[object, ...]:
-        # Without the cached tables, which hold lambdas.
-        return Source, (self.name, self.settings, self.others)
-
-    @property
-    def kind(self) -> Kind:
-        return KINDS[self.settings.kind]
-
-    @cached_property
-    def tables(self) -> dict[str, Table]:
-        """Those asked for and those that they are made from, each after those it needs."""
-        known = self.kind.tables(self.settings)
-        wanted = set(self.settings.tables or (table.name for table in known if table.is_default))
-        wanted.update(table.name for table in known if table.is_switched_on)
-        for table in reversed(known):
-            if table.name in wanted:
-                wanted.update(table.needs)
-        return {table.name: table for table in known if table.name in wanted}
-
-    @cached_property
-    def loader_tables(self) -> dict[str, Table]:
-        """Also those that are not stored, and that a loader replays from one that is."""
-        known = self.kind.tables(self.settings)
-        return {t.name: t for t in known if t.replay and t.upstream in self.tables} | self.tables
-
-    @property
-    def first_table(self) -> Table:
-        """The one that reads the files."""
-        return next(iter(self.tables.values()))
-
-    @property
-    def asset_names(self) -> list[str]:
-        return [RAW, *self.tables]
-
-    def is_partitioned(self, asset: str) -> bool:
-        return asset == RAW or self.tables[asset].is_partitioned

@@ -17,14 +17,16 @@ _MOST_FILES = 100
 
 
 def dataset_card(export: Export) -> str:
-    served, settings = export.served, export.served.source.settings
+    """Write the card of an export as Markdown."""
+    table, source = export.table, export.config.source(export.table.source)
+    settings = source.settings
     scans = list(export.splits.values())
     keys = {manifest.address.partition.key for scan in scans for manifest in scan.manifests}
     lineage = _lineage(export, scans[0].lake, keys)
     credits = {"Homepage": settings.homepage, "Citation": settings.citation}
     credits["Terms"] = settings.terms or "not stated. Find them out before you share this."
     files = {file.name: file for manifest in lineage.pop(RAW) for file in manifest.inputs}
-    described = {column.name: column.description for column in served.columns}
+    described = {column.name: column.description for column in table.stored_columns}
     columns = [
         (f.name, "8 x 8 int8, as [rank][file]" if is_board(f) else f"`{f.type}`", described[f.name])
         for f in scans[0].schema
@@ -34,8 +36,8 @@ def dataset_card(export: Export) -> str:
     ]
     parts = [
         f"---\n{_front_matter(export)}\n---",
-        f"# {served.name}",
-        f"{served.table.description} Exported by corpus-assets {version('corpus-assets')}.",
+        f"# {table.id}",
+        f"{table.description} Exported by corpus-assets {version('corpus-assets')}.",
         "## Sources and terms",
         "\n".join(f"- {label}: {text}" for label, text in credits.items() if text),
         _table(["file", "bytes", "XXH3-128"], sizes[:_MOST_FILES]),
@@ -51,7 +53,7 @@ def dataset_card(export: Export) -> str:
         "## Columns",
         _table(["column", "type", "meaning"], columns),
         "## Settings",
-        _code("toml", settings_as_toml(served.source)),
+        _code("toml", settings_as_toml(source)),
     ]
     return "\n\n".join(parts) + "\n"
 
@@ -59,11 +61,11 @@ def dataset_card(export: Export) -> str:
 def _front_matter(export: Export) -> str:
     from huggingface_hub import DatasetCardData
 
-    settings = export.served.source.settings
+    settings = export.config.source(export.table.source).settings
     files = [{"split": split, "path": f"data/{split}/*.parquet"} for split in export.splits]
     language = getattr(settings, "language", None) or ""
     data = DatasetCardData(
-        pretty_name=export.served.name,
+        pretty_name=export.table.id,
         language=[language] if re.fullmatch("[a-z]{2,3}", language) else None,
         license=_LICENSES.get(settings.terms.lower(), "other") if settings.terms else "unknown",
         configs=[{"config_name": "default", "data_files": files}],
@@ -73,10 +75,10 @@ def _front_matter(export: Export) -> str:
 
 def _lineage(export: Export, lake: Lake, keys: set[str]) -> dict[str, list[Manifest]]:
     """The table and its upstream, down to `raw`."""
-    source, names = export.served.source, [export.served.stored_name]
+    source, names = export.config.source(export.table.source), [export.table.stored_name]
     while names[-1] != RAW:
-        table = source.tables[names[-1]]
-        names.append(RAW if table.other_sources else table.upstream)
+        first = source.tables[names[-1]].dependencies[0]
+        names.append(first.table if first.source == source.name else RAW)
     return {
         name: [
             manifest

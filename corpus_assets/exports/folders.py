@@ -11,7 +11,6 @@ from corpus_assets.config import Config, is_url
 from corpus_assets.config.paths import locate
 from corpus_assets.errors import ConfigError
 from corpus_assets.inputs.files import Inputs
-from corpus_assets.spec.methods import FromAll
 
 
 def check_target(config: Config, target: Path, overwrite: bool, spared: Path) -> None:
@@ -40,10 +39,8 @@ def _needed_paths(config: Config) -> Iterator[Path]:
     for source in config.sources.values():
         partitions = Inputs.of(config).list(source).partitions.values()
         names = [name for partition in partitions for name in partition.files]
-        for table in source.tables.values():
-            names += table.origin.files if isinstance(table.origin, FromAll) else ()
-            for item in table.setup.supplied if table.setup else ():
-                names.append(item.name.rpartition(":")[0] if item.kind == "function" else item.name)
+        for name, kind in (file for table in source.tables.values() for file in table.side_files):
+            names.append(name.rpartition(":")[0] if kind == "function" else name)
         yield from (locate(config.folder, name) for name in names if not is_url(name))
 
 

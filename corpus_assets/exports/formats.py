@@ -17,7 +17,7 @@ from corpus_assets.exports.npy import NPY
 from corpus_assets.exports.pgn import PGN
 from corpus_assets.spec.partitions import TRAIN
 from corpus_assets.training.plan.partitions import published_of
-from corpus_assets.training.read.scan import ScanOptions, TableScan, loader_table
+from corpus_assets.training.read.scan import ScanOptions, TableScan, table_named
 from corpus_assets.util.messages import unknown
 
 FORMATS = {
@@ -42,19 +42,17 @@ def export(
     """Call `check_target` first. `tell` hears of some more rows done, and of how many there are."""
     if (chosen := FORMATS.get(format_name)) is None:
         raise ConfigError(unknown("format", format_name, FORMATS))
-    served = loader_table(config, choice.table)
-    if chosen.table not in (None, served.table.name):
-        raise ConfigError(
-            f"--format {format_name} is for SOURCE.{chosen.table}, not {served.name}."
-        )
+    table = table_named(config, choice.table)
+    if chosen.table not in (None, table.name):
+        raise ConfigError(f"--format {format_name} is for SOURCE.{chosen.table}, not {table.id}.")
     if chosen.table and choice.columns:
         raise ConfigError(f"--format {format_name} has fixed columns. Leave out --column.")
     if choice.where and not chosen.takes_where:
         raise ConfigError(f"--format {format_name} needs all of a partition. Leave out --where.")
-    splits = _scans(config, served.name, replace(choice, columns=chosen.reads or choice.columns))
+    splits = _scans(config, table.id, replace(choice, columns=chosen.reads or choice.columns))
     total = sum(map(len, splits.values()))
     with becoming(target, overwrite) as folder:
-        job = Export(served, choice, splits, folder, lambda rows: tell(rows, total))
+        job = Export(config, table, choice, splits, folder, lambda rows: tell(rows, total))
         chosen.write(job)
     return job
 

@@ -6,13 +6,15 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from corpus_assets.training.plan.loader_table import LoaderTable
+from corpus_assets.config import Config
+from corpus_assets.spec.tables import Table
 from corpus_assets.training.read.scan import ScanOptions, TableScan
 
 
 @dataclass(frozen=True)
 class Export:
-    served: LoaderTable
+    config: Config
+    table: Table
     choice: ScanOptions
     splits: Mapping[str, TableScan]  # those that have rows
     folder: Path

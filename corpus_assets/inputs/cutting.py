@@ -13,7 +13,7 @@ from typing import BinaryIO, NamedTuple
 from corpus_assets.errors import DataError
 from corpus_assets.inputs.unpacking import packing_of, unpacked
 from corpus_assets.inputs.zstd import pzstd_frame_starts
-from corpus_assets.spec.methods import Boundaries
+from corpus_assets.spec.tables import Boundaries
 from corpus_assets.util.streams import CHUNK_BYTES, Chunk, Stream, wide_encoding
 from corpus_assets.util.workers import Workers
 

@@ -17,7 +17,7 @@ from corpus_assets.inputs.fingerprints import Fingerprint
 from corpus_assets.inputs.listing import Listing, list_source
 from corpus_assets.inputs.remote.cache import Cache, Held
 from corpus_assets.inputs.unpacking import Member, members
-from corpus_assets.spec.methods import Boundaries
+from corpus_assets.spec.tables import Boundaries
 from corpus_assets.util.hashing import checksum_of
 from corpus_assets.util.streams import chunks_of
 from corpus_assets.util.workers import Workers
@@ -54,7 +54,9 @@ class Inputs:
     @classmethod
     def of(cls, config: Config, is_dry_run: bool = False) -> "Inputs":
         unsaved: dict[str, Any] | None = {} if is_dry_run else None
-        return cls(config.folder, Cache(config.cache, config.fetch, config.tokens, unsaved))
+        return cls(
+            config.folder, Cache(config.cache, config.settings.fetch, config.tokens, unsaved)
+        )
 
     def list(self, source: Source) -> Listing:
         return list_source(source, self.folder, self.cache)

@@ -40,7 +40,6 @@ class Listing:
     dimensions: tuple[str, ...]
     partitions: dict[str, Partition]  # by key
     unmatched: tuple[str, ...]  # globs and folders in which no file was found
-    others: tuple["Listing", ...] = ()  # of the sources that it reads
     waiting: dict[str, Partition] = field(default_factory=dict)  # for months not published yet
     globs: tuple[tuple[str, str], ...] = ()  # those that are URLs, as their folder and the rest
     unlisted: tuple[str, ...] = ()  # those of them that their server has never been asked about
@@ -54,9 +53,6 @@ class Listing:
         if partition.cut is None:
             return [partition]
         return [other for other in self.partitions.values() if other.files == partition.files]
-
-    def partitions_of(self, asset: str) -> list[Partition]:
-        return list(self.partitions.values()) if self.source.is_partitioned(asset) else [WHOLE]
 
 
 class _File(NamedTuple):
@@ -72,22 +68,8 @@ def escape_key(relative_path: str) -> str:
     )
 
 
-def dimensions_of(source: Source, folder: Path) -> tuple[str, ...]:
-    """A source has shards unless it has just one file for each month."""
-    settings = source.settings
-    if settings.months is None:
-        return ("shard",)
-    templates = settings.path.get("", [])
-    is_single = len(templates) == 1 and settings.shards is None
-    if is_single and not any(
-        is_many(folder, fill(templates[0], month, None)) for month in expand_months(settings.months)
-    ):
-        return ("month",)
-    return ("month", "shard")
-
-
 def list_source(source: Source, folder: Path, cache: Cache) -> Listing:
-    dimensions, finder = dimensions_of(source, folder), _Finder(source, folder, cache)
+    dimensions, finder = source.first_table.dimensions, _Finder(source, folder, cache)
     partitions = []
     for month in _months(source, folder, cache):
         for split in source.settings.path:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from corpus_assets.inspection import drawing
 from corpus_assets.lake.manifest import Manifest, added_up, rejects_by_reason
 from corpus_assets.spec.display import Bars, Categories, Diagram
-from corpus_assets.spec.tables import Table
+from corpus_assets.spec.tables import RAW, Table
 
 
 class Picture(NamedTuple):
@@ -40,9 +40,9 @@ def fates_of(manifests: Sequence[Manifest], filtered_for: Bars | None = None) ->
     ]
 
 
-def pictures_of(table: Table | None, manifest: Manifest, diagram: Diagram | None) -> list[Picture]:
-    """At least one. `raw` has no table."""
-    if table is None:
+def pictures_of(table: Table, manifest: Manifest, diagram: Diagram | None) -> list[Picture]:
+    """Draw at least one picture of a partition."""
+    if table.name == RAW:
         sizes = sorted(((file.name, file.bytes) for file in manifest.inputs), key=lambda b: -b[1])
         return [Picture("Files", drawing.rows("Bytes by file", sizes or [("no file", 0)]))]
     pictures = [*charts_of(table, [manifest]), *board_of(diagram)]

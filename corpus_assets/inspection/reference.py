@@ -24,14 +24,15 @@ def updated_page(page: str) -> str:
     for kind in sorted(KINDS.values(), key=lambda kind: (kind.name != "pgn", kind.name)):
         stages = {k: v for k, v in _EVERYTHING_ON.items() if k in kind.options.model_fields}
         for table in kind.tables(kind.options.model_validate(stages)):
-            _, origins = tables.setdefault(table.name, (table, {}))
-            origins.setdefault(table.upstream, []).append(f"`{kind.name}`")
-    for name, (table, origins) in tables.items():
+            _, kinds_by_upstream = tables.setdefault(table.name, (table, {}))
+            kinds_by_upstream.setdefault(table.dependencies[0].table, []).append(f"`{kind.name}`")
+    for name, (table, kinds_by_upstream) in tables.items():
         ways = (
-            f"`{upstream}` in a {' or '.join(kinds)} source" for upstream, kinds in origins.items()
+            f"`{upstream}` in a {' or '.join(kinds)} source"
+            for upstream, kinds in kinds_by_upstream.items()
         )
         summary = f"{table.description} From {', or from '.join(ways)}."
-        sections.append(_section(f"`{name}`", summary, _own(table.stored_columns(()))))
+        sections.append(_section(f"`{name}`", summary, _own(table.stored_columns)))
     rejects = _own(reject_columns(()))
     sections.append(_section("`rejects`", "One row per record that was refused.", rejects))
     return page[: page.index(_MARK)] + _MARK + "".join(sections)

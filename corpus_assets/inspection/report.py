@@ -19,7 +19,6 @@ from corpus_assets.pipeline.checks.outliers import outlier_problems
 from corpus_assets.pipeline.plan.staleness import Freshness
 from corpus_assets.pipeline.plan.status import SourceStatus
 from corpus_assets.spec.display import Categories
-from corpus_assets.spec.methods import Packed
 from corpus_assets.spec.tables import RAW, Table
 from corpus_assets.util.messages import listed, printable
 
@@ -35,9 +34,9 @@ class _Section(NamedTuple):
 
 
 def report(inputs: Inputs, lake: Lake, status: SourceStatus) -> str:
-    source = status.listing.source
+    source = status.source
     ordered = sorted(status.manifests, key=lambda manifest: manifest.address.partition.key)
-    built = {name: [m for m in ordered if m.table == name] for name in source.asset_names}
+    built = {name: [m for m in ordered if m.table == name] for name in source.assets}
     environment = jinja2.Environment(
         autoescape=True,
         undefined=jinja2.StrictUndefined,
@@ -53,64 +52,55 @@ def report(inputs: Inputs, lake: Lake, status: SourceStatus) -> str:
         files={file.name: file.bytes for manifest in built[RAW] for file in manifest.inputs},
         notes=notes[:_MOST_NOTES],
         more_notes=len(notes[_MOST_NOTES:]),
-        path=[_step(source, table, built) for table in _path(source) if built[table.name]],
-        sections=[
-            _section(inputs, lake, source, t, built[name]) for name, t in source.tables.items()
-        ],
+        path=[_step(table, built) for table in _path(source) if built[table.name]],
+        sections=[_section(inputs, lake, t, built[name]) for name, t in source.tables.items()],
         other_counts=other_counts,
         settings=settings_as_toml(source),
     )
 
 
 def _path(source: Source) -> list[Table]:
-    """Without the tables that only serve to make others."""
-    tables = source.tables.values()
-    helping = {table.marks for table in tables} | {
-        table.upstream
-        for table in tables
-        if not table.is_partitioned
-        if all(other is table for other in tables if other.upstream == table.upstream)
-    }
-    kept = (table for table in tables if table.is_partitioned)
-    return [t for t in kept if t is source.first_table or t.name not in helping]
+    """List the tables from records to rows, without those that only serve to make others."""
+    edges = [other for table in source.tables.values() for other in table.dependencies]
+    leading = {d.table for d in edges if d.partitions == "same" and not d.lists_removals}
+    helping = {d.table for d in edges} - leading - {source.first_table.name}
+    return [t for t in source.tables.values() if t.partitioned_by and t.name not in helping]
 
 
-def _step(source: Source, table: Table, built: dict[str, list[Manifest]]) -> Picture:
+def _step(table: Table, built: dict[str, list[Manifest]]) -> Picture:
     manifests, reasons = built[table.name], None
-    if table.marks:
-        tallies = added_up(manifest.tallies for manifest in built[table.marks])
+    for removals in (other for other in table.dependencies if other.lists_removals):
+        tallies = added_up(manifest.tallies for manifest in built[removals.table])
         reasons = Categories("reason", "").bars(tallies.get("reason", {}))
     records, rows = (
         sum(getattr(m.counts, name) for m in manifests) for name in ("records", "rows")
     )
     read = f"{records:,} records"
-    if isinstance(table.origin, Packed):
+    if table.tokenizer:
         read = "{documents:,} documents, {tokens:,} tokens".format_map(other_counts(manifests))
     svg = drawing.rows(f"{read}, {rows:,} rows", fates_of(manifests, reasons))
-    return Picture(f"{table.upstream} → {table.name}", svg)
+    return Picture(f"{table.dependencies[0].table} → {table.name}", svg)
 
 
-def _section(
-    inputs: Inputs, lake: Lake, source: Source, table: Table, manifests: list[Manifest]
-) -> _Section:
+def _section(inputs: Inputs, lake: Lake, table: Table, manifests: list[Manifest]) -> _Section:
     pictures = charts_of(table, manifests)
     for title, count in [("Rows by partition", "rows"), ("Rejects by partition", "rejects")]:
         bars = [(m.address.partition.key, getattr(m.counts, count)) for m in manifests]
         if len(bars) > 1 and any(height for _, height in bars):
             pictures.append(Picture(title, drawing.columns(title, bars)))
     first = next((manifest for manifest in manifests if manifest.counts.rows), None)
-    preview, diagram = preview_of(inputs, lake, source, first) if first else ([], None)
+    preview, diagram = preview_of(inputs, lake, table, first) if first else ([], None)
     return _Section(table, manifests, pictures, board_of(diagram), preview)
 
 
 def _notes(status: SourceStatus, built: dict[str, list[Manifest]]) -> list[str]:
     """What makes the figures incomplete, or needs a look."""
     listing, notes = status.listing, list[str]()
-    for asset in listing.source.asset_names:
+    for asset in listing.source.assets:
         for state in (Freshness.MISSING, Freshness.STALE):
             if keys := status.in_state(asset, state):
                 notes.append(f"{asset} is {state}{f' in {listed(keys)}' if any(keys) else ''}.")
-    notes += (f"{at} failed: {c.failure}" for at, c in status.conditions.items() if c.failure)
+    notes += (f"{at} failed: {c.failure}" for at, c in status.partitions.items() if c.failure)
     if listing.waiting:
         notes.append(f"Not published yet: {listed(listing.waiting)}.")
     if status.orphans:

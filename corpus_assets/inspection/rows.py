@@ -2,23 +2,23 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import chain
 from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from corpus_assets.config import Source
 from corpus_assets.errors import CorpusError
+from corpus_assets.inputs import side_files
 from corpus_assets.inputs.files import Inputs
 from corpus_assets.inputs.listing import WHOLE
 from corpus_assets.lake.lake import Lake
 from corpus_assets.lake.manifest import Manifest
 from corpus_assets.lake.paths import open_for_arrow
-from corpus_assets.pipeline.plan.preparation import checksums, prepared
+from corpus_assets.pipeline.plan.preparation import prepared
 from corpus_assets.spec.display import Diagram, Row
-from corpus_assets.spec.methods import Packed
 from corpus_assets.spec.partitions import Address
-from corpus_assets.spec.tables import Table
+from corpus_assets.spec.tables import RAW, Table
 from corpus_assets.util.messages import printable
 
 _PREVIEW_ROWS, _PREVIEW_CHARACTERS = 5, 80
@@ -30,9 +30,9 @@ class Preview(NamedTuple):
     diagram: Diagram | None
 
 
-def preview_of(inputs: Inputs, lake: Lake, source: Source, manifest: Manifest) -> Preview:
-    """Empty if the files cannot be read. It is for the checks to report that."""
-    if (table := source.tables.get(manifest.table)) is None:
+def preview_of(inputs: Inputs, lake: Lake, table: Table, manifest: Manifest) -> Preview:
+    """Read a partition's first rows. If the files cannot be read, the checks will say so."""
+    if table.name == RAW:
         files = [file.model_dump(include={"name", "bytes", "checksum"}) for file in manifest.inputs]
         return Preview([as_text(file, _PREVIEW_CHARACTERS) for file in files[:_PREVIEW_ROWS]], None)
     is_as_declared = {column.name for column in table.columns} <= set(manifest.columns)
@@ -44,29 +44,29 @@ def preview_of(inputs: Inputs, lake: Lake, source: Source, manifest: Manifest) -
         with open_for_arrow(lake.folders(manifest.address).rows / part.name, part.bytes) as file:
             batches = pq.ParquetFile(file).iter_batches(wanted, [0], use_threads=False)
             rows = next(batches).to_pylist()
-        shown = readable(inputs, lake, source, table, rows[:_PREVIEW_ROWS], _PREVIEW_CHARACTERS)
+        shown = readable(inputs, lake, table, rows[:_PREVIEW_ROWS], _PREVIEW_CHARACTERS)
         return Preview(shown, table.display.diagram(rows[-1]) if table.display.diagram else None)
     except (OSError, ValueError, pa.ArrowException):
         return Preview([], None)
 
 
 def readable(
-    inputs: Inputs, lake: Lake, source: Source, table: Table, rows: Sequence[Row], length: int
+    inputs: Inputs, lake: Lake, table: Table, rows: Sequence[Row], length: int
 ) -> list[dict[str, str]]:
-    aid = _aid(inputs, lake, source, table) if rows else None
+    aid = _decoder(inputs, lake, table) if rows else None
     return [as_text(row | table.display.readable(row, aid), length) for row in rows]
 
 
-def _aid(inputs: Inputs, lake: Lake, source: Source, table: Table) -> object:
-    """A tokenizer or a vocabulary, if it is at hand. Nothing is downloaded for this."""
+def _decoder(inputs: Inputs, lake: Lake, table: Table) -> object:
+    """Return a tokenizer or a vocabulary, if it is at hand. Nothing is downloaded for this."""
     with suppress(CorpusError):
-        if isinstance(table.origin, Packed) and all(checksums(inputs, table)):
-            return prepared(inputs, source, table)
-        lookup = table.lookup
-        if lookup and (whole := lake.manifest(Address(source.name, lookup.table, WHOLE.id))):
-            batches = (b for p in whole.parts for b in lake.batches(whole, p, lookup.columns[:1]))
-            columns = [batch.column(0) for batch in batches]
-            return pa.chunked_array(columns) if columns else None
+        if table.tokenizer and side_files.checksum(inputs, table.tokenizer):
+            return prepared(inputs, table)
+        for lookup in (other for other in table.dependencies if other.columns):
+            if whole := lake.manifest(Address(lookup.source, lookup.table, WHOLE.id)):
+                batches = (lake.batches(whole, part, lookup.columns[:1]) for part in whole.parts)
+                columns = [batch.column(0) for batch in chain(*batches)]
+                return pa.chunked_array(columns) if columns else None
     return None
 
 

@@ -13,7 +13,6 @@ import duckdb
 
 from corpus_assets.config import Config
 from corpus_assets.config.kinds import MACROS
-from corpus_assets.inputs.listing import dimensions_of
 from corpus_assets.lake.lake import Lake
 from corpus_assets.lake.manifest import Manifest
 from corpus_assets.lake.paths import LakePath
@@ -98,10 +97,10 @@ class Catalog:
         """One for each table that the lake holds or corpus.toml declares."""
         declared: dict[tuple[str, str], tuple[Column, ...]] = {}
         for source in self.config.sources.values():
-            dimensions = dimensions_of(source, self.config.folder)
+            dimensions = source.first_table.dimensions
             declared[source.name, REJECTS] = reject_columns(dimensions)
             for table in source.tables.values():
-                declared[source.name, table.name] = table.stored_columns(dimensions)
+                declared[source.name, table.name] = table.stored_columns
         files = defaultdict[tuple[str, str], dict[str, int]](dict)
         schemas = defaultdict[tuple[str, str], set[tuple[str, ...]]](set)
         for manifest in self._table_manifests():

@@ -5,24 +5,19 @@ one is neither published nor reported as materialized.
 """
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import cache
 
 import dagster as dg
 from pydantic import Field
 
-from corpus_assets.config import Source
-from corpus_assets.inputs.listing import WHOLE, Listing
-from corpus_assets.orchestration.metadata import (
-    RAW_METADATA,
-    materialization_metadata,
-    table_metadata,
-)
+from corpus_assets.inputs.listing import WHOLE
+from corpus_assets.orchestration.metadata import materialization_metadata, table_metadata
 from corpus_assets.orchestration.partitions import partitions_definition
 from corpus_assets.orchestration.reporting import asset_key, check_result
 from corpus_assets.pipeline.build.builder import Builder
-from corpus_assets.pipeline.checks.builtin import CheckResult, checks_for
-from corpus_assets.pipeline.plan.orphans import full_listing
-from corpus_assets.pipeline.plan.raw import RAW_VERSION
+from corpus_assets.pipeline.checks.builtin import Check, CheckResult, checks_for
+from corpus_assets.pipeline.plan.graph import Graph
 from corpus_assets.spec.tables import RAW, Table
 from corpus_assets.util.messages import printable
 
@@ -35,43 +30,18 @@ class BuildOptions(dg.Config):
 
 
 def op_name(source: str, asset: str) -> str:
+    """Name the op that builds an asset, as run configs know it."""
     return f"{source}__{asset}"
 
 
-def source_assets(listing: Listing, is_final: bool) -> list[dg.AssetsDefinition]:
-    """Unless the listing is final, a step lists the source again, and this time asks the lake."""
-    source, partitions = listing.source, partitions_definition(listing)
-    raw = dg.AssetSpec(
-        asset_key(source.name, RAW),
-        description="The partition's input files, found, fetched and fingerprinted.",
-        code_version=str(RAW_VERSION),
-        kinds={source.kind.name},
-        metadata=RAW_METADATA,
-    )
-    specs = [raw, *(_table_spec(listing, table) for table in source.tables.values())]
-    return [
-        _asset(listing, is_final, spec, partitions if source.is_partitioned(name) else None)
-        for name, spec in zip(source.asset_names, specs, strict=True)
-    ]
-
-
-def _table_spec(listing: Listing, table: Table) -> dg.AssetSpec:
-    source = listing.source.name
-    return dg.AssetSpec(
-        asset_key(source, table.name),
-        deps=[
-            *(asset_key(source, need) for need in table.needs),
-            *(asset_key(other, table.upstream) for other in table.other_sources),
-        ],
-        description=table.description,
-        code_version=str(table.version),
-        kinds={"parquet", "duckdb"},
-        metadata=table_metadata(listing.source, table, listing.dimensions),
-    )
+def assets_of(graph: Graph, tables: Iterable[Table], is_final: bool) -> list[dg.AssetsDefinition]:
+    """Define these assets. Unless the graph is final, each step lists its sources again."""
+    defined = cache(lambda source: source and partitions_definition(graph.listings[source]))
+    return [_asset(graph, is_final, table, defined(table.partitioned_by)) for table in tables]
 
 
 def _check_specs(
-    key: dg.AssetKey, source: Source, partitions: dg.PartitionsDefinition[str] | None
+    key: dg.AssetKey, checks: list[Check], partitions: dg.PartitionsDefinition[str] | None
 ) -> list[dg.AssetCheckSpec]:
     with warnings.catch_warnings():
         # Checks per partition are a preview feature, and nothing that a user could act on.
@@ -84,78 +54,76 @@ def _check_specs(
                 blocking=check.blocking,
                 partitions_def=partitions,
             )
-            for check in checks_for(source, key.path[-1])
+            for check in checks
         ]
 
 
 def _asset(
-    listing: Listing,
-    is_final: bool,
-    spec: dg.AssetSpec,
-    partitions: dg.PartitionsDefinition[str] | None,
+    graph: Graph, is_final: bool, table: Table, partitions: dg.PartitionsDefinition[str] | None
 ) -> dg.AssetsDefinition:
-    source, name = spec.key.path
+    source, key = graph.config.source(table.source), asset_key(table.source, table.name)
+    spec = dg.AssetSpec(
+        key,
+        deps=[asset_key(other.source, other.table) for other in table.dependencies],
+        description=table.description,
+        code_version=str(table.version),
+        kinds={source.kind.name} if table.name == RAW else {"parquet", "duckdb"},
+        metadata=table_metadata(graph.config, table),
+        skippable=True,
+    )
 
     @dg.multi_asset(
-        name=op_name(source, name),
-        specs=[spec.replace_attributes(skippable=True)],
-        check_specs=_check_specs(spec.key, listing.source, partitions),
+        name=op_name(table.source, table.name),
+        specs=[spec],
+        check_specs=_check_specs(key, checks_for(source, table), partitions),
         partitions_def=partitions,
-        group_name=source,
+        group_name=table.source,
         required_resource_keys=_RESOURCES,
         can_subset=True,
     )
     def step(context: dg.AssetExecutionContext, config: BuildOptions) -> _Results:
-        resources = context.resources
-        now, builder = listing, resources.corpus_compute
-        if not is_final:
-            now = full_listing(resources.corpus_inputs, resources.corpus_lake, listing.source)
-        if spec.key in context.selected_asset_keys:
-            yield from _materialize(context, builder, now, spec.key, config.force)
+        inputs, lake = context.resources.corpus_inputs, context.resources.corpus_lake
+        now = graph if is_final else Graph.of(graph.config, inputs, lake, [table.source])
+        if key in context.selected_asset_keys:
+            yield from _materialize(context, now, table, config.force)
         else:
-            yield from _check_alone(context, builder, now, spec.key)
+            yield from _check_alone(context, now, table)
 
     return step
 
 
 def _materialize(
-    context: dg.AssetExecutionContext,
-    builder: Builder,
-    listing: Listing,
-    key: dg.AssetKey,
-    force: bool,
+    context: dg.AssetExecutionContext, graph: Graph, table: Table, force: bool
 ) -> _Results:
-    is_partitioned = listing.source.is_partitioned(key.path[-1])
-    partition = listing.with_waiting.get(str(context.partition_key)) if is_partitioned else WHOLE
+    listed, key = graph.listing(table).with_waiting, asset_key(table.source, table.name)
+    partition = listed.get(str(context.partition_key)) if table.partitioned_by else WHOLE
     if partition is None:  # Dagster pairs every month with every shard
         context.log.info("No file belongs to this pair of month and shard.")
         return
-    outcome = builder.materialize(listing, key.path[-1], partition, force)
+    builder: Builder = context.resources.corpus_compute
+    outcome = builder.materialize(graph, table.address(partition.id), force)
     if outcome.manifest:
-        places = context.resources.corpus_inputs, context.resources.corpus_lake, listing.source
+        places = context.resources.corpus_inputs, context.resources.corpus_lake, table
         yield dg.MaterializeResult(
             asset_key=key,
             metadata=materialization_metadata(*places, outcome.manifest, outcome),
             data_version=dg.DataVersion(outcome.manifest.digest),
         )
-    yield from _selected_results(context, key, outcome.verdicts)
+    yield from _selected_results(context, key, outcome.results)
     if outcome.failure is not None:
         raise dg.Failure(printable(f"{outcome.address}: {outcome.failure}"), allow_retries=False)
 
 
-def _check_alone(
-    context: dg.AssetExecutionContext, builder: Builder, listing: Listing, key: dg.AssetKey
-) -> _Results:
+def _check_alone(context: dg.AssetExecutionContext, graph: Graph, table: Table) -> _Results:
     """The UI's button for checks names no partition, and then all of them are checked."""
     wanted = context.run.tags.get("dagster/partition")
-    partitions = (
-        p for p in listing.partitions_of(key.path[-1]) if wanted in (None, p.id.key) or p is WHOLE
-    )
-    yield from _selected_results(context, key, builder.check(listing, key.path[-1], partitions))
+    chosen = (p for p in graph.partitions(table) if wanted in (None, p.id.key) or p == WHOLE)
+    results = context.resources.corpus_compute.check(graph, (table.address(p.id) for p in chosen))
+    yield from _selected_results(context, asset_key(table.source, table.name), results)
 
 
 def _selected_results(
-    context: dg.AssetExecutionContext, key: dg.AssetKey, verdicts: list[CheckResult]
+    context: dg.AssetExecutionContext, key: dg.AssetKey, results: list[CheckResult]
 ) -> _Results:
     selected = {check.name for check in context.selected_asset_check_keys}
-    return (check_result(key, verdict) for verdict in verdicts if verdict.check.name in selected)
+    return (check_result(key, result) for result in results if result.check.name in selected)

@@ -14,21 +14,21 @@ from corpus_assets.pipeline.build.downloads import ask_servers
 from corpus_assets.pipeline.plan.runs import Run, stages_of
 
 _SENSOR_SECONDS = 5
-Job = Any  # Dagster does not export the type of a job that is not resolved yet
+UnresolvedJob = Any  # Dagster does not export the type of a job that is not resolved yet
 
 
 def _job_assets(source: Source) -> dict[str, list[str]]:
     """By job. Those of a job share their partitions, and need nothing of a later job."""
-    groups = defaultdict(list)
-    for asset, stage in stages_of(source).items():
-        groups[stage, source.is_partitioned(asset)].append(asset)
+    groups, stages = defaultdict(list), stages_of(source.config)
+    for name, table in source.assets.items():
+        groups[stages[table.id], bool(table.partitioned_by)].append(name)
     return {
         f"{JOB_PREFIX}{source.name}{f'__{assets[-1]}' if stage else ''}": assets
         for (stage, _), assets in sorted(groups.items())
     }
 
 
-def source_jobs(source: Source) -> list[Job]:
+def source_jobs(source: Source) -> list[UnresolvedJob]:
     return [
         dg.define_asset_job(
             name,
@@ -41,7 +41,7 @@ def source_jobs(source: Source) -> list[Job]:
 
 
 def _request(tag: str, run: Run, names_job: bool) -> dg.RunRequest:
-    source, key = run.listing.source, run.partition.id
+    source, key = run.source, run.partition.id
     jobs = _job_assets(source).items()
     # As tags, since `partition_key` has to be one that was there when the definitions loaded.
     tags = {REQUEST_TAG: tag} | ({PARTITION_TAG: key.key} if key.parts else {})
@@ -49,15 +49,17 @@ def _request(tag: str, run: Run, names_job: bool) -> dg.RunRequest:
         tags |= {f"{PARTITION_TAG}/{name}": part for name, part in key._asdict().items()}
     return dg.RunRequest(
         run_key=tag,
-        job_name=next(name for name, assets in jobs if run.assets[0] in assets)
+        job_name=next(name for name, assets in jobs if run.assets[0].name in assets)
         if names_job
         else None,
-        asset_selection=[asset_key(source.name, asset) for asset in run.assets],
+        asset_selection=[asset_key(source.name, asset.name) for asset in run.assets],
         tags=tags,
     )
 
 
-def source_schedule(config: Config, source: Source, first_job: Job) -> dg.ScheduleDefinition:
+def source_schedule(
+    config: Config, source: Source, first_job: UnresolvedJob
+) -> dg.ScheduleDefinition:
     @dg.schedule(
         name=f"{source.name}_schedule",
         cron_schedule=str(source.settings.schedule),
@@ -68,9 +70,9 @@ def source_schedule(config: Config, source: Source, first_job: Job) -> dg.Schedu
     )
     def opening(context: dg.ScheduleEvaluationContext) -> Iterator[dg.RunRequest | dg.SkipReason]:
         def is_of_first_job(run: Run) -> bool:
-            return run.listing.source.name == source.name and run.stage == 0
+            return run.source.name == source.name and run.stage == 0
 
-        ask_servers(Inputs.of(config), [source], context.log.warning)
+        ask_servers(Inputs.of(config), config, [source.name], context.log.warning)
         runs = next_runs(config, context.instance, source.name, is_of_first_job)
         yield from (_request(tag, run, names_job=False) for tag, run in runs.items())
         if not runs:
@@ -79,7 +81,7 @@ def source_schedule(config: Config, source: Source, first_job: Job) -> dg.Schedu
     return opening
 
 
-def backfill_sensor(config: Config, jobs: Sequence[Job]) -> dg.SensorDefinition:
+def backfill_sensor(config: Config, jobs: Sequence[UnresolvedJob]) -> dg.SensorDefinition:
     @dg.sensor(
         jobs=jobs,
         minimum_interval_seconds=_SENSOR_SECONDS,

@@ -15,9 +15,9 @@ from corpus_assets.lake.catalog import Catalog
 from corpus_assets.lake.lake import Lake
 from corpus_assets.orchestration.home import home_lock, runs_at_once
 from corpus_assets.pipeline.build.cleanup import clean_up
+from corpus_assets.pipeline.plan.graph import Graph
 from corpus_assets.pipeline.plan.runs import Run, plan_runs
-from corpus_assets.pipeline.plan.staleness import upstream_of
-from corpus_assets.pipeline.plan.status import statuses_of
+from corpus_assets.pipeline.plan.status import status_of
 from corpus_assets.spec.partitions import Address
 
 REQUEST_TAG, PARTITION_TAG = "corpus/request", "dagster/partition"
@@ -78,18 +78,18 @@ def next_runs(
         busy = {(source, key) for source, key in busy if source in ("", *config.sources)}
         room = runs_at_once(config) - len(busy)
         inputs, lake = Inputs.of(config), Lake.of(config)
-        statuses = statuses_of(inputs, lake, map(config.source, state.open))
-        named = {address for status in statuses for address in status.conditions}
-        due = {_name_of(run): run for run in plan_runs(statuses, named, force=False)}
+        status = status_of(config, inputs, lake, state.open)
+        named = {address for source in status.sources for address in source.partitions}
+        due = {_name_of(run): run for run in plan_runs(status, named, force=False)}
         state.tries = {name: tried for name, tried in state.tries.items() if name in due}
         unbuilt = {address for run in due.values() for address in run.addresses}
         chosen, is_moving = dict[str, Run](), bool(busy)
         for name, run in due.items():
             tried = state.tries.get(name)
-            if {(source, run.partition.id.key) for source in (run.listing.source.name, "")} & busy:
+            if {(source, run.partition.id.key) for source in (run.source.name, "")} & busy:
                 if tried and tried.is_launched:
                     tried.busy_at = now
-            elif (tried is None or now >= tried.again_at) and _is_ready(run, unbuilt):
+            elif (tried is None or now >= tried.again_at) and _is_ready(status.graph, run, unbuilt):
                 is_moving = True
                 if len(chosen) < room and may_start(run) and not lake.is_building(run.addresses[0]):
                     count = tried.count + 1 if tried else 1
@@ -98,18 +98,18 @@ def next_runs(
         pauses = (tried.again_at for tried in state.tries.values())
         state.quiet_until = 0 if is_moving else min(pauses, default=0)
         unfinished = {address.source for address in unbuilt}
-        if done := [status for status in statuses if status.listing.source.name not in unfinished]:
+        if done := [own for own in status.sources if own.source.name not in unfinished]:
             clean_up(inputs, Catalog(config, lake), done)
         state.open = [name for name in state.open if name in unfinished]
         return chosen
 
 
 def _name_of(run: Run) -> str:
-    return f"{run.stage} {run.listing.source.name} {run.partition.id.key}"
+    return f"{run.stage} {run.source.name} {run.partition.id.key}"
 
 
-def _is_ready(run: Run, unbuilt: set[Address]) -> bool:
-    needed = {other for address in run.addresses for other in upstream_of(run.listing, address)}
+def _is_ready(graph: Graph, run: Run, unbuilt: set[Address]) -> bool:
+    needed = {other for address in run.addresses for other in graph.upstream_of(address)}
     return unbuilt.isdisjoint(needed.difference(run.addresses))
 
 

@@ -4,7 +4,7 @@ It can miss builds under another DAGSTER_HOME, all builds before its database wa
 end of a run whose process was killed.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import islice
 from pathlib import Path
@@ -14,7 +14,6 @@ import dagster as dg
 
 from corpus_assets.config import Config
 from corpus_assets.inputs.files import Inputs
-from corpus_assets.inputs.listing import Listing
 from corpus_assets.lake.lake import Lake
 from corpus_assets.orchestration.connections import keeping_connections
 from corpus_assets.orchestration.home import dagster_home, home_lock
@@ -22,6 +21,7 @@ from corpus_assets.orchestration.metadata import materialization_metadata
 from corpus_assets.orchestration.partitions import reload_if_changed
 from corpus_assets.orchestration.reporting import asset_key
 from corpus_assets.orchestration.run_locks import abandoned_run_locks, run_lock
+from corpus_assets.pipeline.plan.graph import Graph
 
 _SENSOR_SECONDS = 30
 _EVENTS_PER_TICK = 200
@@ -34,20 +34,19 @@ _NO_CAPTURE = {
 
 def unreported(config: Config, instance: dg.DagsterInstance) -> Iterator[dg.AssetMaterialization]:
     inputs, lake = Inputs.of(config), Lake.of(config)
-    for source in config.sources.values():
-        for name in source.asset_names:
-            key = asset_key(source.name, name)
-            known = instance.get_materialized_partitions(key)
-            if not source.is_partitioned(name) and instance.get_latest_materialization_event(key):
-                continue
-            for manifest in lake.manifests(source.name, name):
-                if manifest.address.partition.key not in known:
-                    yield dg.AssetMaterialization(
-                        key,
-                        description="Found in the lake.",
-                        partition=manifest.address.partition.key or None,
-                        metadata=materialization_metadata(inputs, lake, source, manifest),
-                    )
+    for table in config.assets.values():
+        key = asset_key(table.source, table.name)
+        known = instance.get_materialized_partitions(key)
+        if not table.partitioned_by and instance.get_latest_materialization_event(key):
+            continue
+        for manifest in lake.manifests(table.source, table.name):
+            if manifest.address.partition.key not in known:
+                yield dg.AssetMaterialization(
+                    key,
+                    description="Found in the lake.",
+                    partition=manifest.address.partition.key or None,
+                    metadata=materialization_metadata(inputs, lake, table, manifest),
+                )
 
 
 def fail_killed_runs(instance: dg.DagsterInstance) -> None:
@@ -75,7 +74,7 @@ def open_instance(config: Config) -> Iterator[dg.DagsterInstance]:
         yield instance
 
 
-def lake_sensor(config: Config, loaded: Sequence[Listing]) -> dg.SensorDefinition:
+def lake_sensor(config: Config, loaded: Graph) -> dg.SensorDefinition:
     @dg.sensor(
         minimum_interval_seconds=_SENSOR_SECONDS, default_status=dg.DefaultSensorStatus.RUNNING
     )
@@ -84,7 +83,7 @@ def lake_sensor(config: Config, loaded: Sequence[Listing]) -> dg.SensorDefinitio
         fail_killed_runs(context.instance)
         events = list(islice(unreported(config, context.instance), _EVENTS_PER_TICK))
         if context.code_location_origin:
-            reload_if_changed(config, loaded, context.code_location_origin.location_name)
+            reload_if_changed(loaded, context.code_location_origin.location_name)
         return dg.SensorResult(asset_events=events)
 
     return corpus_lake_sensor

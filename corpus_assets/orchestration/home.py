@@ -24,8 +24,8 @@ _RUNS_ON_ONE_MACHINE, _RUNS_ON_A_CLUSTER = 2, 8  # one run already uses all of a
 
 
 def runs_at_once(config: Config) -> int:
-    usual = _RUNS_ON_A_CLUSTER if config.compute.dask else _RUNS_ON_ONE_MACHINE
-    return config.compute.max_runs or usual
+    usual = _RUNS_ON_A_CLUSTER if config.settings.compute.dask else _RUNS_ON_ONE_MACHINE
+    return config.settings.compute.max_runs or usual
 
 
 def home_path(config: Config) -> Path:

@@ -18,7 +18,7 @@ from corpus_assets.config import Config
 from corpus_assets.errors import DataError
 from corpus_assets.inputs.files import Inputs
 from corpus_assets.lake.catalog import Pace
-from corpus_assets.orchestration.assets import op_name, source_assets
+from corpus_assets.orchestration.assets import assets_of, op_name
 from corpus_assets.orchestration.history import open_instance
 from corpus_assets.orchestration.home import dagster_home, runs_at_once
 from corpus_assets.orchestration.reporting import asset_key
@@ -27,8 +27,8 @@ from corpus_assets.orchestration.run_locks import run_lock
 from corpus_assets.pipeline.build.cluster import Cluster
 from corpus_assets.pipeline.build.downloads import Prefetcher
 from corpus_assets.pipeline.build.outcomes import Observer
+from corpus_assets.pipeline.plan.graph import Graph
 from corpus_assets.pipeline.plan.runs import Run
-from corpus_assets.pipeline.plan.staleness import upstream_of
 from corpus_assets.spec.partitions import Address
 
 _QUIET = {"log_level": "CRITICAL"}
@@ -38,9 +38,9 @@ _NEARLY_FULL_BYTES = 4 << 20
 @contextmanager
 def launching(config: Config, jobs: int | None, observer: Observer) -> Iterator["Launcher"]:
     at_once = 1
-    if config.compute.dask:
+    if config.settings.compute.dask:
         with Cluster(config, jobs, observer) as cluster:
-            at_once = config.compute.max_runs or max(cluster.threads, runs_at_once(config))
+            at_once = config.settings.compute.max_runs or max(cluster.threads, runs_at_once(config))
     with _explaining_storage_errors(config), open_instance(config) as instance:
         yield Launcher(config, jobs, observer, instance, at_once)
 
@@ -64,24 +64,24 @@ class Launcher:
         finally:
             self.turn.acquire()
 
-    def launch(self, runs: Sequence[Run]) -> Iterator[tuple[Run, str | None]]:
-        """Of one stage. Yields each with the error of a failure that the observer did not see."""
+    def launch(self, graph: Graph, runs: Sequence[Run]) -> Iterator[tuple[Run, str | None]]:
+        """Launch one stage, and yield each run with any error that the observer did not see."""
         if not runs:  # Dagster makes no job of no assets
             return
-        listings = {run.listing.source.name: run.listing for run in runs}
+        due = {table.id: table for run in runs for table in run.assets}
         definitions = dg.Definitions(
-            [a for listing in listings.values() for a in source_assets(listing, is_final=True)],
+            assets_of(graph, due.values(), is_final=True),
             resources=resources_for(
                 self.config, Launch(self.jobs, self.observer, self._others_turn, Pace())
             ),
         )
         job = definitions.resolve_implicit_global_asset_job_def()
-        is_local = not self.config.compute.dask
-        reading = [(r.listing.source, r.partition) for r in runs if r.reads_files and is_local]
+        is_local = not self.config.settings.compute.dask
+        reading = [(r.source, r.partition) for r in runs if r.reads_files and is_local]
 
         def attempt(run: Run) -> tuple[Run, str | None]:
             partitioned = (address for address in run.addresses if address.partition.parts)
-            if any(self.unbuilt.intersection(upstream_of(run.listing, a)) for a in partitioned):
+            if any(self.unbuilt.intersection(graph.upstream_of(a)) for a in partitioned):
                 self.unbuilt.update(run.addresses)  # it could only fail too, or be stale at once
                 return run, None
             prefetcher.now_building(run.partition)
@@ -106,14 +106,14 @@ class Launcher:
 def _execute(
     job: dg.JobDefinition, instance: dg.DagsterInstance, run: Run
 ) -> dg.ExecuteInProcessResult:
-    source, run_id = run.listing.source.name, str(uuid4())
+    source, run_id = run.source.name, str(uuid4())
     forced = {op_name(source, name): {"config": {"force": True}} for name in run.forced}
     with run_lock(Path(instance.root_directory), run_id):
         return job.execute_in_process(
             run_config={"ops": forced, "loggers": {"console": {"config": _QUIET}}},
             instance=instance,
             partition_key=run.partition.id.key or None,
-            asset_selection=[asset_key(source, name) for name in run.assets],
+            asset_selection=[asset_key(source, table.name) for table in run.assets],
             raise_on_error=False,
             run_id=run_id,
         )

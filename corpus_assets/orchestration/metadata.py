@@ -6,7 +6,7 @@ from typing import Any
 
 import dagster as dg
 
-from corpus_assets.config import Source
+from corpus_assets.config import Config
 from corpus_assets.inputs.files import Inputs
 from corpus_assets.inspection.pictures import pictures_of
 from corpus_assets.inspection.rows import preview_of
@@ -14,65 +14,51 @@ from corpus_assets.lake.lake import Lake
 from corpus_assets.lake.manifest import Manifest
 from corpus_assets.orchestration.reporting import asset_key
 from corpus_assets.pipeline.build.outcomes import Outcome
-from corpus_assets.spec.methods import Packed
 from corpus_assets.spec.tables import RAW, Table
 
 Metadata = dict[str, Any]
 _ONE_LINE = str.maketrans(" \n", "\u00a0↵")  # or the UI would wrap a cell after every word
-RAW_METADATA = {
-    "dagster/column_schema": dg.TableSchema(
-        [
-            dg.TableColumn("name", "string", "An input file, as corpus.toml names it."),
-            dg.TableColumn("bytes", "int64", "Its size, still compressed."),
-            dg.TableColumn("checksum", "string", "XXH3-128 of its content."),
-        ]
-    )
-}
 
 
-def table_metadata(source: Source, table: Table, dimensions: Sequence[str]) -> Metadata:
-    columns = table.stored_columns(dimensions)
-    upstreams = [asset_key(name, table.upstream) for name in table.other_sources or [source.name]]
+def table_metadata(config: Config, table: Table) -> Metadata:
+    """Describe an asset's columns, and which upstream columns each is made from."""
+    columns = table.columns if table.name == RAW else table.stored_columns
+    schema = dg.TableSchema([dg.TableColumn(c.name, str(c.type), c.description) for c in columns])
+    if table.name == RAW:
+        return {"dagster/column_schema": schema}
+    read = [config.assets[d.id] for d in table.row_dependencies]
     lineage = {
         column.name: [
-            dg.TableColumnDep(upstream, name)
-            for upstream in upstreams
-            for name in _made_from(source, table, column.name, dimensions)
+            dg.TableColumnDep(asset_key(upstream.source, upstream.name), name)
+            for upstream in read
+            for name in _made_from(table, column.name, upstream)
         ]
         for column in table.columns
     }
     return {
-        "dagster/table_name": f"{source.name}.{table.name}",
-        "dagster/column_schema": dg.TableSchema(
-            [dg.TableColumn(c.name, str(c.type), c.description) for c in columns]
-        ),
+        "dagster/table_name": table.id,
+        "dagster/column_schema": schema,
         "dagster/column_lineage": dg.TableColumnLineage(lineage),
     }
 
 
-def _made_from(
-    source: Source, table: Table, column: str, dimensions: Sequence[str]
-) -> Sequence[str]:
-    """The upstream's column of that name, or else all that the table reads."""
-    origin = table.origin
-    if table.upstream == RAW:
+def _made_from(table: Table, column: str, upstream: Table) -> Sequence[str]:
+    """Name the upstream's column of that name, or else all that the table reads."""
+    if table.reads_files:
         return ["name"]
     if table.replay:
         return table.replay.reads([column])
-    if isinstance(origin, Packed):
-        return [origin.text_column]
-    names = [c.name for c in source.tables[table.upstream].stored_columns(dimensions)]
-    return [column] if column in names else getattr(origin, "reads", None) or names
+    names = [column.name for column in upstream.stored_columns]
+    return [column] if column in names else table.method.reads or names
 
 
 def materialization_metadata(
-    inputs: Inputs, lake: Lake, source: Source, manifest: Manifest, built: Outcome | None = None
+    inputs: Inputs, lake: Lake, table: Table, manifest: Manifest, built: Outcome | None = None
 ) -> Metadata:
-    """Dagster plots each number across partitions."""
-    counts, table = manifest.counts, source.tables.get(manifest.table)
-    rows, diagram = preview_of(inputs, lake, source, manifest)
+    """Describe a published partition. Dagster plots each number across partitions."""
+    counts, (rows, diagram) = manifest.counts, preview_of(inputs, lake, table, manifest)
     metadata: Metadata = {"dagster/partition_row_count": counts.rows, "bytes": manifest.bytes}
-    if table is None:
+    if table.name == RAW:
         metadata["files"] = len(manifest.inputs)
     else:
         metadata |= {"records_read": counts.records, "rejected": counts.rejects}

@@ -7,7 +7,6 @@ instance. Each run loads them anew, and the UI does when a sensor asks it to.
 import json
 import os
 import urllib.request
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,7 +17,7 @@ from corpus_assets.inputs.files import Inputs
 from corpus_assets.inputs.listing import Listing
 from corpus_assets.lake.lake import Lake
 from corpus_assets.orchestration.home import UI_URL
-from corpus_assets.pipeline.plan.orphans import full_listing
+from corpus_assets.pipeline.plan.graph import Graph
 
 _RELOAD = """mutation ($name: String!) {
   reloadRepositoryLocation(repositoryLocationName: $name) { __typename }
@@ -26,12 +25,10 @@ _RELOAD = """mutation ($name: String!) {
 _RELOAD_SECONDS = 1
 
 
-def listings_without_network(config: Config) -> list[Listing]:
-    """So a lake on S3 is not asked for the partitions whose files were deleted."""
-    inputs, sources = Inputs.of(config), config.sources.values()
-    if isinstance(config.lake, Path):
-        return [full_listing(inputs, Lake.of(config), source) for source in sources]
-    return [inputs.list(source) for source in sources]
+def graph_without_network(config: Config) -> Graph:
+    """List all sources. A lake on S3 is not asked for the partitions whose files were deleted."""
+    lake = Lake.of(config) if isinstance(config.lake, Path) else None
+    return Graph.of(config, Inputs.of(config), lake, config.sources)
 
 
 def partitions_definition(listing: Listing) -> dg.PartitionsDefinition[str]:
@@ -45,10 +42,14 @@ def partitions_definition(listing: Listing) -> dg.PartitionsDefinition[str]:
     return dg.MultiPartitionsDefinition(dimensions)
 
 
-def reload_if_changed(config: Config, loaded: Sequence[Listing], location: str) -> None:
+def reload_if_changed(loaded: Graph, location: str) -> None:
     if not (address := os.environ.get(UI_URL)):
         return
-    pairs = zip(loaded, listings_without_network(config), strict=True)
+    pairs = zip(
+        loaded.listings.values(),
+        graph_without_network(loaded.config).listings.values(),
+        strict=True,
+    )
     if all(before.with_waiting.keys() == now.with_waiting.keys() for before, now in pairs):
         return
     body = json.dumps({"query": _RELOAD, "variables": {"name": location}}).encode()

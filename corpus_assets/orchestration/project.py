@@ -5,10 +5,10 @@ import os
 import dagster as dg
 
 from corpus_assets.config import Config, load_config
-from corpus_assets.orchestration.assets import source_assets
+from corpus_assets.orchestration.assets import assets_of
 from corpus_assets.orchestration.automation import backfill_sensor, source_jobs, source_schedule
 from corpus_assets.orchestration.history import lake_sensor
-from corpus_assets.orchestration.partitions import listings_without_network
+from corpus_assets.orchestration.partitions import graph_without_network
 from corpus_assets.orchestration.resources import Launch, resources_for
 
 
@@ -28,16 +28,16 @@ def build_definitions(config: Config) -> dg.Definitions:
 
 
 def _definitions(config: Config) -> dg.Definitions:
-    listings = listings_without_network(config)
-    jobs = {listing.source.name: source_jobs(listing.source) for listing in listings}
+    graph = graph_without_network(config)
+    jobs = {name: source_jobs(source) for name, source in config.sources.items()}
     scheduled = [source for source in config.sources.values() if source.settings.schedule]
     all_jobs = [job for of_source in jobs.values() for job in of_source]
     return dg.Definitions(
-        assets=[asset for listing in listings for asset in source_assets(listing, is_final=False)],
+        assets=assets_of(graph, config.assets.values(), is_final=False),
         jobs=all_jobs,
         schedules=[source_schedule(config, source, jobs[source.name][0]) for source in scheduled],
         sensors=[
-            lake_sensor(config, listings),
+            lake_sensor(config, graph),
             *([backfill_sensor(config, all_jobs)] if scheduled else []),
         ],
         resources=resources_for(config, Launch()),

@@ -17,16 +17,16 @@ def asset_key(source: str, table: str) -> dg.AssetKey:
     return dg.AssetKey([source, table])
 
 
-def check_result(key: dg.AssetKey, verdict: CheckResult) -> dg.AssetCheckResult:
-    severity = dg.AssetCheckSeverity.ERROR if verdict.check.blocking else dg.AssetCheckSeverity.WARN
+def check_result(key: dg.AssetKey, result: CheckResult) -> dg.AssetCheckResult:
+    severity = dg.AssetCheckSeverity.ERROR if result.check.blocking else dg.AssetCheckSeverity.WARN
     return dg.AssetCheckResult(
         asset_key=key,
-        check_name=verdict.check.name,
-        passed=verdict.problem is None,
+        check_name=result.check.name,
+        passed=result.problem is None,
         severity=severity,
         # As text and not as the description, which the UI would render as Markdown.
-        metadata={"problem": dg.MetadataValue.text(printable(verdict.problem))}
-        if verdict.problem
+        metadata={"problem": dg.MetadataValue.text(printable(result.problem))}
+        if result.problem
         else {},
     )
 

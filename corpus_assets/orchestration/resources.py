@@ -59,7 +59,7 @@ def resources_for(config: Config, launch: Launch) -> dict[str, dg.ResourceDefini
         """Builds partitions: with this machine's threads, or on the Dask cluster."""
         assert context.log
         told, threads = launch.observer or LogObserver(context.log), context.resource_config["jobs"]
-        if config.compute.dask:
+        if config.settings.compute.dask:
             with Cluster(config, threads, told, launch.idling) as cluster:
                 yield cluster
         else:

@@ -1,7 +1,7 @@
 """This module defines what a table's functions are given, and what they give back."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +10,7 @@ from corpus_assets.util.arrays import Array
 from corpus_assets.util.streams import decode_loosely
 
 RAW_EXCERPT_LENGTH = 2000
-UPSTREAM_ROW = "upstream_row"  # the column by which a mark names its row
+UPSTREAM_ROW = "upstream_row"  # the column by which a removal names its row
 
 
 class Reject(NamedTuple):
@@ -41,10 +41,12 @@ class Derived(NamedTuple):
 
 
 class BatchContext(NamedTuple):
-    """Of a batch in its Parquet file."""
+    """Every transform gets this beside its batch of upstream rows."""
 
-    first_row: int
-    marks: pa.Table  # those that are about its rows
+    first_row: int  # the batch's place in its Parquet file
+    removals: pa.Table  # the rows of the `removals` table that name one of the batch's
+    prepared: Any  # what the table's `prepare` made
+    lookup: Any  # what its method's `lookup` made, or None if that table is empty
 
 
 class Encoder(Protocol):

@@ -1,142 +1,143 @@
-"""The ways in which a table is made, and what its functions are given and give back."""
+"""A build method says what a table reads, and asks the engine for the work that makes it."""
 
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 
 import pyarrow as pa
 
-from corpus_assets.spec.batches import Combined, Database, Derived, Parsed
+from corpus_assets.spec.batches import BatchContext, Combined, Database, Derived, Parsed
 from corpus_assets.util.arrays import Array
 from corpus_assets.util.streams import Stream
 
 HtmlPolicy = Literal["never", "by name", "always"]
+FILE_CHECKS = ("schema", "counts", "checksums")
+
+
+class Dependency(NamedTuple):
+    """A dependency is an edge of the graph: a table that another one reads."""
+
+    table: str
+    source: str = ""  # empty for the reader's own
+    partitions: Literal["same", "all", "train"] = "same"  # or the only one that it has
+    ignores_order: bool = False  # so that renaming a partition makes nothing stale
+    columns: tuple[str, ...] = ()  # if any, changes to the others make nothing stale
+    lists_removals: bool = False  # whether its rows each name one of the first dependency's
+
+    @property
+    def id(self) -> str:
+        return f"{self.source}.{self.table}"
 
 
 class SideFile(NamedTuple):
-    """Something small that corpus.toml names. Its content is part of a table's recipe."""
+    """A side file is named in corpus.toml beside the data, and its content shapes the rows."""
 
     name: str
     kind: Literal["file", "tokenizer", "function"] = "file"
 
 
-@dataclass(frozen=True)
-class Preparation:
-    """What a transform needs made once. It raises ConfigError if that cannot be."""
+class Engine(Protocol):
+    """The pipeline offers these operations for building one partition."""
 
-    supplied: tuple[SideFile, ...]
-    prepare: Callable[[Mapping[str, Any]], Any]  # from their bytes or functions, by name
-
-
-class Unique(NamedTuple):
-    """Asks for a warning where an id occurs twice."""
-
-    noun: str
-    id_column: str
-    time_column: str  # one that equal ids agree on
-
-
-class Boundaries(NamedTuple):
-    """Where a file can be cut, so that its pieces hold the same records."""
-
-    pattern: re.Pattern[bytes]  # ends at one
-    holds_before: Callable[[bytes], bool] = lambda following: True
-    obstacle: Callable[[bytes], str | None] = lambda head: None  # why this file cannot be
+    def parse_files(self, method: "FromFiles") -> Any: ...
+    def map_batches(self, method: "FromTable") -> Any: ...
+    def pack_tokens(self, method: "Packed") -> Any: ...
+    def aggregate(self, method: "FromAll") -> Any: ...
+    def group_duplicates(self, method: "Grouped") -> Any: ...
 
 
 @dataclass(frozen=True)
-class FromFiles:
-    """A table with one row per record of the source's files."""
+class BuildMethod:
+    """Each way of making a table extends this. By itself it serves `raw`, which has no rows."""
 
+    dependencies: tuple[Dependency, ...]  # the one that gives the rows comes first
+    reads: tuple[str, ...] | None = field(default=None, kw_only=True)  # of its columns, or all
+
+    checks: ClassVar[tuple[str, ...]] = FILE_CHECKS
+    combines_partitions: ClassVar[bool] = False
+
+    def build(self, engine: Engine) -> Any:
+        """Build one partition, and return what the engine returned."""
+        raise NotImplementedError
+
+    def side_file_settings(self, checksums: Sequence[tuple[str, str | None]]) -> dict[str, Any]:
+        """Give the checksums of the side files in the form that a recipe holds them."""
+        return {"supplied": [checksum for _, checksum in checksums]} if checksums else {}
+
+
+@dataclass(frozen=True)
+class FromFiles(BuildMethod):
+    """This makes one row of each record of the source's files."""
+
+    dependencies: tuple[Dependency, ...] = field(default=(Dependency("raw"),), kw_only=True)
     # Cuts one file into blocks, each as a call that parses it. Any thread may make the calls.
     read: Callable[[Stream], Iterator[Callable[[], Parsed]]]
-    boundaries: Boundaries
     id_column: str
     rows_per_part: int
     bytes_per_part: int  # in memory; a part also ends with the block that takes it past this
-    # Reasons that refuse a well-formed record, and so do not count toward `max_reject_rate`.
-    harmless_rejects: frozenset[str] = frozenset()
     takes_html: HtmlPolicy = "never"  # mostly, a page is what a failed download leaves
-    where: str | None = None  # a condition on its own rows
     groups_per_part: int = 8
-    unique: Unique | None = None
+
+    checks = (*FILE_CHECKS, "reject_rate", "published_count", "clean_input", "like_neighbours")
+
+    def build(self, engine: Engine) -> Any:
+        return engine.parse_files(self)
 
 
 @dataclass(frozen=True)
-class Lookup:
-    """Some columns of a `FromAll` table. Changes to its other columns make nothing stale."""
+class FromTable(BuildMethod):
+    """This makes a partition from the same partition of another table, batch by batch."""
 
-    table: str
-    columns: tuple[str, ...]
-    prepare: Callable[..., object]  # from those; the transform gets None if they are empty
-
-
-@dataclass(frozen=True)
-class Replay:
-    """How a loader makes a `FromTable` table that is not stored, from its upstream."""
-
-    length_column: str  # how many records each upstream row gives
-    kept: Callable[[pa.RecordBatch], Array | None]  # a flag per record, unless all are
-    choosing_reads: tuple[str, ...]  # the upstream columns that those two need
-    columns: Callable[[pa.RecordBatch, Sequence[str]], dict[str, pa.Array]]  # of all records
-    reads: Callable[[Sequence[str]], Sequence[str]]  # the upstream columns that those need
-
-
-@dataclass(frozen=True)
-class FromTable:
-    """A table made from the same partition of another table, part by part."""
-
-    upstream: str
-    reads: tuple[str, ...]
-    # Of a batch of upstream rows; then of the setup, the lookup and the `Place`, if it has them.
-    transform: Callable[..., Derived]
-    # How many records a batch holds, found without the transform so that the count check can fail.
-    count_records: Callable[[pa.RecordBatch], int]
+    transform: Callable[[pa.RecordBatch, BatchContext], Derived]
     upstream_rows_per_group: int
+    # How many records a batch holds, found without the transform so that the count check can fail.
+    count_records: Callable[[pa.RecordBatch], int] = len
     spans_row_groups: bool = False  # whether a batch may be larger than the upstream's groups
-    lookup: Lookup | None = None
-    where: str | None = None  # a condition on the upstream's rows
-    replay: Replay | None = None
-    setup: Preparation | None = None
-    takes_place: bool = False
-    marks: str | None = None  # a table whose rows each name one of the upstream's
+    lookup: Callable[..., object] | None = None  # indexes the `columns` of the second dependency
+
+    def build(self, engine: Engine) -> Any:
+        return engine.map_batches(self)
 
 
 @dataclass(frozen=True)
-class Packed:
-    """Sequences of tokens, which run on through all parts of a partition's split."""
+class Packed(BuildMethod):
+    """This packs a text column into sequences of tokens, which run on through a split's parts."""
 
-    upstream: str
-    text_column: str
-    setup: Preparation  # gives an `Encoder`
     seq_length: int
 
+    checks = ("schema", "token_counts", "checksums")
+
+    def build(self, engine: Engine) -> Any:
+        return engine.pack_tokens(self)
+
 
 @dataclass(frozen=True)
-class FromAll:
-    """An unpartitioned table, made from all partitions of another."""
+class FromAll(BuildMethod):
+    """This makes an unpartitioned table from summaries of the batches of other tables."""
 
-    upstream: str
-    reads: tuple[str, ...] | None  # None for all columns, and the source's name as `source`
-    summarise: Callable[[pa.RecordBatch], pa.Table]
+    summarise: Callable[[pa.RecordBatch], pa.Table]  # without `reads`, it gets `source` too
     summary_schema: pa.Schema
-    combine: Callable[[Database, Mapping[str, bytes]], Combined]  # is given `files` too
-    is_train_only: bool = True
-    files: tuple[str, ...] = ()  # small inputs that corpus.toml names
-    sources: tuple[str, ...] = ()  # whose upstream it reads, if not its own source's
+    combine: Callable[[Database, Mapping[str, bytes]], Combined]  # is given the side files too
+
+    checks, combines_partitions = (*FILE_CHECKS, "clean_input"), True
+
+    def build(self, engine: Engine) -> Any:
+        return engine.aggregate(self)
+
+    def side_file_settings(self, checksums: Sequence[tuple[str, str | None]]) -> dict[str, Any]:
+        return {"files": dict(checksums)}
 
 
 @dataclass(frozen=True)
-class Grouped:
-    """An unpartitioned table of marks: the duplicates among all partitions' signatures."""
+class Grouped(BuildMethod):
+    """This makes an unpartitioned table of the duplicates among all partitions' signatures."""
 
-    upstream: str
     signature_length: int
     bucket_keys: Callable[[pa.RecordBatch], Mapping[str, Array]]  # candidates share one of these
     # Sets each document's survivor, from signatures and from pairs of places in those.
     choose_survivors: Callable[[Array, Array, Array, Array], None]
-    is_train_only: bool = False
 
+    checks, combines_partitions = (*FILE_CHECKS, "clean_input"), True
 
-Origin = FromFiles | FromTable | Packed | FromAll | Grouped
+    def build(self, engine: Engine) -> Any:
+        return engine.group_duplicates(self)

@@ -26,8 +26,12 @@ class Address(NamedTuple):
     table: str
     partition: PartitionId
 
+    @property
+    def table_id(self) -> str:
+        return f"{self.source}.{self.table}"
+
     def __str__(self) -> str:
-        return f"{self.source}.{self.table} {self.partition.key}".rstrip()
+        return f"{self.table_id} {self.partition.key}".rstrip()
 
 
 TRAIN = "train"

@@ -1,88 +1,142 @@
-"""How a table and a kind of source are declared.
+"""A table is declared once, and its asset, checks, view and column docs all come from that.
 
-Assets, schema checks, views, the UI's column docs and the reference page all come from these.
+The pipeline asks every table the same four questions: what it reads (`dependencies` and
+`side_files`), what shapes its rows (`version` and `settings`), how one partition is built
+(`method.build`) and what is checked (`method.checks`).
 """
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import pyarrow as pa
 
 from corpus_assets.spec.columns import PROVENANCE, Column, partition_columns
 from corpus_assets.spec.display import Display
-from corpus_assets.spec.methods import (
-    FromAll,
-    FromFiles,
-    FromTable,
-    Grouped,
-    Lookup,
-    Origin,
-    Packed,
-    Preparation,
-    Replay,
-)
+from corpus_assets.spec.methods import BuildMethod, Dependency, SideFile
+from corpus_assets.spec.partitions import TRAIN, Address, PartitionId
+from corpus_assets.util.arrays import Array
 
 RAW = "raw"
 
 
+class Boundaries(NamedTuple):
+    """These tell where a file can be cut so that its shards hold the same records."""
+
+    pattern: re.Pattern[bytes]  # ends at one
+    holds_before: Callable[[bytes], bool] = lambda following: True
+    obstacle: Callable[[bytes], str | None] = lambda head: None  # why this file cannot be
+
+
+UNCUTTABLE = Boundaries(re.compile(b""), obstacle=lambda head: "its reader needs the whole file")
+
+
+class Unique(NamedTuple):
+    """This asks for a warning where an id occurs twice."""
+
+    noun: str
+    id_column: str
+    time_column: str  # one that equal ids agree on
+
+
+@dataclass(frozen=True)
+class Replay:
+    """This tells a loader how to make a table that is not stored from its upstream."""
+
+    length_column: str  # how many records each upstream row gives
+    kept: Callable[[pa.RecordBatch], Array | None]  # a flag per record, unless all are
+    choosing_reads: tuple[str, ...]  # the upstream columns that those two need
+    columns: Callable[[pa.RecordBatch, Sequence[str]], dict[str, pa.Array]]  # of all records
+    reads: Callable[[Sequence[str]], Sequence[str]]  # the upstream columns that those need
+
+
 @dataclass(frozen=True)
 class Table:
+    """A table is one node of the graph, whoever declared it."""
+
     name: str
     description: str
     version: int  # raise it when the same input gives other rows: partitions then go stale
     columns: tuple[Column, ...]
-    origin: Origin
+    method: BuildMethod
     settings: Mapping[str, Any] = field(default_factory=dict)  # those that shape its rows
+    where: str | None = None  # a condition on its upstream's rows, or on its own if it parses
+    side_files: tuple[SideFile, ...] = ()
+    # It makes what the method needs from the side files, once, or raises ConfigError.
+    prepare: Callable[[Mapping[str, Any]], Any] | None = None
+    boundaries: Boundaries = UNCUTTABLE
+    # Reasons that refuse a well-formed record, and so do not count toward `max_reject_rate`.
+    harmless_rejects: frozenset[str] = frozenset()
+    unique: Unique | None = None
+    replay: Replay | None = None
     display: Display = field(default_factory=Display)
     size_ratio: float = 1  # its usual bytes for each of its upstream's, or of a packed input's
+    scratch_ratio: float = 0  # the same for the disk that it needs while it is built
     is_default: bool = True  # whether it is built when `tables` is not set
     is_switched_on: bool = False  # by a section of its own, whatever `tables` says
+    # The graph fills in the rest.
+    source: str = ""
+    partitioned_by: str | None = None  # the source whose files make its partitions
+    dimensions: tuple[str, ...] = ()
+    splits: tuple[str, ...] = (TRAIN,)
+    is_stored: bool = True
 
     @property
-    def upstream(self) -> str:
-        return RAW if isinstance(self.origin, FromFiles) else self.origin.upstream
+    def id(self) -> str:
+        return f"{self.source}.{self.name}"
+
+    @cached_property
+    def dependencies(self) -> tuple[Dependency, ...]:
+        """List the tables that it reads, with the one that gives its rows first."""
+        return tuple(d._replace(source=d.source or self.source) for d in self.method.dependencies)
 
     @property
-    def lookup(self) -> Lookup | None:
-        return self.origin.lookup if isinstance(self.origin, FromTable) else None
+    def reads_files(self) -> bool:
+        return any(dependency.table == RAW for dependency in self.dependencies)
 
     @property
-    def condition(self) -> tuple[str, str] | None:
-        """The table that its `where` is about, and the `where`."""
-        if not isinstance(self.origin, FromFiles | FromTable) or self.origin.where is None:
-            return None
-        return self.name if self.upstream == RAW else self.upstream, self.origin.where
+    def where_table(self) -> str:
+        """Name the table whose rows `where` is about."""
+        return self.name if self.reads_files else self.dependencies[0].table
 
     @property
-    def replay(self) -> Replay | None:
-        return self.origin.replay if isinstance(self.origin, FromTable) else None
+    def stored_name(self) -> str:
+        """Name the table whose files hold its rows, or those that they are replayed from."""
+        return self.name if self.is_stored else self.dependencies[0].table
 
     @property
-    def setup(self) -> Preparation | None:
-        return self.origin.setup if isinstance(self.origin, FromTable | Packed) else None
+    def replayed(self) -> Replay | None:
+        return None if self.is_stored else self.replay
 
     @property
-    def marks(self) -> str | None:
-        return self.origin.marks if isinstance(self.origin, FromTable) else None
+    def row_dependencies(self) -> list[Dependency]:
+        """List the tables that its rows come from, without lookups and removals."""
+        return [d for d in self.dependencies if not (d.columns or d.lists_removals)]
 
     @property
-    def other_sources(self) -> tuple[str, ...]:
-        return self.origin.sources if isinstance(self.origin, FromAll) else ()
+    def tokenizer(self) -> SideFile | None:
+        return next((file for file in self.side_files if file.kind == "tokenizer"), None)
 
     @property
-    def needs(self) -> tuple[str, ...]:
-        """The tables of its own source that it reads."""
-        others = filter(None, [self.lookup.table if self.lookup else None, self.marks])
-        return () if self.other_sources else (self.upstream, *others)
+    def stored_columns(self) -> tuple[Column, ...]:
+        """List its own columns, and then those that say where a row came from."""
+        provenance = PROVENANCE if self.reads_files else ()
+        return (*self.columns, *provenance, *partition_columns(self.dimensions))
 
-    @property
-    def is_partitioned(self) -> bool:
-        return not isinstance(self.origin, FromAll | Grouped)
+    def address(self, partition: PartitionId) -> Address:
+        return Address(self.source, self.name, partition)
 
-    def stored_columns(self, dimensions: Iterable[str]) -> tuple[Column, ...]:
-        """Its own columns, then those that say where a row came from."""
-        provenance = PROVENANCE if isinstance(self.origin, FromFiles) else ()
-        return (
-            *self.columns,
-            *provenance,
-            *partition_columns(dimensions if self.is_partitioned else ()),
-        )
+
+RAW_FILES = Table(
+    name=RAW,
+    description="The partition's input files, found, fetched and fingerprinted.",
+    version=1,
+    method=BuildMethod(dependencies=()),
+    columns=(
+        Column("name", pa.string(), "An input file, as corpus.toml names it."),
+        Column("bytes", pa.int64(), "Its size, still compressed."),
+        Column("checksum", pa.string(), "XXH3-128 of its content."),
+    ),
+)

@@ -10,31 +10,23 @@ from corpus_assets.spec.batches import Parsed
 from corpus_assets.spec.columns import Column, required
 from corpus_assets.spec.display import Display, Doubling
 from corpus_assets.spec.kinds import Kind
-from corpus_assets.spec.methods import Boundaries, FromFiles, HtmlPolicy
-from corpus_assets.spec.tables import Table
+from corpus_assets.spec.methods import FromFiles, HtmlPolicy
+from corpus_assets.spec.tables import Boundaries, Table
 from corpus_assets.text.cleaning.tables import clean_tables
 from corpus_assets.text.dedup.tables import dedup_tables
 from corpus_assets.text.options import DocumentOptions, JsonlOptions, TextOptions
 from corpus_assets.text.readers.boundaries import BETWEEN_OBJECTS, between_samples
 from corpus_assets.text.tokens.tables import tokens_table
 from corpus_assets.text.words.tables import word_tables
+from corpus_assets.util.imports import deferred
 from corpus_assets.util.streams import Stream
+
+_read_text = deferred("text.readers.plain:read_text")
+_read_jsonl = deferred("text.readers.jsonl:read_jsonl")
 
 # Perhaps after a comment line or a code fence.
 _OBJECT_WITH_A_KEY = re.compile(rb'(?:\xef\xbb\xbf)?(?:[#/`].*\n)?\s*(?:\[\s*)?\{\s*"[^"\n]*"\s*:')
 _Reader = Callable[[Stream], Iterator[Callable[[], Parsed]]]
-
-
-def _read_text(options: TextOptions, stream: Stream) -> Iterator[Callable[[], Parsed]]:
-    from corpus_assets.text.readers.plain import read_text
-
-    return read_text(options, stream)
-
-
-def _read_jsonl(options: JsonlOptions, stream: Stream) -> Iterator[Callable[[], Parsed]]:
-    from corpus_assets.text.readers.jsonl import read_jsonl
-
-    return read_jsonl(options, stream)
 
 
 def _tables(
@@ -53,9 +45,9 @@ def _tables(
         description="One row per sample: a line, a paragraph, a file or a JSON object.",
         version=1,
         settings=settings,
-        origin=FromFiles(
+        boundaries=boundaries,
+        method=FromFiles(
             read,
-            boundaries,
             id_column="doc_id",
             rows_per_part=1 << 20,
             bytes_per_part=64 << 20,

@@ -70,4 +70,4 @@ def test_windows_encodings(project, encoding):
 )
 def test_tables_bring_their_upstream(project, tables, assets):
     project.declare("a.pgn", tables=tables)
-    assert load_config().source("s").asset_names == assets
+    assert list(load_config().source("s").assets) == assets

@@ -34,8 +34,8 @@ _CHANGES = {"os.rename", "os.remove", "os.mkdir", "os.rmdir", "sqlite3.connect"}
 def with_small_parts(kind, rows):
     def tables(options):
         first, *others = kind.tables(options)
-        assert isinstance(first.origin, FromFiles)
-        return replace(first, origin=replace(first.origin, rows_per_part=rows)), *others
+        assert isinstance(first.method, FromFiles)
+        return replace(first, method=replace(first.method, rows_per_part=rows)), *others
 
     return replace(kind, tables=tables)
 

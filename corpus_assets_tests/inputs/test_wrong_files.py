@@ -60,7 +60,7 @@ ENDS = {"pgn": "} *", "fen": ";a1a2;0", "jsonl": '"}', "text": ""}
 def test_a_record_without_an_end_is_refused_after_little_more_than_the_limit(kind):
     options, taken = KINDS[kind].options(), itertools.count()
     endless = (b"x" * (1 << 20) for _ in taken)
-    read = KINDS[kind].tables(options)[0].origin.read
+    read = KINDS[kind].tables(options)[0].method.read
     with pytest.raises(
         DataError, match=f"longer than max_record_bytes = {options.max_record_bytes:,}"
     ):

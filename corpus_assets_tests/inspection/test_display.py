@@ -141,7 +141,7 @@ def test_a_partition_far_from_its_neighbours_gets_a_warning(project, others, las
     problems = {
         outcome.address.partition.key: verdict.problem
         for outcome in outcomes
-        for verdict in outcome.verdicts
+        for verdict in outcome.results
         if verdict.check.name == "like_neighbours" and verdict.problem
     }
     assert all(outcome.manifest for outcome in outcomes)

@@ -65,7 +65,7 @@ def records(kind, streams, **options):
 )
 @pytest.mark.parametrize("frame_bytes", [None, 61, 1000])
 def test_the_shards_hold_the_records_of_the_whole(tmp_path, kind, options, frame_bytes):
-    boundaries = KINDS[kind].tables(KINDS[kind].options(**options))[0].origin.boundaries
+    boundaries = KINDS[kind].tables(KINDS[kind].options(**options))[0].boundaries
     for seed in range(6):
         rng = random.Random(seed)
         text = PIECES[kind][0] + b"".join(rng.choices(PIECES[kind], k=80))

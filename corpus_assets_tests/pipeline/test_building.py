@@ -16,7 +16,7 @@ from corpus_assets_tests.project import ILLEGAL, POSITIONS, game, games
 
 
 def test_parts_are_the_same_for_any_jobs_and_blocks(project, monkeypatch):
-    small_parts = replace(GAMES, origin=replace(GAMES.origin, rows_per_part=1000))
+    small_parts = replace(GAMES, method=replace(GAMES.method, rows_per_part=1000))
     monkeypatch.setitem(KINDS, "pgn", replace(PGN, tables=lambda _: (small_parts, POSITIONS)))
     rng = random.Random(0)
     records = [ILLEGAL if rng.random() < 0.01 else game(f"g{n}") for n in range(1, 7001)]

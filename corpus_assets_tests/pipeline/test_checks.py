@@ -7,6 +7,7 @@ from corpus_assets.config import load_config
 from corpus_assets.config.kinds import KINDS
 from corpus_assets.inputs.files import Inputs
 from corpus_assets.pipeline.checks.builtin import CheckContext, run_checks
+from corpus_assets.pipeline.plan.graph import Graph
 from corpus_assets.spec.batches import Derived
 from corpus_assets.util.workers import Workers
 from corpus_assets_tests.pipeline.damage import NOTICED_BY, drop_row, flip_byte
@@ -21,12 +22,10 @@ def declared(project):
 
 
 def failed_checks(project, table):
-    source, (manifest,) = load_config().source("s"), project.lake.manifests("s", table)
-    folders = project.lake.folders(manifest.address)
-    places = Inputs.of(load_config()), project.listing(), project.lake
-    verdicts = run_checks(
-        CheckContext(*places, source.tables[table], manifest, folders, Workers(1))
-    )
+    config, (manifest,) = load_config(), project.lake.manifests("s", table)
+    folders, inputs = project.lake.folders(manifest.address), Inputs.of(config)
+    graph = Graph.of(config, inputs, project.lake, ["s"])
+    verdicts = run_checks(CheckContext(inputs, project.lake, graph, manifest, folders, Workers(1)))
     return {verdict.check.name for verdict in verdicts if verdict.blocks}
 
 
@@ -47,21 +46,22 @@ def test_a_lost_reject_fails_the_count(declared):
 
 def test_a_reader_that_loses_a_row_publishes_nothing(declared, monkeypatch):
     def lossy(stream):
-        for parse in GAMES.origin.read(stream):
+        for parse in GAMES.method.read(stream):
             yield lambda parse=parse: parse()._replace(rows=parse().rows.slice(1))
 
-    broken = replace(GAMES, origin=replace(GAMES.origin, read=lossy))
+    broken = replace(GAMES, method=replace(GAMES.method, read=lossy))
     monkeypatch.setitem(KINDS, "pgn", replace(PGN, tables=lambda _: (broken,)))
     assert "32 records were read, but the files hold 29 rows and 2 rejects" in declared.failure()
     assert declared.parquet_files() == []
 
 
 def test_a_transform_that_loses_a_row_publishes_nothing(declared, monkeypatch):
-    origin = replace(
-        POSITIONS.origin, transform=lambda g: Derived(POSITIONS.origin.transform(g).rows.slice(1))
+    method = replace(
+        POSITIONS.method,
+        transform=lambda *given: Derived(POSITIONS.method.transform(*given).rows.slice(1)),
     )
     monkeypatch.setitem(
-        KINDS, "pgn", replace(PGN, tables=lambda _: (GAMES, replace(POSITIONS, origin=origin)))
+        KINDS, "pgn", replace(PGN, tables=lambda _: (GAMES, replace(POSITIONS, method=method)))
     )
     assert "90 records were read, but the files hold 89 rows" in declared.failure()
     assert declared.parquet_files("positions") == []

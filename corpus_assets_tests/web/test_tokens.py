@@ -182,5 +182,5 @@ def test_the_preset_mixes_tokens(project):
     ran = project.corpus("add", "mc4-nl", "--size", "micro_en_nl", "--tokenizer", "org/model")
     assert ran.code == 0
     config = Corpus()._config
-    assert config.mixes["en_nl"].tables == {"nl.tokens": 1, "en.tokens": 1}
+    assert config.settings.mixes["en_nl"].tables == {"nl.tokens": 1, "en.tokens": 1}
     assert {source.settings.tokens.tokenizer for source in config.sources.values()} == {"org/model"}

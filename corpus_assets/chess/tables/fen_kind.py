@@ -12,10 +12,13 @@ from corpus_assets.chess.tables import display
 from corpus_assets.spec.batches import Derived, Parsed
 from corpus_assets.spec.columns import Column, list_of, required
 from corpus_assets.spec.kinds import Kind
-from corpus_assets.spec.methods import Boundaries, FromFiles, FromTable
+from corpus_assets.spec.methods import Dependency, FromFiles, FromTable
 from corpus_assets.spec.options import ReadingOptions
-from corpus_assets.spec.tables import Table
+from corpus_assets.spec.tables import Boundaries, Table
+from corpus_assets.util.imports import deferred
 from corpus_assets.util.streams import Stream, narrowed
+
+_evaluations = deferred("chess.tables.evaluations:evaluations_of")
 
 _RATINGS_THEN_FEN = re.compile(rb"(?:^|[\r\n])\W*\d+\s+\d+\s+(?:[1-8pnbrqkPNBRQK]+/){7}")
 _BEFORE_RATINGS = Boundaries(re.compile(rb"\n(?=\d{1,4} \d{1,4}\r?\n)"))
@@ -31,15 +34,7 @@ def _read(options: ReadingOptions, stream: Stream) -> Iterator[Callable[[], Pars
 
 def _games_from(options: ReadingOptions) -> FromFiles:
     read = partial(_read, options)
-    return FromFiles(
-        read, _BEFORE_RATINGS, id_column="game_id", rows_per_part=8192, bytes_per_part=64 << 20
-    )
-
-
-def _evaluations(games: pa.RecordBatch) -> Derived:
-    from corpus_assets.chess.tables.evaluations import evaluations_of
-
-    return Derived(evaluations_of(games))
+    return FromFiles(read, id_column="game_id", rows_per_part=8192, bytes_per_part=64 << 20)
 
 
 _RATINGS = (
@@ -54,7 +49,8 @@ EVALUATED_GAMES = Table(
     size_ratio=1.3,
     description="One row per game, with the position and its score after every move.",
     version=1,
-    origin=_games_from(ReadingOptions()),
+    method=_games_from(ReadingOptions()),
+    boundaries=_BEFORE_RATINGS,
     columns=(
         required("game_id", pa.int64(), "A hash of the ratings, the first position and the moves."),
         *_RATINGS,
@@ -76,10 +72,10 @@ EVALUATIONS = Table(
     description="One row per evaluated position.",
     version=1,
     is_default=False,
-    origin=FromTable(
-        upstream=EVALUATED_GAMES.name,
+    method=FromTable(
+        (Dependency(EVALUATED_GAMES.name),),
         reads=tuple(column.name for column in EVALUATED_GAMES.columns),
-        transform=_evaluations,
+        transform=lambda games, _: Derived(_evaluations(games)),
         count_records=lambda games: pc.sum(pc.list_value_length(games["scores"])).as_py(),
         upstream_rows_per_group=2048,
     ),
@@ -111,5 +107,5 @@ FEN = Kind(
     "fen",
     ("_fen", ".fen"),
     recognises=lambda head: bool(_RATINGS_THEN_FEN.search(head)),
-    tables=lambda options: (replace(EVALUATED_GAMES, origin=_games_from(options)), EVALUATIONS),
+    tables=lambda options: (replace(EVALUATED_GAMES, method=_games_from(options)), EVALUATIONS),
 )

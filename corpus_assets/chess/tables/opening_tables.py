@@ -8,11 +8,14 @@ import pyarrow as pa
 
 from corpus_assets.chess.options import OpeningsOptions
 from corpus_assets.chess.tables import display
-from corpus_assets.spec.batches import Combined, Database, Derived
+from corpus_assets.spec.batches import Combined, Database
 from corpus_assets.spec.columns import required, schema_of
-from corpus_assets.spec.methods import FromAll, FromTable
+from corpus_assets.spec.methods import Dependency, FromAll, FromTable
 from corpus_assets.spec.tables import Table
 from corpus_assets.util.arrays import numbers_of
+from corpus_assets.util.imports import deferred
+
+_count = deferred("chess.tables.openings:opening_counts")
 
 _COLUMNS = (
     required("fen", pa.string(), "The position, without the move counters."),
@@ -25,12 +28,6 @@ _COLUMNS = (
 _TOTALS = """
 CREATE TABLE totals AS
 SELECT fen, move, sum(COLUMNS(* EXCLUDE (fen, move)))::BIGINT FROM summaries GROUP BY fen, move"""
-
-
-def _count(most_plies: int, games: pa.RecordBatch) -> Derived:
-    from corpus_assets.chess.tables.openings import opening_counts
-
-    return opening_counts(games, most_plies)
 
 
 def _early_plies(most_plies: int, games: pa.RecordBatch) -> int:
@@ -56,10 +53,10 @@ def opening_tables(given: OpeningsOptions | None) -> tuple[Table, Table]:
         version=1,
         settings={"plies": options.plies},
         is_default=False,
-        origin=FromTable(
-            upstream="games",
+        method=FromTable(
+            (Dependency("games"),),
             reads=("start_fen", "chess960", "moves", "plies", "result"),
-            transform=partial(_count, options.plies),
+            transform=lambda games, _: _count(games, options.plies),
             count_records=partial(_early_plies, options.plies),
             upstream_rows_per_group=(1 << 20) // options.plies,
             spans_row_groups=True,
@@ -75,13 +72,12 @@ def opening_tables(given: OpeningsOptions | None) -> tuple[Table, Table]:
         settings={"min_games": options.min_games},
         is_default=False,
         is_switched_on=given is not None,
-        origin=FromAll(
-            upstream=counts.name,
+        method=FromAll(
+            (Dependency(counts.name, partitions="all", ignores_order=True),),
             reads=tuple(column.name for column in _COLUMNS),
             summarise=lambda batch: pa.Table.from_batches([batch]),
             summary_schema=schema_of(_COLUMNS),
             combine=partial(_add_up, options.min_games),
-            is_train_only=False,
         ),
         columns=_COLUMNS,
     )

@@ -14,12 +14,15 @@ from corpus_assets.chess.tables.fen_kind import EVALUATED_GAMES, EVALUATIONS
 from corpus_assets.chess.tables.macros import MACROS
 from corpus_assets.chess.tables.opening_tables import opening_tables
 from corpus_assets.chess.tables.positions_table import CHESS960, positions_table
-from corpus_assets.spec.batches import Derived, Parsed
+from corpus_assets.spec.batches import Parsed
 from corpus_assets.spec.columns import PROVENANCE, Column, list_of, required
 from corpus_assets.spec.kinds import Kind
-from corpus_assets.spec.methods import FromFiles, FromTable, Unique
-from corpus_assets.spec.tables import Table
+from corpus_assets.spec.methods import Dependency, FromFiles, FromTable
+from corpus_assets.spec.tables import Table, Unique
+from corpus_assets.util.imports import deferred
 from corpus_assets.util.streams import Stream, narrowed
+
+_score = deferred("chess.tables.scored_games:scored_games")
 
 _TAG_OR_FIRST_MOVE = re.compile(
     rb'(?:^|[\r\n])\W{0,4}\[\w+ "[^\r\n]*"\]|^\W{0,4}1\. ?N?[a-h][34]\s'
@@ -49,14 +52,10 @@ def _per_ply(name: str, entry: pa.DataType, description: str) -> Column:
 def _games_from(options: PgnOptions) -> FromFiles:
     return FromFiles(
         partial(_read, options),
-        BETWEEN_GAMES,
         id_column="game_id",
         rows_per_part=65_536,
         bytes_per_part=256 << 20,
-        harmless_rejects=frozenset({"unsupported_variant"}),
-        where=options.games.where,
         groups_per_part=32,  # so that a window of replayed positions holds a dozen
-        unique=Unique("games", "game_id", "played_at"),
     )
 
 
@@ -66,7 +65,10 @@ GAMES = Table(
     size_ratio=0.95,
     description="One row per game, with every move checked to be legal.",
     version=1,
-    origin=_games_from(PgnOptions()),
+    method=_games_from(PgnOptions()),
+    boundaries=BETWEEN_GAMES,
+    harmless_rejects=frozenset({"unsupported_variant"}),
+    unique=Unique("games", "game_id", "played_at"),
     columns=(
         required("game_id", pa.int64(), "A hash of the site, players, time, start and moves."),
         _tag("event", "Event"),
@@ -125,12 +127,6 @@ GAMES = Table(
 )
 
 
-def _score(mate_score: int, games: pa.RecordBatch) -> Derived:
-    from corpus_assets.chess.tables.scored_games import scored_games
-
-    return scored_games(games, mate_score)
-
-
 def _evaluated_games(mate_score: int) -> Table:
     """With the columns that it has in a `fen` source."""
     game_id, *others = EVALUATED_GAMES.columns
@@ -142,14 +138,13 @@ def _evaluated_games(mate_score: int) -> Table:
         size_ratio=0.15,
         settings={"mate_score": mate_score},
         is_default=False,
-        origin=FromTable(
-            upstream=GAMES.name,
+        method=FromTable(
+            (Dependency(GAMES.name),),
             reads=(
                 *("game_id", "white_elo", "black_elo", "file", "record"),
                 *("start_fen", "chess960", "moves", "evals_cp", "evals_mate"),
             ),
-            transform=partial(_score, mate_score),
-            count_records=len,
+            transform=lambda games, _: _score(games, mate_score),
             upstream_rows_per_group=8192,  # of which 6% have evals at Lichess
             spans_row_groups=True,
         ),
@@ -164,7 +159,7 @@ def _evaluated_games(mate_score: int) -> Table:
 def _tables(options: PgnOptions) -> tuple[Table, ...]:
     settings = options.model_dump(include={"date_order", "games"}, exclude_defaults=True)
     return (
-        replace(GAMES, origin=_games_from(options), settings=settings),
+        replace(GAMES, method=_games_from(options), settings=settings, where=options.games.where),
         positions_table(options.positions),
         _evaluated_games(options.mate_score),
         EVALUATIONS,

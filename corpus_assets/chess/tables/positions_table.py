@@ -8,11 +8,14 @@ import pyarrow as pa
 from corpus_assets.chess.options import PositionsOptions
 from corpus_assets.chess.tables import display
 from corpus_assets.chess.tables.position_filters import filter_columns, kept_positions
-from corpus_assets.spec.batches import Derived
+from corpus_assets.spec.batches import BatchContext, Derived
 from corpus_assets.spec.columns import BOARD, Column, required
-from corpus_assets.spec.methods import FromTable, Replay
-from corpus_assets.spec.tables import Table
+from corpus_assets.spec.methods import Dependency, FromTable
+from corpus_assets.spec.tables import Replay, Table
 from corpus_assets.util.arrays import booleans, numbers_of
+from corpus_assets.util.imports import deferred
+
+_columns = deferred("chess.tables.positions:positions_of")
 
 CHESS960 = required("chess960", pa.bool_(), "Whether castling follows the rules of Chess960.")
 COLUMNS = (
@@ -80,13 +83,9 @@ def _reads(names: Sequence[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(["plies", "moves", "start_fen", "chess960", *others]))
 
 
-def _columns(games: pa.RecordBatch, names: Sequence[str]) -> dict[str, pa.Array]:
-    from corpus_assets.chess.tables.positions import positions_of
-
-    return positions_of(games, names)
-
-
-def _derive(options: PositionsOptions, names: Sequence[str], games: pa.RecordBatch) -> Derived:
+def _derive(
+    options: PositionsOptions, names: Sequence[str], games: pa.RecordBatch, _: BatchContext
+) -> Derived:
     rows, kept = pa.table(_columns(games, names)), kept_positions(options, games)
     return (
         Derived(rows) if kept is None else Derived(rows.filter(booleans(kept)), int((~kept).sum()))
@@ -103,16 +102,16 @@ def positions_table(options: PositionsOptions) -> Table:
         description="One row per move: the moment before it, from the mover's side.",
         version=1,
         settings=options.model_dump(exclude_defaults=True),
-        origin=FromTable(
-            upstream="games",
+        method=FromTable(
+            (Dependency("games"),),
             reads=_reads(names),
             transform=partial(_derive, options, names),
             count_records=lambda games: int(numbers_of(games["plies"]).sum()),
             upstream_rows_per_group=1024,  # a shuffle window then holds some 26 row groups
-            where=options.where,
-            replay=Replay(
-                "plies", partial(kept_positions, options), filter_columns(options), _columns, _reads
-            ),
+        ),
+        where=options.where,
+        replay=Replay(
+            "plies", partial(kept_positions, options), filter_columns(options), _columns, _reads
         ),
         columns=columns,
     )

@@ -61,12 +61,12 @@ def clean_up(inputs: Inputs, catalog: Catalog, statuses: Sequence[SourceStatus])
     if superseded:
         remove(catalog, superseded)
     settle(catalog)
-    sources = {status.listing.source.name for status in statuses}
+    sources = {status.source.name for status in statuses}
     undeclared = staged_sources(lake).difference(catalog.config.sources)
     unfinished = (
         address
         for status in statuses
-        for address, condition in status.conditions.items()
+        for address, condition in status.partitions.items()
         if condition.state != Freshness.FRESH
     )
     discard_idle(lake, sources | undeclared, unfinished)

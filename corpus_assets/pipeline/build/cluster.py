@@ -9,12 +9,12 @@ from uuid import uuid4
 
 from corpus_assets.config import Config
 from corpus_assets.errors import ConfigError, CorpusError, DataError, needing_extra
-from corpus_assets.inputs.listing import Listing, Partition
 from corpus_assets.lake.lake import Lake
 from corpus_assets.pipeline.build.builder import Builder
 from corpus_assets.pipeline.build.journal import code_stamp
 from corpus_assets.pipeline.build.outcomes import Notes, Observer, Outcome
 from corpus_assets.pipeline.checks.builtin import CheckResult
+from corpus_assets.pipeline.plan.graph import Graph
 from corpus_assets.spec.partitions import Address
 from corpus_assets.util.workers import Workers
 
@@ -51,14 +51,14 @@ class Cluster:
             with needing_extra("distributed", "dask"):
                 from distributed import Client
             self._client = Client(
-                config.compute.dask, timeout=_CONNECT_SECONDS, set_as_default=False
+                config.settings.compute.dask, timeout=_CONNECT_SECONDS, set_as_default=False
             )
         except ModuleNotFoundError as error:
             raise ConfigError(f"[compute] dask: {error}") from None
         except (OSError, ValueError):
             raise DataError(
-                f"No Dask scheduler answers at {config.compute.dask}. Start it, or remove `dask` "
-                "from [compute]."
+                f"No Dask scheduler answers at {config.settings.compute.dask}. Start it, or "
+                "remove `dask` from [compute]."
             ) from None
 
     def __enter__(self) -> Self:
@@ -71,22 +71,19 @@ class Cluster:
     def threads(self) -> int:
         return sum(self._client.nthreads().values())
 
-    def materialize(
-        self, listing: Listing, asset: str, partition: Partition, force: bool = False
-    ) -> Outcome:
-        address = Address(listing.source.name, asset, partition.id)
+    def materialize(self, graph: Graph, address: Address, force: bool = False) -> Outcome:
+        """Run `Builder.materialize` on a worker."""
         try:
-            outcome: Outcome = self._call("materialize", listing, asset, partition, force)
+            outcome: Outcome = self._call("materialize", graph, address, force)
         except CorpusError as error:
             outcome = Outcome(address, failure=str(error))
             Lake.of(self._config).record_failure(address, str(error))
         self._observer.finish(outcome)
         return outcome
 
-    def check(
-        self, listing: Listing, asset: str, partitions: Iterable[Partition]
-    ) -> list[CheckResult]:
-        return list(self._call("check", listing, asset, list(partitions)))
+    def check(self, graph: Graph, addresses: Iterable[Address]) -> list[CheckResult]:
+        """Run `Builder.check` on a worker."""
+        return list(self._call("check", graph, list(addresses)))
 
     def _call(self, method: str, *arguments: object) -> Any:
         from distributed import KilledWorker
@@ -102,7 +99,9 @@ class Cluster:
             with self._idling(), suppress(TimeoutError):
                 task.result(_QUIET_WAIT_SECONDS)
             if not (task.done() or self.threads):
-                self._observer.note(f"Waiting for a worker to join {self._config.compute.dask}.")
+                self._observer.note(
+                    f"Waiting for a worker to join {self._config.settings.compute.dask}."
+                )
             with self._idling():
                 result, messages, self._worker = task.result()
         except KilledWorker:

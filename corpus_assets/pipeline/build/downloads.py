@@ -1,12 +1,12 @@
 """When a build asks about its URLs, fetches them ahead, and lets go of them."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import suppress
 from threading import Event, Thread
 
-from corpus_assets.config import Source, is_url
+from corpus_assets.config import Config, Source, is_url
 from corpus_assets.errors import DataError
 from corpus_assets.inputs.files import Inputs
 from corpus_assets.inputs.listing import Listing, Partition, urls_of
@@ -19,11 +19,13 @@ from corpus_assets.spec.tables import RAW
 _ASKING_SECONDS = 3
 
 
-def ask_servers(inputs: Inputs, sources: Sequence[Source], warn: Callable[[str], None]) -> None:
+def ask_servers(
+    inputs: Inputs, config: Config, names: Iterable[str], warn: Callable[[str], None]
+) -> None:
     """List the globs again, then ask about files for a few seconds: first those that were absent,
     then those asked about longest ago. So thousands of shards are covered over several builds."""
     urls: dict[str, None] = {}
-    for source in {s.name: s for own in sources for s in (*own.others, own)}.values():
+    for source in config.sources_read_by(names):
         if not any(map(is_url, source.settings.templates)):
             continue
         for start, rest in inputs.list(source).globs:

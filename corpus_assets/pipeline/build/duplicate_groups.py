@@ -16,7 +16,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpus_assets.lake.lake import Lake
 from corpus_assets.lake.manifest import Counts, Manifest, Part, Slice
 from corpus_assets.lake.parts import Written
 from corpus_assets.pipeline.build.job import Job
@@ -41,7 +40,7 @@ SELECT id, unnest(CASE WHEN first = before THEN [first] ELSE [first, before] END
 ) WHERE before IS NOT NULL"""
 
 
-class _Piece(NamedTuple):
+class _SignaturePart(NamedTuple):
     """One part of one partition's signatures."""
 
     manifest: Manifest
@@ -56,17 +55,16 @@ class _Piece(NamedTuple):
 @dataclass(frozen=True)
 class _Grouping:
     job: Job
-    origin: Grouped
-    lake: Lake
-    pieces: list[_Piece]
+    method: Grouped
+    parts: list[_SignaturePart]
     folder: Path
     entries: RecordFile
     survivors: Array  # by document: how far before it its survivor is, or 0
 
-    def enter(self, piece: _Piece) -> list[str]:
+    def enter(self, signed: _SignaturePart) -> list[str]:
         """Writes its entries and its keys, and returns the names of the files that it is from."""
-        files, first, writer = dict[str, int](), piece.first, None
-        for batch in self.lake.batches(piece.manifest, piece.part, piece.manifest.columns):
+        files, first, writer = dict[str, int](), signed.first, None
+        for batch in self.job.lake.batches(signed.manifest, signed.part, signed.manifest.columns):
             entries, names = np.empty(len(batch), self.entries.dtype), batch["file"]
             codes = [files.setdefault(name, len(files)) for name in names.dictionary.to_pylist()]
             entries["file"] = np.array(codes)[numbers_of(names.indices)]
@@ -77,7 +75,7 @@ class _Grouping:
                 entries[name] = numbers_of(batch[name])
             self.entries.put(first, entries)
             columns = {"id": first + np.arange(len(batch)), "text_hash": entries["text_hash"]}
-            columns |= self.origin.bucket_keys(batch)
+            columns |= self.method.bucket_keys(batch)
             keys = pa.record_batch({name: as_arrow(values) for name, values in columns.items()})
             writer = writer or pa.ipc.new_file(str(self.folder / f"{first}.keys"), keys.schema)
             # What overlaps a benchmark goes, and so can be no survivor.
@@ -85,7 +83,7 @@ class _Grouping:
             first += len(batch)
         if writer:
             writer.close()
-        self.job.advance(piece.part.bytes)
+        self.job.advance(signed.part.bytes)
         return list(files)
 
     def pairs(self) -> Iterator[tuple[Array, Array]]:
@@ -110,14 +108,14 @@ class _Grouping:
         signatures = np.ascontiguousarray(self.entries.take(numbers)["signature"])
         chosen = np.arange(len(numbers))
         later, earlier = places.reshape(pairs.shape)
-        self.origin.choose_survivors(signatures, later, earlier, chosen)
+        self.method.choose_survivors(signatures, later, earlier, chosen)
         self.survivors[numbers] += numbers - numbers[chosen]
 
-    def marks(self, index: int, files: "_Files") -> Iterator[pa.Table]:
-        piece, row = self.pieces[index], 0
-        reads = [name for name in ("split", "overlaps") if name in piece.manifest.columns]
-        for batch in self.lake.batches(piece.manifest, piece.part, reads):
-            overlaps, first = _overlaps(batch), piece.first + row
+    def removals(self, index: int, files: "_Files") -> Iterator[pa.Table]:
+        signed, row = self.parts[index], 0
+        reads = [name for name in ("split", "overlaps") if name in signed.manifest.columns]
+        for batch in self.job.lake.batches(signed.manifest, signed.part, reads):
+            overlaps, first = _overlaps(batch), signed.first + row
             distances, is_tainted = self.survivors[first : first + len(batch)], is_present(overlaps)
             gone = np.flatnonzero((distances > 0) | is_tainted)
             both = first + np.concatenate([gone, gone - distances[gone]])
@@ -142,19 +140,19 @@ class _Grouping:
 class _Files:
     """All that a document's key holds, but for its record."""
 
-    def __init__(self, pieces: list[_Piece], names: list[list[str]]) -> None:
-        self._first_documents = np.array([piece.first for piece in pieces])
+    def __init__(self, parts: list[_SignaturePart], names: list[list[str]]) -> None:
+        self._first_documents = np.array([signed.first for signed in parts])
         self._first_files = np.cumsum([0, *map(len, names)])
         rows = [
-            (piece.manifest.source, piece.part.split, *piece.manifest.address.partition, name)
-            for piece, of_piece in zip(pieces, names, strict=True)
-            for name in of_piece
+            (signed.manifest.source, signed.part.split, *signed.manifest.address.partition, name)
+            for signed, of_part in zip(parts, names, strict=True)
+            for name in of_part
         ]
         self._fields = [pa.array(values, pa.string()) for values in zip(*rows, strict=True)]
 
     def keys(self, numbers: Array, entries: Array) -> pa.Array:
-        pieces = np.searchsorted(self._first_documents, numbers, "right") - 1
-        files = as_arrow(self._first_files[pieces] + entries["file"])
+        parts = np.searchsorted(self._first_documents, numbers, "right") - 1
+        files = as_arrow(self._first_files[parts] + entries["file"])
         fields = [*(values.take(files) for values in self._fields), as_arrow(entries["record"])]
         return pa.StructArray.from_arrays(fields, fields=list(ROW_KEY))
 
@@ -164,47 +162,49 @@ def _overlaps(signatures: pa.RecordBatch) -> pa.Array:
     return signatures["overlaps"] if has_any else pa.nulls(len(signatures), ROW_KEY)
 
 
-def build_grouped(job: Job, origin: Grouped, lake: Lake) -> Manifest:
+def build_grouped(job: Job, method: Grouped) -> Manifest:
     places = [
         (manifest, place) for manifest in job.upstream for place in range(len(manifest.parts))
     ]
-    pieces, total = [], 0
+    parts, total = [], 0
     for manifest, place in sorted(places, key=lambda at: at[0].parts[at[1]].split == TRAIN):
-        pieces.append(_Piece(manifest, place, total))
-        total += pieces[-1].part.rows
+        parts.append(_SignaturePart(manifest, place, total))
+        total += parts[-1].part.rows
     folder = job.staged.rows.with_name("grouping")
     folder.mkdir(parents=True)
-    signature = ("signature", np.uint16, (origin.signature_length,))
+    signature = ("signature", np.uint16, (method.signature_length,))
     entry = np.dtype([signature, ("text_hash", np.int64), ("record", np.int64), ("file", np.int32)])
     with RecordFile(folder / "entries", entry) as entries:
         with (folder / "survivors").open("wb") as file:  # a full disk would crash a sparse one
             os.posix_fallocate(file.fileno(), 0, 8 * total + 8)
         survivors = np.memmap(folder / "survivors", np.int64, "r+")
-        grouping = _Grouping(job, origin, lake, pieces, folder, entries, survivors)
+        grouping = _Grouping(job, method, parts, folder, entries, survivors)
         try:
-            files = _Files(pieces, list(job.workers.map(grouping.enter, pieces)))
+            files = _Files(parts, list(job.workers.map(grouping.enter, parts)))
             for pairs in grouping.pairs():
                 grouping.choose(*pairs)
 
             def write(index: int) -> Written | None:
-                first = next(groups := grouping.marks(index, files), None)
+                first = next(groups := grouping.removals(index, files), None)
                 return first and job.write_rows(TRAIN, index, chain([first], groups))
 
-            written = list(job.workers.map(write, range(len(pieces))))
+            written = list(job.workers.map(write, range(len(parts))))
         finally:
             job.workers.abandon()  # before the file closes
     tainted = sum(manifest.counts.other.get("overlapping", 0) for manifest in job.upstream)
     kept = total - int(np.count_nonzero(survivors)) - tainted
     counts = Counts(records=total, filtered=kept)
     job.journal.steps.append(Step(written=list(filter(None, written)), counts=counts))
-    return job.manifest().model_copy(update={"slices": _slices(job, pieces, written)})
+    return job.manifest().model_copy(update={"slices": _slices(job, parts, written)})
 
 
-def _slices(job: Job, pieces: list[_Piece], written: list[Written | None]) -> dict[str, Slice]:
+def _slices(
+    job: Job, parts: list[_SignaturePart], written: list[Written | None]
+) -> dict[str, Slice]:
     found: dict[str, dict[int, tuple[int, str]]] = defaultdict(dict)
-    filled = ((piece, file) for piece, file in zip(pieces, written, strict=True) if file)
-    for number, (piece, file) in enumerate(filled):
-        found[piece.manifest.address.partition.key][piece.place] = number, file.row_digest
+    filled = ((signed, file) for signed, file in zip(parts, written, strict=True) if file)
+    for number, (signed, file) in enumerate(filled):
+        found[signed.manifest.address.partition.key][signed.place] = number, file.row_digest
     slices = {}
     for manifest in job.upstream:
         own = found[key := manifest.address.partition.key]

@@ -12,8 +12,6 @@ from itertools import chain, islice
 import duckdb
 import pyarrow as pa
 
-from corpus_assets.inputs.files import Inputs
-from corpus_assets.lake.lake import Lake
 from corpus_assets.lake.manifest import Counts, Manifest, Part
 from corpus_assets.lake.row_digest import RowDigest
 from corpus_assets.pipeline.build.job import Job
@@ -42,30 +40,30 @@ class _Database:
         return (pa.Table.from_batches([batch]) for batch in batches)
 
 
-def build_from_all(job: Job, origin: FromAll, inputs: Inputs, lake: Lake) -> Manifest:
-    files = {name: inputs.read(name) for name in origin.files}
+def build_from_all(job: Job, method: FromAll) -> Manifest:
+    files = {name: job.inputs.read(name) for name, _ in job.table.side_files}
     folder = job.staged.rows.with_name("summaries")
     folder.mkdir(parents=True)
 
     def summarise(numbered: tuple[int, tuple[Manifest, Part]]) -> str:
         number, (manifest, part) = numbered
         path = os.fspath(folder / str(number))
-        is_read = part.split == TRAIN or not origin.is_train_only
-        with pa.ipc.new_file(path, origin.summary_schema) as writer:
-            reads = origin.reads or manifest.columns
-            for batch in lake.batches(manifest, part, reads) if is_read else ():
-                if origin.reads is None:
+        is_read = part.split == TRAIN or method.dependencies[0].partitions != "train"
+        with pa.ipc.new_file(path, method.summary_schema) as writer:
+            reads = method.reads or manifest.columns
+            for batch in job.lake.batches(manifest, part, reads) if is_read else ():
+                if method.reads is None:
                     batch = batch.append_column("source", repeated(manifest.source, len(batch)))
-                writer.write_table(origin.summarise(batch))
+                writer.write_table(method.summarise(batch))
         job.advance(part.bytes)
         return path
 
     parts = [(manifest, part) for manifest in job.upstream for part in manifest.parts]
     paths = list(job.workers.map(summarise, enumerate(parts), per_job=4))
     with spilling_database(folder / "spill", job.workers.jobs) as connection:
-        connection.register("summaries", arrow_files(paths, origin.summary_schema))
+        connection.register("summaries", arrow_files(paths, method.summary_schema))
         combined, digests = (
-            origin.combine(_Database(connection), files),
+            method.combine(_Database(connection), files),
             defaultdict[str, RowDigest](RowDigest),
         )
         groups = _digested(combined.rows, digests)

@@ -14,7 +14,6 @@ import pyarrow.compute as pc
 
 from corpus_assets.config.row_filter import RowFilter
 from corpus_assets.errors import DataError
-from corpus_assets.inputs.files import Inputs
 from corpus_assets.lake.manifest import Manifest
 from corpus_assets.pipeline.build.holdout import split_numbers, split_rows
 from corpus_assets.pipeline.build.input_blocks import (
@@ -43,7 +42,7 @@ class _Read(NamedTuple):
     parsed: Parsed | None
 
 
-def build_from_files(job: Job, origin: FromFiles, inputs: Inputs) -> Manifest:
+def build_from_files(job: Job, method: FromFiles) -> Manifest:
     counter, steps = RecordCounter(job), job.journal.steps
     holdout = holdout_of(job.source, job.partition)
     start = (steps[-1].position if steps else None) or _START
@@ -52,27 +51,27 @@ def build_from_files(job: Job, origin: FromFiles, inputs: Inputs) -> Manifest:
     def write(numbered: tuple[int, tuple[Step, pa.Table | None]]) -> Step:
         number, (step, part) = numbered
         if part is not None:
-            fullness = max(len(part) / origin.rows_per_part, part.nbytes / origin.bytes_per_part)
-            group_rows = math.ceil(len(part) / fullness / origin.groups_per_part)
+            fullness = max(len(part) / method.rows_per_part, part.nbytes / method.bytes_per_part)
+            group_rows = math.ceil(len(part) / fullness / method.groups_per_part)
             step.written = [
                 job.write_rows(split, number, _slices(rows, group_rows))
-                for split, rows in split_rows(part, origin.id_column, holdout, job.partition.split)
+                for split, rows in split_rows(part, method.id_column, holdout, job.partition.split)
             ]
         return step
 
-    read = job.workers.map(_parse, items_from(start, job, origin, inputs), per_job=2)
-    with job.condition() as condition:
-        chosen = partial(_meeting, job, origin, condition) if condition else lambda rows: rows
-        parts = _parts(_numbered_rows(read, counter, start, chosen), origin, counter, end)
+    read = job.workers.map(_parse, items_from(start, job, method), per_job=2)
+    with job.row_filter() as condition:
+        chosen = partial(_meeting, job, method, condition) if condition else lambda rows: rows
+        parts = _parts(_numbered_rows(read, counter, start, chosen), method, counter, end)
         for step in job.workers.map(write, enumerate(parts, len(steps))):
             job.journal.add(step)
     return job.manifest()
 
 
-def _meeting(job: Job, origin: FromFiles, condition: RowFilter, rows: pa.Table) -> pa.Table:
+def _meeting(job: Job, method: FromFiles, condition: RowFilter, rows: pa.Table) -> pa.Table:
     """The condition sees the rows as they would be stored."""
     holdout, key = holdout_of(job.source, job.partition), job.partition.id
-    places = as_arrow(split_numbers(rows, origin.id_column, holdout))
+    places = as_arrow(split_numbers(rows, method.id_column, holdout))
     labelled = rows.append_column("split", pa.array([*holdout, job.partition.split]).take(places))
     for name, label in zip(key.dimensions, key.parts, strict=True):
         labelled = labelled.append_column(name, repeated(label, len(rows)))
@@ -117,7 +116,7 @@ def _numbered_rows(
 
 def _parts(
     blocks: Iterator[tuple[Position, pa.Table]],
-    origin: FromFiles,
+    method: FromFiles,
     counter: RecordCounter,
     end: Position,
 ) -> Iterator[tuple[Step, pa.Table | None]]:
@@ -126,9 +125,9 @@ def _parts(
     for position, block in blocks:
         done = position.rows_done
         while done < len(block):
-            held.append(block.slice(done, origin.rows_per_part - rows))
+            held.append(block.slice(done, method.rows_per_part - rows))
             done, rows, size = done + len(held[-1]), rows + len(held[-1]), size + held[-1].nbytes
-            if rows == origin.rows_per_part or size >= origin.bytes_per_part:
+            if rows == method.rows_per_part or size >= method.bytes_per_part:
                 yield counter.step(position._replace(rows_done=done)), pa.concat_tables(held)
                 held, rows, size, joined_blocks = [], 0, 0, 0
             elif len(held) - joined_blocks > _MOST_LOOSE_BLOCKS:

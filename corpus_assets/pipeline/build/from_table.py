@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
 import pyarrow as pa
 
@@ -13,40 +12,40 @@ from corpus_assets.lake.manifest import Counts, Manifest
 from corpus_assets.lake.parts import Written
 from corpus_assets.pipeline.build.job import Job
 from corpus_assets.pipeline.build.journal import Step
-from corpus_assets.pipeline.build.removals import NO_MARKS, context_of, parts_about, read_marks
-from corpus_assets.spec.methods import FromTable, Lookup
+from corpus_assets.pipeline.build.removals import read_removals, removal_parts, removals_among
+from corpus_assets.spec.batches import BatchContext
+from corpus_assets.spec.methods import FromTable
 from corpus_assets.util.arrays import booleans
 
 
-def build_from_table(job: Job, origin: FromTable, lake: Lake, prepared: Any) -> Manifest:
-    upstream, by_name = job.upstream[0], {manifest.table: manifest for manifest in job.upstream}
-    arguments = [prepared] if origin.setup else []
-    if origin.lookup:
-        arguments += _looked_up(lake, by_name[origin.lookup.table], origin.lookup)
-    marking = by_name.get(origin.marks or "")
-    marking_parts = parts_about(lake, marking, upstream) if marking else []
-    # Beside the place, those that this table takes over.
+def build_from_table(job: Job, method: FromTable) -> Manifest:
+    """Transform the upstream's parts on the job's threads, and journal each in order."""
+    lake, (upstream, *others) = job.lake, job.upstream
+    lookup = _looked_up(lake, others[0], method) if method.lookup else None
+    removing = others[-1] if method.dependencies[-1].lists_removals else None
+    parts = removal_parts(lake, removing, upstream) if removing else [None] * len(upstream.parts)
+    # These columns of the removals go into this table.
     taken = {column.name for column in job.table.columns}.difference(upstream.columns)
-    reads = list(dict.fromkeys([*origin.reads, *columns_in(origin.where or "", upstream.columns)]))
+    filtered_by = columns_in(job.table.where or "", upstream.columns)
+    reads = list(dict.fromkeys([*(method.reads or upstream.columns), *filtered_by]))
 
     def derive(condition: RowFilter | None, number: int) -> tuple[Written, Counts]:
-        part, other, marks = upstream.parts[number], Counter[str](), NO_MARKS
-        records = filtered = 0
-        if marking:
-            marks = read_marks(lake, marking, marking_parts[number], taken)
+        part, other = upstream.parts[number], Counter[str]()
+        removals, records, filtered = read_removals(lake, removing, parts[number], taken), 0, 0
 
         def groups() -> Iterator[pa.Table]:
             nonlocal records, filtered
-            size, spans, first_row = origin.upstream_rows_per_group, origin.spans_row_groups, 0
+            size, spans, first_row = method.upstream_rows_per_group, method.spans_row_groups, 0
             for batch in lake.batches(upstream, part, reads, size, spans):
                 job.advance(part.bytes * len(batch) // part.rows)
-                records += (offered := origin.count_records(batch))
-                place = [context_of(marks, first_row, len(batch))] if origin.takes_place else []
+                records += (offered := method.count_records(batch))
+                own = removals_among(removals, first_row, len(batch))
+                context = BatchContext(first_row, own, job.prepared, lookup)
                 first_row += len(batch)
                 if condition:
                     batch = batch.filter(booleans(condition.mask(pa.table(batch))))
-                    filtered += offered - origin.count_records(batch)
-                derived = origin.transform(batch, *arguments, *place)
+                    filtered += offered - method.count_records(batch)
+                derived = method.transform(batch, context)
                 filtered += derived.filtered
                 other.update(derived.counters)
                 yield derived.rows
@@ -56,7 +55,7 @@ def build_from_table(job: Job, origin: FromTable, lake: Lake, prepared: Any) -> 
 
     done = len(job.journal.steps)
     job.advance(sum(part.bytes for part in upstream.parts[:done]))
-    with job.condition() as condition:
+    with job.row_filter() as condition:
         left = range(done, len(upstream.parts))
         try:
             for written, counts in job.workers.map(partial(derive, condition), left, per_job=4):
@@ -66,8 +65,7 @@ def build_from_table(job: Job, origin: FromTable, lake: Lake, prepared: Any) -> 
     return job.manifest()
 
 
-def _looked_up(lake: Lake, table: Manifest, lookup: Lookup) -> list[object]:
-    batches = [batch for part in table.parts for batch in lake.batches(table, part, lookup.columns)]
-    if not batches:
-        return [None]
-    return [lookup.prepare(*pa.concat_batches(batches).columns)]
+def _looked_up(lake: Lake, table: Manifest, method: FromTable) -> object:
+    columns = method.dependencies[1].columns
+    batches = [batch for part in table.parts for batch in lake.batches(table, part, columns)]
+    return method.lookup(*pa.concat_batches(batches).columns) if method.lookup and batches else None

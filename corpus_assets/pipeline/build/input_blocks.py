@@ -6,7 +6,6 @@ from itertools import islice
 from typing import NamedTuple
 
 from corpus_assets.errors import DataError
-from corpus_assets.inputs.files import Inputs
 from corpus_assets.inputs.fingerprints import Fingerprint
 from corpus_assets.inputs.unpacking import Member, plain_name
 from corpus_assets.inputs.wrong_files import wrong_file_problem
@@ -43,9 +42,7 @@ class PassedOver(NamedTuple):
 Item = InputBlock | FileEnd | PassedOver
 
 
-def items_from(
-    start: Position, job: Job, origin: FromFiles, inputs: Inputs
-) -> Iterator[tuple[int, int, Item]]:
+def items_from(start: Position, job: Job, method: FromFiles) -> Iterator[tuple[int, int, Item]]:
     """With the numbers of their input and of themselves.
 
     Earlier inputs are not opened. Earlier blocks of the same input are unpacked and cut, since few
@@ -54,27 +51,27 @@ def items_from(
     files = job.upstream[0].inputs
     job.advance(sum(known.bytes for known in files[: start.input]))
     for number, known in enumerate(files[start.input :], start.input):
-        items = enumerate(_items(job, origin, inputs, known))
+        items = enumerate(_items(job, method, known))
         for place, item in islice(items, start.item if number == start.input else 0, None):
             yield number, place, item
 
 
-def _items(job: Job, origin: FromFiles, inputs: Inputs, known: Fingerprint) -> Iterator[Item]:
-    if known.name not in job.partition.files and inputs.is_gone(known.name):
+def _items(job: Job, method: FromFiles, known: Fingerprint) -> Iterator[Item]:
+    if known.name not in job.partition.files and job.inputs.is_gone(known.name):
         raise DataError(
             f"{known.name} was deleted, and a rebuild would lose its rows. Put it back, or let "
             "`corpus build --prune` drop them."
         )
     suffixes, skipped, has_any = job.source.kind.suffixes, [], False
-    cutting = (cut, origin.boundaries) if (cut := job.partition.cut) else None
-    with inputs.open(known.name, job.workers, job.advance, known, cutting) as members:
+    cutting = (cut, job.table.boundaries) if (cut := job.partition.cut) else None
+    with job.inputs.open(known.name, job.workers, job.advance, known, cutting) as members:
         for member in members:
             if member.name and not plain_name(member.name).endswith(suffixes):
                 skipped.append(member.name)
                 continue
             has_any = True
             try:
-                yield from _items_of_member(origin, known.name, member)
+                yield from _items_of_member(method, known.name, member)
             except DataError as error:
                 raise DataError(f"{member.name}: {error}" if member.name else str(error)) from None
         wanted = " or ".join(suffixes)
@@ -86,12 +83,12 @@ def _items(job: Job, origin: FromFiles, inputs: Inputs, known: Fingerprint) -> I
         yield PassedOver(known.name, f"passed over as not {wanted}: {listed(skipped)}.")
 
 
-def _items_of_member(origin: FromFiles, input_name: str, member: Member) -> Iterator[Item]:
+def _items_of_member(method: FromFiles, input_name: str, member: Member) -> Iterator[Item]:
     name = f"{input_name}/{member.name}" if member.name else input_name
     file = InputFile(name, member.content.peek(HEAD_BYTES))
-    problem = wrong_file_problem(plain_name(name), file.head, origin.takes_html)
+    problem = wrong_file_problem(plain_name(name), file.head, method.takes_html)
     if problem and not member.content.follows_boundary:
         raise DataError(problem)
-    for parse in origin.read(member.content):
+    for parse in method.read(member.content):
         yield InputBlock(file, parse)
     yield FileEnd(file)

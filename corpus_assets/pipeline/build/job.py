@@ -4,18 +4,19 @@ from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
 from corpus_assets.config import Source
 from corpus_assets.config.row_filter import RowFilter
-from corpus_assets.inputs.files import Advance
+from corpus_assets.inputs.files import Advance, Inputs
 from corpus_assets.inputs.listing import Partition
-from corpus_assets.lake.lake import Folders
+from corpus_assets.lake.lake import Folders, Lake
 from corpus_assets.lake.manifest import Manifest, Part, Recipe, added_up
 from corpus_assets.lake.parts import Written, write_part
 from corpus_assets.pipeline.build.journal import Journal
-from corpus_assets.spec.columns import Column, reject_columns
+from corpus_assets.spec.columns import reject_columns
 from corpus_assets.spec.tables import Table
 from corpus_assets.util.hashing import digest_of
 from corpus_assets.util.workers import Workers
@@ -23,27 +24,29 @@ from corpus_assets.util.workers import Workers
 
 @dataclass(frozen=True)
 class Job:
+    """A job holds all that building one partition of one table is given."""
+
+    inputs: Inputs
+    lake: Lake
     source: Source
     table: Table
     partition: Partition
     recipe: Recipe
-    upstream: Sequence[Manifest]  # in the order of `upstream_of`
+    upstream: Sequence[Manifest]  # in the order of the table's dependencies
+    prepared: Any  # what the table's `prepare` made
     staged: Folders[Path]
     journal: Journal
     workers: Workers
     advance: Advance
 
-    @property
-    def columns(self) -> tuple[Column, ...]:
-        return self.table.stored_columns(self.partition.id.dimensions)
-
-    def condition(self) -> AbstractContextManager[RowFilter | None]:
-        return RowFilter(*self.table.condition) if self.table.condition else nullcontext()
+    def row_filter(self) -> AbstractContextManager[RowFilter | None]:
+        table = self.table
+        return RowFilter(table.where_table, table.where) if table.where else nullcontext()
 
     def write_rows(self, split: str, number: int, groups: Iterable[pa.Table]) -> Written:
         path = self.staged.rows / f"{split}-{number:05d}.parquet"
         return write_part(
-            path, self.columns, self._labels(split), groups, self.table.display.charts
+            path, self.table.stored_columns, self._labels(split), groups, self.table.display.charts
         )
 
     def write_rejects(self, number: int, rejects: pa.Table) -> Part:
@@ -63,7 +66,7 @@ class Job:
             shard=self.partition.id.shard,
             recipe=self.recipe,
             digest=digest_of([(file.part.split, file.row_digest) for file in written]),
-            columns=[column.name for column in self.columns],
+            columns=[column.name for column in self.table.stored_columns],
             counts=counts.model_copy(update={"rows": sum(file.part.rows for file in written)}),
             tallies=added_up(file.tallies for file in written),
             parts=[file.part for file in written],

@@ -13,7 +13,7 @@ class Outcome:
     address: Address
     manifest: Manifest | None = None  # None if it failed, or is waiting
     failure: str | None = None
-    verdicts: list[CheckResult] = field(default_factory=list)
+    results: list[CheckResult] = field(default_factory=list)
     seconds: float | None = None  # None if what was published is still current
     read_bytes: int = 0
 

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from corpus_assets.lake.lake import Lake
 from corpus_assets.lake.manifest import Counts, Manifest, Part
 from corpus_assets.pipeline.build.job import Job
 from corpus_assets.pipeline.build.journal import Rest, Step
@@ -28,8 +27,9 @@ class _Tokens(NamedTuple):
         return _Tokens(self.ids[start:end], self.starts[first:last] - start)
 
 
-def build_packed(job: Job, origin: Packed, lake: Lake, encoder: Encoder) -> Manifest:
-    upstream, steps, length = job.upstream[0], job.journal.steps, origin.seq_length
+def build_packed(job: Job, method: Packed) -> Manifest:
+    upstream, steps, length = job.upstream[0], job.journal.steps, method.seq_length
+    encoder: Encoder = job.prepared
     ids_column, *others = job.table.columns
     stored = replace(ids_column, type=list_of(pa.from_numpy_dtype(encoder.dtype)))
     job = replace(job, table=replace(job.table, columns=(stored, *others)))
@@ -37,7 +37,7 @@ def build_packed(job: Job, origin: Packed, lake: Lake, encoder: Encoder) -> Mani
 
     def encode(part: Part) -> tuple[Part, list[tuple[Array, Array]]]:
         encoded = []
-        for batch in lake.batches(upstream, part, [origin.text_column]):
+        for batch in job.lake.batches(upstream, part, method.reads or ()):
             encoded.append(encoder.encode(batch.column(0)))
             job.advance(part.bytes * len(batch) // part.rows)
         return part, encoded

@@ -30,8 +30,8 @@ from corpus_assets.pipeline.checks.read_back import (
     tokens_read_back,
 )
 from corpus_assets.pipeline.checks.repeats import repeats_in
+from corpus_assets.pipeline.plan.graph import Graph
 from corpus_assets.spec.columns import reject_columns, schema_of
-from corpus_assets.spec.methods import FromFiles, Packed
 from corpus_assets.spec.tables import RAW, Table
 from corpus_assets.util.scratch import spilling_database
 from corpus_assets.util.workers import Workers
@@ -42,13 +42,22 @@ _MOST_NOTES = 5
 
 @dataclass(frozen=True)
 class CheckContext:
+    """A check gets the manifest and the files of one partition, and what lies around them."""
+
     inputs: Inputs
-    listing: Listing
     lake: Lake
-    table: Table
+    graph: Graph
     manifest: Manifest
     folders: Folders[LakePath]
     workers: Workers
+
+    @property
+    def table(self) -> Table:
+        return self.graph.config.assets[self.manifest.address.table_id]
+
+    @property
+    def listing(self) -> Listing:
+        return self.graph.listing(self.table)
 
 
 class Check(NamedTuple):
@@ -67,25 +76,18 @@ class CheckResult(NamedTuple):
         return self.check.blocking and self.problem is not None
 
 
-def checks_for(source: Source, asset: str) -> tuple[Check, ...]:
+def checks_for(source: Source, table: Table) -> list[Check]:
+    """List the checks of one asset, in the order in which they run."""
     is_published = has_published_lists(source)
-    if asset == RAW:
-        return (PUBLISHED_CHECKSUM,) if is_published else ()
-    table = source.tables[asset]
-    if isinstance(table.origin, FromFiles):
-        return (
-            *_FILE_CHECKS,
-            _REJECT_RATE,
-            *([PUBLISHED_COUNT] if is_published else []),
-            _CLEAN_INPUT,
-            _LIKE_NEIGHBOURS,
-            *([_REPEATS] if table.origin.unique else []),
-        )
-    return _FILE_CHECKS if table.is_partitioned else (*_FILE_CHECKS, _CLEAN_INPUT)
+    if table.name == RAW:
+        return [PUBLISHED_CHECKSUM] if is_published else []
+    checks = [*(_CHECKS[name] for name in table.method.checks), *[_REPEATS] * bool(table.unique)]
+    return [check for check in checks if check != PUBLISHED_COUNT or is_published]
 
 
 def run_checks(subject: CheckContext) -> list[CheckResult]:
-    checks = checks_for(subject.listing.source, subject.table.name)
+    """Run all checks of a partition."""
+    checks = checks_for(subject.graph.config.source(subject.table.source), subject.table)
     return [CheckResult(check, _first_problem(check, subject)) for check in checks]
 
 
@@ -101,7 +103,7 @@ def _schema(subject: CheckContext) -> Iterator[str]:
     manifest, folders = subject.manifest, subject.folders
     dimensions = manifest.address.partition.dimensions
     for files, columns in [
-        (folders.row_files(manifest), subject.table.stored_columns(dimensions)),
+        (folders.row_files(manifest), subject.table.stored_columns),
         (folders.reject_files(manifest), reject_columns(dimensions)),
     ]:
         expected = _described(schema_of(columns))
@@ -125,12 +127,11 @@ def _described(schema: pa.Schema) -> list[str]:
 
 
 def _counts(subject: CheckContext) -> Iterator[str]:
-    yield from miscounts(subject.manifest, subject.folders, subject.workers)
-    if isinstance(subject.table.origin, Packed):
-        yield from _lost_tokens(subject)
+    return miscounts(subject.manifest, subject.folders, subject.workers)
 
 
-def _lost_tokens(subject: CheckContext) -> Iterator[str]:
+def _token_counts(subject: CheckContext) -> Iterator[str]:
+    yield from _counts(subject)
     paths = (path for path, _ in subject.folders.row_files(subject.manifest))
     tokens, starts = map(sum, zip(*subject.workers.map(tokens_read_back, paths), strict=True))
     read = subject.manifest.counts.other
@@ -148,8 +149,7 @@ def _checksums(subject: CheckContext) -> Iterator[str]:
 
 
 def _reject_rate(subject: CheckContext) -> Iterator[str]:
-    counts, origin = subject.manifest.counts, subject.table.origin
-    harmless = origin.harmless_rejects if isinstance(origin, FromFiles) else frozenset()
+    counts, harmless = subject.manifest.counts, subject.table.harmless_rejects
     malformed = sum(count for reason, count in counts.rejected.items() if reason not in harmless)
     limit = subject.listing.source.settings.max_reject_rate
     if malformed and malformed == counts.records:
@@ -185,9 +185,8 @@ def _unlike_neighbours(subject: CheckContext) -> Iterator[str]:
 
 
 def _repeats(subject: CheckContext) -> Iterator[str]:
-    origin, lake, own = subject.table.origin, subject.lake, subject.manifest
-    assert isinstance(origin, FromFiles)
-    assert origin.unique
+    unique, lake, own = subject.table.unique, subject.lake, subject.manifest
+    assert unique
     others = {
         name: part.bytes
         for other in lake.manifests(own.source, own.table)
@@ -199,7 +198,7 @@ def _repeats(subject: CheckContext) -> Iterator[str]:
     try:
         with spilling_database(spill_folder(lake, own.address), subject.workers.jobs) as database:
             lake.serve_to(database, others)
-            if problem := repeats_in(origin.unique, files, others, database):
+            if problem := repeats_in(unique, files, others, database):
                 yield problem
     except (duckdb.Error, OSError) as error:
         yield f"repeats could not be looked for: {error}"
@@ -217,16 +216,8 @@ def _rejects_in_brief(subject: CheckContext) -> str:
         return f"{tally}."  # the other checks report the damage
 
 
-_FILE_CHECKS = (
-    Check("schema", "Every file has the declared columns and types.", _schema),
-    Check("counts", "Records read = rows + rejects + filtered, with the files read back.", _counts),
-    Check("checksums", "Every file is, byte for byte, the one that was written.", _checksums),
-)
-_REJECT_RATE = Check(
-    "reject_rate",
-    f"Some record is sound, and malformed ones number at most {_TOLERATED_REJECTS} or stay within "
-    "max_reject_rate.",
-    _reject_rate,
+_COUNTS = Check(
+    "counts", "Records read = rows + rejects + filtered, with the files read back.", _counts
 )
 PUBLISHED_CHECKSUM = Check(
     "published_checksum", f"Each file has the SHA-256 that {CHECKSUMS} gives for it."
@@ -240,15 +231,31 @@ _REPEATS = Check(
     _repeats,
     blocking=False,
 )
-_LIKE_NEIGHBOURS = Check(
-    "like_neighbours",
-    "Its size and its reject rate are not far from those of the partitions beside it.",
-    _unlike_neighbours,
-    blocking=False,
-)
-_CLEAN_INPUT = Check(
-    "clean_input",
-    "No record was rejected, and nothing else about the input needs a look.",
-    _clean_input,
-    blocking=False,
-)
+# By the names that build methods use.
+_CHECKS = {
+    "schema": Check("schema", "Every file has the declared columns and types.", _schema),
+    "counts": _COUNTS,
+    "token_counts": _COUNTS._replace(problems=_token_counts),
+    "checksums": Check(
+        "checksums", "Every file is, byte for byte, the one that was written.", _checksums
+    ),
+    "reject_rate": Check(
+        "reject_rate",
+        f"Some record is sound, and malformed ones number at most {_TOLERATED_REJECTS} or stay "
+        "within max_reject_rate.",
+        _reject_rate,
+    ),
+    "published_count": PUBLISHED_COUNT,
+    "like_neighbours": Check(
+        "like_neighbours",
+        "Its size and its reject rate are not far from those of the partitions beside it.",
+        _unlike_neighbours,
+        blocking=False,
+    ),
+    "clean_input": Check(
+        "clean_input",
+        "No record was rejected, and nothing else about the input needs a look.",
+        _clean_input,
+        blocking=False,
+    ),
+}

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import duckdb
 
-from corpus_assets.spec.methods import Unique
+from corpus_assets.spec.tables import Unique
 
 _QUERY = """
 WITH own AS (SELECT {id} AS id, split, true AS is_own FROM read_parquet($own, {options})),

@@ -1,25 +1,25 @@
-"""What some runs will fetch and write, roughly."""
+"""Estimate what some runs will fetch and write."""
 
 import shutil
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from statistics import mean
 
 from corpus_assets.inputs.files import Inputs
-from corpus_assets.inputs.listing import Listing, Partition, urls_of
+from corpus_assets.inputs.listing import WHOLE, urls_of
 from corpus_assets.inputs.unpacking import ARCHIVE_SUFFIXES, COMPRESSION_SUFFIXES
 from corpus_assets.lake.lake import Lake
 from corpus_assets.lake.manifest import Manifest
+from corpus_assets.pipeline.plan.graph import Graph
 from corpus_assets.pipeline.plan.runs import Run
-from corpus_assets.pipeline.plan.status import SourceStatus
-from corpus_assets.spec.methods import Grouped
+from corpus_assets.pipeline.plan.status import LakeStatus
 from corpus_assets.spec.partitions import Address
 from corpus_assets.spec.tables import RAW
 
 _PLAIN_PACKS_TO = 0.35
-_SCRATCH_PER_SIGNATURE_BYTE = 2
 
 
 @dataclass
@@ -47,67 +47,58 @@ def _existing(folder: Path) -> Path:
 class _Sizes:
     """A table's ratio to its upstream is that of its built partitions, or else the declared one."""
 
-    def __init__(self, inputs: Inputs, listing: Listing, built: dict[Address, Manifest]) -> None:
-        self._listing, self._built, self._ratios = listing, built, dict[str, float | None]()
-        names = {name for partition in listing.partitions.values() for name in partition.files}
-        sizes = {name: inputs.size(name) for name in names}
-        usual = int(mean([size for size in sizes.values() if size] or [0]))
-        self.files = {name: size or usual for name, size in sizes.items()}
+    def __init__(self, inputs: Inputs, graph: Graph, built: dict[Address, Manifest]) -> None:
+        self._graph, self._built, self.files = graph, built, dict[str, int]()
+        self.of, self._measured = cache(self._estimated), cache(self._ratio_so_far)
+        for listing in graph.listings.values():
+            sizes = {n: inputs.size(n) for p in listing.partitions.values() for n in p.files}
+            usual = int(mean([size for size in sizes.values() if size] or [0]))
+            self.files |= {name: size or usual for name, size in sizes.items()}
 
-    def of(self, asset: str, partition: Partition) -> float:
-        source = self._listing.source
-        if asset == RAW:
+    def read_by(self, address: Address) -> float:
+        """Add up the partitions of a table's first dependency that one of its own reads."""
+        read = self._graph.upstream_of(address)
+        return sum(self.of(other) for other in read if other.table_id == read[0].table_id)
+
+    def _estimated(self, address: Address) -> float:
+        table = self._graph.config.assets[address.table_id]
+        partition = self._graph.listing(table).partitions.get(address.partition.key, WHOLE)
+        if table.name == RAW:
             size = sum(self.files[name] for name in partition.files)
             return size / (partition.cut.shards if partition.cut else 1)
-        table = source.tables[asset]
-        if table.other_sources:
-            return 0
-        read = [partition] if table.is_partitioned else self._listing.partitions.values()
-        ratio = self._measured(asset)
-        if ratio is None:
+        if (ratio := self._measured(table.id)) is None:
             packed = COMPRESSION_SUFFIXES + ARCHIVE_SUFFIXES
-            is_plain = table.upstream == RAW and not any(
-                n.endswith(packed) for n in partition.files
-            )
+            is_plain = table.reads_files and not any(n.endswith(packed) for n in partition.files)
             ratio = table.size_ratio * (_PLAIN_PACKS_TO if is_plain else 1)
-        return ratio * sum(self.of(table.upstream, other) for other in read)
+        return ratio * self.read_by(address)
 
-    def _measured(self, asset: str) -> float | None:
-        if asset not in self._ratios:
-            source = self._listing.source
-            pairs = [
-                (own.bytes, before.bytes)
-                for address, own in self._built.items()
-                if address[:2] == (source.name, asset)
-                if (
-                    before := self._built.get(address._replace(table=source.tables[asset].upstream))
-                )
-            ]
-            read = sum(before for _, before in pairs)
-            self._ratios[asset] = sum(own for own, _ in pairs) / read if read else None
-        return self._ratios[asset]
+    def _ratio_so_far(self, table_id: str) -> float | None:
+        pairs = [
+            (own.bytes, before.bytes)
+            for other in self._graph.config.assets[table_id].dependencies[:1]
+            for address, own in self._built.items()
+            if address.table_id == table_id
+            if (before := self._built.get(Address(other.source, other.table, address.partition)))
+        ]
+        read = sum(before for _, before in pairs)
+        return sum(own for own, _ in pairs) / read if read else None
 
 
-def estimate(
-    inputs: Inputs, lake: Lake, statuses: Iterable[SourceStatus], runs: Sequence[Run]
-) -> Estimate:
-    built = {manifest.address: manifest for status in statuses for manifest in status.manifests}
-    listings = {run.listing.source.name: run.listing for run in runs}
-    sizes = {name: _Sizes(inputs, listing, built) for name, listing in listings.items()}
+def estimate(inputs: Inputs, lake: Lake, status: LakeStatus, runs: Sequence[Run]) -> Estimate:
+    """Estimate the downloads, the new tables and the disk that these runs need."""
+    built = {at: found.manifest for at, found in status.partitions.items() if found.manifest}
+    sizes = _Sizes(inputs, status.graph, built)
     found, passing, staged = Estimate(), dict[str, int](), 0
     for run in runs:
-        source = run.listing.source
         for url in urls_of(run.partition) if run.reads_files else ():
             if not inputs.cache.whole(url):
-                found.downloads[url] = sizes[source.name].files[url]
-                if not source.settings.keep_raw:
+                found.downloads[url] = sizes.files[url]
+                if not run.source.settings.keep_raw:
                     passing[url] = found.downloads[url]
-        for address in (address for address in run.addresses if address.table != RAW):
-            found.written[address] = size = int(sizes[source.name].of(address.table, run.partition))
-            if isinstance((table := source.tables[address.table]).origin, Grouped):
-                every = run.listing.partitions.values()
-                signatures = sum(sizes[source.name].of(table.upstream, p) for p in every)
-                size = int(_SCRATCH_PER_SIGNATURE_BYTE * signatures)
+        for table in (table for table in run.assets if table.name != RAW):
+            address = table.address(run.partition.id)
+            found.written[address] = int(sizes.of(address))
+            size = int(table.scratch_ratio * sizes.read_by(address)) or found.written[address]
             # Its old version, or on S3 its staged copy, is there for a while too.
             if address in built or size > found.written[address] or lake.local != lake.root:
                 staged = max(staged, size)

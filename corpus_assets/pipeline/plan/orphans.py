@@ -1,30 +1,19 @@
 """Partitions that the lake holds and corpus.toml no longer lists."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from corpus_assets.config import Source
 from corpus_assets.errors import DataError
 from corpus_assets.inputs.files import Inputs
 from corpus_assets.inputs.fingerprints import Fingerprint
-from corpus_assets.inputs.listing import WHOLE, Listing, Partition
+from corpus_assets.inputs.listing import Listing, Partition
 from corpus_assets.lake.lake import Lake
 from corpus_assets.lake.manifest import Manifest
 from corpus_assets.pipeline.plan.raw import lost_among
 from corpus_assets.spec.partitions import Address, PartitionId
 from corpus_assets.spec.tables import RAW
 from corpus_assets.util.messages import listed
-
-
-def orphans_of(listing: Listing, manifests: Iterable[Manifest]) -> list[Address]:
-    """Those of a source's manifests whose partition or table is no longer declared."""
-    declared = {
-        Address(listing.source.name, asset, partition.id)
-        for asset in listing.source.asset_names
-        for partition in listing.partitions_of(asset)
-        if partition.files or partition is WHOLE
-    }
-    return [manifest.address for manifest in manifests if manifest.address not in declared]
 
 
 def full_listing(inputs: Inputs, lake: Lake, source: Source) -> Listing:
@@ -51,9 +40,7 @@ def full_listing(inputs: Inputs, lake: Lake, source: Source) -> Listing:
             and (table := lake.manifest(first))
         ):
             kept[key.key] = Partition(key, str(table.recipe.settings["split"]), ())
-    others = tuple(full_listing(inputs, lake, other) for other in source.others)
-    partitions = dict(sorted((listing.partitions | kept).items()))
-    return replace(listing, partitions=partitions, others=others)
+    return replace(listing, partitions=dict(sorted((listing.partitions | kept).items())))
 
 
 def unlisted_raw(lake: Lake, listing: Listing) -> list[Manifest]:
@@ -108,9 +95,5 @@ def cut_otherwise(
     for other in listing.sharing_files_with(partition):
         first = other != partition and lake.manifest(own.address._replace(partition=other.id))
         if first and (first.cut_into, first.recipe.upstream) != (own.cut_into, own.recipe.upstream):
-            found += (
-                first.address._replace(table=name)
-                for name in source.tables
-                if source.is_partitioned(name)
-            )
+            found += (t.address(other.id) for t in source.tables.values() if t.partitioned_by)
     return found

@@ -1,61 +1,54 @@
-"""Making what a table's transform needs, once for all partitions and before any work starts."""
+"""Make what a table needs from its side files, once for all partitions and before any work."""
 
 from collections.abc import Iterable
 from typing import Any
 
-from corpus_assets.config import Config, Source
+from corpus_assets.config import Config
 from corpus_assets.errors import ConfigError
 from corpus_assets.inputs import side_files
 from corpus_assets.inputs.files import Inputs
-from corpus_assets.spec.methods import Packed
 from corpus_assets.spec.tables import Table
 from corpus_assets.util.hashing import digest_of
 
-_made: dict[tuple[str, str], tuple[str, Any]] = {}  # by table: from what, and the thing itself
+_made: dict[str, tuple[str, Any]] = {}  # by table: from what, and the thing itself
 
 
-def checksums(inputs: Inputs, table: Table) -> list[str | None]:
-    return (
-        [side_files.checksum(inputs, item) for item in table.setup.supplied] if table.setup else []
-    )
+def checksums(inputs: Inputs, table: Table) -> list[tuple[str, str | None]]:
+    """Give the name of each side file with its checksum, or with None if it is not at hand."""
+    return [(file.name, side_files.checksum(inputs, file)) for file in table.side_files]
 
 
-def prepared(inputs: Inputs, source: Source, table: Table) -> Any:
-    if table.setup is None:
+def prepared(inputs: Inputs, table: Table) -> Any:
+    """Return what the table's `prepare` makes, downloading its side files if need be."""
+    if table.prepare is None:
         return None
-    items, place = table.setup.supplied, (source.name, table.name)
     try:
-        for item in items:
-            side_files.fetch(inputs, item)
-        stamp = digest_of([items, table.settings, checksums(inputs, table)])
-        if place not in _made or _made[place][0] != stamp:
-            loaded = {item.name: side_files.load(inputs, item) for item in items}
-            _made[place] = stamp, table.setup.prepare(loaded)
+        for file in table.side_files:
+            side_files.fetch(inputs, file)
+        stamp = digest_of([table.settings, checksums(inputs, table)])
+        if table.id not in _made or _made[table.id][0] != stamp:
+            loaded = {file.name: side_files.load(inputs, file) for file in table.side_files}
+            _made[table.id] = stamp, table.prepare(loaded)
     except ConfigError as error:
-        raise ConfigError(f"{source.name}.{table.name}: {error}") from None
-    return _made[place][1]
+        raise ConfigError(f"{table.id}: {error}") from None
+    return _made[table.id][1]
 
 
-def prepare_tables(inputs: Inputs, config: Config, due: Iterable[tuple[str, str]]) -> None:
-    """Of the tables that are about to be built, each as its source and its name."""
-    tables = {
-        f"{source}.{name}": table
-        for source, name in due
-        if (table := config.sources[source].tables.get(name))
-    }
-    for name, table in tables.items():
-        prepared(inputs, config.sources[name.partition(".")[0]], table)
-    for name, mix in config.mixes.items():
+def prepare_tables(inputs: Inputs, config: Config, due: Iterable[Table]) -> None:
+    """Prepare the tables that are about to be built, so that mistakes show before any work."""
+    tables = {table.id: table for table in due}
+    for table in tables.values():
+        prepared(inputs, table)
+    for name, mix in config.settings.mixes.items():
         if not tables.keys().isdisjoint(mix.tables):
-            _refuse_other_tokenizers(inputs, config, name)
+            _refuse_other_tokenizers(inputs, name, [config.tables[key] for key in mix.tables])
 
 
-def _refuse_other_tokenizers(inputs: Inputs, config: Config, mix: str) -> None:
+def _refuse_other_tokenizers(inputs: Inputs, mix: str, tables: list[Table]) -> None:
     users: dict[str, str] = {}
-    for name in config.mixes[mix].tables:
-        table = config.table(name)
-        if isinstance(table.origin, Packed) and (found := checksums(inputs, table)[0]):
-            users[found] = f"{name} has {table.origin.setup.supplied[0].name}"
+    for table in tables:
+        if table.tokenizer and (found := side_files.checksum(inputs, table.tokenizer)):
+            users[found] = f"{table.id} has {table.tokenizer.name}"
     if len(users) > 1:
         raise ConfigError(
             f"mixes.{mix} mixes different tokenizers, whose ids mean other things: "

@@ -10,10 +10,8 @@ from corpus_assets.inputs.listing import Listing, Partition
 from corpus_assets.lake.lake import Lake
 from corpus_assets.lake.manifest import Counts, Manifest, Recipe
 from corpus_assets.spec.partitions import Address
-from corpus_assets.spec.tables import RAW
+from corpus_assets.spec.tables import RAW, RAW_FILES
 from corpus_assets.util.hashing import digest_of
-
-RAW_VERSION = 1
 
 
 def cut_settings(partition: Partition) -> dict[str, JsonValue]:
@@ -26,7 +24,7 @@ def raw_manifest(source: str, partition: Partition, files: Sequence[Fingerprint]
         table=RAW,
         month=partition.id.month,
         shard=partition.id.shard,
-        recipe=Recipe(code_version=RAW_VERSION, settings=cut_settings(partition)),
+        recipe=Recipe(code_version=RAW_FILES.version, settings=cut_settings(partition)),
         digest=digest_of([(file.name, file.checksum) for file in files]),
         inputs=list(files),
         counts=Counts(records=len(files), rows=len(files)),

@@ -1,111 +1,99 @@
-"""The runs that would make some partitions fresh."""
+"""Plan the runs that would make some partitions fresh."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from corpus_assets.config import Config, Source
 from corpus_assets.errors import ConfigError
-from corpus_assets.inputs.listing import WHOLE, Listing, Partition
-from corpus_assets.pipeline.plan.staleness import Freshness, PartitionStatus, upstream_of
-from corpus_assets.pipeline.plan.status import SourceStatus
+from corpus_assets.inputs.listing import WHOLE, Partition
+from corpus_assets.pipeline.plan.graph import Graph
+from corpus_assets.pipeline.plan.staleness import Freshness
+from corpus_assets.pipeline.plan.status import LakeStatus
 from corpus_assets.spec.partitions import Address
-from corpus_assets.spec.tables import RAW
+from corpus_assets.spec.tables import RAW, Table
 from corpus_assets.util.messages import unknown
 
 
 @dataclass(frozen=True)
 class Run:
-    """The assets to materialize for one partition, upstream first."""
+    """A run materializes some assets of one source for one partition, upstream first."""
 
-    listing: Listing
+    source: Source
     partition: Partition
-    assets: tuple[str, ...]
+    assets: tuple[Table, ...]
     forced: frozenset[str]
     stage: int
 
     @property
     def reads_files(self) -> bool:
-        return not {RAW, self.listing.source.first_table.name}.isdisjoint(self.assets)
+        return any(table.name == RAW or table.reads_files for table in self.assets)
 
     @property
     def addresses(self) -> list[Address]:
-        return [Address(self.listing.source.name, name, self.partition.id) for name in self.assets]
+        return [table.address(self.partition.id) for table in self.assets]
 
 
-def plan_runs(statuses: Iterable[SourceStatus], named: set[Address], force: bool) -> list[Run]:
-    """`force` applies to the named assets, and not to their upstream.
-
-    A partition has one run up to an unpartitioned table, and another for what needs that table.
-    """
-    listings, found = dict[str, Listing](), dict[Address, PartitionStatus]()
-    for status in statuses:
-        listings = {other.source.name: other for other in status.listing.others} | listings
-        listings[status.listing.source.name] = status.listing
-        found |= {**status.borrowed, **status.conditions}
+def plan_runs(status: LakeStatus, named: set[Address], force: bool) -> list[Run]:
+    """Plan what is due of the named partitions and their upstream. Only the named are forced."""
+    graph, config = status.graph, status.graph.config
     needed, unvisited = set(named), list(named)
     while unvisited:
-        address = unvisited.pop()
-        unvisited += (new := set(upstream_of(listings[address.source], address)) - needed)
+        unvisited += (new := set(graph.upstream_of(unvisited.pop())) - needed)
         needed |= new
-    stages = {name: stages_of(listing.source) for name, listing in listings.items()}
+    stages, places = stages_of(config), {name: place for place, name in enumerate(config.sources)}
     due, forced = defaultdict(list), named if force else set()
-    for address, condition in found.items():
-        if address in forced or (address in needed and condition.state != Freshness.FRESH):
-            due[
-                stages[address.source][address.table], address.source, address.partition.key
-            ].append(address)
-    places = {name: place for place, name in enumerate(dict.fromkeys(a.source for a in found))}
-    return [
-        Run(
-            listings[source],
-            listings[source].partitions.get(key, WHOLE),
-            tuple(address.table for address in due[stage, source, key]),
-            frozenset(address.table for address in due[stage, source, key] if address in forced),
-            stage,
-        )
-        for stage, source, key in sorted(due, key=lambda at: (at[0], places[at[1]], at[2]))
-    ]
+    for address, found in status.partitions.items():
+        if address in forced or (address in needed and found.state != Freshness.FRESH):
+            table = config.assets[address.table_id]
+            due[stages[table.id], places[table.source], address.partition.key].append(address)
+    runs = []
+    for (stage, _, key), addresses in sorted(due.items()):
+        assets = tuple(config.assets[address.table_id] for address in addresses)
+        names = frozenset(address.table for address in addresses if address in forced)
+        partition = graph.listing(assets[0]).partitions.get(key, WHOLE)
+        runs.append(Run(config.source(assets[0].source), partition, assets, names, stage))
+    return runs
 
 
-def stages_of(source: Source) -> dict[str, int]:
-    """Assets of one stage can share a run."""
-    stages = {RAW: 0}
-    for name, table in source.tables.items():
-        stages[name] = max(
+def stages_of(config: Config) -> dict[str, int]:
+    """Number the assets so that each needs only earlier stages, or its own partition."""
+    stages: dict[str, int] = {}
+    for table in config.assets.values():
+        stages[table.id] = max(
             (
-                stages[need] + (not table.is_partitioned or not source.is_partitioned(need))
-                for need in table.needs
+                stages[d.id] + (not table.partitioned_by or not config.assets[d.id].partitioned_by)
+                for d in table.dependencies
             ),
-            default=1,  # after the first tables of other sources
+            default=0,
         )
     return stages
 
 
-def select_assets(config: Config, targets: Sequence[str]) -> dict[str, list[str]]:
-    """SOURCE and SOURCE.TABLE to assets by source. No target means all."""
-    selected: dict[str, list[str]] = {}
+def select_assets(config: Config, targets: Sequence[str]) -> list[Table]:
+    """Find the assets that SOURCE and SOURCE.TABLE name. No target means all."""
+    selected: list[Table] = []
     for target in targets or config.sources:
         name, _, asset = target.replace("/", ".").partition(".")
-        valid = config.source(name).asset_names
+        valid = config.source(name).assets
         if asset and asset not in valid:
             raise ConfigError(f"{name}: {unknown('table', asset, valid)}")
-        selected.setdefault(name, []).extend([asset] if asset else valid)
+        selected += [valid[asset]] if asset else valid.values()
     return selected
 
 
-def select_keys(listings: Sequence[Listing], wanted: Sequence[str]) -> dict[str, list[str]]:
-    """By source, the keys that are wanted whole or by their month or shard. None means all."""
-    partitions = [p for listing in listings for p in listing.with_waiting.values()]
-    valid = dict.fromkeys(name for p in partitions for name in (p.id.key, *p.id.parts))
+def select_partitions(graph: Graph, assets: Sequence[Table], wanted: Sequence[str]) -> set[Address]:
+    """Find the partitions that are wanted by their key, month or shard. None wanted means all."""
+    listings = {table.source: graph.listing(table) for table in assets}.values()
+    ids = (partition.id for listing in listings for partition in listing.with_waiting.values())
+    valid = dict.fromkeys(name for key in ids for name in (key.key, *key.parts))
     for key in wanted:
         if key not in valid:
             raise ConfigError(unknown("partition", key, valid))
     return {
-        listing.source.name: [
-            key
-            for key, partition in listing.partitions.items()
-            if not wanted or not {key, *partition.id.parts}.isdisjoint(wanted)
-        ]
-        for listing in listings
+        table.address(partition.id)
+        for table in assets
+        for partition in graph.listing(table).partitions.values()
+        if not wanted or not {partition.id.key, *partition.id.parts}.isdisjoint(wanted)
+        for partition in [partition if table.partitioned_by else WHOLE]
     }

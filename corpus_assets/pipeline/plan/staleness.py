@@ -1,19 +1,20 @@
-"""Which partitions are fresh, decided from the manifests alone."""
+"""Decide from the manifests alone which partitions are fresh."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
-
-from pydantic import JsonValue
+from functools import cache
+from itertools import groupby
 
 from corpus_assets.config import Source
 from corpus_assets.inputs.files import Inputs
-from corpus_assets.inputs.listing import WHOLE, Listing, Partition
+from corpus_assets.inputs.listing import Partition
 from corpus_assets.lake.lake import Lake
 from corpus_assets.lake.manifest import Manifest, Recipe
+from corpus_assets.pipeline.plan.graph import Graph
 from corpus_assets.pipeline.plan.preparation import checksums
 from corpus_assets.pipeline.plan.raw import cut_settings, raw_is_current
-from corpus_assets.spec.methods import FromAll, FromFiles, Grouped
+from corpus_assets.spec.methods import Dependency
 from corpus_assets.spec.partitions import TRAIN, Address
 from corpus_assets.spec.tables import RAW, Table
 from corpus_assets.util.hashing import digest_of
@@ -37,95 +38,69 @@ def holdout_of(source: Source, partition: Partition) -> dict[str, float]:
     return source.settings.holdout if partition.split == TRAIN else {}
 
 
-def upstream_of(listing: Listing, address: Address) -> list[Address]:
-    """The partitions that one is made from: its upstream's first, then its lookup and marks."""
-    if address.table == RAW:
-        return []
-    source = listing.source
-    table = source.tables[address.table]
-    if isinstance(table.origin, FromAll | Grouped):
-        return [
-            Address(read.source.name, table.upstream, partition.id)
-            for read in (listing.others if table.other_sources else [listing])
-            for partition in read.partitions.values()
-            if partition.split == TRAIN or not table.origin.is_train_only
-        ]
-    return [
-        Address(source.name, name, address.partition if source.is_partitioned(name) else WHOLE.id)
-        for name in table.needs
-    ]
-
-
 def recipe_for(
     inputs: Inputs, source: Source, table: Table, partition: Partition, upstream: Sequence[Manifest]
 ) -> Recipe:
-    settings: dict[str, JsonValue] = dict(table.settings)
-    if isinstance(table.origin, FromFiles):
+    """Gather all that would shape a partition's rows if it were built now."""
+    settings = {**table.settings, **table.method.side_file_settings(checksums(inputs, table))}
+    if table.reads_files:
         # A list, because the order of the splits decides which ids they get.
-        holdout: JsonValue = [
-            [name, share] for name, share in holdout_of(source, partition).items()
-        ]
+        holdout = [[name, share] for name, share in holdout_of(source, partition).items()]
         settings |= {"kind": source.kind.name, "split": partition.split, "holdout": holdout}
         settings |= cut_settings(partition)
-    if isinstance(table.origin, FromAll):
-        settings["files"] = {name: inputs.checksum(name) for name in table.origin.files}
-    if table.setup:
-        settings["supplied"] = [*checksums(inputs, table)]
-    digests = _upstream_digests(table, partition, upstream)
+    digests = {}
+    for name, alike in groupby(table.dependencies, lambda dependency: dependency.table):
+        by_id = {dependency.id: dependency for dependency in alike}
+        read = [manifest for manifest in upstream if manifest.address.table_id in by_id]
+        digests[name] = _digest(by_id.popitem()[1], partition, read)
     return Recipe(code_version=table.version, settings=settings, upstream=digests)
 
 
-def _upstream_digests(
-    table: Table, partition: Partition, upstream: Sequence[Manifest]
-) -> dict[str, str]:
-    if isinstance(table.origin, Grouped) or table.other_sources:  # whose rows name partitions
-        return {table.upstream: digest_of([(m.address, m.digest) for m in upstream])}
-    if not table.is_partitioned:
-        return {table.upstream: digest_of(sorted(manifest.digest for manifest in upstream))}
-    digests = {manifest.table: manifest.digest for manifest in upstream}
-    for manifest in upstream:
-        if own := manifest.slices.get(partition.id.key):
-            digests[manifest.table] = own.digest
-        elif table.lookup and manifest.table == table.lookup.table:
-            columns = (manifest.column_digests.get(name, "") for name in table.lookup.columns)
-            digests[manifest.table] = "".join(columns)
-    return digests
+def _digest(dependency: Dependency, partition: Partition, read: Sequence[Manifest]) -> str:
+    if dependency.ignores_order:
+        return digest_of(sorted(manifest.digest for manifest in read))
+    if dependency.partitions != "same":
+        return digest_of([(manifest.address, manifest.digest) for manifest in read])
+    (manifest,) = read
+    if dependency.columns:
+        return "".join(manifest.column_digests.get(name, "") for name in dependency.columns)
+    own = manifest.slices.get(partition.id.key) if dependency.lists_removals else None
+    return (own or manifest).digest
 
 
 def partition_statuses(
-    inputs: Inputs, lake: Lake, listing: Listing
+    inputs: Inputs, lake: Lake, graph: Graph, tables: Iterable[Table]
 ) -> dict[Address, PartitionStatus]:
-    """Upstream first, also of other sources.
+    """Judge the partitions of these tables and of their upstream, upstream first.
 
-    What follows an unfresh one is stale, until a build shows otherwise.
+    What follows an unfresh partition is stale, until a build shows otherwise.
     """
-    source, found = listing.source, dict[Address, PartitionStatus]()
+    found = dict[Address, PartitionStatus]()
     inputs = replace(inputs, remembered={})  # or every partition would hash the same tokenizer
-    for other in listing.others:
-        found |= partition_statuses(inputs, lake, other)
 
-    def is_current(address: Address, partition: Partition, manifest: Manifest) -> bool:
-        if address.table == RAW:
-            return raw_is_current(inputs, listing, partition, manifest)
-        upstream = [found[other] for other in upstream_of(listing, address)]
+    def is_current(table: Table, partition: Partition, manifest: Manifest) -> bool:
+        if table.name == RAW:
+            return raw_is_current(inputs, graph.listing(table), partition, manifest)
+        upstream = [found[other] for other in graph.upstream_of(manifest.address)]
         fresh = [c.manifest for c in upstream if c.manifest and c.state == Freshness.FRESH]
         return len(fresh) == len(upstream) and manifest.recipe == recipe_for(
-            inputs, source, source.tables[address.table], partition, fresh
+            inputs, graph.config.source(table.source), table, partition, fresh
         )
 
-    manifests = {manifest.address: manifest for manifest in lake.manifests(source.name)}
-    failure_of, stored = lake.failures(source.name), lake.stored_names(source.name)
-    for name in source.asset_names:
-        for partition in listing.partitions_of(name):
-            address = Address(source.name, name, partition.id)
-            manifest, failure = manifests.get(address), failure_of(address)
+    manifests = {m.address: m for source in graph.listings for m in lake.manifests(source)}
+    failures, stored = cache(lake.failures), cache(lake.stored_names)
+    for table in graph.config.with_upstream(tables):
+        for partition in graph.partitions(table):
+            address = table.address(partition.id)
+            manifest, failure = manifests.get(address), failures(table.source)(address)
             if failure is not None:
                 state = Freshness.FAILED
-            elif manifest is None or not all(map(stored.issuperset, lake.file_names(manifest))):
+            elif not manifest or not all(
+                map(stored(table.source).issuperset, lake.file_names(manifest))
+            ):
                 state = Freshness.MISSING
             else:
-                state = (
-                    Freshness.FRESH if is_current(address, partition, manifest) else Freshness.STALE
-                )
+                is_fresh = is_current(table, partition, manifest)
+                state = Freshness.FRESH if is_fresh else Freshness.STALE
             found[address] = PartitionStatus(state, manifest, failure)
     return found

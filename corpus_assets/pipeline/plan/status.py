@@ -1,64 +1,76 @@
-"""The state of every partition of a source."""
+"""Gather the state of every partition of some sources."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
-from corpus_assets.config import Source
+from corpus_assets.config import Config, Source
 from corpus_assets.inputs.files import Inputs
 from corpus_assets.inputs.fingerprints import Fingerprint
 from corpus_assets.inputs.listing import WHOLE, Listing
 from corpus_assets.lake.lake import Lake
 from corpus_assets.lake.manifest import Manifest
-from corpus_assets.pipeline.plan.orphans import full_listing, orphans_of
+from corpus_assets.pipeline.plan.graph import Graph
 from corpus_assets.pipeline.plan.staleness import Freshness, PartitionStatus, partition_statuses
 from corpus_assets.spec.partitions import Address
-from corpus_assets.spec.tables import RAW
 
 
 @dataclass(frozen=True)
 class SourceStatus:
+    """This holds what the lake has of one source, beside what corpus.toml asks for."""
+
+    graph: Graph
     listing: Listing
-    conditions: Mapping[Address, PartitionStatus]  # upstream first
-    borrowed: Mapping[Address, PartitionStatus]  # of what it reads from other sources
+    partitions: Mapping[Address, PartitionStatus]  # upstream first
     manifests: Sequence[Manifest]
     gone_files: Sequence[str]  # built once, and no longer on disk
 
+    @property
+    def source(self) -> Source:
+        return self.listing.source
+
     @cached_property
     def orphans(self) -> list[Address]:
-        return orphans_of(self.listing, self.manifests)
+        """List what is published, and whose partition or table is no longer declared."""
+        declared = {
+            table.address(partition.id)
+            for table in self.source.assets.values()
+            for partition in self.graph.partitions(table)
+            if partition.files or partition == WHOLE
+        }
+        return [manifest.address for manifest in self.manifests if manifest.address not in declared]
 
     @property
     def built_inputs(self) -> list[Fingerprint]:
-        """The files of the partitions whose first table is fresh."""
-        tables = self.listing.source.tables
-        return [
-            file
-            for address, condition in self.conditions.items()
-            if address.table in tables and tables[address.table].upstream == RAW
-            if condition.state == Freshness.FRESH
-            if (raw := self.conditions[address._replace(table=RAW)].manifest)
-            for file in raw.inputs
-        ]
+        """List the files of the partitions whose first table is fresh."""
+        built = self.in_state(self.source.first_table.name, Freshness.FRESH)
+        raws = (m for m in self.manifests if m.address.partition.key in built)
+        return [file for manifest in raws for file in manifest.inputs]
 
     def in_state(self, asset: str, state: Freshness) -> dict[str, PartitionStatus]:
-        """By partition key."""
-        found = self.conditions.items()
+        """Give an asset's partitions in one state, by key."""
+        found = self.partitions.items()
         return {a.partition.key: c for a, c in found if a.table == asset and c.state == state}
 
-    def named(self, assets: Sequence[str], keys: Sequence[str]) -> set[Address]:
-        wanted_keys = {*keys, WHOLE.id.key} if keys else set()
-        return {a for a in self.conditions if a.table in assets and a.partition.key in wanted_keys}
+
+class LakeStatus(NamedTuple):
+    """This holds the status of some sources, and of every partition that they read."""
+
+    graph: Graph
+    partitions: Mapping[Address, PartitionStatus]  # upstream first
+    sources: list[SourceStatus]
 
 
-def source_status(inputs: Inputs, lake: Lake, listing: Listing) -> SourceStatus:
-    source, found = listing.source, partition_statuses(inputs, lake, listing)
-    manifests = lake.manifests(source.name)
-    known = (file.name for manifest in manifests for file in manifest.inputs)
-    gone = [name for name in dict.fromkeys(known) if inputs.is_gone(name)]
-    borrowed = {a: found.pop(a) for a in list(found) if a.source != source.name}
-    return SourceStatus(listing, found, borrowed, manifests, gone)
-
-
-def statuses_of(inputs: Inputs, lake: Lake, sources: Iterable[Source]) -> list[SourceStatus]:
-    return [source_status(inputs, lake, full_listing(inputs, lake, source)) for source in sources]
+def status_of(config: Config, inputs: Inputs, lake: Lake, names: Collection[str]) -> LakeStatus:
+    """Compare the lake with corpus.toml for the sources of these names."""
+    graph, sources = Graph.of(config, inputs, lake, names), []
+    tables = (table for name in names for table in config.source(name).assets.values())
+    found = partition_statuses(inputs, lake, graph, tables)
+    for name in names:
+        manifests = lake.manifests(name)
+        known = dict.fromkeys(file.name for manifest in manifests for file in manifest.inputs)
+        own = {address: status for address, status in found.items() if address.source == name}
+        gone = list(filter(inputs.is_gone, known))
+        sources.append(SourceStatus(graph, graph.listings[name], own, manifests, gone))
+    return LakeStatus(graph, found, sources)

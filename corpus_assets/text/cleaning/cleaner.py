@@ -20,7 +20,7 @@ from corpus_assets.text.cleaning.languages import stop_words
 from corpus_assets.text.cleaning.mc4_nl import Mc4Nl
 from corpus_assets.text.cleaning.options import CleanOptions
 from corpus_assets.text.cleaning.verdicts import KEPT, Verdicts
-from corpus_assets.text.documents import TEXT, unmarked
+from corpus_assets.text.documents import TEXT, without_removed
 from corpus_assets.util.arrays import as_arrow, booleans, numbers_of
 from corpus_assets.util.streams import lines_of
 
@@ -84,11 +84,9 @@ def _call_filter(name: str, function: Callable[..., Any], documents: pa.RecordBa
     return Verdicts.dropping(~numbers_of(keeps), f"filter_{name.rpartition(':')[2]}")
 
 
-def dropped_documents(
-    documents: pa.RecordBatch, steps: Sequence[_Step], place: BatchContext
-) -> Derived:
+def dropped_documents(documents: pa.RecordBatch, context: BatchContext) -> Derived:
     reasons, rows, left = np.empty(len(documents), object), np.arange(len(documents)), documents
-    for step in steps:
+    for step in context.prepared:
         if not len(rows):
             break
         verdicts = step(left)
@@ -100,14 +98,14 @@ def dropped_documents(
     gone = np.delete(np.arange(len(documents)), rows)
     named, dropped = reasons[gone].tolist(), pa.table(documents.take(as_arrow(gone)))
     dropped = dropped.append_column("reason", pa.array(named, pa.string()))
-    dropped = dropped.append_column(UPSTREAM_ROW, as_arrow(gone + place.first_row))
+    dropped = dropped.append_column(UPSTREAM_ROW, as_arrow(gone + context.first_row))
     return Derived(dropped, len(rows), Counter(f"dropped/{reason}" for reason in named))
 
 
 def clean_documents(
-    options: CleanOptions, documents: pa.RecordBatch, place: BatchContext
+    options: CleanOptions, documents: pa.RecordBatch, context: BatchContext
 ) -> Derived:
-    kept = unmarked(documents, place)
+    kept = without_removed(documents, context)
     texts = kept.rows.column(TEXT).combine_chunks()
     for rule in _rewriters(options):
         texts = rule(texts).texts

@@ -3,38 +3,22 @@
 The rules are judged once, for `dropped_documents`. `clean_documents` only rewrites the others.
 """
 
-from collections.abc import Mapping
 from functools import partial
-from typing import Any
 
 import pyarrow as pa
 
-from corpus_assets.spec.batches import BatchContext, Derived
 from corpus_assets.spec.columns import required
 from corpus_assets.spec.display import Categories, Display
-from corpus_assets.spec.methods import Preparation, SideFile
+from corpus_assets.spec.methods import SideFile
 from corpus_assets.spec.tables import Table
 from corpus_assets.text.cleaning.languages import language_code, stop_words
 from corpus_assets.text.cleaning.options import CleanOptions
-from corpus_assets.text.documents import MARK, document_columns, from_documents
+from corpus_assets.text.documents import UPSTREAM_ROW_COLUMN, document_columns, from_documents
+from corpus_assets.util.imports import deferred
 
-
-def _judges(options: CleanOptions, language: str | None, supplied: Mapping[str, Any]) -> object:
-    from corpus_assets.text.cleaning.cleaner import judges
-
-    return judges(options, language, supplied)
-
-
-def _dropped(documents: pa.RecordBatch, steps: Any, place: BatchContext) -> Derived:
-    from corpus_assets.text.cleaning.cleaner import dropped_documents
-
-    return dropped_documents(documents, steps, place)
-
-
-def _clean(options: CleanOptions, documents: pa.RecordBatch, place: BatchContext) -> Derived:
-    from corpus_assets.text.cleaning.cleaner import clean_documents
-
-    return clean_documents(options, documents, place)
+_judges = deferred("text.cleaning.cleaner:judges")
+_dropped = deferred("text.cleaning.cleaner:dropped_documents")
+_clean = deferred("text.cleaning.cleaner:clean_documents")
 
 
 def clean_tables(options: CleanOptions, language: str | None, documents: Table) -> list[Table]:
@@ -53,19 +37,18 @@ def clean_tables(options: CleanOptions, language: str | None, documents: Table) 
         settings={
             **limits,
             **options.model_dump(include={"bad_words", "blocked_urls", "filters"}),
+            "supplied": [],  # the checksums of side files take its place, if there are any
             "stop_words": stop_words(code, options),
             "language": code,
             "language_sample": options.language_sample_bytes if options.check_language else None,
         },
-        origin=from_documents(
-            documents,
-            transform=_dropped,
-            setup=Preparation(supplied, partial(_judges, options, code)),
-        ),
+        method=from_documents(documents, transform=_dropped),
+        side_files=supplied,
+        prepare=partial(_judges, options, code),
         columns=(
             *columns,
             required("reason", pa.string(), "The first rule that it failed.", "DICTIONARY"),
-            MARK,
+            UPSTREAM_ROW_COLUMN,
         ),
     )
     rewriting = {rule: values for rule, values in limits.items() if rule != "gopher"}
@@ -76,7 +59,7 @@ def clean_tables(options: CleanOptions, language: str | None, documents: Table) 
         description="One row per kept document, with the `doc_id` that it had before cleaning.",
         version=1,
         settings={**rewriting, "mask": sorted(set(options.mask))},
-        origin=from_documents(documents, transform=partial(_clean, options), marks=dropped.name),
+        method=from_documents(documents, transform=partial(_clean, options), removals=dropped.name),
         columns=columns,
     )
     return [dropped, clean]

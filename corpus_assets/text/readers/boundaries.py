@@ -2,7 +2,7 @@
 
 import re
 
-from corpus_assets.spec.methods import Boundaries
+from corpus_assets.spec.tables import Boundaries
 from corpus_assets.text.options import TextOptions
 
 STARTS_ARRAY = re.compile(rb"(?:\xef\xbb\xbf)?\s*\[\s*[{\]]")

@@ -9,7 +9,7 @@ import pyarrow as pa
 from corpus_assets.errors import ConfigError, DataError
 from corpus_assets.spec.columns import list_of, required
 from corpus_assets.spec.display import Display, Doubling, Row
-from corpus_assets.spec.methods import Packed, Preparation, SideFile
+from corpus_assets.spec.methods import Dependency, Packed, SideFile
 from corpus_assets.spec.tables import Table
 from corpus_assets.text.documents import text_column_of
 from corpus_assets.text.options import TokensOptions
@@ -88,7 +88,7 @@ def _decoded(sequence: Row, encoder: _Encoder | None) -> Row:
 
 
 def tokens_table(options: TokensOptions, documents: Table) -> Table:
-    setup = Preparation((SideFile(options.tokenizer, "tokenizer"),), partial(_Encoder, options))
+    """Declare `tokens`, which packs the text of the given table."""
     return Table(
         name="tokens",
         display=Display(
@@ -98,7 +98,11 @@ def tokens_table(options: TokensOptions, documents: Table) -> Table:
         description="One row per sequence of tokens, with the documents packed end to end.",
         version=1,
         settings=options.model_dump(exclude={"tokenizer"}),
-        origin=Packed(documents.name, text_column_of(documents), setup, options.seq_length),
+        method=Packed(
+            (Dependency(documents.name),), options.seq_length, reads=(text_column_of(documents),)
+        ),
+        side_files=(SideFile(options.tokenizer, "tokenizer"),),
+        prepare=partial(_Encoder, options),
         columns=(
             required(
                 "input_ids",

@@ -4,39 +4,19 @@ from functools import partial
 
 import pyarrow as pa
 
-from corpus_assets.spec.batches import Derived
 from corpus_assets.spec.columns import list_of, required
 from corpus_assets.spec.display import Display, Doubling, Row
-from corpus_assets.spec.methods import FromAll, FromTable, Lookup
+from corpus_assets.spec.methods import Dependency, FromAll, FromTable, SideFile
 from corpus_assets.spec.tables import Table
 from corpus_assets.text.documents import text_column_of
 from corpus_assets.text.options import WordsOptions
 from corpus_assets.text.words.vocabulary import SUMMARY_SCHEMA, build_vocabulary
+from corpus_assets.util.imports import deferred
 
-
-def _count_words(documents: pa.RecordBatch) -> pa.Table:
-    from corpus_assets.text.words.splitting import count_words
-
-    return count_words(documents.column(0))
-
-
-def _index_words(words: pa.Array) -> object:
-    from corpus_assets.text.words.splitting import index_words
-
-    return index_words(words)
-
-
-def _word_sequences(documents: pa.RecordBatch, index: object) -> Derived:
-    from corpus_assets.text.words.splitting import WordTable, word_sequences
-
-    assert isinstance(index, WordTable)
-    return word_sequences(documents.column(0), index)
-
-
-def _count_lines(documents: pa.RecordBatch) -> int:
-    from corpus_assets.text.words.splitting import count_lines
-
-    return count_lines(documents.column(0))
+_count_words = deferred("text.words.splitting:count_words")
+_index_words = deferred("text.words.splitting:index_words")
+_word_sequences = deferred("text.words.splitting:word_sequences")
+_count_lines = deferred("text.words.splitting:count_lines")
 
 
 def _in_words(line: Row, words: pa.ChunkedArray | None) -> Row:
@@ -54,14 +34,14 @@ def word_tables(options: WordsOptions, documents: Table) -> tuple[Table, ...]:
         description="One row per word, with its cell in LightRNN's square table.",
         version=1,
         settings=options.model_dump(),
-        origin=FromAll(
-            upstream=documents.name,
+        method=FromAll(
+            (Dependency(documents.name, partitions="train", ignores_order=True),),
             reads=(text_column,),
-            summarise=_count_words,
+            summarise=lambda batch: _count_words(batch.column(0)),
             summary_schema=SUMMARY_SCHEMA,
             combine=partial(build_vocabulary, options),
-            files=tuple(filter(None, [options.vocab, options.locations])),
         ),
+        side_files=tuple(SideFile(name) for name in (options.vocab, options.locations) if name),
         columns=(
             required("word", pa.string(), "The word. `<unk>` stands for all that are not listed."),
             required("word_id", pa.int32(), "From 0: commonest first, or as `vocab` lists them."),
@@ -76,13 +56,13 @@ def word_tables(options: WordsOptions, documents: Table) -> tuple[Table, ...]:
         size_ratio=0.8,
         description="One row per line of two or more words.",
         version=1,
-        origin=FromTable(
-            upstream=documents.name,
+        method=FromTable(
+            (Dependency(documents.name), Dependency(vocabulary.name, columns=("word",))),
             reads=(text_column,),
-            transform=_word_sequences,
-            count_records=_count_lines,
+            transform=lambda batch, context: _word_sequences(batch.column(0), context.lookup),
+            count_records=lambda batch: _count_lines(batch.column(0)),
             upstream_rows_per_group=1 << 17,
-            lookup=Lookup(vocabulary.name, ("word",), _index_words),
+            lookup=_index_words,
         ),
         columns=(
             required(

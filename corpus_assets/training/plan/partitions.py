@@ -8,10 +8,10 @@ from corpus_assets.config import Config, Source, is_url
 from corpus_assets.config.templates import expand_months
 from corpus_assets.errors import ConfigError, DataError
 from corpus_assets.inputs.files import Inputs
+from corpus_assets.inputs.listing import WHOLE
 from corpus_assets.lake.lake import Lake
 from corpus_assets.lake.manifest import Manifest
 from corpus_assets.spec.partitions import TRAIN, PartitionId
-from corpus_assets.training.plan.loader_table import LoaderTable
 from corpus_assets.training.plan.selection import Selection
 from corpus_assets.util.messages import listed, unknown
 
@@ -24,9 +24,8 @@ def choose_partitions(
     chosen, seen = {}, dict[str, None]()
     for name in selection.tables:
         published, expected = published_of(config, name), _expected(config, name, selection.split)
-        expected = _up_to_the_last_built(
-            LoaderTable.named(config, name).source, expected, published
-        )
+        if root := config.tables[name].partitioned_by:
+            expected = _up_to_the_last_built(config.source(root), expected, published)
         ids = [*expected, *(manifest.address.partition for manifest in published.values())]
         seen |= dict.fromkeys(label for key in ids for label in (key.key, *key.parts))
         keys = {k.key for k in ids if names is None or not names.isdisjoint([k.key, *k.parts])}
@@ -59,23 +58,22 @@ def pinned_partitions(
 
 
 def published_of(config: Config, name: str) -> dict[str, Manifest]:
-    served = LoaderTable.named(config, name)
-    manifests = Lake.of(config).manifests(served.source.name, served.stored_name)
+    """Read the manifests of the partitions that hold a table's rows, by key."""
+    table = config.tables[name]
+    manifests = Lake.of(config).manifests(table.source, table.stored_name)
     return dict(sorted((manifest.address.partition.key, manifest) for manifest in manifests))
 
 
 def _expected(config: Config, name: str, split: str | None) -> list[PartitionId]:
-    """Those that corpus.toml lists, and that can hold rows of the split."""
-    served = LoaderTable.named(config, name)
-    source, table = served.source, served.table
-    holdout = source.settings.holdout
-    splits = [*(named or TRAIN for named in source.settings.path), *holdout]
-    if split not in (None, *(splits if table.is_partitioned else [TRAIN])):
-        raise ConfigError(
-            f"{name}: {unknown('split', split, splits if table.is_partitioned else [TRAIN])}"
-        )
-    origin = TRAIN if split in holdout else split
-    partitions = Inputs.of(config).list(source).partitions_of(served.stored_name)
+    """List the partitions that corpus.toml asks for, and that can hold rows of the split."""
+    table = config.tables[name]
+    if split not in (None, *table.splits):
+        raise ConfigError(f"{name}: {unknown('split', split, table.splits)}")
+    if not table.partitioned_by:
+        return [WHOLE.id]
+    source = config.source(table.partitioned_by)
+    origin = split if split in (None, *source.settings.path) else TRAIN  # of a holdout
+    partitions = Inputs.of(config).list(source).partitions.values()
     return [partition.id for partition in partitions if origin in (None, partition.split)]
 
 

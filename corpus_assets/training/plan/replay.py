@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from corpus_assets.lake.manifest import Manifest, Part
-from corpus_assets.spec.methods import Replay
+from corpus_assets.spec.tables import Replay
 from corpus_assets.util.arrays import Array, booleans, numbers_of, repeated
 
 

@@ -19,7 +19,6 @@ from corpus_assets.lake.lake import Lake
 from corpus_assets.lake.manifest import Manifest, Part
 from corpus_assets.lake.paths import LakePath, open_for_arrow
 from corpus_assets.spec.tables import Table
-from corpus_assets.training.plan.loader_table import LoaderTable
 from corpus_assets.training.plan.mask_cache import RowMasks, cached_masks
 from corpus_assets.training.plan.replay import replayed_columns, with_labels
 from corpus_assets.util.arrays import Array, numbers_of
@@ -36,20 +35,21 @@ _Connect = Callable[[], duckdb.DuckDBPyConnection]
 
 def row_masks_of(
     config: Config,
-    served: LoaderTable,
+    table: Table,
     partitions: Sequence[tuple[Manifest, Sequence[Part]]],
     where: str | None,
 ) -> list[RowMasks]:
-    catalog, table, found = Catalog(config, Lake.of(config)), served.table, []
+    """Find which rows of each partition meet a condition, or read that from the cache."""
+    catalog, found = Catalog(config, Lake.of(config)), []
     # A subquery can read any table, so its result holds only while the whole lake stays as it is.
     others = repr(catalog.views()) if _HAS_SUBQUERY.search(where or "") else ""
-    question = [table.name, where, others, served.replay and [table.version, dict(table.settings)]]
-    with ExitStack() as stack, _explaining(served.name, where):
+    question = [table.name, where, others, table.replayed and [table.version, dict(table.settings)]]
+    with ExitStack() as stack, _explaining(table.id, where):
         connect = cache(lambda: stack.enter_context(catalog.connect()))
         for manifest, parts in partitions:
             files = [catalog.lake.folders(manifest.address).rows / part.name for part in parts]
-            if served.replay:
-                masks = _replayed_masks(connect, served, where, manifest, files, parts)
+            if table.replayed:
+                masks = _replayed_masks(connect, table, where, manifest, files, parts)
             else:
                 masks = _stored_masks(connect, table, where, files, parts)
             found.append(cached_masks(catalog.lake.local, question, parts, masks))
@@ -74,18 +74,18 @@ def _stored_masks(
 
 def _replayed_masks(
     connect: _Connect,
-    served: LoaderTable,
+    table: Table,
     where: str | None,
     manifest: Manifest,
     files: list[LakePath],
     parts: Sequence[Part],
 ) -> Iterator[Array]:
     """The filters of corpus.toml, as a build applies them, and then the loader's own."""
-    origin, replay = served.origin, served.replay
+    replay = table.replayed
     assert replay
-    asked = columns_in(where or "", [column.name for column in served.columns])
-    own = [name for name in asked if name in served.own_names]
-    upstream = columns_in(origin.where or "", manifest.columns)
+    asked = columns_in(where or "", [column.name for column in table.stored_columns])
+    own = [name for name in asked if any(name == column.name for column in table.columns)]
+    upstream = columns_in(table.where or "", manifest.columns)
     reads = list({*replay.choosing_reads, *upstream, *(replay.reads(own) if own else ())})
     for path, part in zip(files, parts, strict=True):
         with open_for_arrow(path, part.bytes) as file:
@@ -98,15 +98,13 @@ def _replayed_masks(
                 )
                 mask, lengths = replay.kept(rows), numbers_of(rows[replay.length_column])
                 mask = np.ones(lengths.sum(), np.bool_) if mask is None else mask
-                if origin.where:
-                    chosen = rows_meeting(connect(), origin.upstream, origin.where, pa.table(rows))
+                if table.where:
+                    chosen = rows_meeting(connect(), table.where_table, table.where, pa.table(rows))
                     mask &= np.repeat(chosen, lengths)
                 if where:
                     count, made = int(mask.sum()), replayed_columns(replay, rows, own, mask)
                     columns = with_labels(made, ["split", *asked], manifest, part, count)
-                    mask[mask] = rows_meeting(
-                        connect(), served.table.name, where, pa.table(columns)
-                    )
+                    mask[mask] = rows_meeting(connect(), table.name, where, pa.table(columns))
                 yield mask
 
 

@@ -11,7 +11,6 @@ from corpus_assets.config import Config
 from corpus_assets.config.model import Stop
 from corpus_assets.errors import ConfigError
 from corpus_assets.spec.columns import schema_of
-from corpus_assets.training.plan.loader_table import LoaderTable
 from corpus_assets.util.messages import listed, unknown
 
 OrderName = Literal["stored", "round_robin", "shuffle"]
@@ -42,11 +41,11 @@ def select(
     seed: int,
     stop: Stop | None,
 ) -> Selection:
-    name, mix = name.replace("/", "."), config.mixes.get(name)
-    valid = [f"{s.name}.{table}" for s in config.sources.values() for table in s.loader_tables]
+    name, mix = name.replace("/", "."), config.settings.mixes.get(name)
+    valid = config.tables
     if mix is None and name not in valid:
         raise ConfigError(
-            f"{config.path}: {unknown('table or mix', name, [*valid, *config.mixes])}"
+            f"{config.path}: {unknown('table or mix', name, [*valid, *config.settings.mixes])}"
         )
     for argument, value in [("split", split), ("where", where)]:
         if not isinstance(value, str | None):
@@ -78,7 +77,7 @@ def chosen_schema(
     config: Config, names: Iterable[str], columns: Sequence[str] | None, is_mix: bool
 ) -> pa.Schema:
     """The columns to read. By default, those that all the tables have with the same type."""
-    schemas = [schema_of(LoaderTable.named(config, name).columns) for name in names]
+    schemas = [schema_of(config.tables[name].stored_columns) for name in names]
     shared = {
         field.name: field.with_nullable(any(s.field(field.name).nullable for s in schemas))
         for field in schemas[0]

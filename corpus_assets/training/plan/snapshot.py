@@ -11,7 +11,7 @@ from corpus_assets.config import Config
 from corpus_assets.lake.lake import Lake
 from corpus_assets.lake.manifest import Manifest, Part
 from corpus_assets.spec.columns import BOARD
-from corpus_assets.training.plan.loader_table import LoaderTable
+from corpus_assets.spec.tables import Table
 from corpus_assets.training.plan.mask_cache import RowMasks
 from corpus_assets.training.plan.row_masks import row_masks_of
 from corpus_assets.training.plan.selection import Selection
@@ -26,19 +26,22 @@ class TableSnapshot:
         self, config: Config, name: str, manifests: Sequence[Manifest], selection: Selection
     ) -> None:
         self.name, self.lake, self.manifests = name, Lake.of(config), manifests
-        self.split = selection.split
-        self.served = served = LoaderTable.named(config, name)
-        self.has_boards = any(column.type == BOARD for column in served.columns)
+        self.split, self._config, declared = selection.split, config, config.tables[name]
+        self.has_boards = any(column.type == BOARD for column in declared.stored_columns)
         self._parts = [self.parts_in(manifest) for manifest in manifests]
         stored = [[rows for part in parts for rows in part.row_groups] for parts in self._parts]
         self._first_groups = np.cumsum([0, *map(len, stored)])
         self.rows_by_group = self._stored_rows = np.fromiter(chain(*stored), np.int64)
         self._matches: list[RowMasks] = []
-        if selection.where or served.replay:
+        if selection.where or declared.replayed:
             listed = list(zip(manifests, self._parts, strict=True))
-            self._matches = row_masks_of(config, served, listed, selection.where)
+            self._matches = row_masks_of(config, declared, listed, selection.where)
             self.rows_by_group = np.fromiter(chain(*(m.counts for m in self._matches)), np.int64)
             self._stored_rows = np.fromiter(chain(*(m.rows for m in self._matches)), np.int64)
+
+    @property
+    def declared(self) -> Table:
+        return self._config.tables[self.name]  # a table cannot be pickled for a worker
 
     def __len__(self) -> int:
         return self._rows
@@ -86,10 +89,10 @@ class TableSnapshot:
     @property
     def row_bytes(self) -> float:
         """In memory. Parts count by their bytes, which errs toward those with large rows."""
-        if self.served.replay:  # whose columns are all of fixed width, or else dictionaries
+        if self.declared.replayed:  # whose columns are all of fixed width, or else dictionaries
             return sum(
                 4 if c.type == pa.string() else int(c.type.bit_width) / 8
-                for c in self.served.columns
+                for c in self.declared.stored_columns
             )
         parts = [part for parts in self._parts for part in parts if part.memory_bytes]
         total = sum(part.memory_bytes for part in parts)

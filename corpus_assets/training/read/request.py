@@ -9,7 +9,6 @@ import pyarrow as pa
 from corpus_assets.config import Config
 from corpus_assets.errors import ConfigError, DataError
 from corpus_assets.lake.manifest import Manifest
-from corpus_assets.spec.methods import Packed
 from corpus_assets.training.plan.epochs import window_rows
 from corpus_assets.training.plan.partitions import choose_partitions, pinned_partitions
 from corpus_assets.training.plan.selection import Selection, chosen_schema, whole_number
@@ -75,10 +74,9 @@ class LoaderRequest:
 def _check_one_tokenizer(tables: Sequence[TableSnapshot]) -> None:
     first_with: dict[str, Manifest] = {}
     for table in tables:
-        origin = table.served.table.origin
-        for manifest in table.manifests if isinstance(origin, Packed) else ():
+        for manifest in table.manifests if table.declared.tokenizer else ():
             first_with.setdefault(str(manifest.recipe.settings["supplied"]), manifest)
-            if manifest.recipe.settings["seq_length"] != table.served.table.settings["seq_length"]:
+            if manifest.recipe.settings["seq_length"] != table.declared.settings["seq_length"]:
                 raise DataError(f"{manifest.address} has another seq_length. Run `corpus build`.")
     if len(first_with) > 1:
         one, other, *_ = first_with.values()
@@ -90,7 +88,7 @@ def _check_one_tokenizer(tables: Sequence[TableSnapshot]) -> None:
 
 def _check_one_lookup(table: TableSnapshot) -> None:
     """Ids from two versions of a vocabulary would look alike and mean other words."""
-    if lookup := table.served.table.lookup:
+    for lookup in (other for other in table.declared.dependencies if other.columns):
         latest = max(table.manifests, key=lambda manifest: manifest.built_at, default=None)
         if latest and (
             older := [

@@ -62,7 +62,7 @@ class RowGroups:
     def __init__(self, table: TableSnapshot, schema: pa.Schema) -> None:
         self._table, self._schema = table, in_memory(schema)
         self._own = [name for name in schema.names if name not in _LABELS]
-        replay = table.served.replay
+        replay = table.declared.replayed
         self._reads = list(replay.reads(self._own)) if replay and self._own else self._own
         self._manifests = list(table.manifests)
         self._footers: dict[LakePath, pq.FileMetaData] = {}
@@ -94,10 +94,10 @@ class RowGroups:
         if lacking := [name for name in self._reads if name not in rows.column_names]:
             raise _outdated(manifest, lacking)
         columns = {name: joined(rows[name].chunks) for name in self._reads}
-        for column in self._table.served.columns:
+        for column in self._table.declared.stored_columns:
             if column.name in columns and columns[column.name].type in column.narrower:
                 columns[column.name] = columns[column.name].cast(column.type)
-        mask, replay = self._table.mask_of(group), self._table.served.replay
+        mask, replay = self._table.mask_of(group), self._table.declared.replayed
         if replay and self._own:
             columns = replayed_columns(replay, pa.record_batch(columns), self._own, mask)
         elif mask is not None:

@@ -11,8 +11,8 @@ from corpus_assets.config import Config
 from corpus_assets.errors import ConfigError
 from corpus_assets.lake.lake import Lake
 from corpus_assets.lake.manifest import Manifest
+from corpus_assets.spec.tables import Table
 from corpus_assets.training.plan.epochs import epoch_rows
-from corpus_assets.training.plan.loader_table import LoaderTable
 from corpus_assets.training.plan.selection import select
 from corpus_assets.training.read.chess_encodings import Encodings
 from corpus_assets.training.read.request import LoaderRequest
@@ -30,11 +30,12 @@ class ScanOptions:
     partial: bool = False
 
 
-def loader_table(config: Config, name: str) -> LoaderTable:
-    if name in config.mixes:
+def table_named(config: Config, name: str) -> Table:
+    """Find a table that can be read, or raise a ConfigError that suggests one."""
+    if name in config.settings.mixes:
         raise ConfigError(f"{name} is a mix. Name one of its tables.")
     (known,) = select(config, name, None, None, "stored", 0, None).tables
-    return LoaderTable.named(config, known)
+    return config.tables[known]
 
 
 class TableScan:

@@ -1,0 +1,18 @@
+"""Offer the build methods of all tables the operations that they can ask for."""
+
+from corpus_assets.pipeline.build.duplicate_groups import build_grouped
+from corpus_assets.pipeline.build.from_all import build_from_all
+from corpus_assets.pipeline.build.from_files import build_from_files
+from corpus_assets.pipeline.build.from_table import build_from_table
+from corpus_assets.pipeline.build.job import Job
+from corpus_assets.pipeline.build.token_packing import build_packed
+
+
+class JobEngine(Job):
+    """Each operation takes the job first, and so serves as a method of it."""
+
+    parse_files = build_from_files
+    map_batches = build_from_table
+    pack_tokens = build_packed
+    aggregate = build_from_all
+    group_duplicates = build_grouped

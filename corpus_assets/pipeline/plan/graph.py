@@ -1,0 +1,48 @@
+"""Extend the graph of tables to their partitions, as the sources' files make them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from corpus_assets.config import Config
+from corpus_assets.inputs.files import Inputs
+from corpus_assets.inputs.listing import WHOLE, Listing, Partition
+from corpus_assets.lake.lake import Lake
+from corpus_assets.pipeline.plan.orphans import full_listing
+from corpus_assets.spec.partitions import TRAIN, Address
+from corpus_assets.spec.tables import Table
+
+
+@dataclass(frozen=True)
+class Graph:
+    """A graph knows the partitions of some sources' assets, and of all that those read."""
+
+    config: Config
+    listings: dict[str, Listing]  # by source
+
+    @classmethod
+    def of(cls, config: Config, inputs: Inputs, lake: Lake | None, names: Iterable[str]) -> "Graph":
+        """List these sources. Without a lake, partitions whose files were deleted are left out."""
+        every = config.sources_read_by(names)
+        listings = (full_listing(inputs, lake, s) if lake else inputs.list(s) for s in every)
+        return cls(config, {listing.source.name: listing for listing in listings})
+
+    def listing(self, table: Table) -> Listing:
+        return self.listings[table.partitioned_by or table.source]
+
+    def partitions(self, table: Table) -> Iterable[Partition]:
+        return self.listing(table).partitions.values() if table.partitioned_by else [WHOLE]
+
+    def upstream_of(self, address: Address) -> list[Address]:
+        """List the partitions that one is made from, in the order of its table's dependencies."""
+        found = []
+        for dependency in self.config.assets[address.table_id].dependencies:
+            other = self.config.assets[dependency.id]
+            if dependency.partitions == "same" and other.partitioned_by:
+                found.append(other.address(address.partition))
+            else:
+                found += (
+                    other.address(partition.id)
+                    for partition in self.partitions(other)
+                    if partition.split == TRAIN or dependency.partitions != "train"
+                )
+        return found

@@ -1,0 +1,11 @@
+"""Put off importing kernels until a build calls them, since Numba is slow to load."""
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+
+def deferred(name: str) -> Callable[..., Any]:
+    """Stand in for `module:function` of this package, which is imported on the first call."""
+    module, _, function = f"corpus_assets.{name}".partition(":")
+    return lambda *arguments: getattr(import_module(module), function)(*arguments)
