@@ -1,1 +1,4 @@
-"""PGN bytes to Arrow columns, and games to positions. No paths and no Dagster."""
+"""This package parses PGN into Arrow columns and replays games into positions.
+
+It knows nothing of paths or Dagster.
+"""

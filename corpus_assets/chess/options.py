@@ -1,4 +1,4 @@
-"""The keys that a `pgn` source adds to corpus.toml."""
+"""Declare the keys that a `pgn` source adds to corpus.toml."""
 
 from typing import Annotated, Literal, Self
 
@@ -16,6 +16,8 @@ class GamesOptions(Section):
 
 
 class PositionsOptions(Section):
+    """These keys choose which positions are kept, and which optional columns they have."""
+
     where: _Where = None
     skip_plies: _Ply = 0
     max_ply: _Ply | None = None
@@ -33,11 +35,15 @@ class PositionsOptions(Section):
 
 
 class OpeningsOptions(Section):
+    """These keys set how many plies `openings` covers, and how many games a move needs."""
+
     plies: Annotated[int, Field(ge=1, le=1000)] = 12
     min_games: Annotated[int, Field(ge=1)] = 1
 
 
 class PgnOptions(ReadingOptions):
+    """These keys set how a `pgn` source is read, and hold the sections for its tables."""
+
     max_record_bytes: RecordLimit = 32 << 20
     date_order: DateOrder | None = None
     mate_score: Annotated[int, Field(ge=1, lt=1 << 31)] = 32_000

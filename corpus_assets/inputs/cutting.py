@@ -1,4 +1,4 @@
-"""One shard of a file that is cut by byte range.
+"""Read one shard of a file that is cut by byte range.
 
 Each shard runs from the first record boundary after its range's start to the first after its end.
 Neighbours find their shared boundary in the same way, so no record is lost or read twice.
@@ -22,11 +22,14 @@ _HEAD_BYTES = 4096
 
 
 class Cut(NamedTuple):
+    """A cut names one shard of a file: its number from 0, and how many shards there are."""
+
     shard: int
     shards: int
 
 
 def refuse_uncuttable(file: BinaryIO, boundaries: Boundaries) -> None:
+    """Raise a DataError if a file's packing, encoding or format rules out cutting it."""
     head = os.pread(file.fileno(), _HEAD_BYTES, 0)
     if pzstd_frame_starts(file, 1):
         text = unpacked(Stream(_read(file, 0, None, lambda _: None)), Workers(1), layers=1)
@@ -51,6 +54,7 @@ def text_of(
     workers: Workers,
     advance: Callable[[int], None],
 ) -> Stream:
+    """Return the unpacked text of one shard, which holds whole records only."""
     size, frames = os.fstat(file.fileno()).st_size, pzstd_frame_starts(file)
     start, end = (size * edge // cut.shards for edge in (cut.shard, cut.shard + 1))
     if frames:
@@ -89,7 +93,10 @@ def _read(
 
 
 def _first_boundary(text: Stream, boundaries: Boundaries) -> int:
-    """Or the text's length. Which places count never depends on where the search began."""
+    """Return the offset of the first record boundary, or else the text's length.
+
+    Which places count never depends on where the search began.
+    """
     passed = 0
     while window := text.peek(3 * _REACH):
         position = 0

@@ -1,4 +1,4 @@
-"""From a path, a folder or a glob to the files that it names."""
+"""Find the files that a path, a folder or a glob names."""
 
 import glob
 import os
@@ -10,12 +10,12 @@ from corpus_assets.inputs.unpacking import ARCHIVE_SUFFIXES, is_hidden, plain_na
 
 
 def is_wanted(name: str, suffixes: tuple[str, ...]) -> bool:
-    """Of a file in a folder."""
+    """Tell whether a folder's file is read: it has a wanted or archive suffix, and is visible."""
     return plain_name(name).endswith(suffixes + ARCHIVE_SUFFIXES) and not is_hidden(name)
 
 
 def matches(folder: Path, pattern: str, suffixes: tuple[str, ...]) -> list[tuple[str, str]]:
-    """Each file's name, and its path from where the pattern's wildcards start."""
+    """List each matching file's name, and its path from where the pattern's wildcards start."""
     parts = PurePosixPath(pattern).parts
     if not is_many(folder, pattern):
         return [(str(PurePosixPath(pattern)), parts[-1])]

@@ -1,4 +1,4 @@
-"""Compressed files and archives as streams. The format is told by content, never by name."""
+"""Read compressed files and archives as streams. The format is told by content, never by name."""
 
 import bz2
 import lzma
@@ -34,6 +34,8 @@ _CUT_OFF = "the file is cut off: its compressed data ends early. Download or cop
 
 
 class Member(NamedTuple):
+    """A member is one unpacked file of an archive, or the whole of a file that is no archive."""
+
     name: str  # within its archive; empty for a file that is no archive
     content: Stream
 
@@ -56,18 +58,19 @@ _CODECS: list[tuple[re.Pattern[bytes], Callable[[], _Decompressor]]] = [
 
 
 def plain_name(name: str) -> str:
-    """In lower case and without its compression suffix."""
+    """Return a file's name in lower case and without its compression suffix."""
     path = PurePosixPath(name.lower())
     return str(path.with_suffix("") if path.suffix in COMPRESSION_SUFFIXES else path)
 
 
 def is_hidden(name: str) -> bool:
+    """Tell whether some part of a path starts with a dot or is __MACOSX."""
     parts = PurePosixPath(name).parts
     return any(part.startswith(".") or part == "__MACOSX" for part in parts if part != "..")
 
 
 def members(file: BinaryIO, workers: Workers) -> Iterator[Member]:
-    """The file itself, or each file of a zip or tar archive. Read one before taking the next."""
+    """Yield the file itself, or each file of a zip or tar. Read one before taking the next."""
     stream = Stream(chunks_of(file))
     try:
         if stream.peek(4) in _ZIP_MAGICS:
@@ -118,6 +121,7 @@ def _tar_members(stream: Stream, workers: Workers) -> Iterator[Member]:
 
 
 def packing_of(head: bytes) -> str | None:
+    """Say for a message how a file that starts like this is packed, or return None if it is not."""
     if head.startswith(_ZIP_MAGICS) or _TAR_MAGIC.match(head):
         return "an archive"
     is_zstd = head.startswith((FRAME_MAGIC, *SKIPPABLE_MAGICS))
@@ -126,7 +130,7 @@ def packing_of(head: bytes) -> str | None:
 
 
 def unpacked(stream: Stream, workers: Workers, layers: int | None = None) -> Stream:
-    """Through all its layers of compression, or only so many."""
+    """Decompress a stream through all its layers of compression, or only through `layers`."""
     for layer in range(_MOST_LAYERS):
         if layer == layers:
             return stream
@@ -141,7 +145,7 @@ def unpacked(stream: Stream, workers: Workers, layers: int | None = None) -> Str
 
 
 def _concatenated(packed: Stream, start: Callable[[], _Decompressor]) -> Iterator[Chunk]:
-    """Members joined end to end. BZ2File and LZMAFile would drop a damaged one in silence."""
+    """Decompress members joined end to end. BZ2File and LZMAFile silently drop a damaged one."""
     while head := packed.take(512):
         if not (head := memoryview(bytes(head).lstrip(b"\0"))):  # padding
             continue

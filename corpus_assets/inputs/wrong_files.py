@@ -1,4 +1,4 @@
-"""Files that lie where the data should be, and are something else."""
+"""Recognise wrong files, such as error pages and Git LFS pointers, where the data should be."""
 
 import re
 
@@ -28,7 +28,7 @@ _OTHER = re.compile(b"|".join(b"(" + start + b")" for start in _OTHERS))
 
 
 def wrong_file_problem(name: str, head: bytes, takes_html: HtmlPolicy) -> str | None:
-    """What is wrong with an unpacked file that starts like this, if anything."""
+    """Say what is wrong with an unpacked file that starts like this, or return None."""
     if found := _OTHER.match(head):
         return list(_OTHERS.values())[(found.lastindex or 0) - 1]
     is_wanted = takes_html == "always" or (

@@ -1,4 +1,4 @@
-"""Zstandard input. The library takes a cut-off file for a whole one, so frames are walked here."""
+"""Unpack Zstandard. The library takes a cut-off file for a whole one, so frames are walked here."""
 
 import os
 from collections.abc import Iterator
@@ -26,7 +26,7 @@ _RUN_LENGTH_BLOCK = 1
 
 
 def unpack_zstd(packed: Stream, workers: Workers) -> Fill:
-    """With many jobs, the frames of a pzstd file unpack side by side."""
+    """Return a `readinto` for the unpacked bytes. With many jobs, pzstd frames unpack at once."""
     if workers.jobs <= _JOBS_FED_BY_ONE_THREAD:
         return _reader(packed).readinto
     frames = chain.from_iterable(workers.map(_unpack_ahead, _pzstd_frames(packed)))
@@ -34,7 +34,7 @@ def unpack_zstd(packed: Stream, workers: Workers) -> Fill:
 
 
 def pzstd_frame_starts(file: BinaryIO, most: int | None = None) -> list[int]:
-    """By hopping from header to header. Empty for a file that pzstd did not write."""
+    """List the frames' offsets by hopping between headers, or none if pzstd did not write it."""
     starts, position = list[int](), 0
     while len(starts) != most:
         header = os.pread(file.fileno(), _PZSTD_HEADER_BYTES, position)
@@ -70,7 +70,7 @@ def _reader(packed: Stream) -> zstandard.ZstdDecompressionReader:
 
 
 def _whole_frames(packed: Stream) -> Iterator[bytes]:
-    """The bytes of the data frames, with an EOFError if the last one is not complete."""
+    """Yield the bytes of the data frames, and raise EOFError if the last one is not complete."""
     while header := packed.peek(_LARGEST_FRAME_HEADER):
         if header.startswith(SKIPPABLE_MAGICS):
             if header.startswith(_PZSTD_MARK) and len(header) == _PZSTD_HEADER_BYTES:

@@ -1,1 +1,1 @@
-"""What the Numba kernels of all formats share."""
+"""This package holds what the Numba kernels of all formats share."""

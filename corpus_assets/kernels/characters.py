@@ -1,4 +1,4 @@
-"""Text as characters: integers that hold a code point, its lower case, and its Unicode classes."""
+"""Handle text as characters: integers that hold a code point, its lower case and its classes."""
 
 import unicodedata
 from functools import cache
@@ -37,7 +37,10 @@ _FINAL_SIGMA, _SIGMA = 0x3C2, 0x3C3
 
 @cache
 def character_table() -> Array:
-    """By code point. Combining marks count as letters, so that they do not cut words."""
+    """Return the character for each code point.
+
+    Combining marks count as letters, so that they do not cut words.
+    """
     codes = np.arange(_CODE_POINTS, dtype=np.int64)
     readable, lower = codes.astype(np.uint32).view("U1"), codes.copy()
     classes = LETTER * np.strings.isalpha(readable) | WHITE * np.strings.isspace(readable)
@@ -55,16 +58,17 @@ def character_table() -> Array:
 
 
 def code_points(text: str) -> Array:
+    """Return the code points of a string as an array."""
     return np.array([ord(character) for character in text], np.int64)
 
 
 def lower_case(text: str) -> str:
-    """Character by character, as the kernels do it."""
+    """Put a text in lower case character by character, as the kernels do."""
     return "".join(map(chr, character_table()[code_points(text)] >> _CODE_BITS & _CODE_MASK))
 
 
 def room_for_longest(texts: pa.Array, dtype: np.dtype | type = np.int64) -> Array:
-    """An entry for each byte of the longest text, and two more."""
+    """Allocate an array with an entry for each byte of the longest text, and two more."""
     return allocate(int(np.diff(string_buffers(texts)[0]).max(initial=0)) + 2, dtype)
 
 
@@ -75,22 +79,25 @@ def code_of(character: int) -> int:
 
 @inlined
 def lower_of(character: int) -> int:
+    """Return the code point of a character's lower case."""
     return character >> _CODE_BITS & _CODE_MASK
 
 
 @inlined
 def is_a(classes: int, characters: Array, position: int) -> bool:
+    """Tell whether the character at a position is in any of these classes."""
     return at(characters, position) & classes != 0
 
 
 @inlined
 def code_at(characters: Array, position: int) -> int:
+    """Return the code point of the character at a position."""
     return code_of(at(characters, position))
 
 
 @inlined
 def next_character(table: Array, text: Array, position: int) -> tuple[int, int]:
-    """Of valid UTF-8, and the position after it."""
+    """Decode one character of valid UTF-8, and return it and the position after it."""
     code = at(text, position)
     position += 1
     if code >= FIRST_NON_ASCII:
@@ -104,7 +111,7 @@ def next_character(table: Array, text: Array, position: int) -> tuple[int, int]:
 
 @outlined
 def decode(table: Array, text: Array, position: int, end: int, characters: Array) -> int:
-    """Returns their number. A line break follows them, at which loops can stop."""
+    """Decode UTF-8 into `characters` and count them. A line break follows, to stop loops."""
     length = 0
     while position < end:
         character, position = next_character(table, text, position)
@@ -115,6 +122,7 @@ def decode(table: Array, text: Array, position: int, end: int, characters: Array
 
 @outlined
 def encode(characters: Array, length: int, out: Array, size: int) -> int:
+    """Append the first `length` characters to out[:size] as UTF-8, and return the new size."""
     for position in range(length):
         code = code_at(characters, position)
         if code < FIRST_NON_ASCII:
@@ -126,6 +134,7 @@ def encode(characters: Array, length: int, out: Array, size: int) -> int:
 
 @inlined
 def skip_all(classes: int, characters: Array, position: int, end: int) -> int:
+    """Return the position of the next character that is in none of these classes, or `end`."""
     while position < end and is_a(classes, characters, position):
         position += 1
     return position
@@ -133,6 +142,7 @@ def skip_all(classes: int, characters: Array, position: int, end: int) -> int:
 
 @inlined
 def find_any(classes: int, characters: Array, position: int, end: int) -> int:
+    """Return the position of the next character that is in one of these classes, or `end`."""
     while position < end and not is_a(classes, characters, position):
         position += 1
     return position
@@ -140,6 +150,7 @@ def find_any(classes: int, characters: Array, position: int, end: int) -> int:
 
 @inlined
 def trimmed(characters: Array, start: int, end: int) -> tuple[int, int]:
+    """Return the start and end of a span without the white space around it."""
     start = skip_all(WHITE, characters, start, end)
     while end > start and is_a(WHITE, characters, end - 1):
         end -= 1
@@ -151,6 +162,6 @@ _SCRAMBLE = 0x2545F4914F6CDD1D
 
 @inlined
 def mixed(state: int, value: int) -> int:
-    """One step of a hash over a sequence. Signatures are stored, so it may never change."""
+    """Mix one value into a sequence's hash. Signatures are stored, so this may never change."""
     product = unsigned(state ^ value) * unsigned(_SCRAMBLE)
     return signed(product ^ product >> unsigned(29))

@@ -1,4 +1,4 @@
-"""The decorators that compile hot loops with Numba, and the CPU instructions those loops share."""
+"""Define the decorators that compile hot loops with Numba, and the CPU instructions they share."""
 
 import hashlib
 import logging
@@ -20,7 +20,7 @@ _OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrap
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]
-    """Explains the pause of a first build."""
+    """This listener logs one line to explain the pause of a first build."""
 
     is_given = False
 
@@ -87,7 +87,7 @@ popcount = _bit_counter(lambda builder, bits, flag: builder.ctpop(bits))
 def pointer_into(
     context: Any, builder: Any, types: Any, arguments: Any, kind: Any, length: int
 ) -> Any:
-    """For an intrinsic whose arguments start with a byte array and a position in it."""
+    """Emit a pointer for an intrinsic whose arguments start with a byte array and a position."""
     array = context.make_array(types[0])(context, builder, arguments[0])
     position = context.cast(builder, arguments[1], types[1], numba.int64)
     if context.enable_boundscheck:
@@ -123,7 +123,7 @@ put_eight_bytes = cast(Callable[[Any, int, int], None], intrinsic(_store_word))
 
 @inlined
 def choose(condition: bool, if_true: int, if_false: int) -> int:
-    """A conditional without a jump, for conditions that a CPU cannot predict."""
+    """Pick one of two integers without a jump, for conditions that a CPU cannot predict."""
     return if_false ^ ((if_true ^ if_false) & -int(condition))
 
 

@@ -1,4 +1,4 @@
-"""Reading bytes: character classes, literals and numbers.
+"""Read bytes inside kernels: character classes, literals and numbers.
 
 Text reaches the kernels followed by PADDING. Every loop over it stops at a line break or a
 zero byte, so none has to test for the end of the buffer.
@@ -33,19 +33,21 @@ _LARGEST_NUMBER = 10**10  # longer runs of digits stop here instead of overflowi
 
 
 def byte_set(members: str) -> Array:
+    """Make a table of 256 booleans, true for these Latin-1 characters."""
     table = np.zeros(256, np.bool_)
     table[list(members.encode("latin-1"))] = True
     return table
 
 
 def byte_values(values: dict[str, int], default: int) -> Array:
+    """Make a table of a small integer for each byte, with `default` for those not given."""
     table = np.full(256, default, np.int8)
     table[[ord(character) for character in values]] = list(values.values())
     return table
 
 
 def literal(text: str) -> tuple[int, int]:
-    """Up to seven bytes and their count, in the form that `starts_with` compares in one step."""
+    """Pack up to seven bytes and their count, for `starts_with` to compare in one step."""
     encoded = text.encode()
     return int.from_bytes(encoded, "little"), len(encoded)
 
@@ -68,16 +70,19 @@ _WINDOWS_NO_BREAK_SPACE, _WINDOWS_ELLIPSIS = 0xA0, 0x85
 
 @inlined
 def at(text: Array, position: int) -> int:
+    """Return the element at a position as a signed integer. The position may not be negative."""
     return signed(text[unsigned(position)])
 
 
 @inlined
 def is_in(members: Array, text: Array, position: int) -> bool:
+    """Tell whether the byte at a position is in a `byte_set`."""
     return bool(members[text[unsigned(position)]])
 
 
 @inlined
 def skip(members: Array, text: Array, position: int) -> int:
+    """Return the position of the next byte that is not in a `byte_set`."""
     while is_in(members, text, position):
         position += 1
     return position
@@ -85,6 +90,7 @@ def skip(members: Array, text: Array, position: int) -> int:
 
 @inlined
 def find(members: Array, text: Array, position: int) -> int:
+    """Return the position of the next byte that is in a `byte_set`. There has to be one."""
     while not is_in(members, text, position):
         position += 1
     return position
@@ -92,7 +98,7 @@ def find(members: Array, text: Array, position: int) -> int:
 
 @inlined
 def find_soon(members: Array, text: Array, position: int) -> int:
-    """`find`, eight bytes at a time. Quicker where the distance is short and ever changing."""
+    """Do as `find`, eight bytes at a time, which is quicker over short and changing distances."""
     while True:
         hits = 0
         for index in range(8):
@@ -104,13 +110,14 @@ def find_soon(members: Array, text: Array, position: int) -> int:
 
 @inlined
 def starts_with(text: Array, position: int, expected: tuple[int, int]) -> bool:
+    """Tell whether the text at a position starts with a `literal`."""
     value, length = expected
     return eight_bytes(text, position) & ((1 << 8 * length) - 1) == value
 
 
 @inlined
 def wide_space(text: Array, position: int) -> int:
-    """The length of a non-ASCII character that only separates words, or 0."""
+    """Return the length of a non-ASCII character here that only separates words, or 0."""
     if starts_with(text, position, BYTE_ORDER_MARK) or starts_with(text, position, _ELLIPSIS):
         return 3
     if starts_with(text, position, _NO_BREAK_SPACE):
@@ -122,7 +129,7 @@ def wide_space(text: Array, position: int) -> int:
 
 @inlined
 def read_integer(text: Array, position: int) -> tuple[int, int]:
-    """The digits at a position as a number, or NO_NUMBER, and the position after them."""
+    """Return the digits at a position as a number, or NO_NUMBER, and the position after them."""
     value, end = 0, position
     while is_in(IS_DIGIT, text, end):
         value = min(10 * value + at(text, end) - ZERO, _LARGEST_NUMBER)
@@ -132,7 +139,7 @@ def read_integer(text: Array, position: int) -> tuple[int, int]:
 
 @inlined
 def read_fraction(text: Array, position: int, point: int) -> tuple[int, int]:
-    """A decimal point and its digits, if there, in thousandths, and the position after them."""
+    """Return a decimal point's digits in thousandths, or 0, and the position after them."""
     thousandths, weight = 0, 100
     if at(text, position) == point:
         position += 1
@@ -145,7 +152,7 @@ def read_fraction(text: Array, position: int, point: int) -> tuple[int, int]:
 
 @inlined
 def find_either(one: int, other: int, text: Array, position: int) -> int:
-    """The next of two bytes. One of them has to be there."""
+    """Return the position of the next of two bytes. One of them has to be there."""
     while True:
         hits = where_equal(text, position, one) | where_equal(text, position, other)
         if hits:
@@ -155,19 +162,23 @@ def find_either(one: int, other: int, text: Array, position: int) -> int:
 
 @inlined
 def where_control(text: Array, position: int) -> int:
-    """The bytes below a space, as a mask."""
+    """Return a bit mask of the bytes below a space, among the WINDOW bytes from a position."""
     return where_below_or_wide(text, position, SPACE) & ~where_below_or_wide(text, position, 0)
 
 
 @inlined
 def append(out: Array, size: int, byte: int) -> int:
+    """Append one element to out[:size], and return the new size."""
     out[unsigned(size)] = byte
     return size + 1
 
 
 @inlined
 def copy_span(text: Array, start: int, end: int, out: Array, size: int) -> int:
-    """Copies in whole steps, which is faster for short spans."""
+    """Append text[start:end] to out[:size], and return the new size.
+
+    It copies in whole steps, which is faster for short spans, so `out` needs SLACK.
+    """
     for step in range(0, end - start, WINDOW):
         copy_window(text, start + step, out, size + step)
     return size + end - start

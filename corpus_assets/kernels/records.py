@@ -1,4 +1,4 @@
-"""Cutting a stream into blocks of whole records, each with the spans of its records."""
+"""Cut a stream into blocks of whole records, each with the spans of its records."""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -24,13 +24,17 @@ FindSpans = Callable[[Array, int, bool, Array], tuple[int, int]]
 
 
 class Records(NamedTuple):
+    """This holds a block of text and the span of each whole record in it."""
+
     text: Array  # ends in PADDING
     spans: Array
 
     def numbers(self) -> pa.Array:
+        """Return the records' numbers within the block, from 1."""
         return pa.array(np.arange(1, len(self.spans) + 1))
 
     def reject(self, row: int, reason: str, detail: str) -> Reject:
+        """Make the reject for one record, with an excerpt of its text."""
         start, end = self.spans[row].tolist()
         end = min(end, start + 4 * RAW_EXCERPT_LENGTH)
         while start < end < self.spans[row]["end"] and self.text[end] & 0xC0 == 0x80:
@@ -39,10 +43,12 @@ class Records(NamedTuple):
 
 
 def padded(text: bytes) -> Array:
+    """Copy bytes into a read-only array that ends in PADDING."""
     return read_only(np.frombuffer(text + PADDING, np.uint8))
 
 
 def pad(buffer: Array, size: int) -> Array:
+    """Write PADDING after the first `size` bytes of a buffer, and return both as a view."""
     buffer.data[size : size + len(PADDING)] = PADDING
     return read_only(buffer[: size + len(PADDING)])
 
@@ -50,9 +56,9 @@ def pad(buffer: Array, size: int) -> Array:
 def refill(
     stream: Stream, rest: memoryview, block_bytes: int, limit: int
 ) -> tuple[Array, int, bool]:
-    """A buffer of `rest` and what follows it, its size, and whether the stream has ended.
+    """Return a buffer of `rest` and what follows it, its size, and whether the stream has ended.
 
-    It doubles until it is past `limit`, so that a huge record takes linear time.
+    The buffer doubles until it is past `limit`, so that a huge record takes linear time.
     """
     capacity = len(rest) + max(block_bytes, min(len(rest), limit + _LOOK_AHEAD - len(rest)))
     buffer = allocate(capacity + len(PADDING), np.uint8)
@@ -62,12 +68,14 @@ def refill(
 
 
 def is_past(limit: int, unfinished_bytes: int) -> bool:
+    """Tell whether a record whose end has not been found yet is surely longer than `limit`."""
     return unfinished_bytes >= limit + _LOOK_AHEAD
 
 
 def cut_records(
     stream: Stream, find_spans: FindSpans, limit: int, block_bytes: int = BLOCK_BYTES
 ) -> Iterator[Records]:
+    """Yield a stream as blocks of whole records. One of over `limit` bytes is a DataError."""
     rest, is_last, done = memoryview(b""), False, 0
     while not is_last:
         buffer, size, is_last = refill(stream, rest, block_bytes, limit)
@@ -90,6 +98,7 @@ def cut_records(
 
 @inlined
 def add_span(spans: Array, count: int, start: int, end: int) -> int:
+    """Store a span if there is room for it, and return the count with it either way."""
     if count < len(spans):
         span = spans[unsigned(count)]
         span.start, span.end = start, end

@@ -1,4 +1,4 @@
-"""UTF-8 inside kernels: validity, white space, and writing a code point."""
+"""Handle UTF-8 inside kernels: check it, find its white space, and write code points."""
 
 import numpy as np
 
@@ -17,7 +17,7 @@ _WIDE_SPACES = np.array([int.from_bytes(s.encode(), "little") for s in _SPACES i
 
 @inlined
 def space_length(text: Array, position: int) -> int:
-    """The length of the white space character at a position, or 0."""
+    """Return the length of the white space character at a position, or 0."""
     if is_in(IS_ASCII_SPACE, text, position):
         return 1
     return _wide_space_length(text, position) if is_in(STARTS_SPACE, text, position) else 0
@@ -35,6 +35,7 @@ def _wide_space_length(text: Array, position: int) -> int:
 
 @outlined
 def append_code_point(out: Array, size: int, code_point: int) -> int:
+    """Append a code point to out[:size] as UTF-8, and return the new size."""
     if code_point < FIRST_NON_ASCII:
         return append(out, size, code_point)
     followers = 1 + (code_point >= 0x800) + (code_point >= 0x10000)
@@ -46,12 +47,13 @@ def append_code_point(out: Array, size: int, code_point: int) -> int:
 
 @outlined
 def is_ascii(text: Array, start: int, end: int) -> bool:
+    """Tell whether text[start:end] is all ASCII."""
     return _next_wide(text, start, end) >= end
 
 
 @inlined
 def _next_wide(text: Array, position: int, end: int) -> int:
-    """The next byte that is not ASCII, or some position from `end` on."""
+    """Return the position of the next byte that is not ASCII, or some position from `end` on."""
     while position < end:
         wide = where_below_or_wide(text, position, 0)
         if wide:
@@ -62,6 +64,7 @@ def _next_wide(text: Array, position: int, end: int) -> int:
 
 @outlined
 def is_utf8(text: Array, position: int, end: int) -> bool:
+    """Tell whether text[position:end] is valid UTF-8."""
     while position < end:
         if at(text, position) < FIRST_NON_ASCII:
             position = _next_wide(text, position, end)

@@ -1,4 +1,4 @@
-"""Comparing and copying many bytes in one step. LLVM picks the CPU's widest instructions."""
+"""Compare and copy many bytes in one step. LLVM picks the CPU's widest instructions."""
 
 from collections.abc import Callable
 from typing import Any, cast

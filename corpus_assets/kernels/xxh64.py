@@ -1,4 +1,4 @@
-"""XXH64 with seed 0, for kernels: the xxhash package would need a Python call per record."""
+"""Compute XXH64 with seed 0 inside kernels. The xxhash package needs a Python call per record."""
 
 from corpus_assets.kernels.jit import eight_bytes, inlined, outlined, signed, unsigned
 from corpus_assets.kernels.lexing import at
@@ -29,7 +29,7 @@ def _rotate(value: int, bits: int) -> int:
 
 @inlined
 def _times(left: int, right: int) -> int:
-    """Signed overflow is undefined in compiled code, so products and sums go through unsigned."""
+    """Multiply as unsigned, like `_plus`, since signed overflow is undefined in compiled code."""
     return signed(unsigned(left) * unsigned(right))
 
 
@@ -45,7 +45,7 @@ def _round(lane: int, word: int) -> int:
 
 @outlined
 def xxh64(data: Array, length: int) -> int:
-    """The hash of data[:length], as a signed integer. `data` needs eight bytes of slack."""
+    """Return the hash of data[:length] as a signed integer. `data` needs eight bytes of slack."""
     position, state = 0, _P5
     if length >= 32:
         a, b, c, d = _FIRST_LANES

@@ -1,4 +1,4 @@
-"""A lock among machines: an object on S3 that its holder keeps rewriting."""
+"""Lock among machines, with an object on S3 that its holder keeps rewriting."""
 
 import time
 from collections.abc import Iterator
@@ -15,6 +15,7 @@ _POLL_SECONDS = 0.1
 
 @contextmanager
 def lease(path: S3Path) -> Iterator[None]:
+    """Hold the lock at `path`, after waiting until its holder releases or abandons it."""
     etag, released = _taken(path), Event()
 
     def renew() -> None:

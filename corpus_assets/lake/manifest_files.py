@@ -1,4 +1,4 @@
-"""Reading manifests. Every commit looks at all of them, so each version is read only once."""
+"""Read manifests. Every commit needs all of them, so each version is read only once."""
 
 import json
 import os
@@ -22,15 +22,19 @@ _parsed: dict[str, tuple[str, Manifest | None]] = {}  # by name, with the versio
 
 
 class DamagedManifestError(DataError):
-    pass
+    """A manifest or another of the lake's JSON files cannot be parsed."""
 
 
 def read_manifest(path: LakePath) -> Manifest | None:
+    """Return the manifest at a path, or None if there is none."""
     return read_versioned(path, Manifest.model_validate)
 
 
 def read_manifests(versions: Mapping[str, str], mirror: Path | None) -> list[Manifest]:
-    """`mirror` keeps copies of those on S3, for other processes."""
+    """Return the named manifests in order of name, reading only those with a new version.
+
+    The folder `mirror` keeps copies of those on S3, for other processes.
+    """
 
     def read(name: str) -> None:
         path = _mirrored(name, versions[name], mirror) if mirror else path_named(name)
@@ -43,7 +47,7 @@ def read_manifests(versions: Mapping[str, str], mirror: Path | None) -> list[Man
 
 
 def _mirrored(name: str, version: str, mirror: Path) -> LakePath:
-    """The copy, or else the original, which is then what an error names."""
+    """Return a manifest's local copy, or else the original, which is then what an error names."""
     folder, original = mirror / digest_of(name), path_named(name)
     copy = folder / digest_of(version)
     with suppress(OSError, ValueError, ValidationError):
@@ -62,6 +66,7 @@ def _mirrored(name: str, version: str, mirror: Path) -> LakePath:
 
 
 def read_versioned(path: LakePath, parse: Callable[[Any], Content]) -> Content | None:
+    """Parse a JSON file of the lake, or return None if it is absent. A newer format is refused."""
     try:
         content = json.loads(path.read_bytes())
         if (version := content["format_version"]) > FORMAT_VERSION:

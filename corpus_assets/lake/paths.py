@@ -1,4 +1,4 @@
-"""What the lake does with its files, wherever they lie."""
+"""List, read and move the lake's files, whether they lie on disk or on S3."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -17,11 +17,12 @@ _CHUNK_BYTES = 32 << 20
 
 
 def path_named(name: str) -> LakePath:
+    """Return an S3Path for an s3:// name, and a local Path for any other."""
     return S3Path.of(name) if name.startswith("s3://") else Path(name)
 
 
 def names_below(folder: LakePath, is_deep: bool = True) -> list[str]:
-    """Of its files, each as `str` gives a place. Making thousands of paths would be slow."""
+    """List a folder's files as `str` spells their paths. Making thousands of paths is slow."""
     if isinstance(folder, S3Path):
         return list(map(str, folder.below(is_deep)))
     found: list[str] = []
@@ -33,7 +34,7 @@ def names_below(folder: LakePath, is_deep: bool = True) -> list[str]:
 
 
 def versions_below(folder: LakePath) -> dict[str, str]:
-    """By name, something that changes whenever the file does."""
+    """Map the name of each file below a folder to a string that changes whenever the file does."""
     if isinstance(folder, S3Path):
         return {str(path): entry.etag for path, entry in folder.below().items()}
     versions = {}
@@ -45,6 +46,7 @@ def versions_below(folder: LakePath) -> dict[str, str]:
 
 
 def read_chunks(place: LakePath) -> Iterator[bytes | memoryview]:
+    """Read a file chunk by chunk. A local file's chunk is overwritten by the next."""
     if isinstance(place, Path):
         return disk.read_chunks(place)
     file = S3File(place, place.stat().st_size)
@@ -52,17 +54,19 @@ def read_chunks(place: LakePath) -> Iterator[bytes | memoryview]:
 
 
 def read_whole(place: LakePath) -> bytes | memoryview:
+    """Read all of a file into memory."""
     return disk.read_whole(place) if isinstance(place, Path) else place.read_bytes()
 
 
 def open_for_arrow(place: LakePath, size: int) -> pa.NativeFile:
-    """On S3, the size is taken on trust."""
+    """Open a file for Arrow to read. On S3, the size is taken on trust."""
     if isinstance(place, Path):
         return pa.OSFile(str(place))
     return pa.PythonFile(S3File(place, size), "r")
 
 
 def replace(place: LakePath, content: bytes) -> None:
+    """Write a file whole or not at all, in place of any that is there."""
     if isinstance(place, Path):
         disk.replace_durably(place, content)
     else:
@@ -70,25 +74,29 @@ def replace(place: LakePath, content: bytes) -> None:
 
 
 def send_ahead(moves: Sequence[tuple[Path, LakePath]]) -> None:
-    """The slow part of `move_in`, which needs no lock."""
+    """Upload the files bound for S3. This is the slow part of `move_in`, and needs no lock."""
     uploads = [(origin, target) for origin, target in moves if isinstance(target, S3Path)]
     with ThreadPoolExecutor(CONNECTIONS // 4) as pool:
         list(pool.map(lambda move: move[1].upload(move[0]), uploads))
 
 
 def move_in(moves: Sequence[tuple[Path, LakePath]]) -> None:
+    """Move staged files into the lake, uploading those that S3 does not have yet."""
     disk.move_durably([(origin, target) for origin, target in moves if isinstance(target, Path)])
     # Another machine's sweep may have taken what was sent ahead.
     send_ahead([move for move in moves if isinstance(move[1], S3Path) and not move[1].exists()])
 
 
 def version_of(place: LakePath) -> str | None:
-    """For `swap_in`."""
+    """Return the version that `swap_in` takes: the ETag on S3, or None if absent or local."""
     return place.etag() if isinstance(place, S3Path) else None
 
 
 def swap_in(origin: Path, target: LakePath, version: str | None) -> None:
-    """In one step. On S3 only if the target is still that version, in case a lease has run out."""
+    """Replace the target with a local file in one step.
+
+    On S3 the target must still be that version, in case a lease has run out.
+    """
     if isinstance(target, Path):
         disk.move_durably([(origin, target)])
     else:

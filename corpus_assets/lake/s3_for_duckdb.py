@@ -1,4 +1,4 @@
-"""S3 as DuckDB reads it. Its own extension for that would have to be downloaded first."""
+"""Let DuckDB read from S3 without its own extension, which would have to be downloaded first."""
 
 import re
 from collections.abc import Mapping
@@ -13,7 +13,7 @@ _ESCAPED = re.compile(r"\[([*?[])]")
 
 
 class PartsOnS3(AbstractFileSystem):  # type: ignore[misc]
-    """Knowing the parts' sizes saves a request for each when a view is bound."""
+    """This read-only file system knows the parts' sizes, so binding a view asks S3 for none."""
 
     protocol, cachable = "s3", False
 

@@ -1,4 +1,4 @@
-"""Where partitions are built, and wait after a crash until they are resumed."""
+"""Manage the folders where partitions are built, and wait after a crash until they are resumed."""
 
 import shutil
 from collections.abc import Iterable, Iterator
@@ -14,7 +14,10 @@ from corpus_assets.spec.partitions import Address
 
 @contextmanager
 def staging(lake: Lake, address: Address) -> Iterator[Folders[Path]]:
-    """Hold the partition's `building` lock. The folder stays if a later try could use it."""
+    """Give the folders to build a partition in. The caller holds its `building` lock.
+
+    They are deleted afterwards, unless the build broke off and a later try could use them.
+    """
     folder = _folder(lake, address)
     try:
         yield Folders(folder / "rows", folder / "rejects")
@@ -25,6 +28,7 @@ def staging(lake: Lake, address: Address) -> Iterator[Folders[Path]]:
 
 
 def discard(lake: Lake, address: Address) -> None:
+    """Delete whatever is staged for a partition."""
     shutil.rmtree(_folder(lake, address), ignore_errors=True)
 
 
@@ -38,11 +42,15 @@ def discard_idle(lake: Lake, sources: Iterable[str], unfinished: Iterable[Addres
 
 
 def staged_sources(lake: Lake) -> set[str]:
+    """Return the names of the sources that have a staging folder."""
     return {folder.name.partition("-")[0] for folder in (lake.local / "_staging").glob("*-*")}
 
 
 def spill_folder(lake: Lake, address: Address) -> Path:
-    """For DuckDB, under the partition's lock. If a crash leaves it, `discard_idle` finds it."""
+    """Return a folder for DuckDB to spill to, under the partition's lock.
+
+    If a crash leaves it behind, `discard_idle` finds it.
+    """
     (lake.local / "_staging").mkdir(parents=True, exist_ok=True)
     return _folder(lake, address._replace(table="_spill"))
 

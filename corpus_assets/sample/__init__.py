@@ -1,1 +1,1 @@
-"""The bundled sample, and the generator that made it up."""
+"""This package holds the bundled sample, and the generator that made it up."""

@@ -1,4 +1,4 @@
-"""Makes up the sample: seeded, legal, aimless games, and sentences from a tiny grammar.
+"""Make up the sample: seeded, legal, aimless games, and sentences from a tiny grammar.
 
 `python -m corpus_assets.sample.generate` writes the bundled files again.
 """
@@ -36,7 +36,7 @@ _ILLEGAL_GAME = """\
 
 
 def sample_files() -> dict[str, bytes]:
-    """The unpacked content of each file, by name."""
+    """Return the unpacked content of each file of the sample, by name."""
     files = {}
     for month in MONTHS:
         rng = random.Random(month)
@@ -70,7 +70,7 @@ def _prose(rng: random.Random, sentences: int) -> str:
 
 
 def _evaluated(pgn: str) -> str:
-    """The score is the material balance, for the side to move."""
+    """Rewrite a game as an evaluated one, scored by the material balance for the side to move."""
     game = chess.pgn.read_game(io.StringIO(pgn))
     assert game is not None
     board, fens, scores = game.board(), [], []
@@ -119,7 +119,7 @@ def _game(rng: random.Random, month: str, number: int) -> str:
 
 
 def _choose(rng: random.Random, board: chess.Board) -> chess.Move:
-    """Random, with a taste for captures, so that a model has something to learn."""
+    """Pick a random move, with a taste for captures, so that a model has something to learn."""
     if board.ply() == 0:
         return board.parse_san(rng.choice(_FIRST_MOVES))
     moves = sorted(board.legal_moves, key=chess.Move.uci)

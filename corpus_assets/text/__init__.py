@@ -1,1 +1,4 @@
-"""Plain text and JSON Lines to documents, and documents to words. No paths and no Dagster."""
+"""This package parses plain text and JSON Lines into documents, and documents into words.
+
+It knows nothing of paths or Dagster.
+"""

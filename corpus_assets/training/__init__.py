@@ -1,1 +1,1 @@
-"""Serving tables to training loops. Nothing here imports Dagster or Numba."""
+"""This package serves tables to training loops. Importing it loads neither Dagster nor Numba."""

@@ -1,4 +1,4 @@
-"""The loader: which epoch it is in, and how far it has come."""
+"""Define the loader, which knows which epoch it is in and how far it has come."""
 
 import logging
 from collections.abc import Iterator, Mapping
@@ -22,9 +22,10 @@ _LOG = logging.getLogger(__name__)
 
 
 class Loader:
-    """Batches of one table or mix, as dicts of NumPy arrays. `Corpus.loader` makes one.
+    """A loader yields batches of one table or mix, as dicts of NumPy arrays.
 
-    Each iteration is a whole epoch, but for the first after `load_state_dict`.
+    `Corpus.loader` makes one. Each iteration is a whole epoch, but for the first after
+    `load_state_dict`.
     """
 
     def __init__(
@@ -48,7 +49,7 @@ class Loader:
         return f"<Loader of {names}: epoch {self.epoch}, {len(self):,} batches>"
 
     def __len__(self) -> int:
-        """The batches of one rank, and every rank has as many. After a resume, those left."""
+        """Count one rank's batches, or after a resume those left. Every rank has as many."""
         return len(self._feed)
 
     def __iter__(self) -> Iterator[Batch]:
@@ -64,14 +65,18 @@ class Loader:
 
     @property
     def summary(self) -> Summary:
+        """Count the rows delivered, padded, dropped, left out and repeated, over all ranks."""
         return self._feed.summary
 
     def set_epoch(self, epoch: int) -> None:
-        """Naming the epoch that a loaded state is in does not undo the resume."""
+        """Set the epoch to iterate. Naming that of a loaded state does not undo the resume."""
         self._progress.set_epoch(epoch)
 
     def state_dict(self) -> dict[str, Any]:
-        """JSON. Save it when all ranks have taken the same number of batches."""
+        """Return the state as JSON values.
+
+        Save it when all ranks have taken the same number of batches.
+        """
         if self._torch is not None and self._torch._has_workers():
             raise ConfigError(
                 "A DataLoader's workers took the batches, so the loader has not counted them. "
@@ -84,7 +89,7 @@ class Loader:
         self._progress.load(state)
 
     def to_torch(self) -> "TorchDataset":
-        """An IterableDataset, for `DataLoader(dataset, batch_size=None)`."""
+        """Return an IterableDataset, for `DataLoader(dataset, batch_size=None)`."""
         with needing_extra("torch"):
             from corpus_assets.training.adapters.torch_dataset import TorchDataset
         if self._torch is None:

@@ -1,4 +1,4 @@
-"""Arrow arrays over NumPy buffers and back, without copies."""
+"""Convert between Arrow arrays and NumPy buffers, without copies where that is possible."""
 
 from typing import Any, TypeAlias
 
@@ -13,7 +13,10 @@ REPEATED = pa.dictionary(pa.int32(), pa.string())
 
 
 def allocate(length: int, dtype: DTypeLike) -> Array:
-    """An uninitialised array from Arrow's pool, which reuses pages where malloc faults in anew."""
+    """Take an uninitialised array from Arrow's pool.
+
+    The pool reuses pages, where malloc would fault them in anew.
+    """
     return np.frombuffer(pa.allocate_buffer(length * np.dtype(dtype).itemsize), dtype)
 
 
@@ -22,11 +25,12 @@ def bits(flags: Array) -> pa.Buffer:
 
 
 def booleans(flags: Array) -> pa.Array:
+    """Pack NumPy booleans into an Arrow array."""
     return pa.Array.from_buffers(pa.bool_(), len(flags), [None, bits(flags)])
 
 
 def as_arrow(values: Array) -> pa.Array:
-    """`pa.array` would import pandas."""
+    """Convert a NumPy array to Arrow without `pa.array`, which would import pandas."""
     if values.dtype == np.bool_:
         return booleans(values)
     data = pa.py_buffer(np.ascontiguousarray(values))
@@ -38,7 +42,7 @@ def validity(present: Array) -> pa.Buffer | None:
 
 
 def null_marker(dtype: DTypeLike) -> int:
-    """The value that stands for null inside a kernel: the least of its type."""
+    """Return the value that stands for null inside a kernel: the least of its type."""
     return -(1 << 8 * np.dtype(dtype).itemsize - 1)
 
 
@@ -48,13 +52,17 @@ def _flags(buffer: pa.Buffer | None, values: pa.Array) -> Array:
 
 
 def is_present(values: pa.Array) -> Array:
+    """Return a NumPy boolean for each value, true where it is not null."""
     if values.null_count == 0:
         return np.ones(len(values), np.bool_)
     return _flags(values.buffers()[0], values)
 
 
 def numbers_of(values: pa.Array) -> Array:
-    """Values of fixed width, with whatever lies under a null. `to_numpy` would import pandas."""
+    """Return values of fixed width as a NumPy array, with whatever lies under a null.
+
+    `to_numpy` would import pandas.
+    """
     kind, data = values.type, values.buffers()[1]
     if pa.types.is_boolean(kind):
         return _flags(data, values)
@@ -68,14 +76,14 @@ def numbers_of(values: pa.Array) -> Array:
 
 
 def nullable(values: Array) -> pa.Array:
-    """Integers in which `null_marker` becomes null."""
+    """Convert integers to an Arrow array in which `null_marker` becomes null."""
     values = np.ascontiguousarray(values)
     buffers = [validity(values != null_marker(values.dtype)), pa.py_buffer(values)]
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
 
 
 def with_null_markers(values: pa.Array) -> Array:
-    """The reverse of `nullable`."""
+    """Convert Arrow integers to NumPy with `null_marker` for null, the reverse of `nullable`."""
     numbers = numbers_of(values)
     if values.null_count:
         numbers = np.where(is_present(values), numbers, null_marker(numbers.dtype))
@@ -83,39 +91,44 @@ def with_null_markers(values: pa.Array) -> Array:
 
 
 def read_only(values: Array) -> Array:
-    """Numba compiles a kernel again for each mix of writable and read-only arguments."""
+    """Return a read-only view.
+
+    Numba compiles a kernel again for each mix of writable and read-only arguments.
+    """
     view = values.view()
     view.flags.writeable = False
     return view
 
 
 def strings(offsets: Array, data: Array, present: Array | None = None) -> pa.Array:
+    """Make an Arrow string array from offsets and UTF-8 bytes, null where `present` is false."""
     mask = None if present is None else validity(present)
     buffers = [mask, _trimmed(offsets, len(offsets)), _trimmed(data, offsets[-1])]
     return pa.Array.from_buffers(pa.string(), len(offsets) - 1, buffers)
 
 
 def _trimmed(values: Array, length: int) -> pa.Buffer:
-    """Copied if it is a small part of its buffer, which the rows would otherwise keep alive."""
+    """Return an array's start, copied if it is a small part of a buffer it would keep alive."""
     owner = values.base if isinstance(values.base, np.ndarray) else values
     return pa.py_buffer(values[:length].copy() if 2 * length < len(owner) else values[:length])
 
 
 def offsets_of(lengths: Array) -> Array:
+    """Turn lengths into Arrow's 32-bit offsets, which start at 0."""
     offsets = np.zeros(len(lengths) + 1, np.int32)
     np.cumsum(lengths, out=offsets[1:])
     return offsets
 
 
 def string_buffers(values: pa.Array) -> tuple[Array, Array]:
-    """The offsets and bytes of a string array. A null is as long as an empty string."""
+    """Return the offsets and bytes of a string array. A null is as long as an empty string."""
     _, offsets, data = values.buffers()
     bounds = np.frombuffer(offsets, np.int32, len(values) + 1, 4 * values.offset)
     return read_only(bounds), read_only(np.frombuffer(data or b"", np.uint8))
 
 
 def repeated(text: str, length: int, index: DTypeLike = np.int32) -> pa.Array:
-    """A constant column, dictionary-encoded so that its size does not depend on the text."""
+    """Make a constant column, dictionary-encoded so that its size does not depend on the text."""
     data = np.frombuffer(text.encode(), np.uint8)
     dictionary = strings(np.array([0, len(data)], np.int32), data)
     return pa.DictionaryArray.from_arrays(as_arrow(np.zeros(length, index)), dictionary, safe=False)

@@ -1,4 +1,4 @@
-"""Reading and writing the lake's files, past the operating system's page cache where that works.
+"""Read and write the lake's files, past the operating system's page cache where that works.
 
 Filling the cache cost up to 2.8 CPU-seconds per gigabyte written. Without it, a check also reads
 what the disk holds, and not what memory remembers.
@@ -23,7 +23,7 @@ _TRANSFER_BYTES = 4 << 20
 
 
 class DurableFile(io.RawIOBase):
-    """A new file that hashes what it is given. It is whole and on disk once `finish` returns."""
+    """This new file hashes what it is given. It is whole and on disk once `finish` returns."""
 
     def __init__(self, path: Path) -> None:
         self._file = _direct(path, "wb")
@@ -46,7 +46,7 @@ class DurableFile(io.RawIOBase):
         return len(whole)
 
     def finish(self) -> str:
-        """Returns the file's checksum."""
+        """Write out the rest, sync the file to disk, and return its checksum."""
         self._buffer[self._held : _rounded_up(self._held)] = bytes(-self._held % _ALIGNMENT)
         self._write_out()
         self._file.truncate(self.size)
@@ -64,6 +64,7 @@ class DurableFile(io.RawIOBase):
 
 
 def write_durably(path: Path, content: bytes) -> None:
+    """Write a file and sync it to disk, making its folder if need be."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("wb") as file:
         file.write(content)
@@ -72,7 +73,7 @@ def write_durably(path: Path, content: bytes) -> None:
 
 
 def replace_durably(path: Path, content: bytes) -> None:
-    """Whole or not at all. Hold a lock that keeps other writers of the path away."""
+    """Replace a file whole or not at all. The caller holds a lock that keeps other writers away."""
     draft = path.with_name(f"{path.name}.new")
     try:
         write_durably(draft, content)
@@ -84,6 +85,7 @@ def replace_durably(path: Path, content: bytes) -> None:
 
 
 def move_durably(moves: list[tuple[Path, Path]]) -> None:
+    """Rename each origin to its target, and sync the targets' folders to disk."""
     for origin, target in moves:
         target.parent.mkdir(parents=True, exist_ok=True)
         origin.replace(target)
@@ -96,7 +98,7 @@ def move_durably(moves: list[tuple[Path, Path]]) -> None:
 
 
 def read_chunks(path: Path) -> Iterator[memoryview]:
-    """Each chunk is overwritten by the next."""
+    """Yield a file's content in chunks, each of which is overwritten by the next."""
     buffer = _aligned(_TRANSFER_BYTES)
     with _direct(path, "rb") as file:
         while size := _transfer(file, file.readinto, buffer):
@@ -104,6 +106,7 @@ def read_chunks(path: Path) -> Iterator[memoryview]:
 
 
 def read_whole(path: Path) -> memoryview:
+    """Read all of a file into one buffer."""
     with _direct(path, "rb") as file:
         length, size = os.fstat(file.fileno()).st_size, 0
         buffer = _aligned(_rounded_up(length))

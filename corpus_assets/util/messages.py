@@ -1,4 +1,4 @@
-"""Names in messages: unknown ones, lists of them, and ones that hold control codes."""
+"""Put names into messages: unknown ones, lists of them, and ones that hold control codes."""
 
 import re
 from collections.abc import Iterable
@@ -9,11 +9,12 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u
 
 
 def printable(text: str) -> str:
-    """With escapes for what a terminal would obey."""
+    """Escape the characters that a terminal would obey."""
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def unknown(what: str, given: object, valid: Iterable[str]) -> str:
+    """Say that a name is unknown, and suggest the nearest valid one or else list them."""
     names = list(valid)
     message = f"unknown {what} {given!r}."
     if nearest := get_close_matches(str(given).lower(), names, n=1):
@@ -22,6 +23,7 @@ def unknown(what: str, given: object, valid: Iterable[str]) -> str:
 
 
 def listed(names: Iterable[str]) -> str:
+    """Join names with commas, and only count those after the first twelve."""
     every = list(names)
     more = f" and {len(every) - _MOST_LISTED:,} more" if len(every) > _MOST_LISTED else ""
     return ", ".join(every[:_MOST_LISTED]) + more

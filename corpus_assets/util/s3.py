@@ -1,4 +1,4 @@
-"""Objects on S3, with the few methods of a path that the lake uses. Errors are OSErrors."""
+"""Give objects on S3 the few methods of a path that the lake uses. Errors are OSErrors."""
 
 import errno
 import io
@@ -19,7 +19,10 @@ _making = Lock()
 
 
 def client(region: str | None = None) -> Any:
-    """Set up by the usual AWS variables and files. Without credentials it is anonymous."""
+    """Return a client set up by the usual AWS variables and files.
+
+    Without credentials it is anonymous.
+    """
     settings = tuple(sorted(item for item in os.environ.items() if item[0].startswith("AWS_")))
     with _making:
         return _client(os.getpid(), settings, region)  # a fork must not share connections
@@ -50,6 +53,8 @@ class Entry(NamedTuple):
 
 @dataclass(frozen=True, order=True)
 class S3Path:
+    """This names an object or a prefix on S3, and acts like a `Path` as far as the lake needs."""
+
     bucket: str
     key: str
 
@@ -68,6 +73,7 @@ class S3Path:
         return S3Path(self.bucket, "/".join(filter(None, [self.key, *names])))
 
     def read_bytes(self, start: int = 0, end: int | None = None) -> bytes:
+        """Read the whole object, or, if `end` is given, its bytes from `start` to `end`."""
         span = {} if end is None else {"Range": f"bytes={start}-{end - 1}"}
         with self._calling() as s3:
             return bytes(s3.get_object(Bucket=self.bucket, Key=self.key, **span)["Body"].read())
@@ -81,6 +87,7 @@ class S3Path:
         return Entry(head["ContentLength"], head["ETag"])
 
     def etag(self) -> str | None:
+        """Return the object's ETag, or None if there is no such object."""
         try:
             return self.stat().etag
         except FileNotFoundError:
@@ -94,6 +101,7 @@ class S3Path:
             s3.delete_object(Bucket=self.bucket, Key=self.key)
 
     def signed_url(self, method: str, region: str | None) -> str:
+        """Return a presigned URL for a GET or HEAD request of the object."""
         with self._calling(region) as s3:
             named = {"Bucket": self.bucket, "Key": self.key}
             return str(s3.generate_presigned_url(f"{method.lower()}_object", named))
@@ -103,7 +111,10 @@ class S3Path:
             s3.put_object(Bucket=self.bucket, Key=self.key, Body=content)
 
     def swap(self, etag: str | None, content: bytes) -> str:
-        """Write only if it still has this ETag, or is still absent. FileExistsError otherwise."""
+        """Write the object only if it still has this ETag, or for None is still absent.
+
+        Return the new ETag. Raise FileExistsError if another writer came first.
+        """
         condition = {"IfMatch": etag} if etag else {"IfNoneMatch": "*"}
         with self._calling() as s3:
             return str(
@@ -111,6 +122,7 @@ class S3Path:
             )
 
     def upload(self, path: Path) -> None:
+        """Copy a local file to this object, in several parts if it is large."""
         if path.stat().st_size <= _ONE_PUT_BYTES:
             with self._calling() as s3, path.open("rb") as file:
                 s3.put_object(Bucket=self.bucket, Key=self.key, Body=file)
@@ -119,6 +131,7 @@ class S3Path:
                 s3.upload_file(str(path), self.bucket, self.key)
 
     def below(self, is_deep: bool = True) -> dict["S3Path", Entry]:
+        """List the objects below this prefix, each with its size and ETag."""
         prefix, found = f"{self.key}/".lstrip("/"), {}
         depth = {} if is_deep else {"Delimiter": "/"}
         with self._calling() as s3:
@@ -147,7 +160,7 @@ class S3Path:
 
 
 class S3File(io.RawIOBase):
-    """Each read is one request for just those bytes."""
+    """This file reads an object on S3. Each read is one request for just those bytes."""
 
     def __init__(self, path: S3Path, size: int) -> None:
         self._path, self._size, self._position = path, size, 0

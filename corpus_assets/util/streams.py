@@ -1,4 +1,4 @@
-"""A byte stream over an iterator of chunks, which is how unpacked input reaches the readers."""
+"""Make a byte stream from an iterator of chunks. This is how unpacked input reaches readers."""
 
 import codecs
 import re
@@ -27,11 +27,15 @@ class Readable(Protocol):
 
 
 def chunks_of(file: Readable) -> Iterator[bytes]:
+    """Read a file to its end, a chunk at a time."""
     return iter(lambda: file.read(CHUNK_BYTES), b"")
 
 
 class Stream:
-    """Reads come up short only at the end, and `peek` sees as far ahead as it is asked to."""
+    """A stream reads bytes from chunks.
+
+    Reads come up short only at the end, and `peek` sees as far ahead as it is asked to.
+    """
 
     def __init__(self, chunks: Iterable[Chunk]) -> None:
         self._chunks = iter(chunks)
@@ -41,7 +45,7 @@ class Stream:
 
     @classmethod
     def filled_by(cls, fill: Fill) -> "Stream":
-        """Over a `readinto` function, which large reads then call on their own buffer."""
+        """Make a stream over a `readinto` function, which large reads call on their own buffer."""
 
         def chunks() -> Iterator[Chunk]:
             while size := fill(buffer := memoryview(bytearray(_PEEKED_BYTES))):
@@ -52,7 +56,7 @@ class Stream:
         return stream
 
     def take(self, limit: int = CHUNK_BYTES) -> memoryview:
-        """The next bytes that are at hand, without a copy. Empty at the end."""
+        """Return up to `limit` of the next bytes at hand, without a copy, or none at the end."""
         while not self._pending:
             chunk = next(self._chunks, None)
             if chunk is None:
@@ -90,22 +94,24 @@ class Stream:
         return size
 
     def peek(self, size: int) -> bytes:
+        """Return the next `size` bytes without consuming them."""
         ahead = self.read(size)
         self.unread(ahead)
         return ahead
 
     def unread(self, data: bytes) -> None:
+        """Put bytes back, so that they are read next."""
         if data:
             self._pending.appendleft(memoryview(data))
 
 
 def wide_encoding(head: bytes) -> str | None:
-    """UTF-16 or UTF-32, by its byte order mark, or UTF-16 by the zeros among its first letters."""
+    """Detect UTF-16 or UTF-32 by a byte order mark, or UTF-16 by zeros in its first letters."""
     return next((name for start, name in _WIDE_STARTS if start.match(head)), None)
 
 
 def decode_unicode(content: bytes) -> str:
-    """A small file as UTF-8, or as its byte order mark says. The ValueError names the line."""
+    """Decode a small file as UTF-8, or as its byte order mark says. A ValueError names the line."""
     try:
         return content.decode(wide_encoding(content) or "utf-8-sig")
     except UnicodeDecodeError as error:
@@ -114,7 +120,7 @@ def decode_unicode(content: bytes) -> str:
 
 
 def narrowed(stream: Stream) -> Stream:
-    """UTF-16 and UTF-32 as UTF-8. Any other stream is left as it is."""
+    """Convert a stream of UTF-16 or UTF-32 to UTF-8, and leave any other as it is."""
     encoding = wide_encoding(stream.peek(SNIFFED_BYTES))
     if encoding is None:
         return stream
@@ -123,7 +129,7 @@ def narrowed(stream: Stream) -> Stream:
 
 
 def decode_loosely(raw: bytes) -> str:
-    """For messages and excerpts: as UTF-8, or else as Windows-1252."""
+    """Decode bytes for a message or an excerpt: as UTF-8, or else as Windows-1252."""
     try:
         return raw.decode()
     except UnicodeDecodeError:
@@ -131,7 +137,7 @@ def decode_loosely(raw: bytes) -> str:
 
 
 def lines_of(name: str, content: bytes) -> list[str]:
-    """Of a small file that corpus.toml names."""
+    """Return the lines of a small file that corpus.toml names. An empty one is a DataError."""
     try:
         text = decode_unicode(content)
     except ValueError as error:

@@ -1,4 +1,7 @@
-"""Threads that keep order and bound memory. Kernels, codecs and Parquet all release the GIL."""
+"""Run work in threads, in order and in bounded memory.
+
+Kernels, codecs and Parquet all release the GIL.
+"""
 
 import os
 from collections import deque
@@ -11,13 +14,14 @@ Result = TypeVar("Result")
 
 
 def available_cores() -> int:
+    """Return how many cores this process may run on."""
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
 
 
 class Workers:
-    """With one job, all work happens on the calling thread."""
+    """This is a pool of `jobs` threads. With one job, all work happens on the calling thread."""
 
     def __init__(self, jobs: int) -> None:
         self.jobs = jobs
@@ -39,14 +43,17 @@ class Workers:
         self._is_abandoning = False
 
     def stop_if_abandoned(self) -> None:
-        """For a long task to call now and then."""
+        """Raise CancelledError during `abandon`. A long task should call this now and then."""
         if self._is_abandoning:
             raise CancelledError
 
     def map(
         self, function: Callable[[Item], Result], items: Iterable[Item], per_job: int = 1
     ) -> Iterator[Result]:
-        """Results in order. `items` is read only `per_job` items per job ahead, so maps chain."""
+        """Yield the function's result for each item, in order.
+
+        `items` is read only `per_job` items per job ahead, so maps can be chained.
+        """
         if self._pool is None:
             yield from map(function, items)
             return

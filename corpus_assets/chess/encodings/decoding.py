@@ -1,4 +1,4 @@
-"""From a model's number back to a move."""
+"""Turn the number that a model predicts back into a move."""
 
 from collections import defaultdict
 from functools import cache
@@ -12,7 +12,7 @@ from corpus_assets.util.messages import unknown
 
 
 def decode_move(action: int, position: str | chess.Board, move: Numbering = "stored") -> str:
-    """The legal move that has this number in a position, as UCI. A ValueError if there is none.
+    """Return as UCI the legal move that has this number in a position, or raise ValueError.
 
     `position` is a FEN or a python-chess board, and `move` names the encoding, as in the loader.
     """

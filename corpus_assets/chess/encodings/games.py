@@ -1,4 +1,4 @@
-"""Whole games as a sequence model takes them: a list of numbers, or text."""
+"""Encode whole games as a sequence model takes them: as lists of numbers, or as text."""
 
 from typing import Literal
 
@@ -32,12 +32,14 @@ _LONGEST_PLY = LONGEST_NUMBER + len("... ") + LONGEST_MOVE + 1
 
 
 def numbered(games: Games, numbering: Numbering) -> pa.Array:
+    """Return each game's moves as a list of their numbers in a move encoding."""
     numbers = np.empty(len(games.moves), np.int16)
     check_replayed(_number(games, number_table(numbering), new_board(), numbers))
     return pa.ListArray.from_arrays(as_arrow(games.offsets), as_arrow(numbers))
 
 
 def written(games: Games, notation: Notation) -> pa.Array:
+    """Return each game's moves as one string of UCI, SAN or numbered PGN movetext."""
     offsets, scratch = np.zeros(len(games.offsets), np.int32), np.empty(MOST_MOVES, np.int32)
     data, style = (
         allocate(len(games.moves) * _LONGEST_PLY, np.uint8),

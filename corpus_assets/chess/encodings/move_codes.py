@@ -1,4 +1,4 @@
-"""The numbers that published models give to moves. docs/chess-training.md names each source."""
+"""Number moves as published models do. docs/chess-training.md names each source."""
 
 from collections.abc import Callable, Iterator
 from functools import cache
@@ -28,6 +28,8 @@ ACTIONS_PER_SQUARE = 73
 
 
 class Move(NamedTuple):
+    """A move has an origin square, a target square and perhaps a piece to promote to."""
+
     origin: int
     target: int
     promotion: int = EMPTY
@@ -35,14 +37,16 @@ class Move(NamedTuple):
 
     @property
     def sideways(self) -> int:
+        """Return how many files the move goes toward the h-file, negative toward the a-file."""
         return self.target % 8 - self.origin % 8
 
     @property
     def packed(self) -> int:
+        """Return the move as the integer that `games` stores."""
         return self.origin + 64 * self.target + 4096 * self.promotion
 
     def seen_by(self, color: int) -> "Move":
-        """Black sees the ranks mirrored, and the files as they are."""
+        """Return the move as a side sees it. Black sees the ranks mirrored, and not the files."""
         flip = 0 if color == WHITE else 56
         return self._replace(origin=self.origin ^ flip, target=self.target ^ flip)
 
@@ -59,7 +63,7 @@ def _promotions(color: int, sides: tuple[int, ...], pieces: tuple[int, ...]) -> 
 
 
 def possible_moves(color: int) -> Iterator[Move]:
-    """All that some position allows, and some more."""
+    """Yield every move that some position allows this colour, and some that none does."""
     for origin in range(64):
         yield from (Move(origin, target) for target in _targets(origin, QUEEN, KNIGHT))
     yield from _promotions(color, (-1, 0, 1), (*_UNDERPROMOTIONS, QUEEN))
@@ -99,7 +103,10 @@ def _leela_list() -> dict[Move, int]:
 
 
 def _leela(move: Move, color: int) -> int:
-    """Castling is king takes rook, and a pawn becomes a knight unless another piece is named."""
+    """Number a move as Leela does.
+
+    Castling is king takes rook, and a pawn becomes a knight unless another piece is named.
+    """
     origin, target, promotion, is_standard_castling = move.seen_by(color)
     if is_standard_castling:
         target = 7 if target > origin else 0
@@ -128,7 +135,7 @@ NUMBERINGS: dict[Numbering, tuple[int, Callable[[Move, int], int]]] = {
 
 @cache
 def number_table(numbering: Numbering) -> Array:
-    """By the mover's colour and the packed move, as `board.marked` gives it."""
+    """Return the moves' numbers, indexed by the mover's colour and the move from `board.marked`."""
     table, (_, number_of) = np.full((2, 2 * CASTLES), NO_NUMBER, np.int16), NUMBERINGS[numbering]
     for color in (BLACK, WHITE):
         for move in possible_moves(color):

@@ -1,4 +1,4 @@
-"""Rows of `games` as PGN, laid out as the Lichess database is."""
+"""Write rows of `games` as PGN, laid out as the Lichess database is."""
 
 import json
 from collections.abc import Iterator
@@ -17,6 +17,7 @@ _GAMES_AT_ONCE = 1024
 
 
 def as_pgn(games: pa.RecordBatch) -> Iterator[str]:
+    """Yield the PGN text of each game, with its tags, clocks and evaluations."""
     for start in range(0, len(games), _GAMES_AT_ONCE):
         some = games.slice(start, _GAMES_AT_ONCE)
         rows = some.select([*TEXT_COLUMNS.values(), "tags", "result", *_NOTES]).to_pylist()
@@ -26,7 +27,7 @@ def as_pgn(games: pa.RecordBatch) -> Iterator[str]:
 
 
 def _tags(game: Row) -> str:
-    """Those that it came with. The standard's other required tags would be made up."""
+    """Write the tags that a game came with. The standard's other required ones would be made up."""
     tags = {tag: game[name] for tag, name in TEXT_COLUMNS.items() if game[name] is not None}
     tags |= json.loads(game["tags"]) | {"Result": RESULTS[game["result"]]}
     if game["start_fen"]:

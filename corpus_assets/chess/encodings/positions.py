@@ -1,4 +1,4 @@
-"""Rows of `positions` as a model takes them: boards, moves and masks of the legal ones."""
+"""Encode rows of `positions` as a model takes them: boards, moves and masks of the legal moves."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -69,6 +69,8 @@ _SPREAD = np.unpackbits(np.arange(256, dtype=np.uint8), bitorder="little").view(
 
 
 class Positions(NamedTuple):
+    """This holds the columns that define a batch's positions, as arrays for the kernels."""
+
     state: Array  # 64 bytes a row
     white_to_move: Array
     castling: Array
@@ -89,18 +91,21 @@ class Positions(NamedTuple):
 
 
 def from_the_movers_side(positions: Positions) -> Array:
+    """Return the boards in shape (n, 8, 8), with the ranks mirrored where Black is to move."""
     boards = allocate(len(positions.state), np.int8)
     _mirror_for_black(positions, boards)
     return boards.reshape(-1, 8, 8)
 
 
 def planes(positions: Positions, is_for_mover: bool) -> Array:
+    """Return the boards as 18 planes of 8 by 8 each, from White's side or from the mover's."""
     out = allocate(PLANES * len(positions.state), np.uint8)
     _fill_planes(positions, is_for_mover, new_board(), out)
     return out.reshape(-1, PLANES, 8, 8)
 
 
 def fens(positions: Positions, halfmove_clocks: Array, fullmove_numbers: Array) -> pa.Array:
+    """Return the FEN of each position."""
     count = len(positions.chess960)
     offsets, data = np.zeros(count + 1, np.int32), allocate(count * LONGEST_FEN, np.uint8)
     counters = read_only(halfmove_clocks), read_only(fullmove_numbers)
@@ -109,12 +114,14 @@ def fens(positions: Positions, halfmove_clocks: Array, fullmove_numbers: Array) 
 
 
 def move_numbers(positions: Positions, actions: Array, numbering: Numbering) -> Array:
+    """Translate stored actions into the numbers of a move encoding."""
     numbers = np.empty(len(actions), np.int16)
     _renumber(positions, read_only(actions), number_table(numbering), new_board(), numbers)
     return numbers
 
 
 def uci_moves(positions: Positions, actions: Array) -> pa.Array:
+    """Translate stored actions into UCI strings."""
     offsets, data = (
         np.zeros(len(actions) + 1, np.int32),
         np.empty(len(actions) * LONGEST_MOVE, np.uint8),
@@ -124,6 +131,7 @@ def uci_moves(positions: Positions, actions: Array) -> pa.Array:
 
 
 def legal_masks(positions: Positions, numbering: Numbering) -> Array:
+    """Return a row of booleans for each position, true at the numbers of its legal moves."""
     (width, _), count = NUMBERINGS[numbering], len(positions.chess960)
     masks, draft = (
         allocate(count * width + WINDOW, np.uint8),
@@ -148,7 +156,7 @@ def _set_squares(board: Record, positions: Positions, row: int) -> None:
 
 @inlined
 def _set_position(board: Record, positions: Positions, row: int) -> None:
-    """All but `seen_by`, which few need."""
+    """Set up a row's position, except for `seen_by`, which few callers need."""
     board.turn = turn = signed(positions.white_to_move[row])
     ours = theirs = 0
     for piece in range(PAWN, KING + 1):
@@ -262,7 +270,7 @@ def _mark_legal(
     draft: Array,
     masks: Array,
 ) -> None:
-    """A row is marked in `draft`, after what is left of the row before, and sent on in windows."""
+    """Mark each row in `draft`, after what is left of the row before, and send it on in windows."""
     board, size, held = boards[0], 0, 0
     for row in range(len(positions.chess960)):
         _set_position(board, positions, row)

@@ -1,4 +1,4 @@
-"""Cutting a stream of PGN into blocks of whole games, so that threads can share one file."""
+"""Cut a stream of PGN into blocks of whole games, so that threads can share one file."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -20,6 +20,8 @@ _SEARCHED_BYTES = 1 << 14
 
 
 class PgnBlock(NamedTuple):
+    """A block holds the text of whole games, and says where in its file it lies."""
+
     text: Array  # whole games, then PADDING
     follows_result: bool = False  # whether the game before this block ended in a result
     is_last: bool = True
@@ -27,7 +29,7 @@ class PgnBlock(NamedTuple):
 
 
 def cut_blocks(stream: Stream, limit: int, block_bytes: int = BLOCK_BYTES) -> Iterator[PgnBlock]:
-    """The games of the blocks are those of the whole text, wherever the cuts fall."""
+    """Yield blocks that hold the same games as the whole text, wherever the cuts fall."""
     rest, follows_result, offset = b"", stream.follows_boundary, 0
     while True:
         buffer, size, is_last = refill(stream, memoryview(rest), block_bytes, limit)
@@ -44,11 +46,12 @@ def cut_blocks(stream: Stream, limit: int, block_bytes: int = BLOCK_BYTES) -> It
 
 
 def overlong_game(offset: int, limit: int) -> DataError:
+    """Make the error for a game that is longer than `max_record_bytes`."""
     return DataError(too_long(f"the game at byte {offset:,} of its text", limit))
 
 
 def _find_cut(buffer: Array, size: int) -> tuple[int, bool]:
-    """The start of a late game, or 0, and whether the game before it ends in a result."""
+    """Return the start of a late game, or 0, and whether the game before it ends in a result."""
     # Telling a game's first tag from one that a comment quotes takes a look ahead.
     latest = size - QUOTED_TAG_REACH
     if latest <= 0:

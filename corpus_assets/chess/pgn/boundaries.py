@@ -1,4 +1,4 @@
-"""Places in PGN at which a game surely starts, found without reading from the beginning."""
+"""Find places in PGN at which a game surely starts, without reading from the beginning."""
 
 import re
 

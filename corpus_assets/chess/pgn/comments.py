@@ -1,4 +1,4 @@
-"""Comments in braces, and the clock and eval commands inside them."""
+"""Read comments in braces, and the clock and eval commands inside them."""
 
 from corpus_assets.chess.pgn.game_starts import follows_blank_line, opens_first_move
 from corpus_assets.chess.pgn.scan import NULL_16, NULL_32
@@ -42,7 +42,10 @@ _IS_NOTABLE = byte_set("}[\0\r\n")
 
 @inlined
 def read_lichess_clock(text: Array, position: int, game: Record, ply: Record) -> bool:
-    """A comment of just the form `{ [%clk 0:03:00] }`, as most of a Lichess dump is."""
+    """Read a comment of just the form `{ [%clk 0:03:00] }`, and tell whether there was one.
+
+    Most of a Lichess dump consists of these.
+    """
     digits = eight_bytes(text, position + 8) ^ _CLOCK_AT_ZERO
     is_clock = (
         (eight_bytes(text, position) == _CLOCK_OPENING)
@@ -61,7 +64,7 @@ def read_lichess_clock(text: Array, position: int, game: Record, ply: Record) ->
 def scan_comment(
     text: Array, position: int, length: int, game: Record, ply: Record, is_mainline: bool
 ) -> tuple[int, bool]:
-    """Read a comment from behind its opening brace. Returns its end and whether it is closed.
+    """Read a comment from behind its opening brace. Return its end and whether it is closed.
 
     An unclosed comment ends where the next game starts, so that it cannot swallow the file.
     """
@@ -92,7 +95,7 @@ def scan_comment(
 
 @outlined
 def _may_start_game(text: Array, position: int, length: int) -> bool:
-    """With a tag, or without tags by move 1 after a blank line."""
+    """Tell whether a game may start here: with a tag, or with move 1 after a blank line."""
     if at(text, position) == OPEN_TAG:
         return opens_header(text, position, length)
     return opens_first_move(text, position + 1) and follows_blank_line(text, position + 1)
@@ -108,7 +111,7 @@ def _is_closed_soon(text: Array, position: int, length: int) -> bool:
 
 @inlined
 def _read_clock(text: Array, position: int, game: Record, ply: Record) -> int:
-    """[[hours:]minutes:]seconds[.fraction]"""
+    """Read a clock of the form [[hours:]minutes:]seconds[.fraction] into `ply`."""
     seconds = 0
     for _ in range(3):
         field, position = read_integer(text, position)
@@ -130,7 +133,7 @@ def _read_clock(text: Array, position: int, game: Record, ply: Record) -> int:
 
 @outlined
 def _read_eval(text: Array, position: int, game: Record, ply: Record) -> int:
-    """Pawns or #moves to mate, signed, and perhaps a comma and the search depth."""
+    """Read signed pawns or #moves to mate into `ply`. A comma and the search depth may follow."""
     is_mate = at(text, position) == HASH
     position += is_mate
     sign = -1 if at(text, position) == MINUS else 1

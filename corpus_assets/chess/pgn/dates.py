@@ -1,4 +1,4 @@
-"""Dates and times in the rarer spellings, which the kernel hands back."""
+"""Parse dates and times in the rarer spellings, which the kernel hands back."""
 
 import json
 import re
@@ -18,7 +18,7 @@ _LONGEST_DATE = 60
 
 
 def moment_of_tags(tags_json: str, order: DateOrder | None) -> tuple[int | None, str | None]:
-    """Milliseconds since 1970, or else perhaps a warning."""
+    """Return when a game was played, in milliseconds since 1970 or None, and perhaps a warning."""
     tags = {name.lower(): text for name, text in reversed(json.loads(tags_json).items())}
     doubt = None
     for date, time in [
@@ -63,7 +63,7 @@ def _readings(text: str, order: DateOrder | None) -> frozenset[datetime]:
 
 
 def _utc(name: str | None, offset_seconds: int | None) -> int:
-    """Without this, a zone's name would be read against the machine's own."""
+    """Take a zone without an offset for UTC, or its name would be read against the machine's."""
     return offset_seconds or 0
 
 

@@ -1,4 +1,4 @@
-"""python-chess replays the games that the kernel hands back, and says what is wrong with them."""
+"""Replay with python-chess the games that the kernel hands back, and say what is wrong."""
 
 import re
 from collections.abc import Sequence
@@ -32,6 +32,7 @@ class Replayed(NamedTuple):
 
 
 def replay(fen: str | None, chess960: bool, tokens: Sequence[bytes]) -> Replayed | Refusal:
+    """Play a game's move tokens from its FEN, and return the moves or why the game is refused."""
     try:
         board = _starting_board(fen or chess.STARTING_FEN, chess960)
     except ValueError as error:
@@ -62,7 +63,7 @@ def _starting_board(fen: str, chess960: bool) -> chess.Board:
 
 
 def _respell(token: str) -> str:
-    """Plain SAN for figurines, o-o, e8(Q), N:f3, exd6e.p. and trailing glyphs."""
+    """Rewrite figurines, o-o, e8(Q), N:f3, exd6e.p. and trailing glyphs as plain SAN."""
     token = token.translate(_RESPELLINGS)
     castling = _CASTLING.match(token)
     if castling and token != "0000" and not any(map(str.isalnum, token[castling.end() :])):

@@ -1,4 +1,4 @@
-"""Telling where a game without tags starts."""
+"""Tell where a game without tags starts."""
 
 from corpus_assets.kernels.jit import inlined, outlined
 from corpus_assets.kernels.lexing import (
@@ -28,11 +28,13 @@ _FIRST_MOVE_NUMBER = literal("1.")
 
 @inlined
 def opens_first_move(text: Array, position: int) -> bool:
+    """Tell whether `1.` and a move start at a position."""
     return starts_with(text, position, _FIRST_MOVE_NUMBER) and opens_movetext(text, position)
 
 
 @outlined
 def follows_blank_line(text: Array, position: int) -> bool:
+    """Tell whether the white space before a position holds a blank line."""
     line_feeds = returns = 0
     while position > 0 and at(text, position - 1) <= SPACE:
         position -= 1
@@ -43,7 +45,7 @@ def follows_blank_line(text: Array, position: int) -> bool:
 
 @outlined
 def opens_movetext(text: Array, position: int) -> bool:
-    """A numbered move, or two moves in a row."""
+    """Tell whether a numbered move, or two moves in a row, start at a position."""
     if is_in(IS_DIGIT, text, position):
         second = skip(IS_DIGIT, text, position)
     elif _looks_like_move(text, position):

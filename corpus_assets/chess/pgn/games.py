@@ -1,4 +1,4 @@
-"""One block of PGN text to rows of `games` and rejects."""
+"""Parse one block of PGN text into rows of `games` and rejects."""
 
 import numpy as np
 import pyarrow as pa
@@ -42,6 +42,7 @@ _SPEED_NAMES, _ECO_NAMES = pa.array(SPEEDS), pa.array(ECO_CODES)
 
 
 def parse_games(block: PgnBlock, options: PgnOptions = _DEFAULT_OPTIONS) -> Parsed:
+    """Return a row for each sound game of a block, and a reject for each other one."""
     scan, limit = scan_games(block.text), options.max_record_bytes
     games = scan.games
     if (is_overlong := games["end"] - games["start"] > limit).any():
@@ -66,7 +67,7 @@ def parse_games(block: PgnBlock, options: PgnOptions = _DEFAULT_OPTIONS) -> Pars
 
 
 def _mark_cut_off_ending(games: Array, block: PgnBlock) -> None:
-    """A file's last game is cut off if it lacks the result that the game before it has."""
+    """Mark a file's last game as cut off if it lacks a result and the game before it has one."""
     if not block.is_last or len(games) == 0:
         return
     has_result = [block.follows_result, *(games["movetext_result"][-2:] != NO_RESULT)]
@@ -77,7 +78,7 @@ def _mark_cut_off_ending(games: Array, block: PgnBlock) -> None:
 def _read_odd_moments(
     games: Array, tags: pa.Array, order: DateOrder | None
 ) -> dict[str, tuple[int, str]]:
-    """Returns the first date that has two readings."""
+    """Fill in the dates that the kernel could not read. Return the first that has two readings."""
     rows = np.flatnonzero(games["played_at_ms"] == faults.ODD_MOMENT)
     if len(rows) == 0:
         return {}
@@ -131,7 +132,7 @@ def _resolve_moves(
 def _replay_in_python(
     text: Array, scan: Scan, rows: list[int], fens: pa.Array, moves: Array
 ) -> tuple[pa.Array, dict[int, Refusal]]:
-    """Complete the games that python-chess accepts. Returns the FENs as it spells them."""
+    """Complete the games that python-chess accepts. Return its FENs, and the others' refusals."""
     if not rows:
         return fens, {}
     from corpus_assets.chess.pgn.fallback import replay  # most builds never need python-chess
@@ -178,7 +179,7 @@ def _typed_columns(scan: Scan, moves: Array, texts: dict[str, pa.Array]) -> dict
 
 
 def _per_ply(scan: Scan, field: str, present: Array, plies: Array) -> pa.Array:
-    """One list per game, or null for a game that has no value at all."""
+    """Gather a field of the plies into a list per game, or null for a game without any value."""
     offsets = offsets_of(plies * present)
     values = allocate(offsets[-1], scan.plies.dtype[field])
     _gather(scan.plies[field], scan.games, offsets, values)

@@ -1,4 +1,4 @@
-"""From the scanned tags of each game to its columns."""
+"""Turn the scanned tags of each game into its columns."""
 
 import numpy as np
 import pyarrow as pa
@@ -101,13 +101,13 @@ def _slot_of(tag: Record) -> int:
 
 @inlined
 def _stays_in_tags(slot: int) -> bool:
-    """`start_fen` may be respelt later, so the FEN tag is kept as well."""
+    """Tell whether a tag is kept in `tags`. FEN is, since `start_fen` may be respelt later."""
     return not 0 <= slot < _TEXT_COUNT or slot == _FEN
 
 
 @kernel
 def _read_typed_fields(text: Array, games: Array, tags: Array, found: Array, sizes: Array) -> None:
-    """Also finds the known tags, and adds up the room that each text column needs."""
+    """Find the known tags, fill the typed fields, and add up the room each text column needs."""
     for row in range(len(games)):
         game = games[row]
         sizes[_TEXT_COUNT] += len("{}")

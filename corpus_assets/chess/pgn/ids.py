@@ -1,4 +1,4 @@
-"""`game_id`: XXH64 of a game's site, players, time, start position and moves.
+"""Compute `game_id`, the XXH64 of a game's site, players, time, start position and moves.
 
 The bytes that are hashed are frozen, since ids decide holdout splits. docs/tables.md lists them.
 """
@@ -18,6 +18,7 @@ _FIXED_BYTES = 128
 
 
 def game_ids(games: Array, moves: Array, texts: dict[str, pa.Array]) -> Array:
+    """Return the id of each scanned game, or 0 for one that is not kept."""
     names = tuple(string_buffers(texts[name]) for name in ("site", "white", "black"))
     longest_names = sum(int(np.diff(offsets).max(initial=0)) for offsets, _ in names)
     most_plies = int((games["end_ply"] - games["first_ply"]).max(initial=0))
@@ -65,7 +66,7 @@ def _hash_games(
 def _put_start(
     message: Array, size: int, fens: tuple[Array, Array], row: int, boards: Array
 ) -> int:
-    """The position and not its FEN, which has several spellings."""
+    """Append the start position itself and not its FEN, which has several spellings."""
     board = boards[0]
     offsets, data = fens
     set_start(board, data, signed(offsets[row]), signed(offsets[row + 1]))

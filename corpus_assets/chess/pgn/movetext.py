@@ -1,4 +1,4 @@
-"""Finding the mainline's move tokens and the result in a game's movetext."""
+"""Find the mainline's move tokens and the result in a game's movetext."""
 
 from corpus_assets.chess.pgn.comments import LICHESS_CLOCK_LENGTH, read_lichess_clock, scan_comment
 from corpus_assets.chess.pgn.results import read_result
@@ -61,7 +61,7 @@ _FIGURINE = int.from_bytes("♘".encode()[:2], "little"), 2  # the bytes that al
 def scan_movetext(
     text: Array, position: int, length: int, game: Record, plies: Array, memo: Array
 ) -> int:
-    """Read up to the result or the next game. Returns that position, or FULL."""
+    """Read up to the result or the next game. Return that position, or FULL if `plies` is full."""
     depth, inner_result_end = 0, -1
     count = game.first_ply
     while True:
@@ -169,7 +169,7 @@ def _odd_word_end(text: Array, end: int) -> int:
 
 @outlined
 def _is_mark(text: Array, start: int, end: int) -> bool:
-    """Whether a word is an "e.p." that stands apart from its move."""
+    """Tell whether a word is an "e.p." that stands apart from its move."""
     for mark in _EN_PASSANT_MARKS:
         if starts_with(text, start, mark):
             return not _has_letter_or_digit(text, start + mark[1], end)
@@ -185,7 +185,7 @@ def _has_letter_or_digit(text: Array, start: int, end: int) -> bool:
 
 @outlined
 def _other_word(text: Array, start: int) -> tuple[int, int]:
-    """The span of a word that starts with no letter: empty, at its end, if it is no move.
+    """Return the span of a word that starts with no letter: empty, at its end, if it is no move.
 
     Whatever might be a move is one, so that a strange move is refused and never passed over.
     """
@@ -223,5 +223,5 @@ def _starts_line(text: Array, position: int) -> bool:
 
 @inlined
 def _restarts_numbering(text: Array, position: int) -> bool:
-    """Move 1 at the start of a line: a game without tags follows one without a result."""
+    """Tell whether move 1 starts a line, as when a game without tags follows one with no result."""
     return starts_with(text, position, _FIRST_MOVE_NUMBER) and _starts_line(text, position)

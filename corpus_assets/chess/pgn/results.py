@@ -1,4 +1,4 @@
-"""Game results as people spell them: 1-0, 1:0, 0 - 1, 1/2, ½-½, 0.5-0.5, *."""
+"""Read game results as people spell them: 1-0, 1:0, 0 - 1, 1/2, ½-½, 0.5-0.5, *."""
 
 from corpus_assets.chess.pgn.scan import NO_RESULT, UNDECIDED
 from corpus_assets.kernels.jit import outlined
@@ -28,7 +28,7 @@ _DASHES = (*map(literal, "-:\u2011\u2013\u2014\u2212"), _WINDOWS_DASH)
 
 @outlined
 def read_result(text: Array, start: int) -> tuple[int, int]:
-    """The result at a position and the position after it, or NO_RESULT."""
+    """Return the result at a position, or NO_RESULT, and the position after it."""
     if at(text, start) == STAR:
         return UNDECIDED, start + 1
     for plain, result in _PLAIN:

@@ -1,4 +1,4 @@
-"""What the scanner finds in a block of PGN text: games, tags and plies, as spans and numbers."""
+"""Define what the scanner finds in a block of PGN: games, tags and plies, as spans and numbers."""
 
 from typing import NamedTuple
 
@@ -79,15 +79,20 @@ PLY = np.dtype(
 
 
 class Refusal(NamedTuple):
+    """A refusal says why a game is rejected, as a short reason and a detail for people."""
+
     reason: str
     detail: str
 
 
 class Scan(NamedTuple):
+    """A scan holds the games, tags and plies of one block, as arrays of GAME, TAG and PLY."""
+
     games: Array
     tags: Array
     plies: Array
 
     @classmethod
     def with_room_for(cls, plies: int) -> "Scan":
+        """Allocate an unfilled scan for so many plies, with games and tags in proportion."""
         return cls(allocate(plies // 16, GAME), allocate(plies // 2, TAG), allocate(plies, PLY))

@@ -1,4 +1,4 @@
-"""Dividing a block of PGN text into games. This pass knows the syntax and nothing of chess."""
+"""Divide a block of PGN text into games. This pass knows the syntax and nothing of chess."""
 
 from corpus_assets.chess.pgn.comments import scan_comment
 from corpus_assets.chess.pgn.game_starts import opens_movetext

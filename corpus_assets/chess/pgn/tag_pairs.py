@@ -1,4 +1,4 @@
-"""Finding the name and the value of each tag in a game's header."""
+"""Find the name and the value of each tag in a game's header."""
 
 import string
 
@@ -36,7 +36,7 @@ _ENDS_PLAIN_VALUE = byte_set('"\\' + CONTROL_CHARACTERS + NON_ASCII)
 
 
 def name_key(name: str) -> int:
-    """The hash by which the kernel knows a name, whatever its case."""
+    """Return the hash by which the kernel knows a name, whatever its case."""
     key = 0
     for byte in name.encode():
         key = (key * _KEY_FACTOR + (byte | LOWER_CASE_BIT)) & _KEY_MASK
@@ -48,6 +48,7 @@ _EVENT = name_key("Event")
 
 @inlined
 def extend_key(key: int, byte: int) -> int:
+    """Add one byte to a name's hash, as `name_key` does."""
     return (key * _KEY_FACTOR + (byte | LOWER_CASE_BIT)) & _KEY_MASK
 
 
@@ -62,7 +63,7 @@ def _read_name(text: Array, start: int) -> tuple[int, int]:
 
 @outlined
 def opens_header(text: Array, position: int, length: int) -> bool:
-    """Whether a tag starts here, and not just text in brackets. The input may end inside it."""
+    """Tell whether a tag starts here, and not just text in brackets. The input may end in it."""
     if at(text, position) != OPEN_TAG:
         return False
     name = skip(IS_BLANK, text, position + 1)
@@ -73,7 +74,7 @@ def opens_header(text: Array, position: int, length: int) -> bool:
 
 @outlined
 def scan_header(text: Array, position: int, length: int, game: Record, tags: Array) -> int:
-    """Read a game's tags. Returns where they end, or FULL when `tags` has no room.
+    """Read a game's tags. Return where they end, or FULL when `tags` has no room.
 
     Blank lines may lie among the tags. Where a game has no movetext, the next one shows by
     repeating a name after a blank line, by a second Event, or by an Event after a blank line if
@@ -112,7 +113,7 @@ def scan_header(text: Array, position: int, length: int, game: Record, tags: Arr
 
 @inlined
 def _continues_header(text: Array, position: int) -> bool:
-    """True wherever `opens_header` is, or the scanner would never move on."""
+    """Tell whether a tag follows. It must wherever `opens_header` holds, or the scanner stalls."""
     return at(text, position) == OPEN_TAG and at(text, position + 1) != PERCENT  # not [%clk ...]
 
 
@@ -135,7 +136,7 @@ def _skip_gap(text: Array, position: int, length: int) -> tuple[int, int]:
 
 @outlined
 def _count_repeats(tags: Array, first: int, newest: int) -> int:
-    """Number the newest tag among those of its name. Returns the one before it, or -1."""
+    """Number the newest tag among those of its name. Return the one before it, or -1."""
     for index in range(newest - 1, max(first, newest - _REPEAT_WINDOW) - 1, -1):
         if tags[index].key == tags[newest].key:
             tags[newest].repeats = tags[index].repeats + 1
@@ -145,7 +146,7 @@ def _count_repeats(tags: Array, first: int, newest: int) -> int:
 
 @inlined
 def _read_tag(text: Array, position: int, tag: Record) -> tuple[int, bool]:
-    """Returns the position after the tag, and whether it has its closing bracket."""
+    """Fill `tag`. Return the position after it, and whether it has its closing bracket."""
     name = skip(IS_BLANK, text, position + 1)
     key, name_end = _read_name(text, name)
     start = skip(IS_BLANK, text, name_end)
@@ -162,7 +163,7 @@ def _read_tag(text: Array, position: int, tag: Record) -> tuple[int, bool]:
 
 @outlined
 def _read_odd_value(text: Array, tag: Record, is_quoted: bool) -> tuple[int, bool]:
-    """A value with escapes, bare quotes or accents in it, or with a quote or bracket missing."""
+    """Read a value with escapes, bare quotes or accents, or with a quote or bracket missing."""
     position = signed(tag.start)
     while not is_in(IS_LINE_END, text, position):
         byte = at(text, position)

@@ -1,4 +1,4 @@
-"""Copying a tag's value out as UTF-8, plain or as a member of a JSON object."""
+"""Copy a tag's value out as UTF-8, plain or as a member of a JSON object."""
 
 import numpy as np
 
@@ -27,7 +27,7 @@ MOST_GROWTH = 6
 
 
 def _spellings(texts: list[str]) -> Array:
-    """Each text as UTF-8, in a row that ends in zeros."""
+    """Encode each text as UTF-8, in a row that ends in zeros."""
     return np.array([list(text.encode().ljust(8, b"\0")) for text in texts], np.uint8)
 
 

@@ -1,4 +1,4 @@
-"""Typed values from the text of tags. Text that does not fit its type gives null."""
+"""Read typed values from the text of tags. Text that does not fit its type gives null."""
 
 import numpy as np
 
@@ -60,19 +60,21 @@ def _ends(text: Array, position: int, tag: Record) -> bool:
 
 @outlined
 def read_rating(text: Array, tag: Record) -> int:
+    """Return a rating from 0 to 9999, or NULL_16."""
     rating, end = read_integer(text, _first(text, tag))
     return rating if 0 <= rating <= _LARGEST_RATING and _ends(text, end, tag) else NULL_16
 
 
 @outlined
 def read_result_tag(text: Array, tag: Record) -> int:
+    """Return the result that makes up a tag's whole value, or NO_RESULT."""
     result, end = read_result(text, _first(text, tag))
     return result if _ends(text, end, tag) else NO_RESULT
 
 
 @outlined
 def read_eco(text: Array, tag: Record) -> int:
-    """An index into ECO_CODES. A suffix, as in B90a, is passed over."""
+    """Return an index into ECO_CODES, or NULL_16. A suffix, as in B90a, is passed over."""
     start = _first(text, tag)
     volume = at(text, start) - _FIRST_VOLUME
     if not 0 <= volume < len("ABCDE"):
@@ -91,18 +93,23 @@ def _first_word(text: Array, tag: Record) -> int:
 
 @outlined
 def is_bot_title(text: Array, tag: Record) -> bool:
+    """Tell whether a player's title is BOT, in any case."""
     return _first_word(text, tag) == _BOT
 
 
 @outlined
 def read_rated(text: Array, event: Record) -> int:
-    """Lichess starts its Event with one of these words."""
+    """Return 1 for a rated game, 0 for a casual one, or NULL_8.
+
+    Lichess says which in the first word of its Event tag.
+    """
     word = _first_word(text, event)
     return 1 if word == _RATED else 0 if word in _NOT_RATED else NULL_8
 
 
 @outlined
 def read_variant(text: Array, tag: Record) -> int:
+    """Return STANDARD, CHESS960 or OTHER_VARIANT for a Variant tag."""
     key = 0
     for position in range(tag.start, tag.end):
         if is_in(IS_ALPHANUMERIC, text, position):
@@ -114,7 +121,10 @@ def read_variant(text: Array, tag: Record) -> int:
 
 @outlined
 def read_speed(text: Array, tag: Record) -> int:
-    """An index into SPEEDS, from the first period of [moves/]seconds[+increment]."""
+    """Return an index into SPEEDS, or NULL_8, from a TimeControl tag.
+
+    Only its first period of [moves/]seconds[+increment] counts.
+    """
     position = _first(text, tag)
     if at(text, position) == MINUS and _ends(text, position + 1, tag):
         return _CORRESPONDENCE
@@ -147,7 +157,7 @@ def _read_seconds(text: Array, position: int) -> tuple[int, int]:
 
 @outlined
 def may_be_known(text: Array, tag: Record) -> bool:
-    """Whether a value has digits, and none of the question marks that stand for unknown ones."""
+    """Tell whether a value has digits, and no question marks, which stand for unknown ones."""
     has_digit = False
     for position in range(tag.start, tag.end):
         if at(text, position) == _QUESTION_MARK:
@@ -158,7 +168,7 @@ def may_be_known(text: Array, tag: Record) -> bool:
 
 @outlined
 def read_date_ms(text: Array, tag: Record) -> int:
-    """Year, month, day."""
+    """Return a date written as year, month and day in milliseconds since 1970, or NULL_64."""
     year, position = read_integer(text, _first(text, tag))
     if not (1000 <= year <= 9999 and is_in(_IS_DATE_SEPARATOR, text, position)):
         return NULL_64
@@ -178,7 +188,7 @@ def read_date_ms(text: Array, tag: Record) -> int:
 
 @outlined
 def read_time_ms(text: Array, tag: Record) -> int:
-    """hours:minutes[:seconds] since midnight, or NO_NUMBER."""
+    """Return hours:minutes[:seconds] in milliseconds since midnight, or NO_NUMBER."""
     hours, position = read_integer(text, _first(text, tag))
     if not (0 <= hours < 24 and at(text, position) == COLON):
         return NO_NUMBER

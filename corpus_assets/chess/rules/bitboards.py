@@ -1,4 +1,4 @@
-"""Squares, pieces and attack tables, numbered as python-chess numbers them.
+"""Define squares, pieces and attack tables, numbered as python-chess numbers them.
 
 A bitboard is a signed 64-bit integer with a1 as bit 0: Numba turns a mix of signed and unsigned
 integers into floats, so everything is signed and nothing is shifted right.

@@ -1,4 +1,4 @@
-"""The rules of chess on one mutable board: attacks, castling, en passant and playing a move."""
+"""Apply the rules of chess to one mutable board: attacks, castling, en passant and moves."""
 
 import numpy as np
 
@@ -46,48 +46,55 @@ _HOME_ROW = np.array([ROOK, KNIGHT, BISHOP, QUEEN, KING, BISHOP, KNIGHT, ROOK])
 
 
 def new_board() -> Array:
-    """Room for one board. A kernel cannot allocate its own."""
+    """Allocate an array of one board, since a kernel cannot allocate its own."""
     return np.zeros(1, BOARD_DTYPE)
 
 
 @inlined
 def make_move(origin: int, target: int, promotion: int) -> int:
+    """Pack a move into one integer, as `games` stores it."""
     return origin + 64 * target + 4096 * promotion
 
 
 @inlined
 def move_parts(move: int) -> tuple[int, int, int]:
+    """Unpack a move into its origin, target and promotion."""
     return move & 63, (move >> 6) & 63, (move >> 12) & 7
 
 
 @inlined
 def forward(color: int) -> int:
+    """Return what a pawn's step adds to its square: 8 for White and -8 for Black."""
     return 16 * color - 8
 
 
 @inlined
 def occupied(board: Record) -> int:
+    """Return the bitboard of all squares that hold a piece."""
     return signed(board.colors[WHITE] | board.colors[BLACK])
 
 
 @inlined
 def pieces_of(board: Record, color: int, piece: int) -> int:
+    """Return the bitboard of one colour's pieces of one type."""
     return signed(board.pieces[unsigned(piece)] & board.colors[unsigned(color)])
 
 
 @inlined
 def king_square(board: Record, color: int) -> int:
+    """Return the square of one colour's king."""
     return trailing_zeros(pieces_of(board, color, KING)) & 63
 
 
 @inlined
 def piece_at(board: Record, square: int) -> int:
-    """Positive for a piece of the side to move, negative for the opponent's."""
+    """Return the piece on a square: positive for the side to move, negative for the opponent."""
     return signed(board.seen_by[unsigned(board.turn), unsigned(square)])
 
 
 @inlined
 def put(board: Record, square: int, color: int, piece: int) -> None:
+    """Put a piece on an empty square."""
     board.pieces[unsigned(piece)] |= 1 << square
     board.colors[unsigned(color)] |= 1 << square
     board.seen_by[unsigned(color), unsigned(square)] = piece
@@ -105,6 +112,7 @@ def lift(board: Record, square: int) -> None:
 
 @outlined
 def clear(board: Record) -> None:
+    """Empty the board, with White to play move 1 and no castling rights."""
     for color in range(2):
         board.colors[color] = 0
         for square in range(64):
@@ -120,6 +128,7 @@ def clear(board: Record) -> None:
 
 @outlined
 def set_standard_start(board: Record) -> None:
+    """Set up the starting position of standard chess."""
     clear(board)
     for color in range(2):
         home = 56 - 56 * color
@@ -131,7 +140,7 @@ def set_standard_start(board: Record) -> None:
 
 @inlined
 def attackers(board: Record, color: int, square: int, blockers: int) -> int:
-    """The pieces of `color` that attack a square when `blockers` are the occupied squares."""
+    """Return the pieces of `color` that attack a square if `blockers` are the occupied squares."""
     at = unsigned(square)
     pieces = board.pieces
     theirs = board.colors[unsigned(color)]
@@ -156,7 +165,10 @@ def attackers(board: Record, color: int, square: int, blockers: int) -> int:
 
 @inlined
 def keeps_king_safe(board: Record, origin: int, target: int, captured: int) -> bool:
-    """`captured` is the square whose piece leaves the board: the target, except en passant."""
+    """Tell whether the mover's king is out of check after a move.
+
+    `captured` is the square whose piece leaves the board: the target, except en passant.
+    """
     king = king_square(board, board.turn)
     king = choose(king == origin, target, king)
     blockers = occupied(board) & ~(1 << origin) & ~(1 << captured) | 1 << target
@@ -165,12 +177,13 @@ def keeps_king_safe(board: Record, origin: int, target: int, captured: int) -> b
 
 @inlined
 def is_in_check(board: Record) -> bool:
+    """Tell whether the side to move is in check."""
     return attackers(board, board.turn ^ 1, king_square(board, board.turn), occupied(board)) != 0
 
 
 @inlined
 def legal_en_passant(board: Record) -> int:
-    """The square on which the side to move may capture en passant, or NO_SQUARE."""
+    """Return the square on which the side to move may capture en passant, or NO_SQUARE."""
     target = signed(board.skipped_square)
     pawns = PAWN_ATTACKS[unsigned(board.turn ^ 1), unsigned(target & 63)]
     pawns &= pieces_of(board, board.turn, PAWN) * (target != NO_SQUARE)
@@ -183,7 +196,7 @@ def legal_en_passant(board: Record) -> int:
 
 @inlined
 def castled_squares(king: int, kingside: bool) -> tuple[int, int]:
-    """Where king and rook land, in standard chess and Chess960 alike."""
+    """Return where king and rook land, in standard chess and Chess960 alike."""
     rank = king & 56
     return (rank + G_FILE, rank + F_FILE) if kingside else (rank + C_FILE, rank + D_FILE)
 
@@ -197,7 +210,7 @@ def castling_rook(board: Record, king: int, kingside: bool) -> int:
 
 @outlined
 def castling_move(board: Record, kingside: bool) -> int:
-    """The move that castles on one side, or NO_MOVE where that is not legal."""
+    """Return the move that castles on one side, or NO_MOVE where that is not legal."""
     king = king_square(board, board.turn)
     rook = castling_rook(board, king, kingside)
     if rook == NO_SQUARE:
@@ -218,6 +231,7 @@ def castling_move(board: Record, kingside: bool) -> int:
 
 @inlined
 def is_castling(board: Record, move: int) -> bool:
+    """Tell whether a legal move castles: the king goes two files, or onto its own rook."""
     origin, target, _ = move_parts(move)
     is_far = (piece_at(board, target) == ROOK) | (abs(target - origin) == 2)
     return (piece_at(board, origin) == KING) & is_far
@@ -225,7 +239,7 @@ def is_castling(board: Record, move: int) -> bool:
 
 @inlined
 def marked(board: Record, move: int) -> int:
-    """With the CASTLES bit for standard castling, which encodings spell differently."""
+    """Add the CASTLES bit to a move of standard castling, which encodings spell differently."""
     return move | CASTLES * (is_castling(board, move) and not board.chess960)
 
 

@@ -1,4 +1,4 @@
-"""Setting up a board from a FEN, and telling whether that position is surely a possible one."""
+"""Set up a board from a FEN, and tell whether that position is surely a possible one."""
 
 from corpus_assets.chess.rules.bitboards import (
     BACK_RANK,
@@ -56,7 +56,7 @@ _KINGSIDE, _QUEENSIDE = b"kq"
 def set_start(board: Record, text: Array, start: int, end: int) -> bool:
     """Set up the FEN in text[start:end], or the standard position if that is empty.
 
-    False for a FEN that is not written the usual way. The move counters may be left out.
+    Return False for a FEN that is not written the usual way. The move counters may be left out.
     """
     if start == end:
         set_standard_start(board)
@@ -124,7 +124,7 @@ def _read_placement(board: Record, text: Array, start: int, end: int) -> bool:
 
 @outlined
 def _read_castling(board: Record, text: Array, start: int, end: int) -> bool:
-    """K and Q name the outermost rook of a side, and a file letter names any rook."""
+    """Read castling rights. K and Q name a side's outermost rook, and a file letter any rook."""
     after_black = False
     for position in range(start, end):
         symbol = at(text, position) | LOWER_CASE_BIT
@@ -150,7 +150,7 @@ def _read_castling(board: Record, text: Array, start: int, end: int) -> bool:
 
 @outlined
 def needs_chess960(board: Record) -> bool:
-    """Whether the castling rights are ones that standard chess does not have."""
+    """Tell whether the castling rights are ones that standard chess does not have."""
     for color in range(2):
         if board.castling_rooks & BACK_RANK[color] and king_square(board, color) & 7 != E_FILE:
             return True
@@ -159,7 +159,10 @@ def needs_chess960(board: Record) -> bool:
 
 @outlined
 def is_surely_possible(board: Record) -> bool:
-    """False for an impossible position, and for the few in check that take more to judge."""
+    """Tell whether a position is surely possible.
+
+    The answer is also False for the few positions in check that take more to judge.
+    """
     for color in range(2):
         if not _has_possible_material(board, color):
             return False
@@ -177,7 +180,7 @@ def is_surely_possible(board: Record) -> bool:
 
 @outlined
 def _has_possible_material(board: Record, color: int) -> bool:
-    """One king, and no more pawns and promoted pieces than there were pawns."""
+    """Tell whether a side has one king, and at most eight pawns and promoted pieces together."""
     ours = board.colors[color]
     bishops = ours & board.pieces[BISHOP]
     promoted = (

@@ -1,4 +1,7 @@
-"""Positions and moves as text, spelt as python-chess spells them. Each returns the new size."""
+"""Write positions and moves as text, spelt as python-chess spells them.
+
+Each function appends to out[:size] and returns the new size.
+"""
 
 import numpy as np
 
@@ -59,6 +62,7 @@ def _write_square(square: int, out: Array, size: int) -> int:
 
 @outlined
 def write_number(number: int, out: Array, size: int) -> int:
+    """Append an integer in decimal."""
     if number < 0:
         size, number = append(out, size, MINUS), -number
     weight = 1
@@ -71,6 +75,7 @@ def write_number(number: int, out: Array, size: int) -> int:
 
 @inlined
 def write_uci(move: int, out: Array, size: int) -> int:
+    """Append a move in UCI notation."""
     origin, target, promotion = move_parts(move)
     size = _write_square(target, out, _write_square(origin, out, size))
     return append(out, size, _symbol(-promotion)) if promotion else size
@@ -78,7 +83,7 @@ def write_uci(move: int, out: Array, size: int) -> int:
 
 @outlined
 def write_position(board: Record, out: Array, size: int) -> int:
-    """A FEN without its two move counters."""
+    """Append a FEN without its two move counters."""
     for rank in range(56, -8, -8):
         gap = 0
         for square in range(rank, rank + 8):
@@ -103,7 +108,7 @@ def write_position(board: Record, out: Array, size: int) -> int:
 
 @inlined
 def _write_castling(board: Record, color: int, out: Array, size: int) -> int:
-    """K or Q for the outermost rook of a side, and its file for any other."""
+    """Append one colour's rights: K or Q for a side's outermost rook, and the file for another."""
     rights, home = board.castling_rooks & BACK_RANK[color], 56 - 56 * color
     rooks = pieces_of(board, color, ROOK) >> home & 0xFF
     for file in range(7, -1, -1):
@@ -117,6 +122,7 @@ def _write_castling(board: Record, color: int, out: Array, size: int) -> int:
 
 @outlined
 def write_san_and_play(board: Record, move: int, scratch: Array, out: Array, size: int) -> int:
+    """Append a move in SAN and play it. `scratch` is room for a list of legal moves."""
     origin, target, promotion = move_parts(move)
     piece = piece_at(board, origin)
     if is_castling(board, move):
@@ -140,7 +146,7 @@ def write_san_and_play(board: Record, move: int, scratch: Array, out: Array, siz
 
 @inlined
 def _write_origin(board: Record, move: int, scratch: Array, out: Array, size: int) -> int:
-    """As much of it as tells the move from those of like pieces to the same square."""
+    """Append as much of the origin as tells a move from those of like pieces to its target."""
     origin, target, _ = move_parts(move)
     piece = piece_at(board, origin)
     rivals = pieces_of(board, board.turn, piece) & ATTACKS[unsigned(piece), unsigned(target)]

@@ -1,4 +1,4 @@
-"""Every legal move of a position."""
+"""Generate every legal move of a position."""
 
 from corpus_assets.chess.rules.bitboards import (
     ATTACKS,
@@ -46,7 +46,7 @@ _STRAIGHT, _DIAGONAL = 0, 4  # in RAYS: two directions up the board, then two do
 
 @outlined
 def legal_moves(board: Record, out: Array) -> int:
-    """Returns their number. Castling in standard chess has the CASTLES bit."""
+    """Fill `out` with the legal moves and count them. Standard castling has the CASTLES bit."""
     us, blockers, king = board.turn, occupied(board), king_square(board, board.turn)
     free, count = ~board.colors[unsigned(us)], 0
     steps = ATTACKS[KING, unsigned(king)] & free
@@ -112,7 +112,10 @@ def _reach(board: Record, piece: int, origin: int, blockers: int) -> int:
 
 @inlined
 def _slide(first_ray: int, origin: int, blockers: int) -> int:
-    """Each ray up to its first blocker. A corner stands in for none, as no ray goes on from it."""
+    """Return the squares of four rays, each up to its first blocker.
+
+    A ray without a blocker is given a corner as one, since no ray goes on from there.
+    """
     targets = 0
     for up in range(first_ray, first_ray + 2):
         ray = RAYS[up, unsigned(origin)]

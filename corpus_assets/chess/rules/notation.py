@@ -1,4 +1,4 @@
-"""What the text of a move says, in standard, long or coordinate notation, without a board.
+"""Read what the text of a move says, in standard, long or coordinate notation, without a board.
 
 A description is one integer: the piece, what is given of its origin, the target and the promotion.
 """
@@ -36,12 +36,16 @@ _SCRAMBLE = 0x2545F4914F6CDD1D
 
 
 def new_memo() -> Array:
-    """A few thousand words make up nearly all moves, so each is read once and then looked up."""
+    """Allocate the cache in which `describe_move` looks up the words that it has read.
+
+    A few thousand words make up nearly all moves.
+    """
     return np.zeros(1 << _MEMO_BITS, _MEMO)
 
 
 @inlined
 def describe_move(text: Array, start: int, end: int, memo: Array) -> int:
+    """Return the description of the move in text[start:end], a castling code, or UNREADABLE."""
     if end - start > 7:
         return _read(text, start, end)
     word = eight_bytes(text, start) & ((1 << 8 * (end - start)) - 1)
@@ -53,7 +57,7 @@ def describe_move(text: Array, start: int, end: int, memo: Array) -> int:
 
 @inlined
 def description_parts(description: int) -> tuple[int, int, int, int, int]:
-    """Target, piece, promotion, file and rank."""
+    """Unpack a description into its target, piece, promotion, and the origin's file and rank."""
     rest = description >> 8
     return description & 63, rest & 7, rest >> 4 & 7, rest >> 8 & 15, rest >> 12
 

@@ -1,4 +1,4 @@
-"""Rows of `games` as kernels replay them."""
+"""Prepare rows of `games` for the kernels that replay them."""
 
 from typing import NamedTuple
 
@@ -15,6 +15,8 @@ ALL_REPLAYED = -1  # or else a kernel returns the first game that makes no sense
 
 
 class Games(NamedTuple):
+    """This holds the moves and start positions of a batch of games, as arrays for the kernels."""
+
     moves: Array
     offsets: Array  # of each game's moves, from 0
     fen_offsets: Array
@@ -33,12 +35,14 @@ class Games(NamedTuple):
 
 
 def check_replayed(outcome: int) -> None:
+    """Raise a DataError unless a kernel has returned ALL_REPLAYED."""
     if outcome != ALL_REPLAYED:
         raise DataError("a game in `games` cannot be replayed. Run `corpus verify`.")
 
 
 @inlined
 def start_game(board: Record, games: Games, game: int) -> bool:
+    """Set up a game's start position, and tell whether its FEN could be read."""
     board.chess960 = games.chess960[game]
     start, end = signed(games.fen_offsets[game]), signed(games.fen_offsets[game + 1])
     return set_start(board, games.fen_text, start, end)
@@ -46,6 +50,6 @@ def start_game(board: Record, games: Games, game: int) -> bool:
 
 @inlined
 def is_playable(board: Record, move: int) -> bool:
-    """Enough to keep a damaged file from leading a kernel out of bounds."""
+    """Check a move just enough to keep a damaged file from leading a kernel out of bounds."""
     origin, _, promotion = move_parts(move)
     return (piece_at(board, origin) > EMPTY) & (promotion <= QUEEN)

@@ -1,4 +1,4 @@
-"""From the description of a move to the one legal move that it names."""
+"""Resolve the description of a move to the one legal move that it names."""
 
 import numpy as np
 
@@ -40,7 +40,10 @@ _ON_FILE, _ON_RANK = np.append(FILES, EVERYWHERE), np.append(RANKS, EVERYWHERE)
 
 @inlined
 def resolve_san(board: Record, description: int) -> int:
-    """NO_MOVE means illegal, ambiguous or spelt some other way: python-chess then decides which."""
+    """Return the legal move that a description names, or NO_MOVE.
+
+    NO_MOVE means illegal, ambiguous or spelt some other way: python-chess then decides which.
+    """
     if description < 0:
         is_kingside = description == KINGSIDE_CASTLING
         return NO_MOVE if description == UNREADABLE else castling_move(board, is_kingside)
@@ -77,7 +80,7 @@ def _piece_move(board: Record, piece: int, origins: int, target: int) -> int:
 
 @inlined
 def _pawn_move(board: Record, origins: int, target: int, promotion: int) -> int:
-    """`origins` lie on one file, so at most one pawn can reach the target."""
+    """Return the pawn's move, or NO_MOVE. `origins` lie on one file, so at most one pawn fits."""
     color = board.turn
     taken = piece_at(board, target)
     behind = target - forward(color)

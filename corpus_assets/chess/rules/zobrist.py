@@ -1,4 +1,4 @@
-"""Polyglot's Zobrist hash of a position."""
+"""Compute Polyglot's Zobrist hash of positions."""
 
 import numpy as np
 from chess.polyglot import POLYGLOT_RANDOM_ARRAY
@@ -20,7 +20,7 @@ _CASTLING, _EN_PASSANT, _TURN = 768, 772, 780  # where their numbers start
 
 
 def position_keys(games: Games) -> Array:
-    """Of the position before each move."""
+    """Return the hash of the position before each move of the games."""
     keys = np.empty(len(games.moves), np.int64)
     check_replayed(_hash_games(games, new_board(), keys))
     return keys.view(np.uint64)

@@ -1,4 +1,4 @@
-"""The chess tables as people read them. python-chess loads only when a row is shown."""
+"""Show the chess tables as people read them. python-chess loads only when a row is shown."""
 
 from typing import TYPE_CHECKING
 

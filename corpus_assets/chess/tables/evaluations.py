@@ -1,4 +1,4 @@
-"""Rows of `evaluated_games` to rows of `evaluations`."""
+"""Derive rows of `evaluations` from rows of `evaluated_games`."""
 
 import numpy as np
 import pyarrow as pa
@@ -8,6 +8,7 @@ _TERMINALS = pa.array(["C", "S", "I"])
 
 
 def evaluations_of(games: pa.RecordBatch) -> pa.Table:
+    """Flatten evaluated games into one row for each scored position."""
     fens, moves, scores = (games[name].flatten() for name in ("fens", "moves", "scores"))
     lengths = pc.list_value_length(games["fens"]).to_numpy()
     game, row = np.repeat(np.arange(len(games)), lengths), np.arange(len(fens))

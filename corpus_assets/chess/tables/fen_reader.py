@@ -1,4 +1,4 @@
-"""Shards of evaluated games: a line of two ratings, then `FEN,FEN;move,move;score,score`."""
+"""Parse shards of evaluated games: a line of two ratings, then `FEN,FEN;move,move;score,score`."""
 
 from typing import NamedTuple
 
@@ -72,6 +72,7 @@ class _Strings(NamedTuple):
 
 
 def parse_evaluated_games(records: Records) -> Parsed:
+    """Parse a block of records into rows of `evaluated_games` and rejects."""
     count, size = len(records.spans), len(records.text)
     # An entry takes two bytes or more. Pages that are never written cost no memory.
     fens, moves, scores = lists = tuple(
@@ -97,7 +98,10 @@ def parse_evaluated_games(records: Records) -> Parsed:
 
 @kernel
 def find_games(text: Array, length: int, is_last: bool, spans: Array) -> tuple[int, int]:
-    """Lines are paired by what they look like, so that a bad one does not shift the others."""
+    """Add a span for each game's pair of lines, as a `FindSpans` kernel.
+
+    Lines are paired by what they look like, so that a bad one does not shift the others.
+    """
     count, start = 0, skip_blank_lines(text, 0, length)
     while start < length:
         end = find_either(NEWLINE, RETURN, text, start)
@@ -122,7 +126,7 @@ def _holds_lists(text: Array, position: int, end: int) -> bool:
 
 @outlined
 def _read_ratings(text: Array, position: int) -> tuple[int, int, int]:
-    """Both ratings and the end of their line. White's is negative if it is no such line."""
+    """Return both ratings and their line's end. White's is negative if it is no such line."""
     white, position = read_integer(text, position)
     black, position = read_integer(text, skip(IS_BLANK, text, position))
     position = skip(IS_BLANK, text, position)
@@ -142,7 +146,7 @@ def _parse(
     faults: Array,
     message: Array,
 ) -> int:
-    """Fills the outputs with the sound games alone, and returns their number."""
+    """Fill the outputs with the sound games alone, and return their number."""
     fens.offsets[0] = moves.offsets[0] = scores.offsets[0] = kept = 0
     for row in range(len(spans)):
         game, first = games[kept], signed(bounds[kept])
@@ -164,7 +168,7 @@ def _parse_game(
     moves: _Strings,
     scores: _Strings,
 ) -> tuple[int, int]:
-    """The game's fault, and the number of entries in each list once it is added."""
+    """Return the game's fault, and the number of entries in each list once it is added."""
     game.white_elo, game.black_elo, position = _read_ratings(text, signed(span.start))
     if game.white_elo < 0:
         return _BAD_RATINGS, first
@@ -189,7 +193,7 @@ def _parse_game(
 
 @outlined
 def _read_list(text: Array, position: int, out: _Strings, first: int) -> tuple[int, int]:
-    """Append a list's entries after entry `first`. Returns the new count and the list's end."""
+    """Append a list's entries after entry `first`. Return the new count and the list's end."""
     count, size = first, signed(out.offsets[first])
     while True:
         start, position = size, skip(IS_BLANK, text, position)
@@ -235,7 +239,7 @@ def _are_scores(scores: _Strings, first: int, last: int) -> bool:
 def _game_id(
     game: Record, first: int, last: int, fens: _Strings, moves: _Strings, message: Array
 ) -> int:
-    """Of the bytes that docs/tables.md lists."""
+    """Hash the game's ratings, first FEN and moves, in the bytes that docs/tables.md lists."""
     put_eight_bytes(message, 0, game.white_elo | signed(game.black_elo) << 16)
     size = 4
     if last > first:

@@ -1,4 +1,4 @@
-"""SQL that makes the chess tables readable. Each is what follows CREATE MACRO.
+"""Define the SQL macros that make the chess tables readable. Each is what follows CREATE MACRO.
 
 None calls another, so that they also work in a catalog that is attached under any name.
 """
@@ -14,7 +14,7 @@ def _uci(move: str) -> str:
 
 
 def _piece(square: str) -> str:
-    """The stored byte, in which the opponent's pawn is 255."""
+    """Return SQL for the byte stored for a square, in which the opponent's pawn is 255."""
     return f"('0x' || substr(hex(state), 2 * ({square}) + 1, 2))::INTEGER"
 
 

@@ -1,4 +1,4 @@
-"""Rows of `games` to counts of the moves played from each early position."""
+"""Count the moves played from each early position in rows of `games`."""
 
 import numpy as np
 import pyarrow as pa
@@ -25,7 +25,10 @@ _RESULTS = {"white_wins": 1, "draws": 0, "black_wins": -1}
 
 
 def opening_counts(games: pa.RecordBatch, most_plies: int) -> Derived:
-    """A move that is merged with an equal one counts as filtered."""
+    """Count the games and their results for each position and move in the first plies.
+
+    A move that is merged with an equal one counts as filtered.
+    """
     replayed = Games.of(games)
     plies = np.minimum(np.diff(replayed.offsets), most_plies)
     count = int(plies.sum())

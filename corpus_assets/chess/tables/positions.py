@@ -1,4 +1,4 @@
-"""Rows of `games` to rows of `positions`: one per move, as things stood before it."""
+"""Derive rows of `positions` from rows of `games`: one per move, as things stood before it."""
 
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -42,7 +42,7 @@ from corpus_assets.util.arrays import (
 
 
 class _Boards(NamedTuple):
-    """The columns that come from replaying the moves."""
+    """These are the columns that come from replaying the moves."""
 
     state: Array
     action: Array
@@ -55,7 +55,7 @@ class _Boards(NamedTuple):
 
 
 def positions_of(games: pa.RecordBatch, names: Sequence[str]) -> dict[str, pa.Array]:
-    """Only the work that these columns need is done."""
+    """Compute the named columns of `positions`, doing only the work that they need."""
     plies = numbers_of(games["plies"])
     offsets = read_only(offsets_of(plies))
     count = int(offsets[-1])
@@ -112,6 +112,7 @@ def positions_of(games: pa.RecordBatch, names: Sequence[str]) -> dict[str, pa.Ar
 
 @inlined
 def action_of(move: int) -> int:
+    """Return the number that the `action` column stores for a packed move."""
     origin, target, promotion = move_parts(move)
     if (promotion == EMPTY) | (promotion == QUEEN):
         return ACTIONS_PER_SQUARE * origin + target
@@ -171,7 +172,7 @@ def _earlier(
     black_sign: int,
     out: Array,
 ) -> None:
-    """For each position, the value noted `distance` plies before its move."""
+    """Give each position the value that was noted `distance` plies before its move."""
     for row in range(len(out)):
         out[row] = null
     for game in range(len(offsets) - 1):

@@ -1,4 +1,4 @@
-"""Rows of `games` to rows of `evaluated_games`, for those whose every position has a score."""
+"""Derive rows of `evaluated_games` from the `games` whose every position has a score."""
 
 from typing import NamedTuple
 
@@ -46,7 +46,7 @@ _COPIED = ("game_id", "white_elo", "black_elo", "file", "record")
 
 
 class _Lists(NamedTuple):
-    """One entry per ply for each game, or none."""
+    """Each game's list has one entry per ply, or none."""
 
     offsets: Array
     values: Array
@@ -58,6 +58,7 @@ class _Strings(NamedTuple):
 
 
 def scored_games(games: pa.RecordBatch, mate_score: int) -> Derived:
+    """List the FENs, moves and scores of each fully scored game. The others count as filtered."""
     evaluated = games.filter(
         booleans(is_present(games["evals_cp"]) | is_present(games["evals_mate"]))
     )
@@ -95,7 +96,7 @@ def _score(
     lists: tuple[_Strings, ...],
     ends: Array,
 ) -> int:
-    """`ends` gets the number of entries after each game. One that lacks a score adds none."""
+    """Fill `lists`, and `ends` with their length after each game. One lacking a score adds none."""
     board, (fens, moves, scores) = boards[0], lists
     for game in range(len(games.chess960)):
         if not start_game(board, games, game):

@@ -1,1 +1,1 @@
-"""Inputs that are URLs: asking about them, listing them, and downloading them."""
+"""This package asks about, lists and downloads the inputs that are URLs."""

@@ -1,4 +1,4 @@
-"""The downloads, and what their servers last said. Reading that never touches the network."""
+"""Keep the downloads, and what their servers last said. Looking those up needs no network."""
 
 import json
 import os
@@ -40,35 +40,43 @@ class Seen(BaseModel):
 
 
 class Held(BaseModel):
+    """This note says which version of a file was downloaded, and its checksum once it is whole."""
+
     version: Version
     checksum: str | None = None  # None until it is whole
 
 
 @dataclass(frozen=True)
 class Cache:
+    """The cache downloads URLs into a folder that processes share, and keeps notes on them."""
+
     folder: Path
     settings: Fetch
     tokens: Mapping[str, str | None]  # by how URLs start, the variable that holds theirs
     unsaved: dict[str, Any] | None = field(default=None, compare=False)  # notes of a dry run
 
     def seen(self, url: str) -> Seen | None:
+        """Return what the server last said about a URL, or None if nothing is noted."""
         return Seen.model_validate(note) if (note := self._note("seen", url)) else None
 
     def is_absent(self, url: str) -> bool:
+        """Tell whether the server last said that it has no such file."""
         return (seen := self.seen(url)) is not None and seen.version is None
 
     def path_of(self, url: str) -> Path:
+        """Return where a URL's finished download lies, or will lie."""
         name = re.sub(r"[^\w.-]", "_", url.partition("?")[0].rpartition("/")[2], flags=re.ASCII)
         return self.folder / "downloads" / f"{digest_of(url)[:16]}-{name[-100:]}"
 
     def bytes_held(self, url: str) -> int:
+        """Return the size of a URL's download so far, whole or partial."""
         for path in (self.path_of(url), self._partial(url)):
             with suppress(FileNotFoundError):
                 return path.stat().st_size
         return 0
 
     def whole(self, url: str) -> Held | None:
-        """Unless the server is known to have another version."""
+        """Return the note on a finished download, unless the server is known to have another."""
         held, seen = self._held(url), self.seen(url)
         if not (held and held.checksum and self.path_of(url).exists()):
             return None
@@ -76,7 +84,10 @@ class Cache:
         return None if is_outdated or self.bytes_held(url) != held.version.bytes else held
 
     def fetch(self, url: str, advance: Callable[[int], None]) -> Held:
-        """`advance` also hears of what another process downloads meanwhile."""
+        """Download a URL unless it is here already, and return the note on it.
+
+        `advance` also hears of the bytes that another process downloads meanwhile.
+        """
         told = 0
 
         def tell(_: int = 0) -> None:
@@ -90,24 +101,26 @@ class Cache:
         return held
 
     def release(self, url: str) -> None:
+        """Delete a URL's download, whole or partial, and keep the notes on it."""
         if self.bytes_held(url):
             with holding_any([self._note_path("locks", url)], lambda: None):
                 self.path_of(url).unlink(missing_ok=True)
                 self._partial(url).unlink(missing_ok=True)
 
     def note_reader(self, url: str, reader: str) -> None:
+        """Note that `reader` has tried to read the download that is here now."""
         with suppress(OSError):
             self._save("readers", f"{reader} {url}", self.path_of(url).stat().st_mtime_ns)
 
     def has_reader(self, url: str, reader: str) -> bool:
-        """Of the download that is here now."""
+        """Tell whether `reader` was noted for the download that is here now."""
         with suppress(OSError):
             noted = self._note("readers", f"{reader} {url}")
             return bool(noted == self.path_of(url).stat().st_mtime_ns)
         return False
 
     def probe(self, url: str) -> None:
-        """One quick question about its version. TransientError if the host does not answer."""
+        """Ask once, quickly, for a URL's version. Raise TransientError if no answer comes."""
         host, timeout = self._host(url), min(self.settings.timeout_seconds, _PROBE_SECONDS)
         if host.seconds_to_wait() > 0:
             return
@@ -127,7 +140,7 @@ class Cache:
     def read(
         self, url: str, most: int = _LARGEST_LIST_BYTES, owner: str | None = None
     ) -> tuple[bytes, str]:
-        """A small file as it is now, or the start of a large one, and its Link header.
+        """Fetch a small file as it is now, or the start of a large one, and its Link header.
 
         It is asked for with the token of `owner`, if that is another URL.
         """
@@ -142,10 +155,12 @@ class Cache:
         return self._host(url).patiently(attempt) if self.unsaved is None else attempt()
 
     def listed(self, start: str, rest: str) -> list[str] | None:
+        """Return the paths that the glob `rest` last matched below `start`, or None."""
         found: list[str] | None = self._note("listings", start + rest)
         return found
 
     def list_again(self, start: str, rest: str) -> None:
+        """Ask the server what the glob matches now, and note which files have gone or are back."""
         found = globs.find(start, rest, lambda page: self.read(page, owner=start + rest))
         for gone in set(self.listed(start, rest) or ()).difference(found):
             self._saw(start + gone, None)
@@ -226,7 +241,7 @@ class Cache:
         return None
 
     def _save(self, topic: str, url: str, note: object) -> None:
-        """Not durably: a note that a crash loses is only asked for again."""
+        """Save a note, though not durably: one that a crash loses is only asked for again."""
         if self.unsaved is not None:
             self.unsaved[f"{topic}/{digest_of(url)}"] = note
             return

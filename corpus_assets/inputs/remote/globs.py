@@ -1,4 +1,4 @@
-"""The files that a glob finds on Hugging Face or S3. Plain HTTP has no listing."""
+"""Find the files that a glob matches on Hugging Face or S3. Plain HTTP has no listing."""
 
 import json
 import re
@@ -18,7 +18,7 @@ _NEXT_PAGE = re.compile(r'<([^>]*)>\s*;\s*rel="?next')
 
 
 def find(start: str, rest: str, read: Read) -> list[str]:
-    """The paths below the folder `start` that match the glob `rest`."""
+    """Return the paths below the folder `start` that match the glob `rest`."""
     pattern = re.compile(glob_translate(rest))
     below = _on_the_hub(start, read) if start.startswith("hf://") else _on_s3(start)
     return sorted(path for path in below if pattern.match(path) and not is_hidden(path))

@@ -1,4 +1,4 @@
-"""Being patient with a host, and asking only so much of it, over all processes."""
+"""Retry requests to a host, and limit how much all processes together ask of it."""
 
 import itertools
 import time
@@ -25,6 +25,7 @@ _given_up: dict[Path, float] = {}
 
 @contextmanager
 def holding_any(paths: list[Path], waiting: Callable[[], None]) -> Iterator[None]:
+    """Hold the first of these file locks to come free, calling `waiting` until one does."""
     paths[0].parent.mkdir(parents=True, exist_ok=True)
     for place, lock in enumerate(itertools.cycle(map(FileLock, paths))):
         try:
@@ -42,6 +43,8 @@ def holding_any(paths: list[Path], waiting: Callable[[], None]) -> Iterator[None
 
 @dataclass(frozen=True)
 class Host:
+    """A host shares its connection slots and its pauses among processes, through files."""
+
     folder: Path
     name: str
     settings: Fetch
@@ -51,11 +54,13 @@ class Host:
         return self.folder / digest_of(self.name)[:16]
 
     def seconds_to_wait(self) -> float:
+        """Return what is left of the host's pause, which is 0 or less if there is none."""
         with suppress(OSError, ValueError):
             return float(self._path.read_text()) - time.time()
         return 0
 
     def pause(self, seconds: float) -> None:
+        """Make all processes leave the host alone for so long, up to a limit."""
         self.folder.mkdir(parents=True, exist_ok=True)
         self._path.write_text(str(time.time() + min(seconds, _LONGEST_ASKED_PAUSE_SECONDS)))
 
@@ -65,7 +70,10 @@ class Host:
         waiting: Callable[[], None] = lambda: None,
         progress: Callable[[], int] = lambda: 0,
     ) -> Result:
-        """Tries count from the last one that got further than all before it."""
+        """Call `attempt` in a connection slot, and retry it after each TransientError.
+
+        Tries count from the last one that got further, by `progress`, than all before it.
+        """
         slots = [self._path.with_suffix(f".{n}") for n in range(self.settings.connections_per_host)]
         is_down = time.monotonic() < _given_up.get(self._path, 0)
         failures, furthest, next_try = self.settings.retries * is_down, progress(), 0.0

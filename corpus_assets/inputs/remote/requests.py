@@ -1,4 +1,4 @@
-"""One request for a URL of corpus.toml, through its redirects.
+"""Make one request for a URL of corpus.toml, and follow its redirects.
 
 Messages name that URL and never another, since a redirect's may hold a signature.
 """
@@ -30,7 +30,7 @@ _AS_WRITTEN = "%/:=&?~+!$,;'@()*[]"
 
 
 class TransientError(DataError):
-    """Worth another try, after `pause` seconds if the server has named any."""
+    """The request is worth another try, after `pause` seconds if the server has named any."""
 
     def __init__(self, message: str, pause: float | None = None) -> None:
         super().__init__(message)
@@ -42,6 +42,8 @@ class StartingOverError(TransientError):
 
 
 class RefusedError(DataError):
+    """The server answered with an error status that another try would not change."""
+
     def __init__(self, message: str, status: int) -> None:
         super().__init__(message)
         self.status = status
@@ -52,6 +54,8 @@ class RefusedError(DataError):
 
 
 class HubFile(NamedTuple):
+    """This holds the parts of an hf:// URL, which names a path on the Hugging Face Hub."""
+
     kind: str | None  # None for a model
     repository: str
     revision: str
@@ -65,19 +69,24 @@ class HubFile(NamedTuple):
 
 
 def hub() -> str:
+    """Return the address of the Hugging Face Hub, which HF_ENDPOINT can change."""
     return os.environ.get("HF_ENDPOINT", _HUB).rstrip("/")
 
 
 def host_of(url: str) -> str:
+    """Return a URL's host, which for hf:// is the Hub's."""
     return urlsplit(hub() if url.startswith("hf://") else url).netloc
 
 
 class Token(NamedTuple):
+    """A token names the environment variable that holds it, and the origin it is sent to."""
+
     origin: str  # the only one that gets it
     variable: str | None
 
     @classmethod
     def of(cls, url: str, variable: str | None) -> "Token":
+        """Return the token for a URL. On the Hub, the variable defaults to HF_TOKEN."""
         origin = origin_of(hub() if url.startswith("hf://") else url)
         return cls(origin, variable or ("HF_TOKEN" if origin == origin_of(hub()) else None))
 
@@ -98,6 +107,7 @@ def _tls() -> ssl.SSLContext:
 def request(
     url: str, method: str, headers: Mapping[str, str], timeout: float, token: Token
 ) -> Iterator[HTTPResponse]:
+    """Open the response for an http, https, hf or s3 URL, following redirects."""
     opener = urllib.request.build_opener(_NoRedirects, urllib.request.HTTPSHandler(context=_tls()))
     target = _as_http(url, method)
     for _ in range(_MOST_REDIRECTS + 1):
@@ -123,7 +133,10 @@ def request(
 
 @contextmanager
 def explaining() -> Iterator[None]:
-    """Around anything that reads from the network."""
+    """Turn a network failure into a TransientError, or a refused certificate into a DataError.
+
+    Put this around anything that reads from the network.
+    """
     try:
         yield
     except (OSError, HTTPException, ValueError) as error:
@@ -184,6 +197,7 @@ def _retry_after(headers: Message) -> float | None:
 
 
 def moment_of(date: str | None) -> float | None:
+    """Return an HTTP date in seconds since 1970, or None if it cannot be read."""
     with suppress(ValueError):
         return parsedate_to_datetime(date or "").timestamp()
     return None

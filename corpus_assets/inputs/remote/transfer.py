@@ -1,4 +1,4 @@
-"""One try at a download, which goes on from what earlier tries have left if it safely can."""
+"""Try a download once, going on from what earlier tries have left if that is safe."""
 
 import os
 import re
@@ -26,11 +26,15 @@ _CONTENT_RANGE = re.compile(r"bytes (\d+)-\d+/(\d+)")
 
 
 class Remote(NamedTuple):
+    """A remote holds the two requests that `transfer` can make for one file."""
+
     get: Callable[[Mapping[str, str]], AbstractContextManager[HTTPResponse]]
     announced_bytes: Callable[[], int | None]  # by a HEAD request
 
 
 class Version(BaseModel, frozen=True):
+    """A version is what a server says of a file's content: its size, ETag and time."""
+
     bytes: int | None = None
     etag: str | None = None
     modified_ns: int = 0
@@ -46,12 +50,13 @@ class Version(BaseModel, frozen=True):
 
     @property
     def validator(self) -> str | None:
+        """Return the value for If-Range: a strong ETag, or else the time, or else None."""
         if self.etag and not self.etag.startswith("W/"):
             return self.etag
         return formatdate(self.modified_ns / 1e9, usegmt=True) if self.modified_ns else None
 
     def differs_from(self, other: "Version | Fingerprint") -> bool:
-        """By what both know. An ETag overrules the time."""
+        """Tell whether two versions differ in what both know. An ETag overrules the time."""
         pairs: list[tuple[object, object]] = [(self.bytes, other.bytes), (self.etag, other.etag)]
         if not (self.etag and other.etag):
             pairs.append((self.modified_ns or None, other.modified_ns or None))
@@ -65,7 +70,11 @@ def transfer(
     begin: Callable[[Version], None],
     advance: Callable[[int], None],
 ) -> Version:
-    """`path` holds the start of the version `held`. `begin` hears when it is another's instead."""
+    """Download the rest of a file to `path`, and return its version.
+
+    `path` holds the start of the version `held`. If the download starts from the beginning instead,
+    `begin` is called with the new version.
+    """
     with path.open("a+b") as file:
         size = file.tell() if held else 0
         start = size if held and held.validator else max(size - _OVERLAP_BYTES, 0)
@@ -99,7 +108,7 @@ def _starting_over(file: BinaryIO, why: str) -> TransientError:
 
 
 def _goes_on(response: HTTPResponse, start: int, held: Version, file: BinaryIO) -> bool:
-    """Not every server heeds If-Range."""
+    """Tell whether a response continues what the file holds. Not every server heeds If-Range."""
     span = _CONTENT_RANGE.fullmatch(response.headers.get("Content-Range", ""))
     if not span or int(span[1]) != start or Version.of(response).differs_from(held):
         return False

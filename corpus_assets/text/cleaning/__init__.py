@@ -1,1 +1,1 @@
-"""`[clean]`: the rules that rewrite and drop documents."""
+"""This package holds the rules of `[clean]`, which rewrite and drop documents."""

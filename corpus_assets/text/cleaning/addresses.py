@@ -1,4 +1,4 @@
-"""Dropping documents by their URL, and masking e-mail and IP addresses in their text."""
+"""Drop documents by their URL, and mask e-mail and IP addresses in their text."""
 
 import ipaddress
 import re
@@ -27,7 +27,10 @@ def _host_and_path(url: str) -> tuple[str, str]:
 
 
 class BlockedUrls:
-    """An entry is a domain, which blocks those below it too, and may go on with a path."""
+    """This rule drops documents whose URL is listed.
+
+    An entry is a domain, which blocks those below it too, and may go on with a path.
+    """
 
     def __init__(self, entries: Iterable[str]) -> None:
         self._domains, self._paths = set[str](), defaultdict[str, list[str]](list)
@@ -38,6 +41,7 @@ class BlockedUrls:
                 self._domains.add(host)
 
     def judge(self, urls: pa.Array) -> Verdicts:
+        """Drop each document whose URL an entry blocks."""
         is_blocked = np.fromiter(map(self._blocks, urls.to_pylist()), np.bool_, len(urls))
         return Verdicts.dropping(is_blocked, "blocked_url")
 
@@ -51,6 +55,7 @@ class BlockedUrls:
 
 
 def masked(texts: pa.Array, kinds: Sequence[str]) -> pa.Array:
+    """Replace the addresses of these kinds with `<email>` or `<ip>` in each text."""
     for kind in sorted(set(kinds)):
         may_have = pc.match_substring_regex(texts, _HINTS[kind])
         found = texts.filter(may_have).to_pylist()

@@ -1,4 +1,4 @@
-"""Listed words and phrases, matched whole and whatever their case.
+"""Find listed words and phrases, matched whole and whatever their case.
 
 A text is read in units: a word, a run of white space, or any other character. In scripts without
 spaces each character is a unit, so that a listed word is found inside others.
@@ -32,6 +32,8 @@ _BEGINS_ONE, _IS_LISTED = 1, 2
 
 
 class BadWords(NamedTuple):
+    """This rule drops documents that hold a listed word or phrase."""
+
     slots: Array  # by the hash of each entry's first units
 
     @classmethod
@@ -42,6 +44,7 @@ class BadWords(NamedTuple):
         return listed
 
     def judge(self, texts: pa.Array) -> Verdicts:
+        """Drop each text that holds an entry of the list."""
         found, room = np.zeros(len(texts), np.bool_), room_for_longest(texts)
         _search(self.slots, character_table(), *string_buffers(texts), room, found)
         return Verdicts.dropping(found, "bad_word")
@@ -54,7 +57,7 @@ def _is_in_word(characters: Array, position: int) -> bool:
 
 @inlined
 def _with_unit(key: int, characters: Array, position: int, length: int) -> tuple[int, int]:
-    """The hash with one more unit, and the position after that."""
+    """Add one unit of the text to a hash. Return the hash and the position after that unit."""
     if is_a(WHITE, characters, position):
         return mixed(key, SPACE), skip_all(WHITE, characters, position, length)
     if not _is_in_word(characters, position):

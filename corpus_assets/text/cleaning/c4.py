@@ -1,4 +1,4 @@
-"""C4's rules (Raffel et al., 2020), in the order of its reference code."""
+"""Apply C4's rules (Raffel et al., 2020), in the order of its reference code."""
 
 from typing import NamedTuple
 
@@ -37,6 +37,8 @@ _EDIT, _CITATION_NEEDED = code_points("[edit]"), code_points("[citation needed]"
 
 
 class C4(NamedTuple):
+    """This holds the limits and phrases of C4's rules, in the form that the kernel takes."""
+
     limits: Record
     end_marks: Array
     line_phrases: Phrases
@@ -49,6 +51,7 @@ class C4(NamedTuple):
         return cls(limits_of(options), marks, phrases, lorem_ipsum)
 
     def judge(self, texts: pa.Array) -> Verdicts:
+        """Remove the bad lines of each text, and say which texts are dropped and why."""
         return rewritten(texts, _REASONS, lambda work: _apply(self, work))
 
 
@@ -65,7 +68,7 @@ def _apply(rules: C4, work: Rewriting) -> None:
 
 @inlined
 def _keep_good_lines(rules: C4, characters: Array, length: int) -> tuple[int, int]:
-    """Moves them to the front. Returns the verdict and their length."""
+    """Move the good lines to the front. Return the verdict and their length."""
     limits, line_end, size, sentences = rules.limits, -1, 0, 0
     while line_end + 1 < length:
         line_start = line_end + 1
@@ -95,7 +98,7 @@ def _keep_good_lines(rules: C4, characters: Array, length: int) -> tuple[int, in
 def _move_line(
     characters: Array, position: int, end: int, start: int, strips_citations: bool
 ) -> tuple[int, bool]:
-    """To `start`. Returns its new end, and whether it has a curly bracket."""
+    """Move a line to `start`. Return its new end, and whether it has a curly bracket."""
     size, has_bracket = start, False
     while position < end:
         code = code_at(characters, position)
@@ -112,7 +115,7 @@ def _move_line(
 
 @outlined
 def _citation_end(characters: Array, start: int, end: int) -> int:
-    """After `[12]`, `[edit]` or `[citation needed]`, or else `start`."""
+    """Return the position after `[12]`, `[edit]` or `[citation needed]`, or else `start`."""
     after = skip_all(DIGIT, characters, start + 1, end)
     if after < end and code_at(characters, after) == CLOSE_TAG:
         return after + 1

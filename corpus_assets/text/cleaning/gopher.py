@@ -1,4 +1,4 @@
-"""Gopher's rules on quality and repetition (Rae et al., 2021, appendix A)."""
+"""Apply Gopher's rules on quality and repetition (Rae et al., 2021, appendix A)."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -50,6 +50,8 @@ class _Room(NamedTuple):
 
 
 class Gopher(NamedTuple):
+    """This holds the limits and stop words of Gopher's rules, in the form that the kernel takes."""
+
     limits: Record
     gram_limits: Array  # from runs of two words up
     stop_words: Array  # a row of code points each, filled up with zeros
@@ -66,6 +68,7 @@ class Gopher(NamedTuple):
         return cls(limits_of(options), np.array(grams), readable, language in (None, "en"))
 
     def judge(self, texts: pa.Array) -> Verdicts:
+        """Say which texts are dropped, and by which limit. No text is rewritten."""
         characters, codes = room_for_longest(texts), np.empty(len(texts), np.int8)
         words, grams = room_for_longest(texts, WORD), room_for_longest(texts)
         room = _Room(characters, words, grams, allocate(slots_for(len(words)), SLOT))
@@ -133,7 +136,7 @@ def _count_symbols(characters: Array, length: int) -> tuple[int, int]:
 
 @inlined
 def _has_stop_words(rules: Gopher, room: _Room, count: int) -> bool:
-    """Different ones."""
+    """Tell whether the text has at least `min_stop_words` different stop words."""
     found = 0
     for stop_word in range(len(rules.stop_words)):
         for index in range(count if found < rules.limits.min_stop_words else 0):
@@ -156,7 +159,7 @@ def _is_spelt(codes: Array, characters: Array, word: Record) -> bool:
 
 @outlined
 def _judge_lines(limits: Record, characters: Array, length: int) -> tuple[int, int]:
-    """The number of lines that are not blank, and the verdict."""
+    """Return the number of lines that are not blank, and the verdict on bullets and ellipses."""
     position = lines = bullets = ellipses = 0
     while position < length:
         start, end, position = next_line(characters, position, length)

@@ -1,4 +1,4 @@
-"""Words as Gopher's rules count them.
+"""Split text into words as Gopher's rules count them.
 
 The usual limits were tuned on English split by a treebank tokenizer, for which each punctuation
 mark is a word. That drops ordinary articles in other languages, so those split on white space.
@@ -29,7 +29,7 @@ _APOSTROPHE, _CURLY_APOSTROPHE, _AMPERSAND, _AT, _UNDERSCORE = map(ord, "'\u2019
 
 @outlined
 def spaced_words(characters: Array, length: int, words: Array) -> int:
-    """Without the punctuation at their ends."""
+    """Split on white space into `words`, less the punctuation at their ends, and count them."""
     count, start = 0, skip_all(WHITE, characters, 0, length)
     while start < length:
         end = last = find_any(WHITE, characters, start, length)
@@ -48,6 +48,7 @@ def spaced_words(characters: Array, length: int, words: Array) -> int:
 
 @outlined
 def treebank_words(characters: Array, length: int, words: Array) -> int:
+    """Split into `words` as a treebank tokenizer does, punctuation included, and count them."""
     count, start = 0, skip_all(WHITE, characters, 0, length)
     while start < length:
         key = classes = 0
@@ -89,7 +90,7 @@ def _word_end(characters: Array, start: int, length: int) -> int:
 
 @inlined
 def _starts_word(characters: Array, position: int) -> bool:
-    """As in `@name` and `-5`, and the `'s` of `it's`."""
+    """Tell whether a mark starts a word, as in `@name` and `-5`, and the `'s` of `it's`."""
     code = code_at(characters, position)
     is_inside = position > 0 and is_a(ALPHANUMERIC, characters, position - 1)
     if code in (_APOSTROPHE, _CURLY_APOSTROPHE):
@@ -99,7 +100,7 @@ def _starts_word(characters: Array, position: int) -> bool:
 
 @inlined
 def _joins(characters: Array, position: int) -> bool:
-    """Of a character between two that are letters or digits."""
+    """Tell whether a character between two letters or digits joins them into one word."""
     code = code_at(characters, position)
     if code == DOT:
         return not is_run_on(characters, position)

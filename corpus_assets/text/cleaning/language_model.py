@@ -1,4 +1,7 @@
-"""py3langid's model, run in a kernel: its own Python loop would take most of the whole chain."""
+"""Identify languages with py3langid's model, run in a kernel.
+
+Its own Python loop would take most of the time of the whole cleaning chain.
+"""
 
 import math
 from functools import cache
@@ -20,7 +23,7 @@ _UNKNOWN = -1
 
 
 class _Model(NamedTuple):
-    """Naive Bayes on byte n-grams, which an automaton finds."""
+    """The model is naive Bayes on byte n-grams, which an automaton finds."""
 
     moves: Array  # by a state's row and a byte
     rows: Array  # by state
@@ -40,7 +43,10 @@ def _load() -> tuple[_Model, Array]:
 
 
 def identify(texts: pa.Array, sample_bytes: int) -> Array:
-    """From the middle of each text, where there is least boilerplate. "" if nothing tells."""
+    """Return each text's language code, or "" if nothing tells.
+
+    The sample comes from the middle of the text, where there is least boilerplate.
+    """
     model, names = _load()
     is_shouted = pc.utf8_is_upper(texts)
     texts = pc.replace_with_mask(texts, is_shouted, pc.utf8_lower(texts.filter(is_shouted)))
@@ -51,6 +57,8 @@ def identify(texts: pa.Array, sample_bytes: int) -> Array:
 
 
 class LanguageFilter:
+    """This rule drops documents that are not in one given language."""
+
     def __init__(self, code: str, sample_bytes: int) -> None:
         if code not in (names := sorted(set(_load()[1].tolist()))):
             raise ConfigError(
@@ -60,6 +68,7 @@ class LanguageFilter:
         self._code, self._sample_bytes = code, sample_bytes
 
     def judge(self, texts: pa.Array) -> Verdicts:
+        """Drop each text that is identified as another language, or as none."""
         return Verdicts.dropping(identify(texts, self._sample_bytes) != self._code, "language")
 
 
@@ -90,7 +99,7 @@ def _identify(
 
 @inlined
 def _likeliest(model: _Model, counts: Array, seen: Array, distinct: int, scores: Array) -> int:
-    """Also sets the counts back to zero."""
+    """Return the index of the likeliest language, and set the counts back to zero."""
     for language in range(len(scores)):
         scores[language] = model.priors[language]
     for index in range(distinct):

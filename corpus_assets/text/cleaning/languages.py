@@ -1,4 +1,4 @@
-"""A source's language as the rules need it: its code and its stop words."""
+"""Give the rules what they need of a source's language: its code and its stop words."""
 
 import re
 
@@ -18,14 +18,14 @@ _STOP_WORDS = {
 
 
 def language_code(language: str | None, options: CleanOptions) -> str | None:
-    """`nl` for `nl-BE`."""
+    """Return a language's bare code, as `nl` for `nl-BE`. The mc4_nl rules default it to `nl`."""
     if language is None:
         return "nl" if "mc4_nl" in options.rules else None
     return re.split("[-_]", language)[0].lower()
 
 
 def stop_words(code: str | None, options: CleanOptions) -> list[str]:
-    """Without a language, those of all that have a list."""
+    """Return the stop words for Gopher's rules. Without a language, all built-in lists count."""
     if "gopher" not in options.rules or not options.gopher.min_stop_words:
         return []
     if options.stop_words is not None:

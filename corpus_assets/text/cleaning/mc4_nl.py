@@ -1,4 +1,4 @@
-"""The rules on the card of the cleaned Dutch mC4, which judge sentences and not lines."""
+"""Apply the rules on the card of the cleaned Dutch mC4, which judge sentences and not lines."""
 
 from typing import NamedTuple
 
@@ -30,6 +30,8 @@ _TOO_FEW_SENTENCES, _TOO_SHORT, _TOO_LONG = range(len(_REASONS))
 
 
 class Mc4Nl(NamedTuple):
+    """This holds the limits and phrases of the mc4_nl rules, in the form that the kernel takes."""
+
     limits: Record
     phrases: Phrases
 
@@ -38,6 +40,7 @@ class Mc4Nl(NamedTuple):
         return cls(limits_of(options), Phrases.of(options.sentence_phrases))
 
     def judge(self, texts: pa.Array) -> Verdicts:
+        """Remove the bad sentences of each text, and say which texts are dropped and why."""
         return rewritten(texts, _REASONS, lambda work: _apply(self, work))
 
 
@@ -60,7 +63,7 @@ def _apply(rules: Mc4Nl, work: Rewriting) -> None:
 
 @inlined
 def _keep_good_sentences(rules: Mc4Nl, characters: Array, length: int) -> tuple[int, int]:
-    """Moves them to the front, line by line. Returns their number and their length."""
+    """Move the good sentences to the front, line by line. Return their number and length."""
     line_end, size, sentences = -1, 0, 0
     while line_end + 1 < length:
         line_start = line_end + 1

@@ -1,4 +1,4 @@
-"""The keys of `[sources.NAME.clean]`."""
+"""Declare the keys of `[sources.NAME.clean]`."""
 
 import re
 from typing import Annotated, Any, Literal, Self
@@ -41,6 +41,8 @@ class _Bounded(Section):
 
 
 class C4Options(Section):
+    """The keys of `clean.c4` set the limits and phrases of C4's rules."""
+
     end_marks: str = ".?!\"'"
     min_line_words: _Count = 3
     max_word_length: _Count = 1000
@@ -52,6 +54,8 @@ class C4Options(Section):
 
 
 class Mc4NlOptions(_Bounded):
+    """The keys of `clean.mc4_nl` set the limits and phrases of the Dutch mC4's rules."""
+
     min_sentence_words: _Count = 3
     max_word_length: _Count = 250
     sentence_phrases: list[_Phrase] = ["lorem ipsum", *_POLICY, *_DUTCH_POLICY]
@@ -61,6 +65,8 @@ class Mc4NlOptions(_Bounded):
 
 
 class GopherOptions(_Bounded):
+    """The keys of `clean.gopher` set the limits of Gopher's rules."""
+
     min_words: _Count = 50
     max_words: _Count = 100_000
     min_mean_word_length: _Ratio = 3
@@ -87,6 +93,8 @@ class GopherOptions(_Bounded):
 
 
 class CleanOptions(Section):
+    """The keys of `clean` choose the rules, lists and filters that documents must pass."""
+
     rules: Annotated[list[Rule], _OneOrMore] = ["c4", "gopher"]
     c4: C4Options = C4Options()
     mc4_nl: Mc4NlOptions = Mc4NlOptions()

@@ -1,4 +1,4 @@
-"""Looking for a few phrases anywhere in a text, whatever their case."""
+"""Look for a few phrases anywhere in a text, whatever their case."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -16,13 +16,15 @@ _LOW_BITS, _ENDINGS = (1 << _BITS_EACH) - 1, 1 << 3 * _BITS_EACH
 
 
 class Phrases(NamedTuple):
+    """This holds phrases in lower case, with a table of their endings for a quick search."""
+
     codes: Array
     offsets: Array
     is_ending: Array
 
     @classmethod
     def of(cls, phrases: Sequence[str]) -> "Phrases":
-        """Each has three characters or more."""
+        """Prepare phrases for `has_phrase`. Each must have three characters or more."""
         codes = code_points(lower_case("".join(phrases)))
         offsets = offsets_of(np.array([len(phrase) for phrase in phrases], np.int32))
         is_ending = np.zeros(_ENDINGS, np.bool_)
@@ -35,6 +37,7 @@ class Phrases(NamedTuple):
 
 @outlined
 def has_phrase(phrases: Phrases, characters: Array, start: int, end: int) -> bool:
+    """Tell whether characters[start:end] holds one of the phrases."""
     ending = 0
     for position in range(start, end):
         ending = ending << _BITS_EACH | lower_of(at(characters, position)) & _LOW_BITS

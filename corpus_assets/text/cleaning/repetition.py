@@ -1,4 +1,4 @@
-"""How much of a text repeats itself: lines, paragraphs and runs of words."""
+"""Measure how much of a text repeats itself, in lines, paragraphs and runs of words."""
 
 from corpus_assets.kernels.characters import LINE_BREAK, code_at, find_any, mixed, trimmed
 from corpus_assets.kernels.counting import count_once_more, emptied
@@ -9,7 +9,7 @@ from corpus_assets.util.arrays import Array
 
 @inlined
 def next_line(characters: Array, start: int, length: int) -> tuple[int, int, int]:
-    """Its start and end without white space, and where the next one starts."""
+    """Return a line's start and end without white space, and where the next line starts."""
     end = find_any(LINE_BREAK, characters, start, length)
     is_pair = code_at(characters, end) == RETURN and code_at(characters, end + 1) == NEWLINE
     first, last = trimmed(characters, start, end)
@@ -20,7 +20,7 @@ def next_line(characters: Array, start: int, length: int) -> tuple[int, int, int
 def repeated_blocks(
     characters: Array, length: int, lines: int, slots: Array, by_paragraph: bool
 ) -> tuple[float, float]:
-    """The share of lines or paragraphs that were seen before, and that of their characters."""
+    """Return the share of lines or paragraphs seen before, and their share of the characters."""
     mask, position = emptied(slots, lines), 0
     blocks = repeats = repeated_size = key = size = 0
     while position < length:
@@ -38,7 +38,7 @@ def repeated_blocks(
 
 @outlined
 def extend_grams(words: Array, count: int, grams: Array, size: int) -> None:
-    """From the key of each run of one word less to that of the run of `size` words."""
+    """Extend each key in `grams` by one word, so that it is the key of a run of `size` words."""
     for first in range(count - size + 1):
         before = at(grams, first) if size > 1 else 0
         grams[unsigned(first)] = mixed(mixed(before, size), words[unsigned(first + size - 1)].key)
@@ -54,7 +54,7 @@ def _letters(words: Array, first: int, size: int) -> int:
 
 @outlined
 def top_gram_characters(words: Array, count: int, grams: Array, size: int, slots: Array) -> int:
-    """Of all occurrences of the commonest run of words, or 0 if no run repeats."""
+    """Count the characters in all copies of the commonest run of words, or 0 if none repeats."""
     mask, most, commonest = emptied(slots, count), 1, 0
     for first in range(count - size + 1):
         times = count_once_more(slots, mask, at(grams, first))
@@ -67,7 +67,7 @@ def top_gram_characters(words: Array, count: int, grams: Array, size: int, slots
 def repeated_gram_characters(
     words: Array, count: int, grams: Array, size: int, slots: Array
 ) -> int:
-    """Of the runs of words that were seen before, without counting a word twice."""
+    """Count the characters in the runs of words that were seen before, taking no word twice."""
     mask, first, total = emptied(slots, count), 0, 0
     while first <= count - size:
         if count_once_more(slots, mask, at(grams, first)) > 1:

@@ -1,4 +1,4 @@
-"""Where sentences end, and how many words a line or a sentence has."""
+"""Find where sentences end, and count the words of a line or a sentence."""
 
 import numpy as np
 
@@ -31,7 +31,7 @@ _LONGEST_ABBREVIATION = max(map(len, _ABBREVIATIONS.split()))
 
 @outlined
 def sentence_end(characters: Array, start: int, end: int) -> int:
-    """Of the sentence that begins at `start`: after its mark and closing quotes, or else `end`."""
+    """Return where the sentence from `start` ends: after its mark and closing quotes, or `end`."""
     position = start
     while position < end:
         mark = find_any(TERMINAL, characters, position, end)
@@ -48,7 +48,7 @@ def sentence_end(characters: Array, start: int, end: int) -> int:
 
 @inlined
 def is_run_on(characters: Array, mark: int) -> bool:
-    """As in `ended.Next`, which text from a page often has."""
+    """Tell whether a mark joins two sentences as in `ended.Next`, which web text often has."""
     is_after_small = at(characters, mark - 1) & (LETTER | UPPER) == LETTER
     return is_after_small and is_a(UPPER, characters, mark + 1)
 
@@ -60,7 +60,7 @@ def _is_full_stop(characters: Array, start: int, dot: int) -> bool:
 
 @outlined
 def is_abbreviation(characters: Array, start: int, dot: int) -> bool:
-    """Whether the dot follows one letter, as in `J.` and `e.g.`, or a listed word."""
+    """Tell whether the dot follows one letter, as in `J.` and `e.g.`, or a listed word."""
     packed, first = 0, dot
     while first > start and is_a(ALPHANUMERIC, characters, first - 1):
         if dot - first == _LONGEST_ABBREVIATION:
@@ -78,7 +78,7 @@ def is_abbreviation(characters: Array, start: int, dot: int) -> bool:
 
 @inlined
 def _is_last_word(characters: Array, letter: int) -> bool:
-    """As in the Dutch `Dank u. Tot ziens.`"""
+    """Tell whether one letter is a sentence's last word, as in the Dutch `Dank u. Tot ziens.`"""
     if is_a(UPPER, characters, letter) or letter == 0 or code_at(characters, letter - 1) != SPACE:
         return False
     return code_at(characters, letter + 2) == SPACE and is_a(UPPER, characters, letter + 3)
@@ -86,6 +86,7 @@ def _is_last_word(characters: Array, letter: int) -> bool:
 
 @outlined
 def count_sentences(characters: Array, start: int, end: int) -> int:
+    """Count the sentences in characters[start:end], an unfinished last one included."""
     count = 0
     while start < end:
         start = sentence_end(characters, start, end)
@@ -95,7 +96,7 @@ def count_sentences(characters: Array, start: int, end: int) -> int:
 
 @outlined
 def measure_words(characters: Array, start: int, end: int) -> tuple[int, int]:
-    """How many lie between white space, and the length of the longest."""
+    """Return how many words lie between white space, and the length of the longest."""
     words = longest = length = 0
     for position in range(start, end):
         length = choose(is_a(WHITE, characters, position), 0, length + 1)

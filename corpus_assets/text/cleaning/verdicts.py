@@ -1,4 +1,4 @@
-"""What a set of rules makes of some texts."""
+"""Define what a set of rules returns for a batch of texts, and the helpers that rules share."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -14,17 +14,20 @@ KEPT = -1
 
 
 class Verdicts(NamedTuple):
+    """Verdicts say which texts are kept, why the others are dropped, and any rewritten text."""
+
     codes: Array  # for each text KEPT, or the place of its reason
     reasons: Sequence[str]
     texts: pa.Array | None = None  # all of them, if the rules rewrite them
 
     @classmethod
     def dropping(cls, is_dropped: Array, reason: str) -> "Verdicts":
+        """Make verdicts that drop the flagged texts, all for one reason."""
         return cls(np.where(is_dropped, 0, KEPT), [reason])
 
 
 class Rewriting(NamedTuple):
-    """What a kernel needs to make texts shorter."""
+    """This holds the inputs and outputs of a kernel that makes texts shorter."""
 
     table: Array
     text: Array
@@ -38,6 +41,7 @@ class Rewriting(NamedTuple):
 def rewritten(
     texts: pa.Array, reasons: Sequence[str], rewrite: Callable[[Rewriting], None]
 ) -> Verdicts:
+    """Run a kernel that shortens texts, and return its verdicts with the new texts."""
     offsets, text = string_buffers(texts)
     codes, out_offsets = np.empty(len(texts), np.int8), np.zeros(len(texts) + 1, np.int32)
     out = allocate(int(offsets[-1] - offsets[0]), np.uint8)
@@ -47,6 +51,6 @@ def rewritten(
 
 
 def limits_of(options: Section) -> Record:
-    """Its numbers and switches, as one record for a kernel."""
+    """Pack a section's numbers and switches into one record for a kernel."""
     numbers = {name: value for name, value in options if isinstance(value, int | float)}
     return np.array(tuple(numbers.values()), [(name, np.float64) for name in numbers])[()]

@@ -1,1 +1,1 @@
-"""`[dedup]`: exact and near duplicates, and overlap with benchmarks."""
+"""This package finds exact and near duplicates, and overlap with benchmarks, for `[dedup]`."""

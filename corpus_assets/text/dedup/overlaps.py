@@ -1,4 +1,4 @@
-"""Runs of words that train documents share with a benchmark."""
+"""Find the runs of words that train documents share with a benchmark."""
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +17,7 @@ _BITS_PER_SLOT = 8
 
 
 def ngrams_of(size: int, documents: pa.RecordBatch) -> pa.Table:
+    """Return each benchmark document's key, with the hashes of its runs of `size` words."""
     texts = documents.column(TEXT)
     if texts.type != pa.string():
         raise DataError(f"{documents['source'][0]} holds no text, so `against` cannot name it.")
@@ -39,6 +40,8 @@ def ngrams_of(size: int, documents: pa.RecordBatch) -> pa.Table:
 
 
 class Benchmarks:
+    """This index finds a benchmark's document by any of its runs of words."""
+
     def __init__(self, size: int, documents: pa.Array, ngrams: pa.Array) -> None:
         self._size, self._documents = size, documents
         keys = read_only(numbers_of(ngrams.flatten()))
@@ -47,7 +50,10 @@ class Benchmarks:
         _enter(self._slots, self._sieve, keys, numbers_of(pc.list_parent_indices(ngrams)))
 
     def overlaps(self, documents: pa.RecordBatch) -> pa.Array:
-        """For each, the key of a benchmark's document, or null. A batch is of one split."""
+        """Return for each document the key of a benchmark's document that it overlaps, or null.
+
+        A batch is of one split, and only `train` is searched.
+        """
         found = np.zeros(len(documents), np.int64)
         if len(documents) and documents["split"][0].as_py() == "train":
             _search(Texts.of(documents.column(0)), self._size, self._slots, self._sieve, found)
@@ -65,7 +71,7 @@ def _list_ngrams(texts: Texts, size: int, keys: Array, offsets: Array) -> None:
 
 @inlined
 def _bit_of(sieve: Array, key: int) -> tuple[int, int]:
-    """A bit for each key fits the CPU's cache where the slots do not."""
+    """Return a key's byte and bit in the sieve, which fits the CPU's cache where slots do not."""
     return key >> 3 & len(sieve) - 1, 1 << (key & 7)
 
 

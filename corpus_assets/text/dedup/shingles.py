@@ -1,4 +1,4 @@
-"""Hashes of words and of their runs. A word is a run of letters and digits, in lower case."""
+"""Hash words and their runs. A word is a run of letters and digits, in lower case."""
 
 from typing import NamedTuple
 
@@ -18,6 +18,8 @@ from corpus_assets.util.arrays import Array, string_buffers
 
 
 class Texts(NamedTuple):
+    """This holds a batch of texts as arrays for a kernel, with room for one text's word hashes."""
+
     table: Array
     offsets: Array
     text: Array
@@ -30,7 +32,7 @@ class Texts(NamedTuple):
 
 @outlined
 def hash_words(texts: Texts, row: int) -> int:
-    """Into `texts.words`. Returns their number."""
+    """Hash the words of one text into `texts.words`, and return their number."""
     position, end = at(texts.offsets, row), at(texts.offsets, row + 1)
     count = key = 0
     was_inside = False
@@ -46,6 +48,7 @@ def hash_words(texts: Texts, row: int) -> int:
 
 @inlined
 def shingle(words: Array, first: int, size: int) -> int:
+    """Return the hash of the run of `size` words from `first` on."""
     key = 0
     for index in range(first, first + size):
         key = mixed(key, at(words, index))

@@ -1,4 +1,4 @@
-"""MinHash signatures, with 16 bits kept of each minimum."""
+"""Compute MinHash signatures, keeping 16 bits of each minimum."""
 
 from functools import cache
 
@@ -25,7 +25,10 @@ def _multipliers(count: int) -> Array:
 def signatures(
     options: DedupOptions, documents: pa.RecordBatch, benchmarks: Benchmarks | None
 ) -> Derived:
-    """`documents` has the text first."""
+    """Return each document's text hash, signature and, with `against`, benchmark overlap.
+
+    The text must be the first column of `documents`.
+    """
     texts, length = documents.column(0), options.bands * options.band_size
     offsets, data = string_buffers(texts)
     bounds, view = offsets.tolist(), data.data
@@ -64,6 +67,9 @@ def _sign(
 
 @inlined
 def _lower(minima: Array, multipliers: Array, low: np.uint32, high: np.uint32) -> None:
-    """In 32 bits, of which a vector holds twice as many, and yet from all 64 of the shingle."""
+    """Lower each minimum to the shingle's hash where that is less.
+
+    The hashes have 32 bits, so that a vector holds twice as many, yet use all 64 of the shingle.
+    """
     for place in range(len(minima)):
         minima[place] = min(minima[place], np.uint32(multipliers[place] * low + high))

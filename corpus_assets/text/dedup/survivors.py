@@ -1,4 +1,4 @@
-"""Which documents are candidates for being alike, and which of those stays."""
+"""Decide which documents are candidates for being alike, and which of those stays."""
 
 import math
 
@@ -12,6 +12,7 @@ from corpus_assets.util.arrays import Array, numbers_of, read_only
 
 
 def bucket_keys(options: DedupOptions, signatures: pa.RecordBatch) -> dict[str, Array]:
+    """Hash each band of the signatures. Documents that share a band's key are candidates."""
     keys = np.empty((options.bands, len(signatures)), np.int64)
     values = numbers_of(signatures["signature"]).view(np.uint16)
     _hash_bands(read_only(values.reshape(-1, options.bands, options.band_size)), keys)
@@ -31,6 +32,7 @@ def _hash_bands(signatures: Array, keys: Array) -> None:
 def choose_survivors(
     options: DedupOptions, signatures: Array, documents: Array, candidates: Array, survivors: Array
 ) -> None:
+    """Point each document in `survivors` at its candidate's survivor, if the two agree enough."""
     least = math.ceil(round(options.min_agreement * signatures.shape[1], 6))
     _choose(signatures, least, documents, candidates, survivors)
 
@@ -39,7 +41,7 @@ def choose_survivors(
 def _choose(
     signatures: Array, least: int, documents: Array, candidates: Array, survivors: Array
 ) -> None:
-    """A document is compared with its candidate's survivor, so likeness never runs on in chains."""
+    """Compare a document with its candidate's survivor, so that likeness never runs in chains."""
     for pair in range(len(documents)):
         document, survivor = documents[pair], survivors[candidates[pair]]
         if survivors[document] == document:

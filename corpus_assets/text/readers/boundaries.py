@@ -1,4 +1,4 @@
-"""Where a file of text or of JSON Lines can be cut."""
+"""Say where a file of text or of JSON Lines can be cut into shards."""
 
 import re
 
@@ -17,6 +17,7 @@ BETWEEN_OBJECTS = Boundaries(
 
 
 def between_samples(options: TextOptions) -> Boundaries:
+    """Return the boundaries between lines or paragraphs, or why these options allow no cut."""
     obstacle, encoding = None, options.encoding or "utf-8"
     if options.separator is not None or options.sample_by == "document":
         obstacle = "only lines and paragraphs can be"

@@ -1,4 +1,4 @@
-"""Text in any encoding as valid UTF-8 whose only line break is the line feed."""
+"""Decode text in any encoding to valid UTF-8 whose only line break is the line feed."""
 
 import codecs
 import re
@@ -21,7 +21,7 @@ _SAMPLE_BYTES = 1 << 16
 
 
 def likely_encoding(sample: bytes) -> str:
-    """For bytes that are not UTF-8. Windows-1252 wins in doubt, being by far the commonest."""
+    """Guess the encoding of bytes that are not UTF-8. In doubt the commonest, cp1252, wins."""
     import charset_normalizer
 
     guesses = charset_normalizer.from_bytes(sample, cp_isolation=_COMMON_ENCODINGS)
@@ -35,7 +35,7 @@ def likely_encoding(sample: bytes) -> str:
 
 
 def encoding_to_declare(head: bytes) -> str | None:
-    """None where the default will do."""
+    """Guess the `encoding` of a file that starts like this, or return None if none is needed."""
     try:
         codecs.getincrementaldecoder(wide_encoding(head) or "utf-8")().decode(head)
     except UnicodeDecodeError as error:
@@ -44,6 +44,7 @@ def encoding_to_declare(head: bytes) -> str | None:
 
 
 def decoded(stream: Stream, encoding: str | None, errors: str, chunksize: int) -> Stream:
+    """Return a stream as UTF-8, with line feeds for line breaks and no leading byte order mark."""
     encoding = encoding or wide_encoding(stream.peek(SNIFFED_BYTES)) or "utf-8"
     text = Stream(_chunks(stream, encoding, errors, min(chunksize, CHUNK_BYTES)))
     if text.peek(len(codecs.BOM_UTF8)) == codecs.BOM_UTF8:

@@ -1,4 +1,4 @@
-"""Where the records of a JSON file lie: one a line, or the elements of one array."""
+"""Find the records of a JSON file: one on each line, or the elements of one array."""
 
 from corpus_assets.errors import DataError
 from corpus_assets.kernels.jit import kernel, outlined
@@ -30,6 +30,7 @@ _ENDS_STRING = byte_set('"\\\n')
 
 
 def record_finder(head: bytes) -> FindSpans:
+    """Return the `FindSpans` for a file that starts like this: by array element or by line."""
     return _ArrayElements() if STARTS_ARRAY.match(head) else _find_lines
 
 
@@ -46,7 +47,7 @@ def _find_lines(text: Array, length: int, is_last: bool, spans: Array) -> tuple[
 
 
 class _ArrayElements:
-    """Remembers between blocks whether the array is open."""
+    """This `FindSpans` remembers between blocks whether the array is open."""
 
     _is_open = False
 
@@ -63,7 +64,7 @@ class _ArrayElements:
 def _find_elements(
     text: Array, length: int, is_last: bool, spans: Array, is_open: bool
 ) -> tuple[int, int, bool]:
-    """What follows a closed array is another array, or else lines."""
+    """Add a span for each element. What follows a closed array is another array, or else lines."""
     count, start = 0, skip_blank_lines(text, 0, length)
     while start < length:
         byte, end = at(text, start), start + 1
@@ -84,7 +85,7 @@ def _find_elements(
 
 @outlined
 def _element_end(text: Array, position: int, length: int) -> int:
-    """The next comma or bracket outside the element. A line break ends a broken string."""
+    """Find the next comma or bracket outside the element. A line break ends a broken string."""
     depth = 0
     while position < length:
         byte = at(text, position)

@@ -1,4 +1,4 @@
-"""JSON inside kernels. Each function returns the position after what it read, or INVALID."""
+"""Read JSON inside kernels. Each function returns the position after what it read, or INVALID."""
 
 from corpus_assets.kernels.jit import (
     eight_bytes,
@@ -46,12 +46,13 @@ _REPLACEMENT = 0xFFFD
 
 @inlined
 def skip_space(text: Array, position: int, end: int) -> int:
+    """Pass JSON's white space, but not beyond `end`."""
     return min(skip(IS_JSON_SPACE, text, position), end) if position < end else position
 
 
 @outlined
 def read_string(text: Array, position: int, out: Array, size: int) -> tuple[int, int]:
-    """From behind its opening quote, appending it to out[:size]. Also returns the new size."""
+    """Append a string to out[:size], from behind its opening quote. Also return the new size."""
     while True:
         copy_window(text, position, out, size)
         hits = where_equal(text, position, QUOTE) | where_equal(text, position, BACKSLASH)
@@ -83,7 +84,7 @@ def read_string(text: Array, position: int, out: Array, size: int) -> tuple[int,
 
 @inlined
 def _code_unit(text: Array, position: int) -> int:
-    """The value of \\uXXXX, or a negative number."""
+    """Return the value of \\uXXXX, or a negative number."""
     if at(text, position) != BACKSLASH or at(text, position + 1) != _UNICODE:
         return INVALID
     unit = 0
@@ -94,7 +95,7 @@ def _code_unit(text: Array, position: int) -> int:
 
 @outlined
 def read_key(text: Array, position: int, end: int, out: Array) -> tuple[int, int]:
-    """A key and its colon, up to the value. Also returns the key's length in `out`."""
+    """Read a key into `out`, and its colon, up to the value. Also return the key's length."""
     if position >= end or at(text, position) != QUOTE:
         return INVALID, 0
     position, length = read_string(text, position + 1, out, 0)

@@ -1,4 +1,4 @@
-"""JSON records to rows of `documents`. A bad record costs no more than a good one."""
+"""Parse JSON records into rows of `documents`. A bad record costs no more than a good one."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -35,7 +35,7 @@ _HEAD_BYTES = 4096
 
 
 class _Output(NamedTuple):
-    """The first three have one row per column."""
+    """The kernel writes into these. The first three have one row per column."""
 
     data: tuple[Array, ...]
     offsets: Array
@@ -45,6 +45,7 @@ class _Output(NamedTuple):
 
 
 def read_jsonl(options: JsonlOptions, stream: Stream) -> Iterator[Callable[[], Parsed]]:
+    """Cut a stream of JSON records into blocks, and yield for each a call that parses it."""
     stream = narrowed(stream)
     find_spans = record_finder(stream.peek(_HEAD_BYTES))
     for records in cut_records(stream, find_spans, options.max_record_bytes):
@@ -87,7 +88,7 @@ def _parse(text_field: str, max_nesting: int, records: Records) -> Parsed:
 def _parse_records(
     text: Array, spans: Array, keys: tuple[Array, ...], out: _Output, ids: Array, faults: Array
 ) -> int:
-    """Fills the output with the sound records alone, and returns their number."""
+    """Fill the output with the sound records alone, and return their number."""
     kept = 0
     for row in range(len(spans)):
         start, end = signed(spans[row].start), signed(spans[row].end)
@@ -160,7 +161,7 @@ def _column_of(key: Array, length: int, keys: tuple[Array, ...]) -> int:
 def _keep_as_written(
     text: Array, start: int, end: int, out: _Output, column: int, row: int
 ) -> None:
-    """A whole member for `meta`, or a url or timestamp that is no string."""
+    """Copy unchanged a whole member for `meta`, or a url or timestamp that is no string."""
     data, size = out.data[column], signed(out.offsets[column, row])
     if column == _META:
         has_members = out.present[_META, row]

@@ -1,4 +1,4 @@
-"""Plain text to rows of `documents`."""
+"""Parse plain text into rows of `documents`."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -20,6 +20,7 @@ from corpus_assets.util.streams import Stream
 
 
 def read_text(options: TextOptions, stream: Stream) -> Iterator[Callable[[], Parsed]]:
+    """Decode a stream and cut it into blocks, and yield for each a call that parses it."""
     text = decoded(stream, options.encoding, options.encoding_errors, options.chunksize)
     for records in cut_records(
         text, sample_finder(options), options.max_record_bytes, options.chunksize
@@ -43,7 +44,7 @@ def _parse(name: str, kind: pa.DataType, records: Records) -> Parsed:
 
 
 def _cast(samples: pa.Array, kind: pa.DataType) -> pa.Array:
-    """Null where a sample is not of the type. Halving finds those and leaves the rest quick."""
+    """Cast samples, with null for those not of the type. Halving finds those and stays quick."""
     try:
         return samples.cast(kind)
     except pa.ArrowInvalid:

@@ -1,4 +1,4 @@
-"""Where the samples of a decoded text lie: lines, paragraphs, separated pieces or the whole."""
+"""Find the samples of a decoded text: lines, paragraphs, spans between separators, or the whole."""
 
 from functools import partial
 
@@ -27,6 +27,7 @@ _CRLF = literal("\r\n")
 
 
 def sample_finder(options: TextOptions) -> FindSpans:
+    """Return the `FindSpans` that divides a text as `separator` or `sample_by` asks."""
     if options.separator is not None:
         separator = options.separator.replace("\r\n", "\n").replace("\r", "\n").encode()
         return partial(_find_pieces, padded(separator)[: -len(PADDING)])
@@ -42,7 +43,7 @@ def _find_whole(text: Array, length: int, is_last: bool, spans: Array) -> tuple[
 
 @inlined
 def _after_mark(text: Array, position: int) -> int:
-    """Files that were joined keep their byte order marks, at the start of a line."""
+    """Pass a byte order mark, which files that were joined keep at the start of a line."""
     return position + BYTE_ORDER_MARK[1] * starts_with(text, position, BYTE_ORDER_MARK)
 
 
@@ -103,7 +104,7 @@ def _find_pieces(
 
 
 def without_returns(chunk: bytes) -> bytes:
-    """CRLF and CR as LF. `bytes.replace` is ten times slower."""
+    """Replace CRLF and CR with LF. `bytes.replace` is ten times slower."""
     out = np.empty(len(chunk) + SLACK, np.uint8)
     return out[: _replace_returns(padded(chunk), len(chunk), out)].tobytes()
 

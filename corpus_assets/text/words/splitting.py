@@ -1,4 +1,4 @@
-"""Splitting text into words as `str.split` does, to count them or to turn them into ids."""
+"""Split text into words as `str.split` does, to count them or to turn them into ids."""
 
 from typing import NamedTuple
 
@@ -47,7 +47,7 @@ _FIRST_CAPACITY = 1 << 14
 
 
 class WordTable(NamedTuple):
-    """A hash table with open addressing, and the spelling of its words by number."""
+    """This hash table with open addressing numbers words, and keeps their spellings by number."""
 
     slots: Array
     offsets: Array
@@ -55,11 +55,13 @@ class WordTable(NamedTuple):
 
     @classmethod
     def with_room_for(cls, words: int, size: int) -> "WordTable":
+        """Allocate an empty table for so many words, with `size` bytes for their spellings."""
         slots = np.zeros(2 << words.bit_length(), _SLOT)
         return cls(slots, np.zeros(len(slots) // 2 + 1, np.int32), allocate(size + SLACK, np.uint8))
 
 
 def count_words(documents: pa.Array) -> pa.Table:
+    """Return each distinct word of the documents with its count."""
     text = _as_lines(documents)
     table = WordTable.with_room_for(_FIRST_CAPACITY, len(text))
     position = words = 0
@@ -82,7 +84,7 @@ def _grown(table: WordTable, words: int) -> WordTable:
 
 
 def index_words(words: pa.Array) -> WordTable:
-    """Words are numbered in the order given. They have to be distinct."""
+    """Make a table that numbers words in the order given. They have to be distinct."""
     text = _as_lines(words)
     table = WordTable.with_room_for(len(words), len(text))
     _count(text, table, _room_for_words(), 0, 0)
@@ -90,6 +92,7 @@ def index_words(words: pa.Array) -> WordTable:
 
 
 def word_sequences(documents: pa.Array, index: WordTable) -> Derived:
+    """Turn each line into a list of word ids. A line of under two words counts as filtered."""
     text, unknown = _as_lines(documents), _as_lines(pa.array([UNKNOWN]))
     room = len(text) // 2 + 1
     ids, bounds = allocate(room, np.int32), allocate(room // 2 + 1, np.int32)
@@ -99,7 +102,7 @@ def word_sequences(documents: pa.Array, index: WordTable) -> Derived:
 
 
 def count_lines(documents: pa.Array) -> int:
-    """A document has one line more than it has line break characters."""
+    """Count the lines of all documents. Each has one more than it has line break characters."""
     offsets, data = string_buffers(documents)
     return len(documents) + _count_breaks(data[offsets[0] : offsets[-1]])
 
@@ -117,7 +120,7 @@ def _room_for_words() -> Array:
 
 
 def _as_lines(texts: pa.Array) -> Array:
-    """Each text followed by a line break, and then padding."""
+    """Join the texts into one buffer, with a line break after each and padding at the end."""
     offsets, data = string_buffers(texts)
     size = offsets[-1] - offsets[0] + len(texts)
     buffer = allocate(size + _PADDING_BYTES, np.uint8)
@@ -140,7 +143,7 @@ def _join(offsets: Array, data: Array, out: Array) -> None:
 
 @inlined
 def _read_words(text: Array, position: int, slots: Array, words: Array) -> tuple[int, int]:
-    """Fill `words` from a position on. Returns their number and where to go on.
+    """Fill `words` from a position on. Return their number and where to go on.
 
     Reading some hundreds before looking any up lets the CPU fetch their slots side by side.
     """
@@ -179,7 +182,7 @@ def _home(slots: Array, head: int, tail: int) -> int:
 
 @inlined
 def _slot_of(table: WordTable, text: Array, word: Record) -> Record:
-    """The word's slot, or the free one where it belongs."""
+    """Return the word's slot, or the free one where it belongs."""
     place = signed(word.place)
     while True:
         slot = table.slots[unsigned(place)]
@@ -195,7 +198,7 @@ def _slot_of(table: WordTable, text: Array, word: Record) -> Record:
 
 @inlined
 def _is_spelt(table: WordTable, word: int, text: Array, start: int, end: int) -> bool:
-    """For eight bytes or more."""
+    """Tell whether a word of the table is text[start:end], which must be eight bytes or more."""
     shift = table.offsets[unsigned(word)] - start
     if table.offsets[unsigned(word + 1)] - shift != end:
         return False
@@ -243,7 +246,7 @@ def _rehash(slots: Array, larger: Array) -> None:
 def _encode(
     text: Array, table: WordTable, words: Array, unknown: Array, ids: Array, bounds: Array
 ) -> tuple[int, int]:
-    """Returns the numbers of lines kept and of lines left out for having under two words."""
+    """Write word ids. Return how many lines are kept, and how many have under two words."""
     _read_words(unknown, 0, table.slots, words)
     unknown_id = _slot_of(table, unknown, words[0]).word
     bounds[0] = rows = filtered = size = position = 0

@@ -1,4 +1,4 @@
-"""`vocabulary`: choosing the words, and giving each a cell of LightRNN's square table."""
+"""Build `vocabulary`: choose the words, and give each a cell of LightRNN's square table."""
 
 import math
 from collections.abc import Mapping
@@ -28,7 +28,10 @@ SELECT word, count FROM totals WHERE word <> '{UNKNOWN}' ORDER BY count DESC, wo
 def build_vocabulary(
     options: WordsOptions, database: Database, files: Mapping[str, bytes]
 ) -> Combined:
-    """A record is a distinct word, and those that get no id of their own are filtered."""
+    """Choose the words from the partitions' counts or a supplied list, with ids and cells.
+
+    A record is a distinct word, and those that get no id of their own are filtered.
+    """
     query, warnings = database.query, []
     supplied = _supplied_words(options.vocab, files[options.vocab]) if options.vocab else []
     is_unknown_added = bool(supplied) and UNKNOWN not in supplied
@@ -77,7 +80,7 @@ def _supplied_words(name: str, content: bytes) -> list[str]:
 
 
 def _supplied_cells(name: str, content: bytes, words: int, side: int, is_last_added: bool) -> Array:
-    """Each word's cell, counted row by row. An added `<unk>` may take the first empty one."""
+    """Read each word's cell, counted row by row. An added `<unk>` may take the first empty one."""
     lines, cells = lines_of(name, content), np.full(words, EMPTY_CELL)
     shape = f"{words:,} words need {side} lines of {side} ids"
     if len(lines) != side:

@@ -1,4 +1,4 @@
-"""A table or mix as a `datasets.IterableDataset` of rows."""
+"""Serve a table or mix as a `datasets.IterableDataset` of rows."""
 
 from collections.abc import Iterator, Mapping
 from itertools import pairwise
@@ -18,6 +18,7 @@ _BLOCK_ROWS = 1024
 
 
 def iterable_dataset(feed: Feed, rename: Mapping[str, str]) -> datasets.IterableDataset:
+    """Wrap a feed's rows in a sharded dataset with features, renaming columns as asked."""
     schema = feed.reader.delivered_schema
     for name in set(rename).difference(schema.names):
         raise ConfigError(f"In `rename`, {unknown('column', name, schema.names)}")
@@ -39,7 +40,7 @@ def iterable_dataset(feed: Feed, rename: Mapping[str, str]) -> datasets.Iterable
 
 
 def _stretches(feed: Feed) -> list[tuple[int, int]]:
-    """Of the one order, so that the shards in turn give what a loader does."""
+    """Cut the epoch's one order into shards, so that in turn they give what a loader does."""
     rows = len(feed.rows)
     if feed.start.selection.order == "stored":
         count = sum(len(table.rows_by_group) for table in feed.reader.tables)

@@ -1,4 +1,4 @@
-"""A loader under PyTorch's DataLoader and torchdata's StatefulDataLoader."""
+"""Run a loader under PyTorch's DataLoader and torchdata's StatefulDataLoader."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -19,7 +19,7 @@ _VERSION, _LENGTH, _IS_RESTORED = range(3)
 
 
 class _Shared:
-    """What the main process and its workers know of each other. Each has a copy of the loader."""
+    """This memory is shared by the main process and its workers. Each has a copy of the loader."""
 
     def __init__(self) -> None:
         self._state = torch.zeros(_STATE_BYTES, dtype=torch.uint8).share_memory_()
@@ -50,7 +50,10 @@ class _Shared:
 
 
 class TorchDataset(IterableDataset[dict[str, Any]]):  # type: ignore[misc, unused-ignore]
-    """Whole batches, so give the DataLoader `batch_size=None`. Each worker reads its own rows."""
+    """This dataset yields whole batches, so give the DataLoader `batch_size=None`.
+
+    Each worker reads its own rows.
+    """
 
     def __init__(self, progress: EpochProgress) -> None:
         self._progress, self._shared = progress, _Shared()
@@ -72,10 +75,11 @@ class TorchDataset(IterableDataset[dict[str, Any]]):  # type: ignore[misc, unuse
         return ({name: _for_torch(values) for name, values in batch.items()} for batch in batches)
 
     def set_epoch(self, epoch: int) -> None:
+        """Set the epoch of the next iteration, also in persistent workers."""
         self._progress.set_epoch(epoch)
 
     def loader_state(self, batches: int, num_workers: int) -> dict[str, Any]:
-        """The loader's state, once this iteration of a DataLoader has given so many batches.
+        """Return the loader's state once a DataLoader's iteration has given so many batches.
 
         Unlike a StatefulDataLoader's, it resumes on any number of ranks and workers.
         """
@@ -86,11 +90,12 @@ class TorchDataset(IterableDataset[dict[str, Any]]):  # type: ignore[misc, unuse
         return self._progress.feed.state_after(batches, lanes).model_dump(mode="json")
 
     def state_dict(self) -> dict[str, Any]:
-        """One worker's, for a StatefulDataLoader to call."""
+        """Return one worker's state. This is for a StatefulDataLoader to call."""
         start = self._progress.feed.start.model_dump(mode="json")
         return {"start": start, "place": self._place(), "taken": self._progress.taken}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Resume one worker from its `state_dict`, with the same ranks, workers and batch size."""
         if state["place"] != self._place():
             raise ConfigError(
                 "A StatefulDataLoader resumes only with the ranks, workers and batch size that it "
@@ -100,7 +105,7 @@ class TorchDataset(IterableDataset[dict[str, Any]]):  # type: ignore[misc, unuse
         self._skipped, self._shared.numbers[_IS_RESTORED] = state["taken"], 1
 
     def _tell_workers(self) -> None:
-        """The loader calls this when its start has changed."""
+        """Share the loader's start with the workers. The loader calls this when it changes."""
         if get_worker_info() is None:
             self._version = self._shared.set_start(self._progress.feed.start)
 
@@ -125,7 +130,7 @@ def _workers_and_lane() -> tuple[int, int]:
 
 
 def _for_torch(values: Array) -> Any:
-    """Ragged rows stay NumPy: a tensor for each would cost a shared-memory file apiece."""
+    """Make a tensor, except of ragged rows: each of those would cost a shared-memory file."""
     if values.dtype == object:
         return values
     is_time = np.issubdtype(values.dtype, np.datetime64)

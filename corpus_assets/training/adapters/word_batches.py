@@ -1,4 +1,4 @@
-"""LightRNN's minibatches: pairs of neighbouring words, each word as its row and its column."""
+"""Make LightRNN's minibatches: pairs of neighbouring words, each word as its row and its column."""
 
 from collections.abc import Iterator
 from contextlib import closing
@@ -19,7 +19,10 @@ _BLOCK_LINES = 4096
 
 @dataclass(frozen=True)
 class WordBatches:
-    """Sweep after sweep without end, unless `sweeps` is set. `Corpus.word_batches` makes one."""
+    """This yields LightRNN's minibatches, sweep after sweep without end unless `sweeps` is set.
+
+    `Corpus.word_batches` makes one.
+    """
 
     _lines: Feed
     _cells: Array  # by word id: its row and its column
@@ -32,7 +35,7 @@ class WordBatches:
 
     @property
     def side(self) -> int:
-        """Of the square table."""
+        """Return the number of rows, and of columns, of the square table of words."""
         return isqrt(len(self._cells) - 1) + 1
 
     def __repr__(self) -> str:
@@ -79,7 +82,7 @@ class WordBatches:
 
 
 def cells_for(lines: Feed, vocabulary: Feed) -> Array:
-    """Of a vocabulary that the lines were encoded with."""
+    """Return each word's row and column, after checking that the lines use this vocabulary."""
     (table,), ((words,),) = lines.reader.tables, (t.manifests for t in vocabulary.reader.tables)
     if len(table) == 0:
         raise DataError(

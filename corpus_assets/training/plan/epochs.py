@@ -1,4 +1,4 @@
-"""All rows of one epoch, before they are dealt to ranks."""
+"""Plan the order of all rows of one epoch, before they are divided among ranks."""
 
 import math
 from collections.abc import Sequence
@@ -29,7 +29,7 @@ _MOST_WINDOWS_READ = 4  # to fill one, where a condition keeps few rows
 
 
 def window_rows(tables: Sequence[TableSnapshot]) -> list[int]:
-    """How many rows of each table are held at once."""
+    """Return how many rows of each table are held in memory at once."""
     sizes = []
     for table in tables:
         budget = _BOARD_WINDOW_BYTES if table.has_boards else _WINDOW_BYTES
@@ -39,6 +39,7 @@ def window_rows(tables: Sequence[TableSnapshot]) -> list[int]:
 
 
 def epoch_rows(tables: Sequence[TableSnapshot], state: LoaderState) -> Rows:
+    """Plan all rows of the state's epoch, by its order, seed, weights and `stop`."""
     selection, epoch = state.selection, state.epoch
     weights, orders = list(selection.tables.values()), list[Order]()
     wanted = _wanted_rows([len(table) for table in tables], weights, selection.stop)
@@ -74,7 +75,7 @@ def _pass(table: TableSnapshot, order: str, window: int, seed: object, number: i
 
 
 def _scattered(table: TableSnapshot, seed: object) -> RowRanges:
-    """Row groups in random order, each partition's spread evenly so that a window holds many."""
+    """Shuffle the row groups, spreading each partition's evenly so that a window holds many."""
     random, places = StableRandom(seed), []
     for partition in range(len(table.manifests)):
         count = len(table.groups_of(partition))

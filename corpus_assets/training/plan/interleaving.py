@@ -1,4 +1,4 @@
-"""Taking from several sequences in turn, by weight, with any stretch computed directly."""
+"""Take from several sequences in turn, by weight, and compute any stretch of that directly."""
 
 from collections.abc import Sequence
 
@@ -8,7 +8,10 @@ from corpus_assets.util.arrays import Array
 
 
 class Interleaving:
-    """Row j of a sequence is due at time (j + 1/2) / weight. Ties go to the earlier sequence."""
+    """An interleaving merges sequences by weight, the same way every time.
+
+    Row j of a sequence is due at time (j + 1/2) / weight. Ties go to the earlier sequence.
+    """
 
     def __init__(self, lengths: Sequence[int], weights: Sequence[float]) -> None:
         self._lengths, self._weights = np.array(lengths, np.int64), np.array(weights, np.float64)
@@ -20,11 +23,11 @@ class Interleaving:
         self._totals = np.append(0, np.cumsum(self._lengths[order]) + going_on * ends[order])
 
     def counts(self, rows: int) -> Array:
-        """How many of the first rows come from each sequence."""
+        """Return how many of the first `rows` rows come from each sequence."""
         return self.stretch(rows, rows)[0]
 
     def stretch(self, start: int, stop: int) -> tuple[Array, Array, Array]:
-        """The counts at `start` and at `stop`, and the order of the rows between them.
+        """Return the counts at `start` and at `stop`, and the order of the rows between them.
 
         That order indexes those rows as they would lie one sequence after another.
         """

@@ -1,4 +1,4 @@
-"""Which rows of a partition a loader keeps, found once and kept in a file.
+"""Cache in a file which rows of a partition a loader keeps, so that they are found only once.
 
 Readers then need no database, and all ranks agree even on a condition such as `random() < 0.1`.
 """
@@ -26,7 +26,10 @@ _SUMMARY = "summary.json"
 
 
 class RowMasks(BaseModel):
-    """A zip file that holds this summary, and a bit for each row."""
+    """This says which rows of a partition are kept, from a zip file with a bit for each row.
+
+    The same file holds these fields as its summary.
+    """
 
     path: Path = Path()
     rows: list[int]  # by row group
@@ -34,6 +37,7 @@ class RowMasks(BaseModel):
     digest: str
 
     def mask(self, group: int) -> Array:
+        """Read a boolean for each row of a row group, true for those that are kept."""
         member, place = divmod(group, _GROUPS_PER_MEMBER)
         with _reading(self.path) as archive:
             bits = np.frombuffer(archive.read(str(member)), np.uint8)
@@ -44,7 +48,10 @@ class RowMasks(BaseModel):
 def cached_masks(
     lake: Path, question: object, parts: Sequence[Part], masks: Iterator[Array]
 ) -> RowMasks:
-    """`masks`, one per row group, are taken only if the question is new for these files."""
+    """Return the cached masks for a question about these parts, writing them if they are new.
+
+    `masks` gives one mask per row group, and is consumed only in that case.
+    """
     folder = _cache_folder(lake) / digest_of(question)[:16]
     path = folder / f"{digest_of([part.checksum for part in parts])[:16]}.zip"
     if not path.exists():

@@ -1,4 +1,4 @@
-"""The orders in which a table's rows can come. Each can be divided, and entered at any row.
+"""Define the orders in which a table's rows can come. Each can be divided, and entered anywhere.
 
 What these give for a seed is frozen: a saved state is only a list of cuts to make again.
 """
@@ -18,30 +18,39 @@ from corpus_assets.util.hashing import digest_of
 
 
 class Chunk(NamedTuple):
-    """Rows to hold in memory at once, and which of them to deliver, if not all as they lie."""
+    """A chunk names rows to hold in memory at once, and which to deliver if not all as they lie."""
 
     ranges: RowRanges
     picks: Array | None = None
 
 
 class Order(ABC):
+    """An order is a sequence of a table's rows, planned without reading any."""
+
     @abstractmethod
     def __len__(self) -> int: ...
 
     @abstractmethod
     def share(self, start: int, stop: int) -> "Order":
-        """Shares of adjoining ranges are disjoint and complete, and lie close together on disk."""
+        """Return the part of this order from `start` to `stop`, perhaps shuffled anew.
+
+        Shares of adjoining ranges are disjoint and complete, and lie close together on disk.
+        """
 
     @abstractmethod
-    def chunks(self, skipped: int) -> Iterator[Chunk]: ...
+    def chunks(self, skipped: int) -> Iterator[Chunk]:
+        """Yield the chunks that deliver this order's rows, without the first `skipped` rows."""
+        ...
 
     def after(self, delivered: int) -> "Order":
-        """The rows that `chunks(delivered)` gives, though perhaps in another order."""
+        """Return the rows that `chunks(delivered)` gives, though perhaps in another order."""
         return self.share(delivered, len(self))
 
 
 @dataclass(frozen=True)
 class Stored(Order):
+    """This order gives rows as they lie in the files."""
+
     ranges: RowRanges
 
     def __len__(self) -> int:
@@ -56,7 +65,7 @@ class Stored(Order):
 
 @dataclass(frozen=True)
 class Shuffled(Order):
-    """Windows of equal size, each permuted by itself."""
+    """This order cuts its rows into windows of equal size, and permutes each by itself."""
 
     ranges: RowRanges
     seed: str
@@ -94,7 +103,7 @@ class Shuffled(Order):
 
 @dataclass(frozen=True)
 class _Range(Order):
-    """A stretch of an order that is fixed."""
+    """This is a stretch of an order that is fixed, so a share only narrows its bounds."""
 
     start: int
     stop: int
@@ -119,6 +128,8 @@ class _Window(_Range):
 
 @dataclass(frozen=True)
 class RoundRobin(_Range):
+    """This order takes one row from each partition in turn, until all have ended."""
+
     partitions: Sequence[RowRanges]
     window_rows: int
 
@@ -133,7 +144,7 @@ class RoundRobin(_Range):
 
 @dataclass(frozen=True)
 class Cycle(_Range):
-    """Pass after pass over a table. They are made one at a time, since there may be millions."""
+    """This order repeats a table. Passes are made one at a time, since there may be millions."""
 
     pass_rows: int
     make_pass: Callable[[int], Order]
@@ -158,6 +169,8 @@ class Cycle(_Range):
 
 
 class Chain(Order):
+    """This order gives the rows of several orders, one order after another."""
+
     def __init__(self, orders: Iterable[Order]) -> None:
         nested = (order._orders if isinstance(order, Chain) else [order] for order in orders)
         self._orders: list[Order] = [order for group in nested for order in group if len(order)]

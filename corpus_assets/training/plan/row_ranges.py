@@ -1,4 +1,4 @@
-"""Rows named by where they lie, so that an epoch can be planned without reading any."""
+"""Name rows by where they lie, so that an epoch can be planned without reading any."""
 
 from collections.abc import Iterator, Sequence
 
@@ -8,7 +8,7 @@ from corpus_assets.util.arrays import Array
 
 
 class RowRanges:
-    """A sequence of rows, as runs within a table's row groups."""
+    """This is a sequence of rows, held as ranges within a table's row groups."""
 
     def __init__(self, groups: Array, starts: Array, lengths: Array) -> None:
         has_rows = lengths > 0
@@ -21,10 +21,12 @@ class RowRanges:
 
     @classmethod
     def whole(cls, groups: Array, rows_by_group: Array) -> "RowRanges":
+        """Return all rows of these row groups, with the groups in the order given."""
         return cls(groups, np.zeros(len(groups), np.int64), rows_by_group[groups])
 
     @classmethod
     def joined(cls, several: Sequence["RowRanges"]) -> "RowRanges":
+        """Concatenate several sequences of rows."""
         fields = zip(*((p.groups, p.starts, p.lengths) for p in several), strict=True)
         return cls(*map(np.concatenate, fields))
 
@@ -35,6 +37,7 @@ class RowRanges:
         return zip(self.groups.tolist(), self.starts.tolist(), self.lengths.tolist(), strict=True)
 
     def cut(self, start: int, stop: int) -> "RowRanges":
+        """Return the rows from `start` to `stop`, counted along this sequence."""
         span = slice(
             np.searchsorted(self._ends, start, "right"), np.searchsorted(self._ends, stop) + 1
         )
@@ -44,6 +47,7 @@ class RowRanges:
         return RowRanges(self.groups[span], self.starts[span] + skipped, kept)
 
     def one_by_one(self) -> Iterator["RowRanges"]:
+        """Yield each range as a sequence of its own."""
         for at in range(len(self.groups)):
             yield RowRanges(
                 *(field[at : at + 1] for field in (self.groups, self.starts, self.lengths))

@@ -1,4 +1,4 @@
-"""Random numbers that no NumPy release will change, since a saved state depends on them."""
+"""Draw random numbers that no NumPy release will change, since a saved state depends on them."""
 
 import numpy as np
 
@@ -10,18 +10,20 @@ _ROUNDS = 5
 
 
 class StableRandom:
-    """NumPy freezes the raw stream of PCG64, and not what its Generator makes of that."""
+    """This generator uses only PCG64's raw stream, which NumPy freezes, unlike its Generator."""
 
     def __init__(self, seed: object) -> None:
         self._bits = np.random.PCG64(int(digest_of(seed), 16))
 
     def fractions(self, count: int) -> Array:
+        """Draw `count` uniform numbers from 0 up to 1."""
         return (self._bits.random_raw(count) >> np.uint64(11)) / (1 << 53)
 
     def permutation(self, count: int) -> Array:
-        """A large one is a keyed scramble of all numbers of so many bits, without those too high.
+        """Return the numbers below `count` in random order.
 
-        That is several times quicker than swapping or sorting.
+        A large permutation is a keyed scramble of all numbers of so many bits, without those too
+        high. That is several times quicker than swapping or sorting.
         """
         if count <= _MOST_SORTED:
             return np.argsort(self._bits.random_raw(count), kind="stable")

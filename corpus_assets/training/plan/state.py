@@ -1,4 +1,4 @@
-"""What `state_dict` holds. Only what every rank knows, so that any rank's state serves all."""
+"""Define what `state_dict` holds: only what every rank knows, so any rank's state serves all."""
 
 import base64
 import json
@@ -14,10 +14,12 @@ from corpus_assets.training.plan.sharding import Sharding
 
 STATE_VERSION = 1
 Pins = dict[str, dict[str, str]]  # by table and partition
-History = tuple[tuple[Sharding, PositiveInt], ...]  # each deal of an epoch, and the batches taken
+History = tuple[tuple[Sharding, PositiveInt], ...]  # an epoch's shardings, with batches taken
 
 
 class LoaderState(BaseModel):
+    """A state holds all that is needed to plan an epoch again, and how far it has come."""
+
     model_config = ConfigDict(frozen=True)
 
     version: int = STATE_VERSION
@@ -29,15 +31,18 @@ class LoaderState(BaseModel):
 
     @property
     def pins(self) -> Pins:
+        """Unpack what each table's partitions are pinned to."""
         pins: Pins = json.loads(zlib.decompress(base64.b64decode(self.packed_pins)))
         return pins
 
 
 def pack_pins(pins: Pins) -> str:
+    """Compress pins into the short string that a state holds."""
     return base64.b64encode(zlib.compress(json.dumps(pins).encode())).decode()
 
 
 def read_state(saved: Mapping[str, Any], selection: Selection) -> LoaderState:
+    """Parse a saved state, and raise a ConfigError unless it was saved with this selection."""
     try:
         if saved["version"] > STATE_VERSION:
             raise ConfigError("The state was saved by a newer release. Upgrade corpus-assets.")

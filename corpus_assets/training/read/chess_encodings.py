@@ -1,4 +1,4 @@
-"""The loader's `board`, `move` and `legal_mask`. The kernels load only when one is used."""
+"""Apply the loader's `board`, `move` and `legal_mask`. The kernels load only when one is used."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -21,12 +21,14 @@ _MASK_KEY = "legal_mask"
 
 @dataclass(frozen=True)
 class Encodings:
+    """This holds the chess encodings that a loader was asked for, and applies them to batches."""
+
     board: Board | None = None
     move: Move | None = None
     legal_mask: bool = False
 
     def columns_needed(self, wanted: list[str], available: list[str]) -> list[str]:
-        """Also checks that these encodings fit the table."""
+        """Return the columns that these encodings read, after checking that they fit the table."""
         if self == Encodings():
             return []
         one_of("board", self.board or "stored", Board)
@@ -51,7 +53,7 @@ class Encodings:
         return needed
 
     def batch(self, columns: Columns, schema: pa.Schema) -> Batch:
-        """Of the columns in `schema`."""
+        """Convert the columns in `schema` to a batch of NumPy arrays, in these encodings."""
         if self == Encodings():
             return as_batch(columns, schema)
         encoded = self._of_games(columns) if "moves" in columns else self._of_positions(columns)

@@ -1,4 +1,4 @@
-"""One rank's batches, from some point of an epoch to its end."""
+"""Produce one rank's batches, from some point of an epoch to its end."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing
@@ -19,7 +19,7 @@ _BLOCK_ROWS = 2048  # small batches are cut from one, which spreads the cost of 
 
 
 class Summary(NamedTuple):
-    """What becomes of the rows that an iteration has before it, over all ranks."""
+    """A summary says what becomes of the rows that an iteration has before it, over all ranks."""
 
     rows: int  # delivered, without padding
     padded: int
@@ -30,6 +30,8 @@ class Summary(NamedTuple):
 
 @dataclass(frozen=True)
 class Feed:
+    """A feed reads one rank's batches, from the state `start` to the end of its epoch."""
+
     reader: Reader
     rows: Rows  # of the whole epoch
     start: LoaderState
@@ -61,13 +63,14 @@ class Feed:
         )
 
     def state_after(self, batches: int, lanes: int) -> LoaderState:
+        """Return the state once every rank has taken so many more batches, over so many lanes."""
         if batches == 0:
             return self.start
         *earlier, (sharding, before) = self._history(lanes)
         return self.start.model_copy(update={"history": (*earlier, (sharding, before + batches))})
 
     def batches(self, lanes: int, lane: int, skipped: int) -> Iterator[Batch]:
-        """Number `lane` and every `lanes`th after it, without the first `skipped` of those."""
+        """Yield batch number `lane` and every `lanes`th after it, less the first `skipped`."""
         *earlier, (sharding, before) = self._history(lanes)
         rows, lane = self.rows, (lane + before) % lanes
         for former, batches in earlier:
@@ -84,7 +87,10 @@ class Feed:
         return max(len(self.rows) - room, 0)
 
     def _history(self, lanes: int) -> History:
-        """It ends in the present deal. Going on with the last one keeps the order too."""
+        """Return the history, ending in the present sharding.
+
+        If that is the same as the last one, it goes on, which keeps the order too.
+        """
         history, sharding = self.start.history, self.sharding._replace(lanes=lanes)
         return history if history and history[-1][0] == sharding else (*history, (sharding, 0))
 
@@ -107,7 +113,7 @@ class Feed:
                     yield self._padded(batch) if self.tail == "pad" else batch
 
     def _padded(self, batch: Batch) -> Batch:
-        """With copies of its own rows, or else of the epoch's first."""
+        """Fill a batch with copies of its own rows, or if it is empty of the epoch's first row."""
         size, real = self.sharding.batch_size, len(next(iter(batch.values())))
         if real == 0:
             (first,) = self.reader.blocks(self.rows.share(0, 1), 0, 1, 1)

@@ -1,4 +1,4 @@
-"""Turning planned rows into Arrow columns, with the disk read ahead in threads."""
+"""Turn planned rows into Arrow columns, reading ahead from the disk in threads."""
 
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -19,7 +19,7 @@ Columns = dict[str, pa.Array]
 
 
 class _Cursor:
-    """One table's rows in their order. It holds one chunk, and reads the next meanwhile."""
+    """A cursor gives one table's rows in order. It holds one chunk while it reads the next."""
 
     def __init__(self, groups: RowGroups, chunks: Iterator[Chunk], rows: int) -> None:
         self._groups, self._chunks, self._unread = groups, chunks, rows
@@ -51,6 +51,8 @@ class _Cursor:
 
 @dataclass(frozen=True)
 class Reader:
+    """A reader fetches planned rows from the snapshots of one table or of a mix's tables."""
+
     tables: Sequence[TableSnapshot]
     schema: pa.Schema  # of the columns to read
     is_mix: bool
@@ -58,6 +60,7 @@ class Reader:
 
     @property
     def delivered_schema(self) -> pa.Schema:
+        """Return the schema of a batch: with a mix's `source`, and without `undelivered`."""
         return pa.schema([f for f in self._block_schema if f.name not in self.undelivered])
 
     @property
@@ -68,7 +71,7 @@ class Reader:
     def blocks(
         self, rows: Rows, start: int, stop: int, size: int
     ) -> Generator[Columns, None, None]:
-        """Rows `start` to `stop`, `size` at a time."""
+        """Yield the columns of rows `start` to `stop`, `size` rows at a time."""
         if start >= stop:
             return
         turns, names = rows.interleaving, self._block_schema.names
@@ -92,10 +95,11 @@ class Reader:
                 yield dict(zip(names, columns, strict=True))
 
     def no_rows(self) -> Columns:
+        """Return the columns of a block that has no rows."""
         return {field.name: pa.array([], field.type) for field in in_memory(self._block_schema)}
 
     def _labels(self) -> pa.Array:
-        """Each table's source, or its whole name if the mix has two of one source."""
+        """Return each table's source, or its whole name if the mix has two of one source."""
         sources = [table.name.partition(".")[0] for table in self.tables]
         return pa.array(
             sources if len(set(sources)) == len(sources) else [t.name for t in self.tables]
