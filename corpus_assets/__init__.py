@@ -7,13 +7,22 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from corpus_assets.errors import ConfigError, CorpusError, DataError
+from corpus_assets.spec.rejects import Reject
 
 if TYPE_CHECKING:
     from corpus_assets.chess.encodings.decoding import decode_move
     from corpus_assets.corpus import Corpus
     from corpus_assets.orchestration.project import corpus_definitions
 
-__all__ = ["ConfigError", "Corpus", "CorpusError", "DataError", "corpus_definitions", "decode_move"]
+__all__ = [
+    "ConfigError",
+    "Corpus",
+    "CorpusError",
+    "DataError",
+    "Reject",
+    "corpus_definitions",
+    "decode_move",
+]
 # Imported on first use, so that `corpus --help` does not wait for DuckDB, Arrow and Dagster.
 _MODULES = {
     "Corpus": "corpus",

@@ -1,16 +1,19 @@
-"""The Python interface to a built corpus."""
+"""Build, query and load a corpus from Python."""
 
 import os
 from collections.abc import Mapping, Sequence
+from threading import Event
 from typing import TYPE_CHECKING, Any
 
 import duckdb
 
-from corpus_assets.config import load_config
-from corpus_assets.config.model import Stop
-from corpus_assets.errors import ConfigError, needing_extra
+from corpus_assets.config import Config, load_config
+from corpus_assets.config.settings import Stop
+from corpus_assets.errors import ConfigError, DataError, explain_os_error, needing_extra
+from corpus_assets.inputs.files import Inputs
 from corpus_assets.lake.catalog import Catalog
 from corpus_assets.lake.lake import Lake
+from corpus_assets.pipeline.plan.status import status_as_json, status_of
 from corpus_assets.spec.partitions import TRAIN
 from corpus_assets.training.adapters.word_batches import WordBatches, cells_for
 from corpus_assets.training.loader import Loader
@@ -22,9 +25,11 @@ from corpus_assets.training.read.request import LoaderRequest
 if TYPE_CHECKING:
     import datasets
 
+_MOST_PROBLEMS = 10
+
 
 class Corpus:
-    """The tables that a corpus.toml declares.
+    """A corpus holds the tables that a corpus.toml declares.
 
     Without a path, CORPUS_CONFIG is used, and then corpus.toml in the current folder.
     """
@@ -35,13 +40,58 @@ class Corpus:
     def __repr__(self) -> str:
         return f"Corpus({str(self._config.path)!r})"
 
+    def build(
+        self,
+        *targets: str,
+        partitions: Sequence[str] | None = None,
+        jobs: int | None = None,
+        force: bool = False,
+    ) -> None:
+        """Build what is missing or stale as `corpus build` does, or raise a DataError.
+
+        `targets` are sources or `SOURCE.TABLE`, and none means all. corpus.toml is read again.
+        """
+        from corpus_assets.cli.build import BuildRequest, build  # a loader needs none of this
+
+        if not all(isinstance(target, str) for target in targets):
+            raise ConfigError(
+                f"Each target has to be a string, as in build('a', 'b'): {targets!r}."
+            )
+        keys = [partitions] if isinstance(partitions, str) else list(partitions or ())
+        if partitions is not None and not keys:
+            raise ConfigError("`partitions` is empty. Leave it out to build all of them.")
+        jobs = None if jobs is None else whole_number("jobs", jobs, least=1)
+        config = self._reloaded()
+        try:
+            problems = build(config, BuildRequest(targets, keys, jobs, force), Event())
+        except OSError as error:
+            raise DataError(explain_os_error(error, config.lake)) from error
+        if problems:
+            more = len(problems) - _MOST_PROBLEMS
+            raise DataError(
+                "\n".join(problems[:_MOST_PROBLEMS]) + f"\nAnd {more:,} more." * (more > 0)
+            )
+
+    def status(self) -> dict[str, Any]:
+        """Return what `corpus status --json` prints. corpus.toml is read again."""
+        config = self._reloaded()
+        found = status_of(config, Inputs.of(config), Lake.of(config), config.sources)
+        return status_as_json(found.sources)
+
+    def connect(self) -> duckdb.DuckDBPyConnection:
+        """Open a DuckDB connection over the lake as it is now. What it creates is not kept."""
+        return Catalog(self._config, Lake.of(self._config)).connect()
+
+    def _reloaded(self) -> Config:
+        self._config = load_config(self._config.path)
+        return self._config
+
     def sql(self, query: str, params: object = None) -> duckdb.DuckDBPyRelation:
         """Query the lake as it is now. `params` fill the query's `?` or `$name` places.
 
         The result is a DuckDB relation: call `fetchall`, `to_arrow_table`, `df` or `pl` on it.
         """
-        connection = Catalog(self._config, Lake.of(self._config)).connect()
-        return connection.sql(query, params=params)
+        return self.connect().sql(query, params=params)
 
     def loader(
         self,
@@ -65,7 +115,7 @@ class Corpus:
         move: Move | None = None,
         legal_mask: bool = False,
     ) -> Loader:
-        """Batches of `SOURCE.TABLE` or of a mix, with every row once. See docs/training.md."""
+        """Serve `SOURCE.TABLE` or a mix as batches, with every row once. See docs/training.md."""
         world_size = whole_number("world_size", world_size, least=1)
         sharding = Sharding(world_size, whole_number("batch_size", batch_size, least=1), lanes=1)
         rank, tail = whole_number("rank", rank, below=world_size), one_of("tail", tail, Tail)
@@ -91,7 +141,7 @@ class Corpus:
         seed: int = 0,
         stop: Stop | None = None,
     ) -> "datasets.IterableDataset":
-        """The rows that `loader` would give, one by one. It needs the `datasets` extra."""
+        """Serve the rows that `loader` would give, one by one. It needs the `datasets` extra."""
         with needing_extra("datasets"):
             from corpus_assets.training.adapters.hugging_face import iterable_dataset
         loader = self.loader(
@@ -119,7 +169,7 @@ class Corpus:
         one_hot: bool = False,
         sweeps: int | None = None,
     ) -> WordBatches:
-        """LightRNN's six streams. `batch_size` counts the sequences of all ranks together."""
+        """Serve LightRNN's six streams. `batch_size` counts the sequences of all ranks."""
         if "word_sequences" not in self._config.source(source).tables:
             raise ConfigError(
                 f"{source} has no word tables. Add [sources.{source}.words] for them."

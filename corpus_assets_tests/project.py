@@ -144,7 +144,7 @@ def read_all(kind, content, **options):
 def read_stream(kind, stream, **options):
     read = KINDS[kind].tables(KINDS[kind].options(**options))[0].method.read
     rows, rejects, before = [], [], 0
-    for parse in read(stream):
+    for parse in read(stream, None):
         parsed = parse()
         parsed.rows.validate(full=True)
         assert parsed.records == len(parsed.rows) + len(parsed.rejects)

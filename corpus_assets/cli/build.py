@@ -13,7 +13,7 @@ from rich.filesize import decimal
 from corpus_assets.cli.forecast import show_forecast, warn_of_shortages
 from corpus_assets.cli.interrupts import interruptible
 from corpus_assets.cli.progress import BuildProgress
-from corpus_assets.cli.status import print_table, report_leftovers, report_unmatched
+from corpus_assets.cli.status import print_reasons, print_table, report_leftovers, report_unmatched
 from corpus_assets.cli.terminal import counted, duration, say, warn
 from corpus_assets.config import Config
 from corpus_assets.errors import ConfigError
@@ -29,7 +29,7 @@ from corpus_assets.pipeline.build.outcomes import Outcome
 from corpus_assets.pipeline.plan.estimates import estimate
 from corpus_assets.pipeline.plan.preparation import prepare_tables
 from corpus_assets.pipeline.plan.runs import Run, plan_runs, select_assets, select_partitions
-from corpus_assets.pipeline.plan.status import LakeStatus, status_of
+from corpus_assets.pipeline.plan.status import LakeStatus, status_of, undeclared_sources
 from corpus_assets.spec.partitions import Address
 from corpus_assets.spec.tables import RAW, Table
 from corpus_assets.util.messages import listed
@@ -46,9 +46,9 @@ class BuildRequest:
 
 
 def run_build(config: Config, request: BuildRequest) -> bool:
-    """Returns whether all went well."""
+    """Build until a signal stops it, and return whether all went well."""
     with interruptible("`corpus build` goes on from the last finished part.") as interrupted:
-        return _build(config, request, interrupted)
+        return not build(config, request, interrupted)
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,8 @@ class _Scope:
         return plan_runs(status, self.named(status), self.request.force)
 
 
-def _build(config: Config, request: BuildRequest, interrupted: Event) -> bool:
+def build(config: Config, request: BuildRequest, interrupted: Event) -> list[str]:
+    """Build what is asked for, print the progress and a summary, and return what went wrong."""
     if not config.sources:
         raise ConfigError(f"{config.path} declares no source. Add one with `corpus add PATH`.")
     started, inputs, lake = time.monotonic(), Inputs.of(config, request.dry_run), Lake.of(config)
@@ -93,21 +94,23 @@ def _build(config: Config, request: BuildRequest, interrupted: Event) -> bool:
         if forgotten := prune_before_building(inputs, catalog, inputs.list(source)):
             say(f"Dropping the rows of {listed(forgotten)} from {source.name}.")
     runs = scope.runs(found := scope.status())
-    unmatched = sum(map(report_unmatched, found.sources))
+    unmatched = list(filter(None, map(report_unmatched, found.sources)))
     if runs:
         forecast = estimate(inputs, lake, found, runs)
         if request.dry_run:
             show_forecast(runs, forecast)
+            print_reasons({a: found.partitions[a] for run in runs for a in run.addresses})
         warn_of_shortages(forecast)
 
-    outcomes, launched, crashes = list[Outcome](), 0, 0
+    outcomes, launched, crashes = list[Outcome](), 0, list[str]()
     if not request.dry_run:
-        prepare_tables(inputs, config, (table for run in runs for table in run.assets))
+        prepare_tables(inputs, lake, config, (at for run in runs for at in run.addresses))
         if runs or needs_repair(dagster_home(config)):
             outcomes, launched, crashes = _launch(scope, found, runs, interrupted)
         found = scope.status() if runs else found
         found = scope.status() if clean_up(inputs, catalog, found.sources) else found
-    for status in found.sources:
+    undeclared = [] if request.targets else undeclared_sources(lake, found.graph)
+    for status in [*found.sources, *undeclared]:
         if request.prune and status.orphans:
             remove(catalog, status.orphans)
             orphans = counted(len(status.orphans), "orphaned partition")
@@ -115,25 +118,31 @@ def _build(config: Config, request: BuildRequest, interrupted: Event) -> bool:
         else:
             report_leftovers(status)
 
-    failures = sum(outcome.failure is not None for outcome in outcomes) + crashes
+    failures = [f"{o.address}: {o.failure}" for o in outcomes if o.failure is not None] + crashes
     if launched:
-        _summarise(outcomes, launched, failures, time.monotonic() - started)
+        _summarise(outcomes, launched, len(failures), time.monotonic() - started)
     elif not (runs or unmatched):
-        fresh = len({(a.source, a.partition) for a in scope.named(found) if a.partition.parts})
+        fresh = len(
+            {
+                (a.source, a.partition)
+                for a in scope.named(found)
+                if a.partition.parts or not config.source(a.source).has_files
+            }
+        )
         say(f"Nothing to do: {counted(fresh, 'partition')} up to date.")
-    return not (failures or unmatched)
+    return [*unmatched, *failures]
 
 
 def _launch(
     scope: _Scope, status: LakeStatus, runs: list[Run], interrupted: Event
-) -> tuple[list[Outcome], int, int]:
-    """Also returns the number of runs, and of those that ended in an error that is not the data's.
+) -> tuple[list[Outcome], int, list[str]]:
+    """Return the outcomes, the number of runs, and the errors that are not the data's.
 
     Each later stage is planned again, since the one before it may have left most of it fresh.
     """
     from corpus_assets.orchestration.launch import launching  # Dagster is slow to import
 
-    launched = crashes = 0
+    launched, crashes = 0, []
     with (
         BuildProgress(
             [sum(map(scope.inputs.size, run.partition.files)) for run in runs]
@@ -151,10 +160,10 @@ def _launch(
                 if interrupted.is_set():
                     raise KeyboardInterrupt
                 progress.end_run()
-                launched, crashes = launched + 1, crashes + bool(error)
+                launched += 1
                 if error:
-                    name = f"{run.source.name} {run.partition.id.key}"
-                    warn(f"{name}: {error}", label="failed")
+                    crashes.append(f"{run.source.name} {run.partition.id.key}: {error}")
+                    warn(crashes[-1], label="failed")
     return progress.outcomes, launched, crashes
 
 

@@ -30,8 +30,13 @@ def show_forecast(runs: Sequence[Run], estimate: Estimate) -> None:
         [name, len(due), decimal(sizes[name])] for name, due in keys.items()
     ]
     print_table(["table", "partitions", "estimated size"], rows)
-    for source in dict.fromkeys(run.source.name for run in runs):
-        due = dict.fromkeys(r.partition.id.key for r in runs if r.source.name == source)
+    checked = dict.fromkeys(
+        f"{run.source.name}.{name}" for run in runs for name in sorted(run.only_checked)
+    )
+    if checked:
+        say(f"Would only run the checks of {listed(checked)}.")
+    for source in dict.fromkeys(run.source.name for run in runs if run.built):
+        due = dict.fromkeys(r.partition.id.key for r in runs if r.source.name == source and r.built)
         say(f"Would build of {source}: {listed(filter(None, due)) or 'its unpartitioned tables'}.")
     say(f"It needs about {decimal(estimate.room.total())} of disk. Nothing was fetched or built.")
 

@@ -11,6 +11,7 @@ from rich.filesize import decimal
 
 from corpus_assets.cli.terminal import counted, duration, stderr, warn
 from corpus_assets.pipeline.build.outcomes import Outcome
+from corpus_assets.pipeline.plan.check_records import check_failure
 from corpus_assets.spec.partitions import Address
 from corpus_assets.spec.tables import RAW
 from corpus_assets.util.messages import printable
@@ -91,9 +92,11 @@ class BuildProgress:
                 printable(f"{outcome.address}: {counted(manifest.counts.rows, 'row')} from ")
                 + f"{decimal(read)} in {duration(seconds)} ({decimal(int(read / seconds))}/s)"
             )
-            for result in outcome.results:
-                if result.problem:
-                    warn(f"{outcome.address}: {result.problem}")
+        for check, problem in outcome.results:
+            if problem and check.is_users and not check.blocking:
+                warn(f"{outcome.address}: {check_failure(check.name, problem)}")
+            elif problem and seconds is not None:
+                warn(f"{outcome.address}: {problem}")
 
     def end_run(self) -> None:
         self._runs_done = min(self._runs_done + 1, len(self._input_bytes))

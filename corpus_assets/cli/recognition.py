@@ -119,7 +119,11 @@ def _settings_for(inputs: Inputs, file: str) -> dict[str, str]:
                 if encoding := encoding_to_declare(start):
                     as_text["encoding"] = encoding
     if as_text is None:
-        raise ConfigError(f"{file} is of no kind that can be read: {', '.join(KINDS)}.")
+        kinds = ", ".join(name for name, kind in KINDS.items() if kind.has_own_reader)
+        raise ConfigError(
+            f"{file} is of no kind that can be read: {kinds}. For a format of your own, declare a "
+            'source with kind = "python".'
+        )
     return as_text
 
 

@@ -9,15 +9,16 @@ from rich.text import Text
 
 from corpus_assets.cli.terminal import say, stdout
 from corpus_assets.config import Config
-from corpus_assets.config.row_filter import reason_of
 from corpus_assets.errors import ConfigError, DataError
 from corpus_assets.inputs.files import Inputs
 from corpus_assets.inspection.rows import as_text, readable
-from corpus_assets.lake.catalog import REJECTS, Catalog
+from corpus_assets.lake.catalog import Catalog
 from corpus_assets.lake.lake import Lake
 from corpus_assets.spec.columns import PARTITION_COLUMNS, PROVENANCE
 from corpus_assets.spec.display import Diagram, Row
+from corpus_assets.spec.tables import REJECTS
 from corpus_assets.training.read.scan import ScanOptions, TableScan, table_named
+from corpus_assets.util.sql import reason_of
 
 _LONGEST_VALUE = 600
 _PLACE = [column.name for column in (*PARTITION_COLUMNS, *PROVENANCE)]

@@ -1,5 +1,6 @@
 """`corpus sql`: a query's rows as a table, CSV or JSON, streamed by DuckDB."""
 
+import re
 import shutil
 import sys
 from collections.abc import Iterator
@@ -19,6 +20,14 @@ from corpus_assets.util.messages import printable
 _MOST_TABLE_ROWS = 100
 _WIDTH_WHEN_PIPED = 200
 _JSON_BATCH_ROWS = 4096
+# DuckDB gives the syntax tree of a SELECT only.
+_COMMENT = re.compile(r"--[^\n]*|/\*.*?\*/", re.DOTALL)
+_NAME = r'"[^"]+"|\w+'
+_CREATING = re.compile(
+    r"\s*create\s+(or\s+replace\s+)?(?P<temporary>(local\s+)?temp(orary)?\s+)?(table|view)\s*"
+    rf"(if\s+not\s+exists\s+)?(?P<target>({_NAME})(\s*\.\s*({_NAME}))*)",
+    re.IGNORECASE,
+)
 
 
 def run_query(config: Config, query: str, output: str) -> None:
@@ -30,7 +39,7 @@ def run_query(config: Config, query: str, output: str) -> None:
             views = catalog.views()
             try:
                 with catalog.connect(views) as connection:
-                    _write(connection.sql(query), output, result)
+                    _write(_last_result(connection, query), output, result)
                 break
             except (duckdb.Error, OSError) as error:
                 if str(config.lake) not in str(error):
@@ -39,6 +48,34 @@ def run_query(config: Config, query: str, output: str) -> None:
                 if catalog.views() == views:  # otherwise a build has replaced files under it
                     raise DataError(f"{error}\n`corpus verify` finds damaged files.") from None
         _print(result, is_for_people=output == "table" or stdout.is_terminal)
+
+
+def _last_result(
+    connection: duckdb.DuckDBPyConnection, query: str
+) -> duckdb.DuckDBPyRelation | None:
+    """Run the statements, but refuse a last one that makes a table which would then be gone."""
+    statements = connection.extract_statements(query)
+    words = _COMMENT.sub(" ", statements[-1].query) if statements else ""
+    if not (creating := _CREATING.match(words)):
+        return connection.sql(query)
+    for statement in statements[:-1]:
+        connection.execute(statement.query)
+    names = [part.strip('"').lower() for part in re.findall(_NAME, creating["target"])]
+    databases = dict(
+        connection.sql("SELECT lower(database_name), path FROM duckdb_databases()").fetchall()
+    )
+    ((current,),) = connection.sql("SELECT lower(current_database())").fetchall()
+    if (
+        creating["temporary"]
+        or not databases[names[0] if names[1:] and names[0] in databases else current]
+    ):
+        source = names[-2] if names[1:] else "SOURCE"
+        raise ConfigError(
+            "This would be gone as soon as the command ends. To keep a table, declare it under "
+            f"[tables] in corpus.toml, as [tables.{source}.{names[-1]}] with its query as "
+            "`sql`, and run `corpus build`. To write it to a database of your own, ATTACH that."
+        )
+    return connection.sql(statements[-1].query)
 
 
 def _write(rows: duckdb.DuckDBPyRelation | None, output: str, path: Path) -> None:

@@ -1,8 +1,8 @@
 """`corpus status`, and the notes that `corpus build` shares with it."""
 
 import json
-from collections.abc import Sequence
-from typing import Any
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 
 from rich.filesize import decimal
 
@@ -10,49 +10,54 @@ from corpus_assets.cli.terminal import counted, say, stderr, warn
 from corpus_assets.config import Config
 from corpus_assets.inputs.files import Inputs
 from corpus_assets.lake.lake import Lake
-from corpus_assets.lake.manifest import other_counts
-from corpus_assets.pipeline.plan.staleness import Freshness
-from corpus_assets.pipeline.plan.status import SourceStatus, status_of
-from corpus_assets.spec.tables import RAW
+from corpus_assets.pipeline.plan.staleness import Freshness, PartitionStatus
+from corpus_assets.pipeline.plan.status import (
+    LakeStatus,
+    SourceStatus,
+    status_as_json,
+    status_of,
+    undeclared_sources,
+)
+from corpus_assets.spec.partitions import Address
 from corpus_assets.util.messages import listed, printable
 
-_MOST_ERRORS_SHOWN = 10
+_MOST_ERRORS_SHOWN, _MOST_REASONS_SHOWN = 10, 30
 
 
 def show_status(config: Config, as_json: bool) -> None:
-    statuses = status_of(config, Inputs.of(config), Lake.of(config), config.sources).sources
-    tables = {
-        f"{status.source.name}.{asset}": _table_status(status, asset)
-        for status in statuses
-        for asset in status.source.assets
-    }
+    """Print the state of every table, why any is stale, and what else needs a look."""
+    lake = Lake.of(config)
+    found = status_of(config, Inputs.of(config), lake, config.sources)
     if as_json:
-        print(json.dumps({"tables": tables}, indent=2))
+        print(json.dumps(status_as_json(found.sources), indent=2))
     else:
-        _print_overview(tables)
-    for status in statuses:
+        _print_overview(found)
+    for status in [*found.sources, *undeclared_sources(lake, found.graph)]:
         report_unmatched(status)
         report_leftovers(status)
 
 
-def _table_status(status: SourceStatus, asset: str) -> dict[str, Any]:
-    manifests = [manifest for manifest in status.manifests if manifest.table == asset]
-    return {
-        **{state.value: list(status.in_state(asset, state)) for state in Freshness},
-        "waiting": list(
-            status.listing.waiting if status.source.assets[asset].partitioned_by else ()
-        ),
-        "orphaned": [address.partition.key for address in status.orphans if address.table == asset],
-        "deleted_inputs": list(status.gone_files) if asset == RAW else [],
-        "rows": sum(manifest.counts.rows for manifest in manifests),
-        "bytes": sum(manifest.bytes for manifest in manifests),
-        "rejects": sum(manifest.counts.rejects for manifest in manifests),
-        "counters": other_counts(manifests),
-        "errors": {key: c.failure for key, c in status.in_state(asset, Freshness.FAILED).items()},
-    }
+def print_reasons(partitions: Mapping[Address, PartitionStatus]) -> None:
+    """Say why these partitions are stale, in one line for those of a table that are so alike."""
+    keys = defaultdict(list)
+    for address, status in partitions.items():
+        if status.state == Freshness.STALE:
+            keys[address.table_id, "; ".join(status.reasons)].append(address.partition.key)
+    lines = [
+        f"stale: {f'{table} {listed(own)}'.rstrip()}: {why}." for (table, why), own in keys.items()
+    ]
+    _print_some(lines, _MOST_REASONS_SHOWN)
 
 
-def _print_overview(tables: dict[str, dict[str, Any]]) -> None:
+def _print_some(lines: Sequence[str], most: int) -> None:
+    for line in lines[:most]:
+        say(line)
+    if lines[most:]:
+        say(f"`corpus status --json` lists the other {len(lines) - most:,}.")
+
+
+def _print_overview(found: LakeStatus) -> None:
+    tables = status_as_json(found.sources)["tables"]
     states = [*Freshness, *(["waiting"] if any(t["waiting"] for t in tables.values()) else [])]
     print_table(
         ["table", *states, "rows", "size", "rejects"],
@@ -67,13 +72,15 @@ def _print_overview(tables: dict[str, dict[str, Any]]) -> None:
             for name, t in tables.items()
         ],
     )
-    errors = [
-        f"{name} {key}: {why}" for name, t in tables.items() for key, why in t["errors"].items()
-    ]
-    for error in errors[:_MOST_ERRORS_SHOWN]:
-        say(f"failed: {error}")
-    if len(errors) > _MOST_ERRORS_SHOWN:
-        say(f"`corpus status --json` lists the other {len(errors) - _MOST_ERRORS_SHOWN:,}.")
+    statuses = found.partitions.items()
+    _print_some(
+        [f"failed: {at}: {own.failure}" for at, own in statuses if own.failure], _MOST_ERRORS_SHOWN
+    )
+    _print_some(
+        [f"warning: {at}: {text}" for at, own in statuses for text in own.warnings],
+        _MOST_ERRORS_SHOWN,
+    )
+    print_reasons(found.partitions)
     if any(
         t[Freshness.STALE] or t[Freshness.MISSING] or t[Freshness.FAILED] for t in tables.values()
     ):
@@ -88,19 +95,20 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[int | str]]) -> N
         say("  ".join([name.ljust(first), *map(str.rjust, cells, widths)]))
 
 
-def report_unmatched(status: SourceStatus) -> bool:
-    """A path that matches nothing is an error, unless files that were built have been deleted."""
-    source, unmatched = status.source, status.listing.unmatched
-    is_error = bool(unmatched) and not status.gone_files
+def report_unmatched(status: SourceStatus) -> str | None:
+    """Report paths that match nothing, and return the error unless built files were deleted."""
+    source, unmatched, error = status.source, status.listing.unmatched, None
     if unlisted := status.listing.unlisted:
-        warn(f"{source.name}: the files of {listed(unlisted)} are not known yet. A build asks.")
+        error = f"{source.name}: the files of {listed(unlisted)} are not known yet. A build asks."
+        warn(error)
     if unmatched:
         message = (
             f"{source.name}: no file matches {listed(unmatched)}. Paths start at corpus.toml's "
-            f"folder, and a folder gives its {', '.join(source.kind.suffixes)} files."
+            f"folder, and a folder gives its {', '.join(source.kind.suffixes) or 'visible'} files."
         )
-        warn(message, label="error" if is_error else "warning")
-    return is_error or bool(unlisted)
+        warn(message, label="warning" if status.gone_files else "error")
+        error = error if status.gone_files else message
+    return error
 
 
 def report_leftovers(status: SourceStatus) -> None:

@@ -4,14 +4,16 @@ import os
 import re
 import tomllib
 from pathlib import Path
+from typing import Any
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from corpus_assets.config.model import Config, FileSettings, Source
+from corpus_assets.config.model import Config, Source
 from corpus_assets.config.operations import is_url, without_queries
+from corpus_assets.config.settings import FileSettings
 from corpus_assets.errors import ConfigError
-from corpus_assets.spec.columns import schema_of
+from corpus_assets.spec.options import Section
 from corpus_assets.util.messages import unknown
 from corpus_assets.util.streams import decode_unicode
 
@@ -45,7 +47,7 @@ def read_config_text(path: Path) -> str:
 
 def parse_config(text: str, path: Path) -> Config:
     try:
-        settings = FileSettings.model_validate(tomllib.loads(_as_typed(text)))
+        settings = FileSettings.model_validate(tomllib.loads(_as_typed(text)), context=path.parent)
     except tomllib.TOMLDecodeError as error:
         hint = " In a Windows path, write / for \\." if "\\" in text else ""
         raise ConfigError(f"{path} is not valid TOML: {error}.{hint}") from None
@@ -59,24 +61,14 @@ def parse_config(text: str, path: Path) -> Config:
         path, lake, _folder(path, settings.cache) if settings.cache else cache, settings
     )
     try:
-        _check_tables(config)
+        _check_mixes(config)
     except ConfigError as error:
         raise ConfigError(f"{path}: {error}") from None
     return config
 
 
-def _check_tables(config: Config) -> None:
+def _check_mixes(config: Config) -> None:
     tables = config.tables
-    for table in (table for table in tables.values() if table.where):
-        from corpus_assets.config.row_filter import RowFilter  # most configs need no DuckDB
-
-        columns = tables[f"{table.source}.{table.where_table}"].stored_columns
-        try:
-            with RowFilter(table.where_table, str(table.where)) as row_filter:
-                row_filter.check(schema_of(columns))
-        except ValueError as error:
-            place = f"sources.{table.source}: {table.name}.where"
-            raise ConfigError(f"{place} cannot be used: {error}") from None
     for name, mix in config.settings.mixes.items():
         for key in set(mix.tables).difference(tables):
             raise ConfigError(f"mixes.{name}: {unknown('table', key, tables)}")
@@ -85,13 +77,31 @@ def _check_tables(config: Config) -> None:
 
 
 def settings_as_toml(source: Source) -> str:
-    """For others to read, so without the queries of URLs, which may be signatures."""
+    """Write a source's sections for others to read, without the queries of URLs."""
     import tomlkit
 
-    settings = source.settings.model_dump(mode="json", exclude_unset=True, exclude_none=True)
+    given = source.config.settings
+
+    def keys_of(section: Section) -> dict[str, Any]:
+        return section.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude_none=True)
+
+    settings = keys_of(source.settings)
     for key in {"path", "shards"}.intersection(settings):
         settings[key] = settings[key].get("", settings[key])
-    return without_queries(tomlkit.dumps({"sources": {source.name: settings}}))
+    sections = {
+        "sources": settings,
+        "tables": {
+            name: keys_of(own) | ({"sql": own.query} if own.sql else {})
+            for name, own in given.tables.get(source.name, {}).items()
+        },
+        "checks": {
+            table: {name: keys_of(own) for name, own in checks.items()}
+            for table, checks in given.checks.get(source.name, {}).items()
+        },
+    }
+    return without_queries(
+        tomlkit.dumps({g: {source.name: own} for g, own in sections.items() if own})
+    )
 
 
 def _folder(config: Path, name: str) -> Path:

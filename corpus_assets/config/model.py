@@ -5,60 +5,20 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
-
-from corpus_assets.config.graph import resolve_tables
+from corpus_assets.config.graph import Published, redeclare, resolve_tables
 from corpus_assets.config.kinds import KINDS
 from corpus_assets.config.operations import (
-    Compute,
-    Fetch,
     is_url,
 )
+from corpus_assets.config.settings import FileSettings
 from corpus_assets.config.sources import (
     SourceSettings,
-    check_name,
-    check_path,
-    settings_of_its_kind,
 )
 from corpus_assets.errors import ConfigError
 from corpus_assets.spec.kinds import Kind
-from corpus_assets.spec.options import Section
 from corpus_assets.spec.tables import RAW, Table
 from corpus_assets.util.messages import unknown
-
-Stop = Literal["all", "first", "cycle"]
-_Weight = Annotated[float, Field(gt=0, allow_inf_nan=False)]
-
-
-class Mix(Section):
-    tables: Annotated[dict[str, _Weight], Field(min_length=1)]
-    stop: Stop = "all"
-
-
-class FileSettings(Section):
-    lake: str = "lake"
-    cache: str | None = None
-    fetch: Fetch = Fetch()
-    compute: Compute = Compute()
-    sources: dict[str, Annotated[SourceSettings, BeforeValidator(settings_of_its_kind)]] = {}
-    mixes: dict[str, Mix] = {}
-
-    @field_validator("lake", "cache")
-    @classmethod
-    def _usable_place(cls, place: str, field: ValidationInfo) -> str:
-        check_path(place)
-        if is_url(place) and not (field.field_name == "lake" and place.startswith("s3://")):
-            raise ValueError(f"{place} is no folder. Of URLs, only a lake on s3:// is supported.")
-        return place
-
-    @model_validator(mode="after")
-    def _names_are_valid(self) -> Self:
-        for what, names in [("source", [*self.sources]), ("mix", [*self.mixes])]:
-            for name in names:
-                check_name(what, name)
-        return self
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +34,12 @@ class Source:
 
     @property
     def kind(self) -> Kind:
+        """Give the kind of its files, if it has any."""
         return KINDS[self.settings.kind]
+
+    @property
+    def has_files(self) -> bool:
+        return bool(self.settings.path)
 
     @cached_property
     def assets(self) -> dict[str, Table]:
@@ -87,8 +52,8 @@ class Source:
 
     @property
     def first_table(self) -> Table:
-        """Give the table that reads the files."""
-        return next(iter(self.tables.values()))
+        """Give the table that reads the files, in a source that has any."""
+        return next(table for table in self.tables.values() if table.reads_files)
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +70,8 @@ class Config:
 
     @cached_property
     def sources(self) -> dict[str, Source]:
-        return {name: Source(self, name, own) for name, own in self.settings.sources.items()}
+        declared, names = self.settings.sources, self.settings.source_names
+        return {name: Source(self, name, declared.get(name, SourceSettings())) for name in names}
 
     @cached_property
     def tables(self) -> dict[str, Table]:
@@ -119,7 +85,13 @@ class Config:
 
     @cached_property
     def _graph(self) -> dict[str, Table]:
-        return resolve_tables(self.settings.sources, self.folder)
+        return resolve_tables(self.settings, self.folder)
+
+    def redeclared(self, table: Table, published: Published) -> Table:
+        """Complete a table whose columns depend on those that the lake has for its upstream."""
+        if table.has_columns:
+            return table
+        return redeclare(self.settings, self.folder, self.assets, table, published)
 
     def sources_read_by(self, names: Iterable[str]) -> list[Source]:
         """Return the named sources, and all whose tables they read."""

@@ -1,5 +1,6 @@
 """This module tells what a path in corpus.toml points to: one file, or many."""
 
+import glob
 import os
 import re
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 from corpus_assets.config.operations import is_url
 from corpus_assets.config.sources import SourceSettings
 from corpus_assets.config.templates import expand_months, fill
+from corpus_assets.errors import ConfigError
 
 WILDCARD = re.compile(r"[*?]|\[.+\]")
 _ESCAPED_BYTE = re.compile(r"\\x([89a-f][0-9a-f])")
@@ -17,6 +19,16 @@ def locate(folder: Path, name: str) -> Path:
     if "\\x" in name and not os.path.lexists(path):
         return Path(_ESCAPED_BYTE.sub(lambda found: chr(0xDC00 + int(found[1], 16)), str(path)))
     return path
+
+
+def files_matching(folder: Path, pattern: str) -> list[str]:
+    """List the absolute paths of a local file, folder or glob, which has to match some file."""
+    path = locate(folder, pattern)
+    wildcards = f"{pattern}/**" if path.is_dir() else os.path.expanduser(pattern)
+    found = [path] if path.is_file() else glob.glob(wildcards, root_dir=folder, recursive=True)
+    if files := sorted(filter(os.path.isfile, (os.path.normpath(folder / name) for name in found))):
+        return files
+    raise ConfigError(f"no file matches {pattern} (looked at {path}).")
 
 
 def name_as_text(name: str) -> str:
@@ -43,6 +55,8 @@ def is_many(folder: Path, pattern: str) -> bool:
 
 def dimensions_of(settings: SourceSettings, folder: Path) -> tuple[str, ...]:
     """A source has shards unless it has just one file for each month."""
+    if not settings.path:
+        return ()
     if settings.months is None:
         return ("shard",)
     templates = settings.path.get("", [])

@@ -1,4 +1,4 @@
-"""The SQL conditions of corpus.toml, which choose among the rows of one table."""
+"""Evaluate the SQL conditions of corpus.toml, which choose among the rows of one table."""
 
 import re
 from collections.abc import Sequence
@@ -9,27 +9,35 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 
+from corpus_assets.config.custom.syntax import Syntax
 from corpus_assets.config.kinds import MACROS
-from corpus_assets.errors import DataError
+from corpus_assets.errors import ConfigError, DataError
 from corpus_assets.util.arrays import Array, as_arrow, numbers_of
+from corpus_assets.util.arrow_types import as_duckdb_reads, for_duckdb
+from corpus_assets.util.sql import reason_of
 
 _ROW = "_corpus_row"
-_VOLATILE = "SELECT function_name FROM duckdb_functions() WHERE stability <> 'CONSISTENT'"
-_CLOCKS = {"current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"}
 _CAST = re.compile(r"::|\bcast\b|->|\bjson|time\s*\(")
 _QUOTED = re.compile(r"'[^']*'")
 
 
 def columns_in(where: str, names: Sequence[str]) -> list[str]:
-    """Those that it may read."""
+    """Name the columns that an expression may read."""
     words = set(re.findall(r"\w+", where.lower()))
-    return [name for name in names if name in words or "columns" in words]
+    return [n for n in names if "columns" in words or words >= {*re.findall(r"\w+", n.lower())}]
+
+
+def create_macros(connection: duckdb.DuckDBPyConnection, sql: str | None = None) -> None:
+    """Create the macros that some SQL mentions, or else all."""
+    for macro in MACROS:
+        if sql is None or macro.partition("(")[0] in sql.lower():
+            connection.execute(f"CREATE MACRO {macro}")
 
 
 def rows_meeting(
     connection: duckdb.DuckDBPyConnection, table: str, where: str, rows: pa.Table
 ) -> Array:
-    """A flag for each row. Several threads may share the connection."""
+    """Flag each row that meets a condition. Several threads may share the connection."""
     mask = np.zeros(len(rows), np.bool_)
     with closing(connection.cursor()) as cursor:
         cursor.register(table, rows.append_column(_ROW, as_arrow(np.arange(len(rows)))))
@@ -39,39 +47,54 @@ def rows_meeting(
     return mask
 
 
-def reason_of(error: Exception) -> str:
-    """Without the query that was put around the condition."""
-    return str(error).partition("\n\nLINE")[0].replace(f', "{_ROW}"', "")
+def _reason_of(error: Exception) -> str:
+    return reason_of(error).replace(f', "{_ROW}"', "")
 
 
 class RowFilter:
-    """It sees one table and no file, so that the same rows always give the same result."""
+    """A filter sees one table and no file, so that the same rows always give the same result."""
 
     def __init__(self, table: str, where: str) -> None:
         self._table, self._where = table, where
         self._connection = duckdb.connect(config={"threads": 1, "enable_external_access": False})
-        for macro in MACROS:
-            if macro.partition("(")[0] in where.lower():
-                self._connection.execute(f"CREATE MACRO {macro}")
+        create_macros(self._connection, where)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._connection.close()
 
     def mask(self, rows: pa.Table) -> Array:
-        needed = rows.select(columns_in(self._where, rows.column_names) or rows.column_names[:1])
+        """Flag each row that meets the condition."""
         try:
-            return rows_meeting(self._connection, self._table, self._where, needed)
+            return rows_meeting(self._connection, self._table, self._where, self._needed(rows))
         except duckdb.Error as error:
-            raise DataError(f"where = {self._where!r} failed: {reason_of(error)}") from None
+            raise DataError(f"where = {self._where!r} failed: {_reason_of(error)}") from None
+
+    def values(self, rows: pa.Table) -> pa.ChunkedArray:
+        """Evaluate the text as an expression of any type, for each row."""
+        try:
+            with closing(self._connection.cursor()) as cursor:
+                cursor.register(self._table, self._needed(rows))
+                found = cursor.sql(f'SELECT ({self._where}\n) FROM "{self._table}"')
+                return found.to_arrow_table().column(0)
+        except duckdb.Error as error:
+            raise DataError(f"{self._where!r} failed: {_reason_of(error)}") from None
+
+    def _needed(self, rows: pa.Table) -> pa.Table:
+        names = rows.column_names
+        return for_duckdb(rows.select(columns_in(self._where, names) or names[:1]))
 
     def check(self, schema: pa.Schema) -> None:
-        """Raises a ValueError if it cannot be used on rows of this schema."""
+        """Raise a ConfigError if it cannot be used on rows of this schema."""
+        schema = pa.schema(field.with_type(as_duckdb_reads(field.type)) for field in schema)
         code = _QUOTED.sub("''", self._where.lower())
         if re.search(r"\bselect\b|;", code):
-            raise ValueError(
+            raise ConfigError(
                 "it has to be one condition on the row's own columns, with no subquery."
             )
         try:
@@ -88,11 +111,8 @@ class RowFilter:
                     row = pa.table({name: nulls[name] for name in schema.names} | texts)
                     rows_meeting(self._connection, self._table, self._where, row)
         except duckdb.Error as error:
-            raise ValueError(reason_of(error)) from None
+            raise ConfigError(_reason_of(error)) from None
         if kind != pa.bool_():
-            raise ValueError(f"it has to be true or false, and gives {kind}.")
-        called = {*re.findall(r"(\w+)\s*\(", code), *_CLOCKS.intersection(re.findall(r"\w+", code))}
-        if called:
-            volatile = {name for (name,) in self._connection.execute(_VOLATILE).fetchall()}
-            for name in called & (volatile | _CLOCKS):
-                raise ValueError(f"`{name}` would give other rows each time. Try hash(game_id).")
+            raise ConfigError(f"it has to be true or false, and gives {kind}.")
+        if "(" in code or "current_" in code or "localtime" in code:
+            Syntax(f"SELECT ({self._where}\n)").refuse_volatile()

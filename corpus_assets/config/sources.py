@@ -5,6 +5,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from corpus_assets.chess.options import PgnOptions
 from corpus_assets.config.kinds import KINDS
 from corpus_assets.config.operations import (
     Cron,
@@ -13,8 +14,9 @@ from corpus_assets.config.operations import (
     is_url,
 )
 from corpus_assets.config.templates import MONTH_FIELDS, SHARD_FIELD, expand_months, fields_of
-from corpus_assets.spec.options import Section
+from corpus_assets.spec.options import OneOrMore, Section, Text
 from corpus_assets.spec.partitions import TRAIN
+from corpus_assets.text.options import DocumentOptions
 from corpus_assets.util.messages import listed, unknown
 
 _NAME = re.compile(r"[a-z][a-z0-9_]*")
@@ -23,9 +25,14 @@ _RESERVED = frozenset(
     {"catalog", "main", "memory", "temp", "system", "information_schema", "pg_catalog"}
 )
 _MOST_SHARDS = 100_000
+_KEYS_FOR_FILES = {
+    *("kind", "path", "months", "shards", "keep_raw", "check_published", "token_env"),
+    *("max_reject_rate", "max_record_bytes", "date_order", "games"),
+}
 
 
 def check_name(what: str, name: str) -> None:
+    """Raise a ValueError unless this can name a source, a table, a split, a check or a mix."""
     if not _NAME.fullmatch(name):
         raise ValueError(
             f"{name!r} cannot name a {what}. Use lower-case letters, digits and _, starting with "
@@ -42,13 +49,21 @@ def check_path(path: str) -> None:
         check_url(path)
 
 
+def table_id(name: str) -> str:
+    """Spell the name of a table as SOURCE.TABLE, also where it is given as an asset key."""
+    return name.strip().lower().replace("/", ".")
+
+
 class SourceSettings(Section):
-    kind: str
-    path: dict[str, list[str]]  # by split; "" is the only key if the splits are not named
+    """These are the keys of any source. One that only holds users' tables has none of them."""
+
+    kind: str = ""
+    path: dict[str, list[str]] = {}  # by split; "" is the only key if the splits are not named
     months: str | None = None
     shards: dict[str, int] | None = None  # by split, or "" for all
     tables: Annotated[list[str], Field(min_length=1)] | None = None
     holdout: dict[str, Annotated[float, Field(gt=0, lt=1)]] = {}
+    holdout_by: Annotated[list[Text], OneOrMore] = []
     max_reject_rate: Annotated[float, Field(ge=0, le=1)] = 0.05
     keep_raw: bool = True
     check_published: bool = True
@@ -93,9 +108,6 @@ class SourceSettings(Section):
 
     @model_validator(mode="after")
     def _settings_agree(self) -> Self:
-        valid_tables = [table.name for table in KINDS[self.kind].tables(self)]
-        for name in set(self.tables or ()).difference(valid_tables):
-            raise ValueError(f"in `tables`, {unknown('table', name, valid_tables)}")
         for split in set(self.shards or ()).difference(self.path, [""]):
             raise ValueError(f"in `shards`, {unknown('split', split, filter(None, self.path))}")
         for split, templates in self.path.items():
@@ -132,7 +144,9 @@ class SourceSettings(Section):
             check_name("split", split)
             if split == TRAIN or split in self.path:
                 raise ValueError(f"`holdout` cannot make the split {split!r}: it exists already.")
-        if self.holdout and not {"", TRAIN} & set(self.path):
+        if self.holdout_by and not self.holdout:
+            raise ValueError("`holdout_by` needs `holdout`, such as { validation = 0.1 }.")
+        if self.holdout and self.path and not {"", TRAIN} & set(self.path):
             raise ValueError(
                 "`holdout` takes its rows from `train`, and `path` names no such split."
             )
@@ -144,8 +158,33 @@ class SourceSettings(Section):
         return shards.get(split, shards.get(""))
 
 
+class _OfFiles(SourceSettings):
+    kind: str
+    path: dict[str, list[str]]
+
+
+class BranchSettings(SourceSettings, DocumentOptions, PgnOptions):
+    """These are the keys of a source that is made `from` another table."""
+
+    from_: Annotated[Text, Field(alias="from")]
+    where: Text | None = None
+    sample: Annotated[float, Field(gt=0, le=1)] = 1
+    seed: Annotated[int, Field(ge=0, lt=1 << 63)] = 0
+
+    @property
+    def upstream(self) -> str:
+        return table_id(self.from_)
+
+    @model_validator(mode="after")
+    def _has_no_files(self) -> Self:
+        for key in sorted(self.model_fields_set & _KEYS_FOR_FILES):
+            cure = "Use `where`." if key == "games" else "Leave it out."
+            raise ValueError(f"a source `from` a table reads no files, and has no `{key}`. {cure}")
+        return self
+
+
 _SETTINGS_BY_KIND = {
-    name: type(f"_{name}_settings", (SourceSettings, kind.options), {"__module__": __name__})
+    name: type(f"_{name}_settings", (_OfFiles, kind.options), {"__module__": __name__})
     for name, kind in KINDS.items()
 }
 globals().update({made.__name__: made for made in _SETTINGS_BY_KIND.values()})  # for pickle
@@ -154,6 +193,8 @@ globals().update({made.__name__: made for made in _SETTINGS_BY_KIND.values()})  
 def settings_of_its_kind(values: Any) -> Any:
     if not isinstance(values, dict):
         return values
+    if "from" in values:
+        return BranchSettings(**values)
     if "kind" not in values:
         raise ValueError(f"`kind` is missing. Choose from {listed(KINDS)}.")
     if not (isinstance(values["kind"], str) and values["kind"] in KINDS):

@@ -3,15 +3,11 @@
 import numpy as np
 import pyarrow as pa
 
-from corpus_assets.spec.columns import BOARD
+from corpus_assets.spec.columns import is_board
 from corpus_assets.training.read.batches import boards
 from corpus_assets.util.arrays import as_arrow
 
 GRID = pa.list_(pa.list_(pa.int8()))
-
-
-def is_board(field: pa.Field) -> bool:
-    return bool(field.name == "state" and field.type == BOARD)
 
 
 def with_grids(batch: pa.RecordBatch) -> pa.RecordBatch:

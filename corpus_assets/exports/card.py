@@ -4,12 +4,11 @@ import re
 from collections.abc import Iterable, Sequence
 from importlib.metadata import version
 
-from corpus_assets.config import settings_as_toml, without_queries
-from corpus_assets.exports.boards import is_board
+from corpus_assets.config import Config, Source, settings_as_toml, without_queries
 from corpus_assets.exports.job import Export
-from corpus_assets.lake.lake import Lake
 from corpus_assets.lake.manifest import Manifest, rejects_by_reason
-from corpus_assets.spec.tables import RAW
+from corpus_assets.spec.columns import is_board
+from corpus_assets.spec.tables import RAW, Table
 from corpus_assets.util.messages import printable
 
 _LICENSES = {"cc0": "cc0-1.0", "cc0-1.0": "cc0-1.0", "odc-by": "odc-by", "mit": "mit"}
@@ -18,14 +17,21 @@ _MOST_FILES = 100
 
 def dataset_card(export: Export) -> str:
     """Write the card of an export as Markdown."""
-    table, source = export.table, export.config.source(export.table.source)
-    settings = source.settings
-    scans = list(export.splits.values())
+    table, scans = export.table, list(export.splits.values())
     keys = {manifest.address.partition.key for scan in scans for manifest in scan.manifests}
-    lineage = _lineage(export, scans[0].lake, keys)
-    credits = {"Homepage": settings.homepage, "Citation": settings.citation}
-    credits["Terms"] = settings.terms or "not stated. Find them out before you share this."
-    files = {file.name: file for manifest in lineage.pop(RAW) for file in manifest.inputs}
+    made_from = _made_from(export.config, table)
+    sources = [export.config.source(name) for name in dict.fromkeys(t.source for t in made_from)]
+    lineage = {
+        other.name if other.source == table.source else other.id: [
+            manifest
+            for manifest in scans[0].lake.manifests(other.source, other.name)
+            if other.partitioned_by != table.partitioned_by
+            or manifest.address.partition.key in keys
+        ]
+        for other in made_from
+    }
+    files = {f.name: f for manifests in lineage.values() for m in manifests for f in m.inputs}
+    lineage = {name: own for name, own in lineage.items() if name.rpartition(".")[2] != RAW}
     described = {column.name: column.description for column in table.stored_columns}
     columns = [
         (f.name, "8 x 8 int8, as [rank][file]" if is_board(f) else f"`{f.type}`", described[f.name])
@@ -35,11 +41,11 @@ def dataset_card(export: Export) -> str:
         (without_queries(name), f"{file.bytes:,}", file.checksum) for name, file in files.items()
     ]
     parts = [
-        f"---\n{_front_matter(export)}\n---",
+        f"---\n{_front_matter(export, sources)}\n---",
         f"# {table.id}",
         f"{table.description} Exported by corpus-assets {version('corpus-assets')}.",
         "## Sources and terms",
-        "\n".join(f"- {label}: {text}" for label, text in credits.items() if text),
+        *(credits for source in sources if (credits := _credits(source, len(sources) > 1))),
         _table(["file", "bytes", "XXH3-128"], sizes[:_MOST_FILES]),
         *([f"And {len(sizes) - _MOST_FILES:,} more files."] if sizes[_MOST_FILES:] else []),
         "## Counts",
@@ -48,45 +54,49 @@ def dataset_card(export: Export) -> str:
         "The tables that lead to it, over all splits of the exported partitions:",
         _table(
             ["table", "records read", "rows", "filtered", "rejected"],
-            ((name, *_counts(manifests)) for name, manifests in reversed(lineage.items())),
+            ((name, *_counts(manifests)) for name, manifests in lineage.items()),
         ),
         "## Columns",
         _table(["column", "type", "meaning"], columns),
         "## Settings",
-        _code("toml", settings_as_toml(source)),
+        _code("toml", "\n".join(map(settings_as_toml, sources))),
     ]
     return "\n\n".join(parts) + "\n"
 
 
-def _front_matter(export: Export) -> str:
+def _credits(source: Source, is_named: bool) -> str:
+    settings, owner = source.settings, f" of {source.name}" * is_named
+    terms = settings.terms or "not stated. Find them out before you share this." * source.has_files
+    given = {"Homepage": settings.homepage, "Citation": settings.citation, "Terms": terms}
+    return "\n".join(f"- {label}{owner}: {text}" for label, text in given.items() if text)
+
+
+def _front_matter(export: Export, sources: Sequence[Source]) -> str:
     from huggingface_hub import DatasetCardData
 
-    settings = export.config.source(export.table.source).settings
+    terms = {(s.settings.terms or "").lower() for s in sources if s.has_files or s.settings.terms}
+    licenses = {_LICENSES.get(text, "other") if text else "unknown" for text in terms} or {
+        "unknown"
+    }
     files = [{"split": split, "path": f"data/{split}/*.parquet"} for split in export.splits]
-    language = getattr(settings, "language", None) or ""
+    given = (getattr(source.settings, "language", None) or "" for source in sources)
+    languages = sorted({code for code in given if re.fullmatch("[a-z]{2,3}", code)})
     data = DatasetCardData(
         pretty_name=export.table.id,
-        language=[language] if re.fullmatch("[a-z]{2,3}", language) else None,
-        license=_LICENSES.get(settings.terms.lower(), "other") if settings.terms else "unknown",
+        language=languages or None,
+        license=licenses.pop() if len(licenses) == 1 else "other",
         configs=[{"config_name": "default", "data_files": files}],
     )
     return data.to_yaml()
 
 
-def _lineage(export: Export, lake: Lake, keys: set[str]) -> dict[str, list[Manifest]]:
-    """The table and its upstream, down to `raw`."""
-    source, names = export.config.source(export.table.source), [export.table.stored_name]
-    while names[-1] != RAW:
-        first = source.tables[names[-1]].dependencies[0]
-        names.append(first.table if first.source == source.name else RAW)
-    return {
-        name: [
-            manifest
-            for manifest in lake.manifests(source.name, name)
-            if not keys.isdisjoint(["", manifest.address.partition.key])
-        ]
-        for name in names
-    }
+def _made_from(config: Config, table: Table) -> list[Table]:
+    """List the stored tables that its rows come from, from `raw` to itself."""
+    needed = {f"{table.source}.{table.stored_name}"}
+    for other in reversed(config.assets.values()):
+        if other.id in needed:
+            needed.update(dependency.id for dependency in other.row_dependencies)
+    return [other for other in config.assets.values() if other.id in needed]
 
 
 def _counts(manifests: Sequence[Manifest]) -> list[str]:
@@ -105,4 +115,5 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 
 def _code(language: str, text: str) -> str:
-    return f"```{language}\n{text.strip()}\n```"
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text.strip()}\n{fence}"

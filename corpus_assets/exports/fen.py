@@ -4,6 +4,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import zstandard
 
+from corpus_assets.chess.tables.fen_kind import EVALUATED_GAMES
 from corpus_assets.exports.job import Export, Format
 from corpus_assets.util.arrays import string_buffers
 
@@ -32,4 +33,4 @@ def _write(export: Export) -> None:
         )
 
 
-FEN = Format(_write, "evaluated_games", (*_RATINGS, *_LISTS))
+FEN = Format(_write, "evaluated_games", EVALUATED_GAMES, (*_RATINGS, *_LISTS))

@@ -39,8 +39,11 @@ def _needed_paths(config: Config) -> Iterator[Path]:
     for source in config.sources.values():
         partitions = Inputs.of(config).list(source).partitions.values()
         names = [name for partition in partitions for name in partition.files]
-        for name, kind in (file for table in source.tables.values() for file in table.side_files):
-            names.append(name.rpartition(":")[0] if kind == "function" else name)
+        for table in source.tables.values():
+            files = (*table.side_files, *(c.function for c in table.user_checks if c.function))
+            names += (f.name.rpartition(":")[0] if f.is_code else f.name for f in files)
+        tables = config.settings.tables.get(source.name, {}).values()
+        names += filter(None, (table.query_file for table in tables))
         yield from (locate(config.folder, name) for name in names if not is_url(name))
 
 

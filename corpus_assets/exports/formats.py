@@ -9,14 +9,16 @@ from corpus_assets.errors import ConfigError, DataError
 from corpus_assets.exports.fen import FEN
 from corpus_assets.exports.folders import becoming
 from corpus_assets.exports.huggingface import HUGGINGFACE
-from corpus_assets.exports.job import Export
+from corpus_assets.exports.job import Export, Format
 from corpus_assets.exports.jsonl import JSONL
 from corpus_assets.exports.lightrnn import LIGHTRNN
 from corpus_assets.exports.megatron import MEGATRON
 from corpus_assets.exports.npy import NPY
 from corpus_assets.exports.pgn import PGN
-from corpus_assets.spec.partitions import TRAIN
+from corpus_assets.spec.partitions import NO_SPLIT, TRAIN
+from corpus_assets.spec.tables import Table
 from corpus_assets.training.plan.partitions import published_of
+from corpus_assets.training.plan.selection import readable_table
 from corpus_assets.training.read.scan import ScanOptions, TableScan, table_named
 from corpus_assets.util.messages import unknown
 
@@ -42,9 +44,12 @@ def export(
     """Call `check_target` first. `tell` hears of some more rows done, and of how many there are."""
     if (chosen := FORMATS.get(format_name)) is None:
         raise ConfigError(unknown("format", format_name, FORMATS))
-    table = table_named(config, choice.table)
-    if chosen.table not in (None, table.name):
-        raise ConfigError(f"--format {format_name} is for SOURCE.{chosen.table}, not {table.id}.")
+    table = readable_table(config, table_named(config, choice.table).id)
+    if not _fits(chosen, table):
+        raise ConfigError(
+            f"--format {format_name} is for SOURCE.{chosen.table}, not {table.id}."
+            + " Another table needs all of its columns." * bool(chosen.like)
+        )
     if chosen.table and choice.columns:
         raise ConfigError(f"--format {format_name} has fixed columns. Leave out --column.")
     if choice.where and not chosen.takes_where:
@@ -57,16 +62,27 @@ def export(
     return job
 
 
+def _fits(chosen: Format, table: Table) -> bool:
+    if chosen.like and table.is_custom:
+        needed = (c for c in chosen.like.columns if c.name in (chosen.reads or [c.name]))
+        types = {column.name: column.type for column in table.stored_columns}
+        return all(types.get(column.name) == column.type for column in needed)
+    return chosen.table is None or (chosen.table == table.name and not table.is_custom)
+
+
 def _scans(config: Config, name: str, choice: ScanOptions) -> dict[str, TableScan]:
     whole = TableScan(config, choice if choice.split else replace(choice, where=None))
     if choice.split:
         scans = {choice.split: whole}
     else:
-        names = {part.split for manifest in whole.manifests for part in manifest.parts}
+        names = {part.split for manifest in whole.manifests for part in manifest.parts if part.rows}
         ordered = sorted(names, key=lambda split: (split != TRAIN, split))
         keys = [manifest.address.partition.key for manifest in whole.manifests]
         chosen = replace(choice, partitions=keys if any(keys) else None, partial=True)
-        scans = {split: TableScan(config, replace(chosen, split=split)) for split in ordered}
+        if NO_SPLIT in names.difference(config.tables[name].splits):
+            scans = {NO_SPLIT: TableScan(config, chosen)}
+        else:
+            scans = {split: TableScan(config, replace(chosen, split=split)) for split in ordered}
     published = {m.address: m.digest for m in published_of(config, name).values()}
     if any(published.get(m.address) != m.digest for s in scans.values() for m in s.manifests):
         raise DataError(f"{name} is being rebuilt. Export it once that has ended.")

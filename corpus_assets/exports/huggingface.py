@@ -5,9 +5,11 @@ from itertools import chain, count
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from corpus_assets.exports.boards import GRID, is_board, with_grids
+from corpus_assets.exports.boards import GRID, with_grids
 from corpus_assets.exports.card import dataset_card
 from corpus_assets.exports.job import Export, Format
+from corpus_assets.spec.columns import is_board
+from corpus_assets.util.arrow_types import for_datasets
 
 _FILE_BYTES = 400 << 20
 # How `datasets` itself marks an Array2D. Other readers see nested lists.
@@ -20,7 +22,9 @@ _ARRAY_2D = {
 def _write(export: Export) -> None:
     for split, scan in export.splits.items():
         schema = pa.schema(
-            pa.field(f.name, GRID, metadata=_ARRAY_2D) if is_board(f) else f.remove_metadata()
+            pa.field(f.name, GRID, metadata=_ARRAY_2D)
+            if is_board(f)
+            else pa.field(f.name, for_datasets(f.type), f.nullable)
             for f in scan.schema
         )
         folder = export.folder / "data" / split

@@ -31,5 +31,6 @@ class Export:
 class Format:
     write: Callable[[Export], None]
     table: str | None = None  # the only one that it can hold, with fixed columns
+    like: Table | None = None  # or else any table with the columns of this one
     reads: Sequence[str] | None = None
     takes_where: bool = True

@@ -1,10 +1,12 @@
 """SPLIT.jsonl: one object a row."""
 
 import duckdb
+import pyarrow as pa
 
 from corpus_assets.exports.boards import with_grids
 from corpus_assets.exports.job import Export, Format
 from corpus_assets.util.arrays import string_buffers
+from corpus_assets.util.arrow_types import for_duckdb
 
 
 def _write(export: Export) -> None:
@@ -12,7 +14,7 @@ def _write(export: Export) -> None:
         for split in export.splits:
             with (export.folder / f"{split}.jsonl").open("wb") as file:
                 for batch in map(with_grids, export.batches(split)):
-                    rows = database.from_arrow(batch).set_alias("_row")
+                    rows = database.from_arrow(for_duckdb(pa.table(batch))).set_alias("_row")
                     lines = rows.project("to_json(_row)::VARCHAR || chr(10)").to_arrow_table()
                     for offsets, data in map(string_buffers, lines.column(0).chunks):
                         file.write(data[offsets[0] : offsets[-1]].data)

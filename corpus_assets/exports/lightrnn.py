@@ -20,4 +20,4 @@ def _write(export: Export) -> None:
     np.savetxt(export.folder / "word-0.location", table, "%d")
 
 
-LIGHTRNN = Format(_write, "vocabulary", ("word", "word_id", "row", "col"), takes_where=False)
+LIGHTRNN = Format(_write, "vocabulary", reads=("word", "word_id", "row", "col"), takes_where=False)

@@ -58,4 +58,4 @@ def _write_index(path: Path, edges: Array, dtype: np.dtype) -> None:
             put(file, np.arange(start, end), "<i8")
 
 
-MEGATRON = Format(_write, "tokens", ("input_ids", "document_starts"), takes_where=False)
+MEGATRON = Format(_write, "tokens", reads=("input_ids", "document_starts"), takes_where=False)

@@ -1,5 +1,6 @@
 """SPLIT.pgn: the games with all their tags, clocks and evals."""
 
+from corpus_assets.chess.tables.pgn_kind import GAMES
 from corpus_assets.exports.job import Export, Format
 
 
@@ -12,4 +13,4 @@ def _write(export: Export) -> None:
                 file.writelines(as_pgn(batch))
 
 
-PGN = Format(_write, "games")
+PGN = Format(_write, "games", GAMES)

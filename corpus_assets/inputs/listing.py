@@ -11,7 +11,7 @@ from typing import NamedTuple
 import xxhash
 
 from corpus_assets.config import Source, is_url
-from corpus_assets.config.paths import is_many, locate, remote_glob
+from corpus_assets.config.paths import dimensions_of, is_many, locate, remote_glob
 from corpus_assets.config.templates import SHARD_FIELD, expand_months, fields_of, fill
 from corpus_assets.inputs.cutting import Cut
 from corpus_assets.inputs.patterns import is_wanted, matches
@@ -69,7 +69,7 @@ def escape_key(relative_path: str) -> str:
 
 
 def list_source(source: Source, folder: Path, cache: Cache) -> Listing:
-    dimensions, finder = source.first_table.dimensions, _Finder(source, folder, cache)
+    dimensions, finder = dimensions_of(source.settings, folder), _Finder(source, folder, cache)
     partitions = []
     for month in _months(source, folder, cache):
         for split in source.settings.path:

@@ -11,7 +11,7 @@ from corpus_assets.inputs.unpacking import ARCHIVE_SUFFIXES, is_hidden, plain_na
 
 def is_wanted(name: str, suffixes: tuple[str, ...]) -> bool:
     """Tell whether a folder's file is read: it has a wanted or archive suffix, and is visible."""
-    return plain_name(name).endswith(suffixes + ARCHIVE_SUFFIXES) and not is_hidden(name)
+    return plain_name(name).endswith((suffixes or ("",)) + ARCHIVE_SUFFIXES) and not is_hidden(name)
 
 
 def matches(folder: Path, pattern: str, suffixes: tuple[str, ...]) -> list[tuple[str, str]]:

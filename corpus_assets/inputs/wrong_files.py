@@ -8,7 +8,7 @@ _START = rb"(?:\xef\xbb\xbf)?\s*(?:<\?xml[^>]*>\s*)?"
 _HTML = re.compile(_START + rb"(?:<!--.*?-->\s*)?(?:<!doctype html|<html[\s>])", re.I | re.DOTALL)
 _HTML_SUFFIXES = (".html", ".htm", ".xhtml")
 _UNPACK_IT = "this is {}, which is not supported. Unpack it first."
-_OTHERS = {
+_FAILED_DOWNLOADS = {
     rb"version https://git-lfs\.github\.com/spec/": (
         "this is a Git LFS pointer, not the data. Fetch the data with `git lfs pull`."
     ),
@@ -18,19 +18,25 @@ _OTHERS = {
     _START + rb"<Error>\s*<Code>|(?:404: )?(?:Entry n|N)ot [Ff]ound\s*\Z": (
         "this is a server's error message, left by a failed download. Download it again."
     ),
+}
+_OTHER_FORMATS = {
     rb"7z\xbc\xaf\x27\x1c": _UNPACK_IT.format("a 7z archive"),
     rb"Rar!\x1a\x07": _UNPACK_IT.format("a RAR archive"),
     rb"\x04\x22\x4d\x18": _UNPACK_IT.format("LZ4 data"),
     rb"PK\x03\x04": _UNPACK_IT.format("a zip archive inside another packed file"),
     rb"PAR1\x15": "this is a Parquet file, and only raw dumps are read.",
 }
-_OTHER = re.compile(b"|".join(b"(" + start + b")" for start in _OTHERS))
 
 
-def wrong_file_problem(name: str, head: bytes, takes_html: HtmlPolicy) -> str | None:
+def wrong_file_problem(
+    name: str, head: bytes, takes_html: HtmlPolicy, takes_any_format: bool = False
+) -> str | None:
     """Say what is wrong with an unpacked file that starts like this, or return None."""
-    if found := _OTHER.match(head):
-        return list(_OTHERS.values())[(found.lastindex or 0) - 1]
+    for start, problem in (
+        _FAILED_DOWNLOADS | ({} if takes_any_format else _OTHER_FORMATS)
+    ).items():
+        if re.match(start, head):
+            return problem
     is_wanted = takes_html == "always" or (
         takes_html == "by name" and name.endswith(_HTML_SUFFIXES)
     )

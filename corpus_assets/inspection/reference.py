@@ -21,7 +21,10 @@ _EVERYTHING_ON = {
 def updated_page(page: str) -> str:
     sections = [_section("Every table", "These say where a row belongs.", PARTITION_COLUMNS)]
     tables: dict[str, tuple[Table, dict[str, list[str]]]] = {}  # with the kinds by upstream
-    for kind in sorted(KINDS.values(), key=lambda kind: (kind.name != "pgn", kind.name)):
+    for kind in sorted(
+        (k for k in KINDS.values() if k.has_own_reader),
+        key=lambda kind: (kind.name != "pgn", kind.name),
+    ):
         stages = {k: v for k, v in _EVERYTHING_ON.items() if k in kind.options.model_fields}
         for table in kind.tables(kind.options.model_validate(stages)):
             _, kinds_by_upstream = tables.setdefault(table.name, (table, {}))

@@ -19,7 +19,7 @@ from corpus_assets.pipeline.checks.outliers import outlier_problems
 from corpus_assets.pipeline.plan.staleness import Freshness
 from corpus_assets.pipeline.plan.status import SourceStatus
 from corpus_assets.spec.display import Categories
-from corpus_assets.spec.tables import RAW, Table
+from corpus_assets.spec.tables import Table
 from corpus_assets.util.messages import listed, printable
 
 _MOST_NOTES = 50
@@ -48,8 +48,11 @@ def report(inputs: Inputs, lake: Lake, status: SourceStatus) -> str:
     return environment.from_string(template).render(
         source=source,
         now=datetime.now(UTC),
-        raw=built[RAW],
-        files={file.name: file.bytes for manifest in built[RAW] for file in manifest.inputs},
+        partitions={
+            manifest.address.partition for manifest in ordered if manifest.address.partition.parts
+        },
+        files={file.name: file.bytes for manifest in ordered for file in manifest.inputs},
+        upstream=[other.name for other in source.config.sources_read_by([source.name])[1:]],
         notes=notes[:_MOST_NOTES],
         more_notes=len(notes[_MOST_NOTES:]),
         path=[_step(table, built) for table in _path(source) if built[table.name]],
@@ -63,8 +66,11 @@ def _path(source: Source) -> list[Table]:
     """List the tables from records to rows, without those that only serve to make others."""
     edges = [other for table in source.tables.values() for other in table.dependencies]
     leading = {d.table for d in edges if d.partitions == "same" and not d.lists_removals}
-    helping = {d.table for d in edges} - leading - {source.first_table.name}
-    return [t for t in source.tables.values() if t.partitioned_by and t.name not in helping]
+    helping = {d.table for d in edges} - leading
+    tables = (
+        t for t in source.tables.values() if t.dependencies and not t.method.combines_partitions
+    )
+    return [t for t in tables if t.name not in helping or t.reads_files or t.dependencies[0].alias]
 
 
 def _step(table: Table, built: dict[str, list[Manifest]]) -> Picture:
@@ -79,7 +85,8 @@ def _step(table: Table, built: dict[str, list[Manifest]]) -> Picture:
     if table.tokenizer:
         read = "{documents:,} documents, {tokens:,} tokens".format_map(other_counts(manifests))
     svg = drawing.rows(f"{read}, {rows:,} rows", fates_of(manifests, reasons))
-    return Picture(f"{table.dependencies[0].table} → {table.name}", svg)
+    upstream = ", ".join(other.alias or other.table for other in table.row_dependencies)
+    return Picture(f"{upstream} → {table.name}", svg)
 
 
 def _section(inputs: Inputs, lake: Lake, table: Table, manifests: list[Manifest]) -> _Section:
@@ -101,11 +108,12 @@ def _notes(status: SourceStatus, built: dict[str, list[Manifest]]) -> list[str]:
             if keys := status.in_state(asset, state):
                 notes.append(f"{asset} is {state}{f' in {listed(keys)}' if any(keys) else ''}.")
     notes += (f"{at} failed: {c.failure}" for at, c in status.partitions.items() if c.failure)
+    notes += (f"{at}: {text}" for at, own in status.partitions.items() for text in own.warnings)
     if listing.waiting:
         notes.append(f"Not published yet: {listed(listing.waiting)}.")
     if status.orphans:
         notes.append(f"Counted, but no longer in corpus.toml: {listed(map(str, status.orphans))}.")
-    first = built[listing.source.first_table.name]
+    first = built[listing.source.first_table.name] if listing.source.has_files else []
     published = {manifest.address: manifest for manifest in first}
     for manifest in first:
         notes += (

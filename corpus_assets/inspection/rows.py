@@ -35,7 +35,8 @@ def preview_of(inputs: Inputs, lake: Lake, table: Table, manifest: Manifest) -> 
     if table.name == RAW:
         files = [file.model_dump(include={"name", "bytes", "checksum"}) for file in manifest.inputs]
         return Preview([as_text(file, _PREVIEW_CHARACTERS) for file in files[:_PREVIEW_ROWS]], None)
-    is_as_declared = {column.name for column in table.columns} <= set(manifest.columns)
+    names = {column.name for column in table.columns if table.has_columns}
+    is_as_declared = names <= set(manifest.columns)
     part = next((part for part in manifest.parts if part.rows), None)
     if part is None or not is_as_declared:
         return Preview([], None)
@@ -46,7 +47,7 @@ def preview_of(inputs: Inputs, lake: Lake, table: Table, manifest: Manifest) -> 
             rows = next(batches).to_pylist()
         shown = readable(inputs, lake, table, rows[:_PREVIEW_ROWS], _PREVIEW_CHARACTERS)
         return Preview(shown, table.display.diagram(rows[-1]) if table.display.diagram else None)
-    except (OSError, ValueError, pa.ArrowException):
+    except (OSError, ValueError, OverflowError, pa.ArrowException):
         return Preview([], None)
 
 

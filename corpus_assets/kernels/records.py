@@ -9,7 +9,7 @@ import pyarrow as pa
 from corpus_assets.errors import DataError
 from corpus_assets.kernels.jit import inlined, unsigned
 from corpus_assets.kernels.lexing import PADDING
-from corpus_assets.spec.batches import RAW_EXCERPT_LENGTH, Reject
+from corpus_assets.spec.batches import RAW_EXCERPT_LENGTH, RejectedRecord
 from corpus_assets.spec.options import too_long
 from corpus_assets.util.arrays import Array, allocate, read_only
 from corpus_assets.util.streams import Stream
@@ -33,13 +33,13 @@ class Records(NamedTuple):
         """Return the records' numbers within the block, from 1."""
         return pa.array(np.arange(1, len(self.spans) + 1))
 
-    def reject(self, row: int, reason: str, detail: str) -> Reject:
+    def reject(self, row: int, reason: str, detail: str) -> RejectedRecord:
         """Make the reject for one record, with an excerpt of its text."""
         start, end = self.spans[row].tolist()
         end = min(end, start + 4 * RAW_EXCERPT_LENGTH)
         while start < end < self.spans[row]["end"] and self.text[end] & 0xC0 == 0x80:
             end -= 1  # not in the middle of a character
-        return Reject.of(row + 1, reason, detail, self.text[start:end].tobytes())
+        return RejectedRecord.of(row + 1, reason, detail, self.text[start:end].tobytes())
 
 
 def padded(text: bytes) -> Array:

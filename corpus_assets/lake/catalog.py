@@ -1,6 +1,5 @@
 """DuckDB views and macros over the files that the manifests list."""
 
-import glob
 import time
 from collections import defaultdict
 from collections.abc import Sequence
@@ -10,28 +9,33 @@ from pathlib import Path
 from uuid import uuid4
 
 import duckdb
+import pyarrow as pa
 
 from corpus_assets.config import Config
 from corpus_assets.config.kinds import MACROS
+from corpus_assets.config.row_filter import create_macros
 from corpus_assets.lake.lake import Lake
-from corpus_assets.lake.manifest import Manifest
+from corpus_assets.lake.manifest import Manifest, decoded_schema
 from corpus_assets.lake.paths import LakePath
 from corpus_assets.spec.columns import Column, reject_columns, schema_of
-from corpus_assets.spec.tables import RAW
+from corpus_assets.spec.tables import RAW, REJECTS
 from corpus_assets.util.hashing import checksum_of, digest_of
+from corpus_assets.util.sql import create_view, literal, select_files, select_nothing
 
-REJECTS = "rejects"
 _LOG_SUFFIX = ".duckdb.wal"
 _SLOW_SECONDS, _PAUSE_PER_SECOND = 0.1, 30
 
 
 @dataclass(frozen=True)
 class View:
+    """A view lists the files of one table."""
+
     source: str
     name: str
     files: dict[str, int]  # with their sizes
     has_one_schema: bool
     columns: tuple[Column, ...]  # as declared; they shape a view that has no files yet
+    schemas: tuple[str | None, ...] = ()  # of a user's table: each different `arrow_schema`
 
 
 @dataclass
@@ -58,7 +62,7 @@ class Catalog:
             with suppress(OSError):
                 self.lake.local.mkdir(parents=True, exist_ok=True)
         spill = self.lake.local / f"_spill-{uuid4().hex}"  # DuckDB makes and removes it, if need be
-        connection.execute(f"SET temp_directory = {_text(str(spill))}")
+        connection.execute(f"SET temp_directory = {literal(str(spill))}")
         _create(connection, self.lake, self.views() if views is None else views)
         return connection
 
@@ -97,13 +101,16 @@ class Catalog:
         """One for each table that the lake holds or corpus.toml declares."""
         declared: dict[tuple[str, str], tuple[Column, ...]] = {}
         for source in self.config.sources.values():
-            dimensions = source.first_table.dimensions
-            declared[source.name, REJECTS] = reject_columns(dimensions)
             for table in source.tables.values():
                 declared[source.name, table.name] = table.stored_columns
+                if source.name in self.config.settings.sources:
+                    declared.setdefault((source.name, REJECTS), reject_columns(table.dimensions))
         files = defaultdict[tuple[str, str], dict[str, int]](dict)
         schemas = defaultdict[tuple[str, str], set[tuple[str, ...]]](set)
+        typed = defaultdict[tuple[str, str], dict[str | None, None]](dict)
         for manifest in self._table_manifests():
+            if manifest.arrow_schema:
+                typed[manifest.source, manifest.table][manifest.arrow_schema] = None
             rows, rejects = self.lake.file_names(manifest)
             for name, names, parts, shape in [
                 (manifest.table, rows, manifest.parts, _shape_of(manifest)),
@@ -115,17 +122,22 @@ class Catalog:
                     )
                     schemas[manifest.source, name].add(tuple(shape))
         return [
-            View(*key, files[key], len(schemas[key]) == 1, declared.get(key, ()))
+            View(*key, files[key], len(schemas[key]) == 1, declared.get(key, ()), (*typed[key],))
             for key in sorted({*declared, *files})
         ]
 
     def _table_manifests(self) -> list[Manifest]:
         manifests = [manifest for manifest in self.lake.manifests() if manifest.table != RAW]
-        return sorted(manifests, key=lambda manifest: manifest.address.partition.key)
+        # An empty partition of a user's table may not have learnt its columns.
+        filled = {m.address.table_id for m in manifests if m.arrow_schema and m.counts.rows}
+        needed = (m for m in manifests if m.counts.records or m.address.table_id not in filled)
+        return sorted(needed, key=lambda manifest: manifest.address.partition.key)
 
 
 def _shape_of(manifest: Manifest) -> list[str]:
-    """Equal for partitions of one schema. A tokenizer decides the type of its ids."""
+    """Return what is equal for partitions of one schema. A tokenizer decides its ids' type."""
+    if manifest.arrow_schema:
+        return [manifest.arrow_schema]
     return [*manifest.columns, str(manifest.recipe.settings.get("supplied"))]
 
 
@@ -134,7 +146,7 @@ def _write(path: Path, lake: Lake, views: Sequence[View]) -> None:
     _delete_database(path)
     with duckdb.connect(config={"threads": 1}) as connection:
         # The oldest storage version, so that older clients open it too.
-        connection.execute(f"ATTACH {_text(str(path))} AS catalog (STORAGE_VERSION 'v1.0.0')")
+        connection.execute(f"ATTACH {literal(str(path))} AS catalog (STORAGE_VERSION 'v1.0.0')")
         connection.execute("USE catalog")
         _create(connection, lake, views)
         connection.execute("CHECKPOINT catalog")  # closing does too, but keeps quiet if it fails
@@ -148,30 +160,14 @@ def _delete_database(path: Path) -> None:
 def _create(connection: duckdb.DuckDBPyConnection, lake: Lake, views: Sequence[View]) -> None:
     lake.serve_to(connection, {name: size for view in views for name, size in view.files.items()})
     connection.begin()
-    for macro in MACROS:
-        connection.execute(f"CREATE MACRO {macro}")
+    create_macros(connection)
     for view in views:
-        connection.execute(f"CREATE SCHEMA IF NOT EXISTS {_name(view.source)}")
-        query = _query(connection, view)
-        connection.execute(f"CREATE VIEW {_name(view.source)}.{_name(view.name)} AS {query}")
+        create_view(connection, view.source, view.name, _query(connection, view))
     connection.commit()
 
 
 def _query(connection: duckdb.DuckDBPyConnection, view: View) -> str:
     if not view.files:
-        empty = connection.from_arrow(schema_of(view.columns).empty_table())
-        pairs = zip(empty.columns, empty.types, strict=True)
-        nulls = ", ".join(f"NULL::{kind} AS {_name(name)}" for name, kind in pairs)
-        return f"SELECT {nulls} WHERE false"
-    files = ", ".join(_text(glob.escape(file)) for file in view.files)
-    # Matching columns by name opens every file first, so it is used only where schemas differ.
-    options = f"hive_partitioning = false, union_by_name = {not view.has_one_schema}"
-    return f"SELECT * FROM read_parquet([{files}], {options})"
-
-
-def _name(identifier: str) -> str:
-    return '"' + identifier.replace('"', '""') + '"'
-
-
-def _text(value: str) -> str:
-    return "'" + value.replace("'", "''") + "'"
+        return select_nothing(connection, schema_of(view.columns))
+    fields = {f.name: f for text in view.schemas if text for f in decoded_schema(text)}
+    return select_files(view.files, pa.schema(fields.values()), by_name=not view.has_one_schema)

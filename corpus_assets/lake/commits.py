@@ -8,7 +8,7 @@ from pathlib import Path
 from corpus_assets.lake import paths
 from corpus_assets.lake.catalog import Catalog
 from corpus_assets.lake.lake import Folders, Lake
-from corpus_assets.lake.manifest import Manifest, Part
+from corpus_assets.lake.manifest import CheckRecord, Manifest, Part
 from corpus_assets.spec.partitions import Address, PartitionId
 from corpus_assets.spec.tables import RAW
 from corpus_assets.util.disk import write_durably
@@ -34,6 +34,19 @@ def publish(
         paths.swap_in(staged_manifest, path, replaced)
         lake.clear_failure(address)
         _delete_manifests(lake, replacing)
+    return manifest
+
+
+def record_checks(lake: Lake, published: Manifest, checks: dict[str, CheckRecord]) -> Manifest:
+    """Note in a published manifest what users' checks have found since. Its files stay."""
+    manifest, path = (
+        published.model_copy(update={"checks": checks}),
+        lake.manifest_path(published.address),
+    )
+    if manifest != published:
+        with lake.committing():
+            if lake.manifest(published.address) == published:  # or another machine has rebuilt it
+                paths.replace(path, manifest.model_dump_json(indent=1).encode())
     return manifest
 
 

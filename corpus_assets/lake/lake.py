@@ -124,7 +124,18 @@ class Lake:
         most_rows: int | None = None,
         spans_groups: bool = False,
     ) -> Iterator[pa.RecordBatch]:
-        """A part's rows, by default a row group at a time. It is verified in memory first."""
+        """Read a part's rows, by default a row group at a time, once it is verified in memory."""
+        content = self.verified_part(manifest, part)
+        parquet = pq.ParquetFile(pa.BufferReader(content), read_dictionary={"file"} & {*columns})
+        if spans_groups:
+            yield from parquet.iter_batches(most_rows, columns=list(columns), use_threads=False)
+            return
+        for group in range(parquet.num_row_groups):
+            rows = parquet.read_row_group(group, list(columns), use_threads=False)
+            yield from rows.to_batches(most_rows)
+
+    def verified_part(self, manifest: Manifest, part: Part) -> bytes | memoryview:
+        """Read a part's file, or raise a DamagedPartError if it is not what was written."""
         path = self.folders(manifest.address).rows / part.name
         try:
             content = paths.read_whole(path)
@@ -134,13 +145,12 @@ class Lake:
             raise DamagedPartError(
                 manifest.address, f"{path} has been altered since it was written."
             )
-        parquet = pq.ParquetFile(pa.BufferReader(content), read_dictionary={"file"} & {*columns})
-        if spans_groups:
-            yield from parquet.iter_batches(most_rows, columns=list(columns), use_threads=False)
-            return
-        for group in range(parquet.num_row_groups):
-            rows = parquet.read_row_group(group, list(columns), use_threads=False)
-            yield from rows.to_batches(most_rows)
+        return content
+
+    def source_names(self) -> list[str]:
+        """List the sources that have a manifest, whether or not corpus.toml declares them."""
+        start = len(str(self.root / "_manifests")) + 1
+        return sorted({name[start:].partition("/")[0] for name in self.manifest_versions()})
 
     def failure(self, address: Address) -> str | None:
         """Why the last attempt at a partition failed, if it did."""

@@ -1,9 +1,12 @@
 """What the lake records about each partition. docs/lake.md describes the format."""
 
+from base64 import b64decode, b64encode
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
+from functools import lru_cache
 
+import pyarrow as pa
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 from corpus_assets.inputs.fingerprints import Fingerprint
@@ -54,7 +57,7 @@ class Counts(_Frozen):
         return sum(self.rejected.values())
 
     def plus(self, more: "Counts") -> "Counts":
-        """Of a derived table, which has no rejects."""
+        """Add the counts of a derived table, which has no rejects."""
         other = Counter(self.other)
         other.update(more.other)
         return Counts(
@@ -70,7 +73,16 @@ class Slice(_Frozen):
     parts: list[int | None]  # for each of its parts, the place of the one with those rows
 
 
+class CheckRecord(_Frozen):
+    """This holds what one version of a user's check found in a partition's rows."""
+
+    fingerprint: str | None
+    problem: str | None
+
+
 class Manifest(_Frozen):
+    """A manifest describes one published partition, and replacing it is the commit."""
+
     format_version: int = FORMAT_VERSION
     source: str
     table: str
@@ -82,6 +94,10 @@ class Manifest(_Frozen):
     slices: dict[str, Slice] = {}  # of `duplicate_groups`, by partition key
     inputs: list[Fingerprint] = []
     columns: list[str] = []
+    arrow_schema: str | None = None  # in base 64, where a user chose some of the columns
+    schema_key: str | None = None  # equal for partitions whose columns the same code chose
+    partitioned_by: str | None = None  # if it has the partitions of another source
+    checks: dict[str, CheckRecord] = {}
     counts: Counts = Counts()
     tallies: Tallies = {}
     parts: list[Part] = []
@@ -94,6 +110,15 @@ class Manifest(_Frozen):
         return Address(self.source, self.table, PartitionId(self.month, self.shard))
 
     @property
+    def stored_schema(self) -> pa.Schema | None:
+        return decoded_schema(self.arrow_schema) if self.arrow_schema else None
+
+    @property
+    def partition_source(self) -> str | None:
+        """Name the source whose files made its partition, unless its table has none."""
+        return (self.partitioned_by or self.source) if self.month or self.shard else None
+
+    @property
     def bytes(self) -> int:
         """Of its Parquet files, or for `raw` its share of the inputs."""
         size, cut = sum(file.bytes for file in self.parts or self.inputs), self.cut_into
@@ -104,6 +129,16 @@ class Manifest(_Frozen):
         """How many shards its file is cut into, for `raw` and the table that reads it."""
         shards = self.recipe.settings.get("cut_into")
         return shards if isinstance(shards, int) else None
+
+
+def encoded_schema(schema: pa.Schema) -> str:
+    """Write a schema as Arrow does in the footer of a Parquet file."""
+    return b64encode(schema.serialize()).decode()
+
+
+@lru_cache(maxsize=256)
+def decoded_schema(text: str) -> pa.Schema:
+    return pa.ipc.read_schema(pa.py_buffer(b64decode(text)))
 
 
 def other_counts(manifests: Iterable[Manifest]) -> Counter[str]:

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from corpus_assets.lake.manifest import Part, Tallies, added_up
+from corpus_assets.lake.manifest import Part, Tallies, added_up, encoded_schema
 from corpus_assets.lake.row_digest import RowDigest
 from corpus_assets.spec.columns import Column, schema_of
 from corpus_assets.spec.display import Chart
@@ -31,13 +31,16 @@ def write_part(
     labels: Mapping[str, str],
     groups: Iterable[pa.Table],
     charts: Sequence[Chart] = (),
+    records_types: bool = False,
 ) -> Written:
-    """Write each table as a row group. `labels` are the columns that have one value throughout."""
+    """Write each table as a row group. `labels` give the part's split, month and shard."""
     declared = schema_of(columns)
-    # These are dictionaries in memory, since a path can be longer than the rest of its row.
-    coded = dict.fromkeys(labels, _LABEL) | {"file": REPEATED}
-    schema = pa.schema([field.with_type(coded.get(field.name, field.type)) for field in declared])
-    own = pa.schema([field for field in schema if field.name not in labels])
+    schema = pa.schema(
+        field.with_type(_LABEL if column.is_label else REPEATED) if column.is_repeated else field
+        for column, field in zip(columns, declared, strict=True)
+    )
+    constants = {column.name: labels[column.name] for column in columns if column.is_label}
+    own = pa.schema([field for field in schema if field.name not in constants])
     digest, row_groups, tallies, memory_bytes = RowDigest(), [], [], 0
     path.parent.mkdir(parents=True, exist_ok=True)
     with DurableFile(path) as file:
@@ -45,16 +48,20 @@ def write_part(
         with pq.ParquetWriter(sink, schema, **writer_options(columns)) as writer:
             for group in filter(len, groups):
                 rows = pa.table(group.select(own.names).columns, schema=own).unify_dictionaries()
-                digest.update(rows)
+                digest.update(rows if own else group.select(list(constants)))
                 tallies.append({chart.name: chart.tally(rows) for chart in charts})
                 arrays = [
-                    *rows.columns,
-                    *(repeated(label, len(rows), np.int8) for label in labels.values()),
+                    repeated(constants[name], len(group), np.int8)
+                    if name in constants
+                    else rows[name]
+                    for name in schema.names
                 ]
                 labelled = pa.table(arrays, schema=schema)
-                writer.write_table(labelled, row_group_size=len(rows))
+                writer.write_table(labelled, row_group_size=len(group))
                 memory_bytes += labelled.nbytes
-                row_groups.append(len(rows))
+                row_groups.append(len(group))
+            if records_types:  # such as a duration, which Parquet itself holds as an integer
+                writer.add_key_value_metadata({"ARROW:schema": encoded_schema(declared)})
         sink.flush()
         checksum = file.finish()
     part = Part(

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 import xxhash
 
 from corpus_assets.util.arrays import is_present, numbers_of, string_buffers
+from corpus_assets.util.arrow_types import is_bytes, is_ragged, is_text, without_maps
 from corpus_assets.util.hashing import digest_of
 
 
@@ -34,17 +35,20 @@ class RowDigest:
             values = values.drop_null()
         if len(values) == 0:
             return
-        if pa.types.is_list(values.type):
+        kind = values.type
+        if pa.types.is_map(kind):
+            self._add(name, values.cast(without_maps(kind)), is_nullable=False)
+        elif is_ragged(kind) or pa.types.is_fixed_size_list(kind):
             self._hashes[f"{name} lengths"].update(pc.list_value_length(values).to_numpy().data)
-            self._add(f"{name} entries", values.flatten(), values.type.value_field.nullable)
-        elif pa.types.is_struct(values.type):
-            for field, entries in zip(values.type, values.flatten(), strict=True):
+            self._add(f"{name} entries", values.flatten(), kind.value_field.nullable)
+        elif pa.types.is_struct(kind):
+            for field, entries in zip(kind, values.flatten(), strict=True):
                 self._add(f"{name}.{field.name}", entries, field.nullable)
-        elif pa.types.is_string(values.type):
+        elif is_text(kind) or is_bytes(kind):
             offsets, data = string_buffers(values)
             self._hashes[f"{name} lengths"].update(np.diff(offsets).data)
             self._hashes[name].update(data[offsets[0] : offsets[-1]].data)
-        elif pa.types.is_dictionary(values.type):
+        elif pa.types.is_dictionary(kind):
             texts = values.dictionary.cast(pa.binary()).to_pylist()
             codes = np.array([xxhash.xxh64_intdigest(text) for text in texts], np.uint64)
             self._hashes[name].update(codes.take(values.indices.to_numpy()).data)

@@ -16,8 +16,10 @@ from corpus_assets.orchestration.metadata import materialization_metadata, table
 from corpus_assets.orchestration.partitions import partitions_definition
 from corpus_assets.orchestration.reporting import asset_key, check_result
 from corpus_assets.pipeline.build.builder import Builder
-from corpus_assets.pipeline.checks.builtin import Check, CheckResult, checks_for
+from corpus_assets.pipeline.checks.context import Check, CheckResult
+from corpus_assets.pipeline.checks.running import checks_for
 from corpus_assets.pipeline.plan.graph import Graph
+from corpus_assets.spec.methods import Dependency
 from corpus_assets.spec.tables import RAW, Table
 from corpus_assets.util.messages import printable
 
@@ -64,7 +66,7 @@ def _asset(
     source, key = graph.config.source(table.source), asset_key(table.source, table.name)
     spec = dg.AssetSpec(
         key,
-        deps=[asset_key(other.source, other.table) for other in table.dependencies],
+        deps={other.id: _edge(table, other) for other in table.dependencies}.values(),
         description=table.description,
         code_version=str(table.version),
         kinds={source.kind.name} if table.name == RAW else {"parquet", "duckdb"},
@@ -90,6 +92,12 @@ def _asset(
             yield from _check_alone(context, now, table)
 
     return step
+
+
+def _edge(table: Table, other: Dependency) -> dg.AssetDep:
+    reads_all = table.partitioned_by and other.partitions != "same"
+    mapping = dg.AllPartitionMapping() if reads_all else None
+    return dg.AssetDep(asset_key(other.source, other.table), partition_mapping=mapping)
 
 
 def _materialize(

@@ -12,20 +12,23 @@ from corpus_assets.orchestration.backfills import JOB_PREFIX, PARTITION_TAG, REQ
 from corpus_assets.orchestration.reporting import asset_key
 from corpus_assets.pipeline.build.downloads import ask_servers
 from corpus_assets.pipeline.plan.runs import Run, stages_of
+from corpus_assets.spec.tables import RAW
 
 _SENSOR_SECONDS = 5
 UnresolvedJob = Any  # Dagster does not export the type of a job that is not resolved yet
 
 
 def _job_assets(source: Source) -> dict[str, list[str]]:
-    """By job. Those of a job share their partitions, and need nothing of a later job."""
+    """Group the assets by job. Those of a job share their partitions, and need no later job."""
     groups, stages = defaultdict(list), stages_of(source.config)
     for name, table in source.assets.items():
-        groups[stages[table.id], bool(table.partitioned_by)].append(name)
-    return {
-        f"{JOB_PREFIX}{source.name}{f'__{assets[-1]}' if stage else ''}": assets
-        for (stage, _), assets in sorted(groups.items())
-    }
+        groups[stages[table.id], table.partitioned_by or ""].append(name)
+    users = source.config.settings.tables.get(source.name, {})
+    jobs: dict[str, list[str]] = {}
+    for assets in sorted(groups.values(), key=lambda assets: RAW not in assets):
+        last = [name for name in assets if name not in users] or assets  # so that a name lasts
+        jobs[JOB_PREFIX + source.name + (f"__{last[-1]}" if jobs else "")] = assets
+    return jobs
 
 
 def source_jobs(source: Source) -> list[UnresolvedJob]:
@@ -60,6 +63,9 @@ def _request(tag: str, run: Run, names_job: bool) -> dg.RunRequest:
 def source_schedule(
     config: Config, source: Source, first_job: UnresolvedJob
 ) -> dg.ScheduleDefinition:
+    """Define the schedule that opens a source's backfill, and starts its first runs."""
+    first_assets = next(iter(_job_assets(source).values()))
+
     @dg.schedule(
         name=f"{source.name}_schedule",
         cron_schedule=str(source.settings.schedule),
@@ -70,7 +76,7 @@ def source_schedule(
     )
     def opening(context: dg.ScheduleEvaluationContext) -> Iterator[dg.RunRequest | dg.SkipReason]:
         def is_of_first_job(run: Run) -> bool:
-            return run.source.name == source.name and run.stage == 0
+            return run.source.name == source.name and run.assets[0].name in first_assets
 
         ask_servers(Inputs.of(config), config, [source.name], context.log.warning)
         runs = next_runs(config, context.instance, source.name, is_of_first_job)

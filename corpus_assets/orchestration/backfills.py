@@ -70,7 +70,8 @@ def next_runs(
 ) -> dict[str, Run]:
     """By the tag that each has to get. `opening` is a source whose schedule is ticking."""
     with _state(config, instance) as state:
-        state.open = [name for name in config.sources if name in (*state.open, opening)]
+        opened = {*state.open, *(_with_followers(config, opening) if opening else ())}
+        state.open = [name for name in config.sources if name in opened]
         if not state.open or (not opening and time.time() < state.quiet_until):
             return {}
         # Before the lake is read: a run that ends in between is then seen as one or the other.
@@ -104,8 +105,16 @@ def next_runs(
         return chosen
 
 
+def _with_followers(config: Config, name: str) -> list[str]:
+    """Add the branches and users' tables that read a source and have no files of their own."""
+    others = (other.name for other in config.sources.values() if not other.has_files)
+    return [name, *(n for n in others if config.source(name) in config.sources_read_by([n]))]
+
+
 def _name_of(run: Run) -> str:
-    return f"{run.stage} {run.source.name} {run.partition.id.key}"
+    return (
+        f"{run.stage}{run.assets[0].partitioned_by or ''} {run.source.name} {run.partition.id.key}"
+    )
 
 
 def _is_ready(graph: Graph, run: Run, unbuilt: set[Address]) -> bool:

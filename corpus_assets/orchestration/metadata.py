@@ -1,7 +1,7 @@
 """What the UI shows of an asset, and of each materialization."""
 
 from base64 import b64encode
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import dagster as dg
@@ -14,6 +14,7 @@ from corpus_assets.lake.lake import Lake
 from corpus_assets.lake.manifest import Manifest
 from corpus_assets.orchestration.reporting import asset_key
 from corpus_assets.pipeline.build.outcomes import Outcome
+from corpus_assets.spec.columns import Column
 from corpus_assets.spec.tables import RAW, Table
 
 Metadata = dict[str, Any]
@@ -23,9 +24,10 @@ _ONE_LINE = str.maketrans(" \n", "\u00a0↵")  # or the UI would wrap a cell aft
 def table_metadata(config: Config, table: Table) -> Metadata:
     """Describe an asset's columns, and which upstream columns each is made from."""
     columns = table.columns if table.name == RAW else table.stored_columns
-    schema = dg.TableSchema([dg.TableColumn(c.name, str(c.type), c.description) for c in columns])
     if table.name == RAW:
-        return {"dagster/column_schema": schema}
+        return {"dagster/column_schema": _column_schema(columns)}
+    if not table.has_columns:  # then each materialization has them
+        return {"dagster/table_name": table.id}
     read = [config.assets[d.id] for d in table.row_dependencies]
     lineage = {
         column.name: [
@@ -37,9 +39,13 @@ def table_metadata(config: Config, table: Table) -> Metadata:
     }
     return {
         "dagster/table_name": table.id,
-        "dagster/column_schema": schema,
+        "dagster/column_schema": _column_schema(columns),
         "dagster/column_lineage": dg.TableColumnLineage(lineage),
     }
+
+
+def _column_schema(columns: Iterable[Column]) -> dg.TableSchema:
+    return dg.TableSchema([dg.TableColumn(c.name, str(c.type), c.description) for c in columns])
 
 
 def _made_from(table: Table, column: str, upstream: Table) -> Sequence[str]:
@@ -49,7 +55,8 @@ def _made_from(table: Table, column: str, upstream: Table) -> Sequence[str]:
     if table.replay:
         return table.replay.reads([column])
     names = [column.name for column in upstream.stored_columns]
-    return [column] if column in names else table.method.reads or names
+    reads = names if table.method.reads is None else table.method.reads
+    return [column] if column in names else [name for name in reads if name in names]
 
 
 def materialization_metadata(
@@ -64,6 +71,10 @@ def materialization_metadata(
         metadata |= {"records_read": counts.records, "rejected": counts.rejects}
         metadata |= {f"rejected/{reason}": count for reason, count in counts.rejected.items()}
         metadata |= {"filtered": counts.filtered, **counts.other}
+    if manifest.stored_schema and not table.has_columns:
+        metadata["dagster/column_schema"] = _column_schema(
+            table.with_schema(manifest.stored_schema).columns
+        )
     if built and built.seconds:
         metadata["seconds"] = round(built.seconds, 2)
         metadata["records_per_second"] = round(counts.records / built.seconds)

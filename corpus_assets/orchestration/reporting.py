@@ -6,7 +6,7 @@ from threading import Lock
 import dagster as dg
 
 from corpus_assets.pipeline.build.outcomes import Outcome
-from corpus_assets.pipeline.checks.builtin import CheckResult
+from corpus_assets.pipeline.checks.context import CheckResult
 from corpus_assets.spec.partitions import Address
 from corpus_assets.util.messages import printable
 

@@ -13,14 +13,14 @@ RAW_EXCERPT_LENGTH = 2000
 UPSTREAM_ROW = "upstream_row"  # the column by which a removal names its row
 
 
-class Reject(NamedTuple):
+class RejectedRecord(NamedTuple):
     record: int
     reason: str
     detail: str
     raw: str
 
     @classmethod
-    def of(cls, record: int, reason: str, detail: str, raw: bytes) -> "Reject":
+    def of(cls, record: int, reason: str, detail: str, raw: bytes) -> "RejectedRecord":
         return cls(record, reason, detail, decode_loosely(raw)[:RAW_EXCERPT_LENGTH])
 
 
@@ -29,7 +29,7 @@ class Parsed(NamedTuple):
 
     records: int
     rows: pa.Table
-    rejects: Sequence[Reject] = ()
+    rejects: Sequence[RejectedRecord] = ()
     counters: Mapping[str, int] = {}
     doubts: Mapping[str, tuple[int, str]] = {}  # by topic: the first such record, and a warning
 

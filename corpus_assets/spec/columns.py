@@ -1,7 +1,7 @@
 """This module declares columns, and those that say where a row came from."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
@@ -24,6 +24,12 @@ class Column:
     required: bool = False  # never null, which Parquet writes faster
     narrower: tuple[pa.DataType, ...] = ()  # types that it may be stored in instead
     width: int | None = None  # to which a loader pads its lists
+    is_label: bool = False  # whether it has one value throughout a part, which its manifest gives
+
+    @property
+    def is_repeated(self) -> bool:
+        """Tell whether it is a dictionary in memory, since a path can be longer than its row."""
+        return self.is_label or self == PROVENANCE[0]
 
 
 required = partial(Column, required=True)
@@ -51,7 +57,7 @@ ROW_KEY = pa.struct(
     ]
 )
 PARTITION_COLUMNS = tuple(
-    Column(name, pa.string(), description, "DICTIONARY", indexed=True, required=True)
+    Column(name, pa.string(), description, "DICTIONARY", indexed=True, required=True, is_label=True)
     for name, description in [
         ("split", "`train`, a split that `path` names, or a `holdout` split."),
         ("month", "The partition's month, as `2023-01`, if the source has months."),
@@ -80,3 +86,39 @@ def schema_of(columns: Iterable[Column]) -> pa.Schema:
         pa.field(c.name, c.type, not c.required, {WIDTH: str(c.width)} if c.width else None)
         for c in columns
     )
+
+
+def columns_of(schema: pa.Schema, like: Iterable[Column] = ()) -> tuple[Column, ...]:
+    """Describe the fields of a user's table, each like a known column of its name and type."""
+    known = {(c.name, kind): c for c in like for kind in (c.type, *c.narrower)}
+
+    def column(field: pa.Field) -> Column:
+        is_flat = not pa.types.is_nested(field.type)
+        new = Column(field.name, field.type, "", "DICTIONARY" if is_flat else "PLAIN", is_flat)
+        return replace(known.get((field.name, field.type), new), required=not field.nullable)
+
+    return tuple(map(column, schema))
+
+
+def without_clashes(names: Iterable[str], taken: Iterable[str]) -> list[str]:
+    """Add a trailing _ to each name that is taken, in any case, until it is free."""
+    given, reserved, renamed = list(names), set(taken), list[str]()
+    for name in given:
+        others = {other.lower() for other in [*given, *renamed]}
+        if name.lower() in reserved:
+            while name.lower() in reserved | others:
+                name += "_"
+        renamed.append(name)
+    return renamed
+
+
+def is_board(field: pa.Field) -> bool:
+    """Tell whether a column holds the boards of `positions`."""
+    return bool(field.name == "state" and field.type == BOARD)
+
+
+# Users' columns of these names get a trailing _. The list never grows.
+RESERVED_NAMES = (
+    *("doc_id", "meta", "file", "record", "split", "month", "shard"),
+    *("reason", "duplicate_of", "upstream_row"),
+)

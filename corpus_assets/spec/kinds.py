@@ -11,9 +11,10 @@ from corpus_assets.spec.tables import Table
 @dataclass(frozen=True)
 class Kind:
     name: str
-    suffixes: tuple[str, ...]  # of the files to take from a folder or an archive
+    suffixes: tuple[str, ...]  # of the files to take from a folder or an archive; none for any
     recognises: Callable[[bytes], bool]  # from the start of an unpacked file
     tables: Callable[[Any], tuple[Table, ...]]  # for a source's options; each after those it needs
     options: type[ReadingOptions] = ReadingOptions  # the keys that it adds to a source
     reads_anything: bool = False  # so that it is the last resort for a file of unknown kind
+    has_own_reader: bool = True  # or else a user's function reads it, and judges what is in it
     macros: tuple[str, ...] = ()  # SQL, as it follows CREATE MACRO

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 
 import pyarrow as pa
@@ -12,6 +13,12 @@ from corpus_assets.util.streams import Stream
 
 HtmlPolicy = Literal["never", "by name", "always"]
 FILE_CHECKS = ("schema", "counts", "checksums")
+# A user's check cannot have one of these names.
+OUR_CHECKS = (
+    *FILE_CHECKS,
+    *("reject_rate", "published_checksum", "published_count"),
+    *("clean_input", "like_neighbours", "repeats"),
+)
 
 
 class Dependency(NamedTuple):
@@ -23,6 +30,8 @@ class Dependency(NamedTuple):
     ignores_order: bool = False  # so that renaming a partition makes nothing stale
     columns: tuple[str, ...] = ()  # if any, changes to the others make nothing stale
     lists_removals: bool = False  # whether its rows each name one of the first dependency's
+    reads_rejects: bool = False  # whether its rejects are read in place of its rows
+    alias: str = ""  # its name in recipes, if not its table's
 
     @property
     def id(self) -> str:
@@ -33,7 +42,12 @@ class SideFile(NamedTuple):
     """A side file is named in corpus.toml beside the data, and its content shapes the rows."""
 
     name: str
-    kind: Literal["file", "tokenizer", "function"] = "file"
+    # A filter counts with its whole file, and a function with what it can call. Data is not loaded.
+    kind: Literal["file", "tokenizer", "filter", "function", "data"] = "file"
+
+    @property
+    def is_code(self) -> bool:
+        return self.kind in ("filter", "function")
 
 
 class Engine(Protocol):
@@ -44,6 +58,9 @@ class Engine(Protocol):
     def pack_tokens(self, method: "Packed") -> Any: ...
     def aggregate(self, method: "FromAll") -> Any: ...
     def group_duplicates(self, method: "Grouped") -> Any: ...
+    def run_query(self, method: "FromQuery") -> Any: ...
+    def call_function(self, method: "FromFunction") -> Any: ...
+    def copy_rows(self, method: "Branched") -> Any: ...
 
 
 @dataclass(frozen=True)
@@ -70,9 +87,9 @@ class FromFiles(BuildMethod):
     """This makes one row of each record of the source's files."""
 
     dependencies: tuple[Dependency, ...] = field(default=(Dependency("raw"),), kw_only=True)
-    # Cuts one file into blocks, each as a call that parses it. Any thread may make the calls.
-    read: Callable[[Stream], Iterator[Callable[[], Parsed]]]
-    id_column: str
+    # It gets a file and what `prepare` made, and yields a call for each block, for any thread.
+    read: Callable[[Stream, Any], Iterator[Callable[[], Parsed]]]
+    id_column: str | None
     rows_per_part: int
     bytes_per_part: int  # in memory; a part also ends with the block that takes it past this
     takes_html: HtmlPolicy = "never"  # mostly, a page is what a failed download leaves
@@ -141,3 +158,52 @@ class Grouped(BuildMethod):
 
     def build(self, engine: Engine) -> Any:
         return engine.group_duplicates(self)
+
+
+class RowOrder(Enum):
+    """This says how a query is run, so that its rows always come in one order."""
+
+    BY_PART = auto()  # it only filters and projects, and so can take its upstream part by part
+    ONE_THREAD = auto()  # it does so with subqueries, a sample or a limit
+    SORTED = auto()
+
+
+@dataclass(frozen=True)
+class FromQuery(BuildMethod):
+    """This runs a query over views of its dependencies."""
+
+    schemas: tuple[pa.Schema, ...] = ()  # of those views
+    sql: str = ""
+    order: RowOrder = RowOrder.SORTED
+    paths: tuple[str, ...] = ()  # all that it may read outside the lake
+
+    def build(self, engine: Engine) -> Any:
+        return engine.run_query(self)
+
+
+@dataclass(frozen=True)
+class FromFunction(BuildMethod):
+    """This calls a user's function, which `prepare` returns, on each batch of another table."""
+
+    upstream_schema: pa.Schema
+
+    def build(self, engine: Engine) -> Any:
+        return engine.call_function(self)
+
+
+@dataclass(frozen=True)
+class Branched(BuildMethod):
+    """This makes the first table of a branch from some rows of another table."""
+
+    upstream_schema: pa.Schema
+    upstream_names: Mapping[str, str]  # of its columns, where the upstream has them
+    complete: Callable[
+        [pa.Table], Derived
+    ]  # fills in the others, and drops rows that it cannot use
+    id_column: str
+    has_unique_keys: bool  # whether `file` and `record` surely tell the upstream's rows apart
+    held_out: float  # the share of all ids that the upstream's holdouts have taken
+    rows_per_group: int
+
+    def build(self, engine: Engine) -> Any:
+        return engine.copy_rows(self)

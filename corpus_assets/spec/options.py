@@ -1,8 +1,9 @@
 """The base of every section of corpus.toml."""
 
+import re
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from corpus_assets.util.messages import unknown
 
@@ -10,12 +11,18 @@ from corpus_assets.util.messages import unknown
 class Section(BaseModel):
     model_config = ConfigDict(strict=True, frozen=True, extra="forbid")
 
+    @classmethod
+    def keys(cls) -> list[str]:
+        """List the keys that the section takes."""
+        return [field.alias or name for name, field in cls.model_fields.items()]
+
     @model_validator(mode="before")
     @classmethod
     def _refuse_unknown_keys(cls, values: Any) -> Any:
+        valid = cls.keys()
         for key in values if isinstance(values, dict) else ():
-            if key not in cls.model_fields:
-                raise ValueError(unknown("key", key, cls.model_fields))
+            if key not in valid:
+                raise ValueError(unknown("key", key, valid))
         return values
 
 
@@ -34,3 +41,21 @@ def too_long(record: str, limit: int) -> str:
         f"{record} is longer than max_record_bytes = {limit:,}. If the file is of the right kind "
         "and sound, raise that."
     )
+
+
+def _as_list(given: Any) -> Any:
+    return [given] if isinstance(given, str) else given
+
+
+OneOrMore = BeforeValidator(_as_list)
+
+
+def _naming_a_function(name: str) -> str:
+    if not re.fullmatch(r".+:[^\W\d]\w*", name):
+        raise ValueError(
+            f'{name!r} names no function. Write "file.py:function" or "module:function".'
+        )
+    return name
+
+
+FunctionName = Annotated[str, AfterValidator(_naming_a_function)]

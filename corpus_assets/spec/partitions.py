@@ -35,3 +35,7 @@ class Address(NamedTuple):
 
 
 TRAIN = "train"
+NO_SPLIT = (
+    "data"  # names the files of a table whose rows are of several splits, and do not say which
+)
+ANY_SPLIT = "*"  # among a table's splits, if a query may have made others

@@ -2,24 +2,24 @@
 
 The pipeline asks every table the same four questions: what it reads (`dependencies` and
 `side_files`), what shapes its rows (`version` and `settings`), how one partition is built
-(`method.build`) and what is checked (`method.checks`).
+(`method.build`) and what is checked (`method.checks` and `user_checks`).
 """
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from corpus_assets.spec.columns import PROVENANCE, Column, partition_columns
+from corpus_assets.spec.columns import PROVENANCE, Column, columns_of, partition_columns
 from corpus_assets.spec.display import Display
 from corpus_assets.spec.methods import BuildMethod, Dependency, SideFile
-from corpus_assets.spec.partitions import TRAIN, Address, PartitionId
+from corpus_assets.spec.partitions import NO_SPLIT, TRAIN, Address, PartitionId
 from corpus_assets.util.arrays import Array
 
-RAW = "raw"
+RAW, REJECTS = "raw", "rejects"
 
 
 class Boundaries(NamedTuple):
@@ -52,6 +52,16 @@ class Replay:
     reads: Callable[[Sequence[str]], Sequence[str]]  # the upstream columns that those need
 
 
+class UserCheck(NamedTuple):
+    """A user's check is a condition in SQL, or a function."""
+
+    name: str
+    description: str
+    blocking: bool
+    expect: str | None
+    function: SideFile | None
+
+
 @dataclass(frozen=True)
 class Table:
     """A table is one node of the graph, whoever declared it."""
@@ -76,12 +86,19 @@ class Table:
     scratch_ratio: float = 0  # the same for the disk that it needs while it is built
     is_default: bool = True  # whether it is built when `tables` is not set
     is_switched_on: bool = False  # by a section of its own, whatever `tables` says
+    # Whether a user chose some of its columns, so that its files and manifests record their types.
+    is_custom: bool = False
+    has_columns: bool = True  # or else they are known only once it or its upstream is built
+    infers_columns: bool = False  # from what a user's function gives
+    has_labels: bool = True  # whether `split`, `month` and `shard` follow its own columns
     # The graph fills in the rest.
     source: str = ""
     partitioned_by: str | None = None  # the source whose files make its partitions
     dimensions: tuple[str, ...] = ()
-    splits: tuple[str, ...] = (TRAIN,)
+    # Those that its rows can be in, with the share of all ids that each holds out.
+    splits: Mapping[str, float] = field(default_factory=lambda: {TRAIN: 0})
     is_stored: bool = True
+    user_checks: tuple[UserCheck, ...] = ()
 
     @property
     def id(self) -> str:
@@ -122,8 +139,25 @@ class Table:
     @property
     def stored_columns(self) -> tuple[Column, ...]:
         """List its own columns, and then those that say where a row came from."""
+        if not self.has_labels:
+            return self.columns or partition_columns(())  # a file needs some column
         provenance = PROVENANCE if self.reads_files else ()
         return (*self.columns, *provenance, *partition_columns(self.dimensions))
+
+    @property
+    def only_split(self) -> str:
+        """Name the split of rows that have no `split` column."""
+        return next(iter(self.splits)) if len(self.splits) == 1 else NO_SPLIT
+
+    @property
+    def has_splits(self) -> bool:
+        is_labelled = any(column.name == "split" for column in self.stored_columns)
+        return is_labelled or self.only_split != NO_SPLIT
+
+    def with_schema(self, schema: pa.Schema) -> "Table":
+        """Return the table with all the columns that its files have."""
+        columns = columns_of(schema, like=self.stored_columns)
+        return replace(self, columns=columns, has_labels=False, has_columns=True)
 
     def address(self, partition: PartitionId) -> Address:
         return Address(self.source, self.name, partition)

@@ -4,12 +4,14 @@ from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+import xxhash
 
 from corpus_assets.spec.batches import UPSTREAM_ROW, BatchContext, Derived
 from corpus_assets.spec.columns import PARTITION_COLUMNS, Column, required
 from corpus_assets.spec.methods import Dependency, FromTable
 from corpus_assets.spec.tables import Table
-from corpus_assets.util.arrays import Array, booleans, numbers_of
+from corpus_assets.util.arrays import Array, as_arrow, booleans, numbers_of
 
 TEXT = 1  # the place of the text among the columns, since `features` can rename it
 UPSTREAM_ROW_COLUMN = required(
@@ -50,3 +52,21 @@ def without_removed(documents: pa.RecordBatch, context: BatchContext) -> Derived
     is_kept = np.ones(len(documents), np.bool_)
     is_kept[removed_rows(context)] = False
     return Derived(pa.table(documents.filter(booleans(is_kept))), len(context.removals))
+
+
+def document_ids(texts: pa.ChunkedArray) -> pa.Array:
+    """Compute `doc_id` as the readers' kernels do."""
+    hashes = map(xxhash.xxh64_intdigest, texts.cast(pa.binary()).to_pylist())
+    return as_arrow(np.fromiter(hashes, np.uint64, len(texts)).view(np.int64))
+
+
+def with_text_and_ids(rows: pa.Table) -> Derived:
+    """Drop the rows of a branch that have no text, and compute each `doc_id` that is missing."""
+    kept = rows.filter(rows["text"].is_valid()) if rows["text"].null_count else rows
+    ids = kept["doc_id"].cast(pa.int64()) if "doc_id" in kept.column_names else None
+    if ids is None or ids.null_count:
+        computed = document_ids(kept["text"])
+        kept = kept.select([name for name in kept.column_names if name != "doc_id"])
+        kept = kept.append_column("doc_id", computed if ids is None else pc.coalesce(ids, computed))
+    dropped = len(rows) - len(kept)
+    return Derived(kept, dropped, {"rows_without_text": dropped} if dropped else {})

@@ -1,8 +1,10 @@
-"""The `text` and `jsonl` kinds of source, and their tables."""
+"""Declare the `text`, `jsonl` and `python` kinds of source, and their tables."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
+from typing import Any, cast
 
 import pyarrow as pa
 
@@ -10,12 +12,13 @@ from corpus_assets.spec.batches import Parsed
 from corpus_assets.spec.columns import Column, required
 from corpus_assets.spec.display import Display, Doubling
 from corpus_assets.spec.kinds import Kind
-from corpus_assets.spec.methods import FromFiles, HtmlPolicy
-from corpus_assets.spec.tables import Boundaries, Table
+from corpus_assets.spec.methods import BuildMethod, FromFiles, HtmlPolicy, SideFile
+from corpus_assets.spec.tables import Table
 from corpus_assets.text.cleaning.tables import clean_tables
 from corpus_assets.text.dedup.tables import dedup_tables
-from corpus_assets.text.options import DocumentOptions, JsonlOptions, TextOptions
+from corpus_assets.text.options import DocumentOptions, JsonlOptions, PythonOptions, TextOptions
 from corpus_assets.text.readers.boundaries import BETWEEN_OBJECTS, between_samples
+from corpus_assets.text.readers.python import read_documents, read_records
 from corpus_assets.text.tokens.tables import tokens_table
 from corpus_assets.text.words.tables import word_tables
 from corpus_assets.util.imports import deferred
@@ -26,33 +29,25 @@ _read_jsonl = deferred("text.readers.jsonl:read_jsonl")
 
 # Perhaps after a comment line or a code fence.
 _OBJECT_WITH_A_KEY = re.compile(rb'(?:\xef\xbb\xbf)?(?:[#/`].*\n)?\s*(?:\[\s*)?\{\s*"[^"\n]*"\s*:')
-_Reader = Callable[[Stream], Iterator[Callable[[], Parsed]]]
+TEXT_COLUMN = required("text", pa.string(), "The text.")
 
 
-def _tables(
-    options: DocumentOptions,
-    read: _Reader,
-    boundaries: Boundaries,
-    text: Column,
-    settings: Mapping[str, object],
-    takes_html: HtmlPolicy = "never",
-) -> tuple[Table, ...]:
+def _from_files(
+    read: Callable[[Stream, Any], Iterator[Callable[[], Parsed]]], takes_html: HtmlPolicy = "never"
+) -> FromFiles:
+    return FromFiles(read, "doc_id", 1 << 20, 64 << 20, takes_html)
+
+
+def documents_table(method: BuildMethod, text: Column = TEXT_COLUMN, **fields: Any) -> Table:
+    """Declare `documents`, with any other fields of a table."""
     lengths = Doubling("lengths", "Document lengths, in bytes", text.name)
-    documents = Table(
+    return Table(
         name="documents",
         display=Display((lengths,) if text.type == pa.string() else ()),
         size_ratio=1.15,
         description="One row per sample: a line, a paragraph, a file or a JSON object.",
         version=1,
-        settings=settings,
-        boundaries=boundaries,
-        method=FromFiles(
-            read,
-            id_column="doc_id",
-            rows_per_part=1 << 20,
-            bytes_per_part=64 << 20,
-            takes_html=takes_html,
-        ),
+        method=method,
         columns=(
             required("doc_id", pa.int64(), "A hash of the text."),
             text,
@@ -62,8 +57,13 @@ def _tables(
                 "meta", pa.string(), "A JSON record's other keys, as JSON; null if it has none."
             ),
         ),
+        **fields,
     )
-    tables = [documents]  # each stage reads the last table of the one before it
+
+
+def with_stages(options: DocumentOptions, documents: Table) -> tuple[Table, ...]:
+    """Declare the stages that are switched on. Each reads the last table of the one before it."""
+    tables = [documents]
     if options.clean:
         tables += clean_tables(options.clean, options.language, tables[-1])
     if options.dedup:
@@ -80,18 +80,53 @@ def _text_tables(options: TextOptions) -> tuple[Table, ...]:
     settings = options.model_dump(include=set(TextOptions.model_fields) - shapeless)
     text = required(*options.feature, "The sample. `features` can give it another name or type.")
     takes_html: HtmlPolicy = "always" if options.allow_html else "by name"
-    return _tables(
-        options, partial(_read_text, options), between_samples(options), text, settings, takes_html
+    method = _from_files(lambda stream, _: _read_text(options, stream), takes_html)
+    documents = documents_table(
+        method, text, settings=settings, boundaries=between_samples(options)
     )
+    return with_stages(options, documents)
 
 
 def _jsonl_tables(options: JsonlOptions) -> tuple[Table, ...]:
-    text = required("text", pa.string(), "The text.")
     settings = options.model_dump(include={"max_nesting"}, exclude_defaults=True)
     settings["text_field"] = options.text_field
-    return _tables(options, partial(_read_jsonl, options), BETWEEN_OBJECTS, text, settings)
+    method = _from_files(lambda stream, _: _read_jsonl(options, stream))
+    documents = documents_table(method, settings=settings, boundaries=BETWEEN_OBJECTS)
+    return with_stages(options, documents)
 
 
+def _python_tables(options: PythonOptions) -> tuple[Table, ...]:
+    read = read_records if options.gives_records else read_documents
+    table = documents_table(
+        _from_files(partial(read, options), "always"),
+        settings={"reader": options.reader},
+        side_files=(SideFile(options.reader, "function"),),
+        prepare=lambda loaded: loaded[options.reader],
+    )
+    if not options.gives_records:
+        return with_stages(
+            options, replace(table, description="One row per document of the reader.")
+        )
+    records = replace(
+        table,
+        name="records",
+        description="One row per record, with the columns that the reader gives.",
+        method=replace(cast(FromFiles, table.method), id_column=None),
+        display=Display(),
+        columns=(),
+    )
+    return (replace(records, is_custom=True, has_columns=False, infers_columns=True),)
+
+
+PYTHON = Kind(
+    "python",
+    suffixes=(),
+    recognises=lambda head: False,
+    tables=_python_tables,
+    options=PythonOptions,
+    reads_anything=True,
+    has_own_reader=False,
+)
 JSONL = Kind(
     "jsonl",
     (".jsonl", ".json", ".ndjson"),

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 import pyarrow as pa
 from pydantic import Field, field_validator, model_validator
 
-from corpus_assets.spec.options import ReadingOptions, Section, Text
+from corpus_assets.spec.options import FunctionName, ReadingOptions, Section, Text
 from corpus_assets.text.cleaning.languages import language_code, stop_words
 from corpus_assets.text.cleaning.options import CleanOptions
 from corpus_assets.util.messages import unknown
@@ -77,6 +77,27 @@ class DocumentOptions(ReadingOptions):
 class JsonlOptions(DocumentOptions):
     text_field: Text = "text"
     max_nesting: Annotated[int, Field(ge=1, le=10_000_000)] = 1000
+
+
+class PythonOptions(DocumentOptions):
+    """These are the keys of a source whose files a user's function reads."""
+
+    reader: FunctionName
+    tables: Annotated[list[str], Field(min_length=1)] | None = None
+
+    @property
+    def gives_records(self) -> bool:
+        return "records" in (self.tables or ())
+
+    @model_validator(mode="after")
+    def _records_stand_alone(self) -> Self:
+        has_stages = self.clean or self.dedup or self.tokens or self.words
+        if self.gives_records and (has_stages or self.tables != ["records"]):
+            raise ValueError(
+                "a reader gives either `records`, or `documents` and their stages. For both, "
+                "make a branch from `records`."
+            )
+        return self
 
 
 class TextOptions(DocumentOptions):

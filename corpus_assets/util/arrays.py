@@ -68,7 +68,9 @@ def numbers_of(values: pa.Array) -> Array:
         return _flags(data, values)
     if pa.types.is_timestamp(kind):
         name = f"datetime64[{kind.unit}]"
-    elif pa.types.is_fixed_size_binary(kind):
+    elif pa.types.is_temporal(kind):
+        name = f"i{kind.byte_width}"
+    elif pa.types.is_fixed_size_binary(kind) or pa.types.is_decimal(kind):
         name = f"V{kind.byte_width}"
     else:
         name = f"{'f' if pa.types.is_floating(kind) else str(kind)[0]}{kind.byte_width}"
@@ -123,7 +125,8 @@ def offsets_of(lengths: Array) -> Array:
 def string_buffers(values: pa.Array) -> tuple[Array, Array]:
     """Return the offsets and bytes of a string array. A null is as long as an empty string."""
     _, offsets, data = values.buffers()
-    bounds = np.frombuffer(offsets, np.int32, len(values) + 1, 4 * values.offset)
+    width = 8 if values.type in (pa.large_string(), pa.large_binary()) else 4
+    bounds = np.frombuffer(offsets, f"i{width}", len(values) + 1, width * values.offset)
     return read_only(bounds), read_only(np.frombuffer(data or b"", np.uint8))
 
 

@@ -12,15 +12,17 @@ import pyarrow as pa
 from corpus_assets.util.arrays import Array
 
 _MEMORY_PER_JOB_MB = 200
+QUERY_MB = 1000  # for users' queries, which may join and sort anything
 _MOST_THREADS = 4  # which keeps the memory under a gigabyte on any machine
 
 
-def spilling_database(spill: Path, jobs: int) -> duckdb.DuckDBPyConnection:
+def spilling_database(spill: Path, jobs: int, least_mb: int = 0) -> duckdb.DuckDBPyConnection:
+    """Open a DuckDB whose memory is bounded, and that puts what does not fit in a folder."""
     threads = min(jobs, _MOST_THREADS)
     return duckdb.connect(
         config={
             "threads": threads,
-            "memory_limit": f"{_MEMORY_PER_JOB_MB * max(threads, 2)}MB",
+            "memory_limit": f"{max(_MEMORY_PER_JOB_MB * max(threads, 2), least_mb)}MB",
             "temp_directory": os.fspath(spill),
         }
     )

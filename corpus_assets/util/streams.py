@@ -41,6 +41,7 @@ class Stream:
         self._chunks = iter(chunks)
         self._pending: deque[memoryview] = deque()
         self._fill: Fill | None = None
+        self.name = ""  # of its file, once a reader is given it
         self.follows_boundary = False  # as all shards of a cut file do, but for the first
 
     @classmethod

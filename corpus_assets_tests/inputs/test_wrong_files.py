@@ -64,7 +64,7 @@ def test_a_record_without_an_end_is_refused_after_little_more_than_the_limit(kin
     with pytest.raises(
         DataError, match=f"longer than max_record_bytes = {options.max_record_bytes:,}"
     ):
-        list(read(Stream(itertools.chain([STARTS[kind].encode()], endless))))
+        list(read(Stream(itertools.chain([STARTS[kind].encode()], endless)), None))
     assert next(taken) <= (options.max_record_bytes >> 20) + 12
 
 

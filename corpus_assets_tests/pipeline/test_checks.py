@@ -6,7 +6,8 @@ from corpus_assets.chess.tables.pgn_kind import GAMES, PGN
 from corpus_assets.config import load_config
 from corpus_assets.config.kinds import KINDS
 from corpus_assets.inputs.files import Inputs
-from corpus_assets.pipeline.checks.builtin import CheckContext, run_checks
+from corpus_assets.pipeline.checks.context import CheckContext
+from corpus_assets.pipeline.checks.running import run_checks
 from corpus_assets.pipeline.plan.graph import Graph
 from corpus_assets.spec.batches import Derived
 from corpus_assets.util.workers import Workers
@@ -45,8 +46,8 @@ def test_a_lost_reject_fails_the_count(declared):
 
 
 def test_a_reader_that_loses_a_row_publishes_nothing(declared, monkeypatch):
-    def lossy(stream):
-        for parse in GAMES.method.read(stream):
+    def lossy(stream, _):
+        for parse in GAMES.method.read(stream, None):
             yield lambda parse=parse: parse()._replace(rows=parse().rows.slice(1))
 
     broken = replace(GAMES, method=replace(GAMES.method, read=lossy))

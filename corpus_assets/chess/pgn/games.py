@@ -21,7 +21,7 @@ from corpus_assets.chess.rules.fen import (
 )
 from corpus_assets.chess.rules.san import resolve_san
 from corpus_assets.kernels.jit import kernel, signed, unsigned
-from corpus_assets.spec.batches import Parsed, Reject
+from corpus_assets.spec.batches import Parsed, RejectedRecord
 from corpus_assets.util.arrays import Array, allocate, nullable, offsets_of, string_buffers
 
 _REFUSALS = {
@@ -151,9 +151,9 @@ def _replay_in_python(
     return _without_standard_start(pa.array(start_fens, pa.string())), refusals
 
 
-def _reject(text: Array, games: Array, row: int, refusal: Refusal) -> Reject:
+def _reject(text: Array, games: Array, row: int, refusal: Refusal) -> RejectedRecord:
     start, end = games["start"][row], games["end"][row]
-    return Reject.of(row + 1, *refusal, text[start:end].tobytes())
+    return RejectedRecord.of(row + 1, *refusal, text[start:end].tobytes())
 
 
 def _typed_columns(scan: Scan, moves: Array, texts: dict[str, pa.Array]) -> dict[str, pa.Array]:

@@ -24,7 +24,7 @@ _RATINGS_THEN_FEN = re.compile(rb"(?:^|[\r\n])\W*\d+\s+\d+\s+(?:[1-8pnbrqkPNBRQK
 _BEFORE_RATINGS = Boundaries(re.compile(rb"\n(?=\d{1,4} \d{1,4}\r?\n)"))
 
 
-def _read(options: ReadingOptions, stream: Stream) -> Iterator[Callable[[], Parsed]]:
+def _read(options: ReadingOptions, stream: Stream, _: None) -> Iterator[Callable[[], Parsed]]:
     from corpus_assets.chess.tables.fen_reader import find_games, parse_evaluated_games
     from corpus_assets.kernels.records import cut_records
 

@@ -29,7 +29,7 @@ _TAG_OR_FIRST_MOVE = re.compile(
 )
 
 
-def _read(options: PgnOptions, stream: Stream) -> Iterator[Callable[[], Parsed]]:
+def _read(options: PgnOptions, stream: Stream, _: None) -> Iterator[Callable[[], Parsed]]:
     from corpus_assets.chess.pgn.blocks import cut_blocks
     from corpus_assets.chess.pgn.games import parse_games
 
@@ -156,14 +156,21 @@ def _evaluated_games(mate_score: int) -> Table:
     )
 
 
-def _tables(options: PgnOptions) -> tuple[Table, ...]:
-    settings = options.model_dump(include={"date_order", "games"}, exclude_defaults=True)
+def tables_from_games(options: PgnOptions) -> tuple[Table, ...]:
+    """Declare all that can be made from `games`, in a `pgn` source or in a branch."""
     return (
-        replace(GAMES, method=_games_from(options), settings=settings, where=options.games.where),
         positions_table(options.positions),
         _evaluated_games(options.mate_score),
         EVALUATIONS,
         *opening_tables(options.openings),
+    )
+
+
+def _tables(options: PgnOptions) -> tuple[Table, ...]:
+    settings = options.model_dump(include={"date_order", "games"}, exclude_defaults=True)
+    return (
+        replace(GAMES, method=_games_from(options), settings=settings, where=options.games.where),
+        *tables_from_games(options),
     )
 
 

@@ -5,6 +5,7 @@ import pyarrow as pa
 
 from corpus_assets.chess.options import PositionsOptions
 from corpus_assets.util.arrays import Array, is_present, numbers_of
+from corpus_assets.util.hashing import scrambled, seeded_hashes
 
 
 def filter_columns(options: PositionsOptions) -> tuple[str, ...]:
@@ -37,9 +38,8 @@ def kept_positions(options: PositionsOptions, games: pa.RecordBatch) -> Array | 
         )
         kept &= cp | mate
     if options.sample < 1:
-        seed = _scrambled(np.array([options.seed], np.uint64))
-        ids = _scrambled(numbers_of(games["game_id"]).view(np.uint64) ^ seed)
-        draws = _scrambled(np.repeat(ids, plies) + ply.astype(np.uint64))
+        ids = seeded_hashes(numbers_of(games["game_id"]), options.seed)
+        draws = scrambled(np.repeat(ids, plies) + ply.astype(np.uint64))
         kept &= draws < np.uint64(options.sample * 2.0**64)
     return kept
 
@@ -49,10 +49,3 @@ def _noted_earlier(lists: pa.Array, flags: Array, plies: Array, ply: Array, dist
     by_ply = np.zeros(len(ply), np.bool_)
     by_ply[np.repeat(is_present(lists), plies)] = flags
     return np.roll(by_ply, distance) & (ply >= distance)
-
-
-def _scrambled(values: Array) -> Array:
-    """SplitMix64's last step. It is frozen, since it decides which rows a seed keeps."""
-    values = (values ^ values >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
-    values = (values ^ values >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    return np.asarray(values ^ values >> np.uint64(31))

@@ -11,59 +11,52 @@ from filelock import Timeout
 from corpus_assets.config import Config, Source
 from corpus_assets.errors import CorpusError, DataError, explain_os_error
 from corpus_assets.inputs.files import Inputs
-from corpus_assets.inputs.fingerprints import Fingerprint
-from corpus_assets.inputs.listing import WHOLE, Listing, Partition
+from corpus_assets.inputs.listing import WHOLE, Partition
 from corpus_assets.lake.catalog import Catalog
-from corpus_assets.lake.commits import publish, settle
+from corpus_assets.lake.commits import publish, record_checks, settle
 from corpus_assets.lake.lake import DamagedPartError, Folders, Lake
-from corpus_assets.lake.manifest import Manifest, Recipe
+from corpus_assets.lake.manifest import CheckRecord, Manifest, Recipe
 from corpus_assets.lake.paths import LakePath
+from corpus_assets.lake.schemas import completed
 from corpus_assets.lake.staging import discard, staging
 from corpus_assets.pipeline.build.downloads import release_if_read
 from corpus_assets.pipeline.build.engine import JobEngine
 from corpus_assets.pipeline.build.journal import Journal
 from corpus_assets.pipeline.build.outcomes import Observer, Outcome
-from corpus_assets.pipeline.checks.builtin import (
-    PUBLISHED_CHECKSUM,
-    PUBLISHED_COUNT,
-    CheckContext,
-    CheckResult,
-    checks_for,
-    run_checks,
+from corpus_assets.pipeline.build.raw_files import materialize_raw
+from corpus_assets.pipeline.build.tools import Tools
+from corpus_assets.pipeline.build.upstream import (
+    refuse_other_columns,
+    refuse_unchecked,
+    upstream_manifests,
 )
+from corpus_assets.pipeline.checks.builtin import PUBLISHED_COUNT
+from corpus_assets.pipeline.checks.context import CheckContext, CheckResult, failure_of
 from corpus_assets.pipeline.checks.lichess_lists import (
-    WrongChecksumError,
     miscount,
-    refuse_known_damage,
-    verified,
 )
+from corpus_assets.pipeline.checks.running import run_checks
+from corpus_assets.pipeline.plan.check_records import check_fingerprint
 from corpus_assets.pipeline.plan.graph import Graph
 from corpus_assets.pipeline.plan.orphans import (
     cut_otherwise,
+    partitioned_otherwise,
     refuse_doubling,
     superseded_by,
     unlisted_raw,
 )
 from corpus_assets.pipeline.plan.preparation import prepared
-from corpus_assets.pipeline.plan.raw import file_names, known_files, raw_is_current, raw_manifest
-from corpus_assets.pipeline.plan.staleness import recipe_for
+from corpus_assets.pipeline.plan.recipes import recipe_for
 from corpus_assets.spec.partitions import Address
-from corpus_assets.spec.tables import RAW, RAW_FILES, Table
-from corpus_assets.util.messages import listed
+from corpus_assets.spec.tables import RAW, Table
 from corpus_assets.util.workers import Workers
 
 _QUIET_WAIT_SECONDS = 2
 
 
 @dataclass(frozen=True)
-class Builder:
+class Builder(Tools):
     """A builder materializes partitions with the threads of this process."""
-
-    inputs: Inputs
-    lake: Lake
-    catalog: Catalog
-    workers: Workers
-    observer: Observer
 
     @classmethod
     def of(cls, config: Config, workers: Workers, observer: Observer) -> "Builder":
@@ -76,7 +69,9 @@ class Builder:
         listing = graph.listing(table)
         partition = listing.with_waiting.get(address.partition.key, WHOLE)
         if table.name == RAW:
-            outcome = self._attempt(address, lambda: self._raw(listing, partition, force))
+            outcome = self._attempt(
+                address, lambda: materialize_raw(self, listing, partition, force)
+            )
             is_read = outcome.failure is not None
         else:
             outcome = self._attempt(address, lambda: self._table(graph, table, partition, force))
@@ -97,7 +92,7 @@ class Builder:
                 if (published := self.lake.manifest(address)) is None:
                     continue
                 outcome = self._recheck(graph, published)
-                if outcome.failure is not None:
+                if outcome.failure is not None and not outcome.is_recorded:
                     self.lake.record_failure(address, outcome.failure)
             for result in outcome.results:
                 if worst.setdefault(result.check.name, result).problem is None:
@@ -127,58 +122,17 @@ class Builder:
             outcome = Outcome(address, failure=str(error))
         except OSError as error:
             outcome = Outcome(address, failure=explain_os_error(error, self.lake.root))
-        if outcome.failure is None:
+        if outcome.failure is None or outcome.is_recorded:
             self.lake.clear_failure(address)
         else:
             self.lake.record_failure(address, outcome.failure)
         self.observer.finish(outcome)
         return outcome
 
-    def _advance(self, done_bytes: int) -> None:
-        self.workers.stop_if_abandoned()
-        self.observer.advance(done_bytes)
-
-    def _raw(self, listing: Listing, partition: Partition, force: bool) -> Outcome:
-        source, inputs, started = listing.source, self.inputs, time.monotonic()
-        address = Address(source.name, RAW, partition.id)
-        published, checks = self.lake.manifest(address), checks_for(source, RAW_FILES)
-        passed = [CheckResult(check, None) for check in checks]
-        if published and not force and raw_is_current(inputs, listing, partition, published):
-            return Outcome(address, published, results=passed)
-        names = file_names(inputs, listing, partition, published)
-        known = known_files(inputs, self.lake, listing, partition, force)
-
-        def fingerprint(name: str) -> Fingerprint:
-            if name in known:
-                return known[name]
-            file = inputs.fingerprint(name, self._advance)
-            if checks:
-                file = verified(inputs, file, lambda _: self._advance(0), self.observer.note)
-            if partition.cut:
-                inputs.refuse_uncuttable(name, source.first_table.boundaries)
-            return file
-
-        self.observer.start(address, sum(map(inputs.size, set(names) - set(known))))
-        try:
-            if not known:
-                refuse_known_damage(self.lake, listing, partition)
-            files = list(self.workers.map(fingerprint, names, per_job=4))
-        except WrongChecksumError as error:
-            results = [CheckResult(PUBLISHED_CHECKSUM, str(error))]
-            return Outcome(address, failure=_failure(results), results=results)
-        except DataError:
-            if published is None and partition.id.key in inputs.list(source).waiting:
-                return Outcome(address)
-            raise
-        read_bytes = sum(file.bytes for file in files if file.name not in known)
-        with staging(self.lake, address) as staged:
-            manifest = publish(self.catalog, raw_manifest(address.source, partition, files), staged)
-        return Outcome(address, manifest, None, passed, time.monotonic() - started, read_bytes)
-
     def _table(self, graph: Graph, table: Table, partition: Partition, force: bool) -> Outcome:
         started, address = time.monotonic(), table.address(partition.id)
         source, listing = graph.config.source(table.source), graph.listing(table)
-        upstream = self._upstream(graph, table, partition)
+        upstream = upstream_manifests(self, graph, table, partition)
         made = prepared(self.inputs, table)  # first, since it may download a tokenizer
         recipe = recipe_for(self.inputs, source, table, partition, upstream)
 
@@ -191,28 +145,39 @@ class Builder:
         ):
             outcome = self._recheck(graph, published)
             # Damage fails the run that finds it, so that someone hears of it. The next repairs it.
-            if outcome.failure is None or self.lake.failure(address) is None:
+            if outcome.manifest or outcome.is_recorded or self.lake.failure(address) is None:
                 return outcome
 
+        refuse_unchecked(self.inputs, graph, upstream)
+        complete = completed(graph.config, self.lake, table, partition.id)
         unlisted = unlisted_raw(self.lake, listing) if table.reads_files else []
         if unlisted:
             refuse_doubling(unlisted, listing, partition)
-        read_bytes = sum(m.bytes for m in upstream if m.table == table.dependencies[0].table)
+        giving_rows = {dependency.id for dependency in table.row_dependencies}
+        read_bytes = sum(m.bytes for m in upstream if m.address.table_id in giving_rows)
         self.observer.start(address, read_bytes)
         with staging(self.lake, address) as staged:
             journal = Journal(staged, _work_of(source, recipe, upstream[:1]))
             if done := sum(file.part.rows for step in journal.steps for file in step.written):
                 self.observer.note(f"{address}: resuming after {done:,} rows.")
-            what = source, table, partition, recipe, upstream, made
-            tools = staged, journal, self.workers, self._advance
-            draft = self._build(JobEngine(self.inputs, self.lake, *what, *tools))
-            results = self._checked(graph, draft, staged)
-            if failure := _failure(results):
+            what = source, complete or table, partition, recipe, upstream, made
+            tools = staged, journal, self.workers, self.advance
+            job = JobEngine(self.inputs, self.lake, *what, *tools)
+            draft = self._build(job) if complete else job.manifest()
+            if table.infers_columns and not force:
+                refuse_other_columns(self, graph, table, draft)
+            results, records = self._checked(graph, draft, staged)
+            if failure := failure_of(results):
                 return Outcome(address, failure=failure, results=results)
             replaced = cut_otherwise(self.lake, listing, partition, draft) if draft.cut_into else []
             if unlisted:
                 replaced += superseded_by(self.lake, unlisted, listing, upstream[0].inputs)
-            manifest = publish(self.catalog, draft, staged, replaced)
+            if table.is_custom or not source.has_files:
+                others = partitioned_otherwise(table, self.lake.manifests(*address[:2]))
+                replaced += (other for other in others if other != address)
+            manifest = publish(
+                self.catalog, draft.model_copy(update={"checks": records}), staged, replaced
+            )
         # The last two shards of a file may each have found the other unbuilt.
         if draft.cut_into and (
             problem := miscount(self.inputs, self.lake, listing, partition, draft)
@@ -220,41 +185,31 @@ class Builder:
             results = [
                 CheckResult(v.check, problem) if v.check == PUBLISHED_COUNT else v for v in results
             ]
-        if failure := _failure(results):
+        if failure := failure_of(results):
             return Outcome(address, failure=failure, results=results)
         return Outcome(address, manifest, None, results, time.monotonic() - started, read_bytes)
 
     def _checked(
         self, graph: Graph, manifest: Manifest, folders: Folders[LakePath]
-    ) -> list[CheckResult]:
-        return run_checks(
-            CheckContext(self.inputs, self.lake, graph, manifest, folders, self.workers)
-        )
-
-    def _upstream(self, graph: Graph, table: Table, partition: Partition) -> list[Manifest]:
-        needed = graph.upstream_of(table.address(partition.id))
-        read: Callable[[Address], Manifest | None] = self.lake.manifest
-        if len(needed) > len(table.dependencies):  # all at once, which on S3 is far quicker
-            tables = {other[:2] for other in needed}
-            read = {m.address: m for table in tables for m in self.lake.manifests(*table)}.get
-        found = {other: read(other) for other in needed}
-        if missing := [str(other) for other, manifest in found.items() if manifest is None]:
-            raise DataError(
-                f"it needs {listed(missing)}, which has not been built. Build that first."
-            )
-        manifests = [manifest for manifest in found.values() if manifest]
-        for manifest in manifests:
-            if manifest.table == RAW and not raw_is_current(
-                self.inputs, graph.listing(table), partition, manifest
-            ):
-                raise DataError(f"the files of {manifest.address} have changed. Build that first.")
-        return manifests
+    ) -> tuple[list[CheckResult], dict[str, CheckRecord]]:
+        """Run the checks, and also give what a manifest records of the user's."""
+        subject = CheckContext(self.inputs, self.lake, graph, manifest, folders, self.workers)
+        versions = {c.name: check_fingerprint(self.inputs, c) for c in subject.table.user_checks}
+        results = run_checks(subject)
+        return results, {
+            check.name: CheckRecord(fingerprint=versions[check.name], problem=problem)
+            for check, problem in results
+            if check.is_users
+        }
 
     def _recheck(self, graph: Graph, published: Manifest) -> Outcome:
         address = published.address
-        results = self._checked(graph, published, self.lake.folders(address))
-        if failure := _failure(results):
+        results, records = self._checked(graph, published, self.lake.folders(address))
+        if failure := failure_of(result for result in results if not result.check.is_users):
             return Outcome(address, failure=failure, results=results)
+        published = record_checks(self.lake, published, records)
+        if failure := failure_of(results):
+            return Outcome(address, failure=failure, results=results, is_recorded=True)
         settle(self.catalog)  # an interrupted build may have left these undone
         discard(self.lake, address)
         return Outcome(address, published, results=results)
@@ -272,15 +227,11 @@ class Builder:
 
 
 def _work_of(source: Source, recipe: Recipe, upstream: list[Manifest]) -> object:
-    """All that decides where parts and blocks end, which is more than shapes the rows."""
+    """Gather all that decides where parts and blocks end, which is more than shapes the rows."""
+    options = set(source.kind.options.model_fields) if source.has_files else set()
     read = [manifest.model_dump_json(include={"inputs", "parts"}) for manifest in upstream]
     return [
-        source.settings.model_dump_json(include=set(source.kind.options.model_fields)),
+        source.settings.model_dump_json(include=options),
         recipe.model_dump_json(),
         read,
     ]
-
-
-def _failure(results: list[CheckResult]) -> str | None:
-    failed = [result for result in results if result.blocks]
-    return f"check `{failed[0].check.name}` failed: {failed[0].problem}" if failed else None

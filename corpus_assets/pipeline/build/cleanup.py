@@ -9,7 +9,12 @@ from corpus_assets.lake.catalog import Catalog
 from corpus_assets.lake.commits import publish, remove, settle
 from corpus_assets.lake.staging import discard_idle, staged_sources, staging
 from corpus_assets.pipeline.build.downloads import release_if_read
-from corpus_assets.pipeline.plan.orphans import superseded_by, unlisted_raw
+from corpus_assets.pipeline.plan.orphans import (
+    partitioned_otherwise,
+    published_in,
+    superseded_by,
+    unlisted_raw,
+)
 from corpus_assets.pipeline.plan.raw import lost_files, raw_manifest
 from corpus_assets.pipeline.plan.staleness import Freshness
 from corpus_assets.pipeline.plan.status import SourceStatus
@@ -23,7 +28,7 @@ def prune_before_building(inputs: Inputs, catalog: Catalog, listing: Listing) ->
 
     An orphan whose files are all found under other keys stays until those are built.
     """
-    lake, source = catalog.lake, listing.source.name
+    lake = catalog.lake
     if listing.unlisted:
         raise DataError(f"{listed(listing.unlisted)} is not listed, so nothing is pruned.")
     found = {name for partition in listing.with_waiting.values() for name in partition.files}
@@ -33,9 +38,7 @@ def prune_before_building(inputs: Inputs, catalog: Catalog, listing: Listing) ->
             forgotten += names
             given_up.add(raw.address.partition)
     if given_up:
-        remove(
-            catalog, [m.address for m in lake.manifests(source) if m.address.partition in given_up]
-        )
+        remove(catalog, published_in(lake, listing.source, given_up))
     # A shard of many files goes stale without those, and is rebuilt.
     for partition in listing.partitions.values():
         address = Address(listing.source.name, RAW, partition.id)
@@ -54,7 +57,10 @@ def clean_up(inputs: Inputs, catalog: Catalog, statuses: Sequence[SourceStatus])
     for status in statuses:
         for partition in status.listing.partitions.values():
             release_if_read(inputs, lake, status.listing, partition)
-        if status.orphans:
+        for table in status.source.tables.values() if status.orphans else ():
+            if status.in_state(table.name, Freshness.FRESH):
+                superseded += partitioned_otherwise(table, status.manifests)
+        if status.orphans and status.source.has_files:
             superseded += superseded_by(
                 lake, unlisted_raw(lake, status.listing), status.listing, status.built_inputs
             )

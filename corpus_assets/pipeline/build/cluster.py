@@ -13,7 +13,7 @@ from corpus_assets.lake.lake import Lake
 from corpus_assets.pipeline.build.builder import Builder
 from corpus_assets.pipeline.build.journal import code_stamp
 from corpus_assets.pipeline.build.outcomes import Notes, Observer, Outcome
-from corpus_assets.pipeline.checks.builtin import CheckResult
+from corpus_assets.pipeline.checks.context import CheckResult
 from corpus_assets.pipeline.plan.graph import Graph
 from corpus_assets.spec.partitions import Address
 from corpus_assets.util.workers import Workers

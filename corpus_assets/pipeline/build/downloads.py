@@ -12,7 +12,7 @@ from corpus_assets.inputs.files import Inputs
 from corpus_assets.inputs.listing import Listing, Partition, urls_of
 from corpus_assets.inputs.remote.requests import TransientError, host_of
 from corpus_assets.lake.lake import Lake
-from corpus_assets.pipeline.plan.staleness import recipe_for
+from corpus_assets.pipeline.plan.recipes import recipe_for
 from corpus_assets.spec.partitions import Address
 from corpus_assets.spec.tables import RAW
 

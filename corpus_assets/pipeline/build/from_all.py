@@ -50,7 +50,7 @@ def build_from_all(job: Job, method: FromAll) -> Manifest:
         path = os.fspath(folder / str(number))
         is_read = part.split == TRAIN or method.dependencies[0].partitions != "train"
         with pa.ipc.new_file(path, method.summary_schema) as writer:
-            reads = method.reads or manifest.columns
+            reads = method.reads or [name for name in manifest.columns if name != "source"]
             for batch in job.lake.batches(manifest, part, reads) if is_read else ():
                 if method.reads is None:
                     batch = batch.append_column("source", repeated(manifest.source, len(batch)))

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from corpus_assets.config.row_filter import RowFilter
 from corpus_assets.errors import DataError
 from corpus_assets.lake.manifest import Manifest
-from corpus_assets.pipeline.build.holdout import split_numbers, split_rows
+from corpus_assets.pipeline.build.holdout import Holdout
 from corpus_assets.pipeline.build.input_blocks import (
     FileEnd,
     InputBlock,
@@ -26,10 +26,11 @@ from corpus_assets.pipeline.build.input_blocks import (
 from corpus_assets.pipeline.build.job import Job
 from corpus_assets.pipeline.build.journal import Position, Step
 from corpus_assets.pipeline.build.record_counter import RecordCounter
-from corpus_assets.pipeline.plan.staleness import holdout_of
+from corpus_assets.pipeline.build.row_streams import slices
+from corpus_assets.pipeline.plan.recipes import holdout_of
 from corpus_assets.spec.batches import Parsed
 from corpus_assets.spec.methods import FromFiles
-from corpus_assets.util.arrays import as_arrow, booleans, repeated
+from corpus_assets.util.arrays import booleans, repeated
 
 _MOST_LOOSE_BLOCKS = 64  # tiny files give tiny blocks, which are slow to hold and to write
 _START = Position(0, 0, 0, 0)
@@ -44,35 +45,35 @@ class _Read(NamedTuple):
 
 def build_from_files(job: Job, method: FromFiles) -> Manifest:
     counter, steps = RecordCounter(job), job.journal.steps
-    holdout = holdout_of(job.source, job.partition)
+    holdout = Holdout(job, holdout_of(job.source, job.partition), method.id_column)
     start = (steps[-1].position if steps else None) or _START
     end = _START._replace(input=len(job.upstream[0].inputs))
 
-    def write(numbered: tuple[int, tuple[Step, pa.Table | None]]) -> Step:
-        number, (step, part) = numbered
-        if part is not None:
+    def write(numbered: tuple[int, tuple[Step, list[pa.Table]]]) -> Step:
+        number, (step, blocks) = numbered
+        if blocks:
+            part = job.joined(blocks)
             fullness = max(len(part) / method.rows_per_part, part.nbytes / method.bytes_per_part)
             group_rows = math.ceil(len(part) / fullness / method.groups_per_part)
             step.written = [
-                job.write_rows(split, number, _slices(rows, group_rows))
-                for split, rows in split_rows(part, method.id_column, holdout, job.partition.split)
+                job.write_rows(split, number, slices(rows, group_rows))
+                for split, rows in holdout.by_split(part, job.partition.split)
             ]
         return step
 
     read = job.workers.map(_parse, items_from(start, job, method), per_job=2)
-    with job.row_filter() as condition:
-        chosen = partial(_meeting, job, method, condition) if condition else lambda rows: rows
-        parts = _parts(_numbered_rows(read, counter, start, chosen), method, counter, end)
+    with job.row_filter() as condition, holdout:
+        chosen = partial(_meeting, job, holdout, condition) if condition else lambda rows: rows
+        parts = _parts(job, _numbered_rows(read, counter, start, chosen), method, counter, end)
         for step in job.workers.map(write, enumerate(parts, len(steps))):
             job.journal.add(step)
     return job.manifest()
 
 
-def _meeting(job: Job, method: FromFiles, condition: RowFilter, rows: pa.Table) -> pa.Table:
+def _meeting(job: Job, holdout: Holdout, condition: RowFilter, rows: pa.Table) -> pa.Table:
     """The condition sees the rows as they would be stored."""
-    holdout, key = holdout_of(job.source, job.partition), job.partition.id
-    places = as_arrow(split_numbers(rows, method.id_column, holdout))
-    labelled = rows.append_column("split", pa.array([*holdout, job.partition.split]).take(places))
+    key = job.partition.id
+    labelled = rows.append_column("split", holdout.splits(rows, job.partition.split))
     for name, label in zip(key.dimensions, key.parts, strict=True):
         labelled = labelled.append_column(name, repeated(label, len(rows)))
     return rows.filter(booleans(condition.mask(labelled)))
@@ -115,11 +116,12 @@ def _numbered_rows(
 
 
 def _parts(
+    job: Job,
     blocks: Iterator[tuple[Position, pa.Table]],
     method: FromFiles,
     counter: RecordCounter,
     end: Position,
-) -> Iterator[tuple[Step, pa.Table | None]]:
+) -> Iterator[tuple[Step, list[pa.Table]]]:
     held: list[pa.Table] = []
     rows = size = joined_blocks = 0
     for position, block in blocks:
@@ -128,13 +130,9 @@ def _parts(
             held.append(block.slice(done, method.rows_per_part - rows))
             done, rows, size = done + len(held[-1]), rows + len(held[-1]), size + held[-1].nbytes
             if rows == method.rows_per_part or size >= method.bytes_per_part:
-                yield counter.step(position._replace(rows_done=done)), pa.concat_tables(held)
+                yield counter.step(position._replace(rows_done=done)), held
                 held, rows, size, joined_blocks = [], 0, 0, 0
             elif len(held) - joined_blocks > _MOST_LOOSE_BLOCKS:
-                held[joined_blocks:] = [pa.concat_tables(held[joined_blocks:]).combine_chunks()]
+                held[joined_blocks:] = [job.joined(held[joined_blocks:]).combine_chunks()]
                 joined_blocks += 1
-    yield counter.step(end), pa.concat_tables(held) if held else None
-
-
-def _slices(rows: pa.Table, length: int) -> Iterator[pa.Table]:
-    return (rows.slice(start, length) for start in range(0, len(rows), length))
+    yield counter.step(end), held

@@ -66,15 +66,15 @@ def _items(job: Job, method: FromFiles, known: Fingerprint) -> Iterator[Item]:
     cutting = (cut, job.table.boundaries) if (cut := job.partition.cut) else None
     with job.inputs.open(known.name, job.workers, job.advance, known, cutting) as members:
         for member in members:
-            if member.name and not plain_name(member.name).endswith(suffixes):
+            if member.name and suffixes and not plain_name(member.name).endswith(suffixes):
                 skipped.append(member.name)
                 continue
             has_any = True
             try:
-                yield from _items_of_member(method, known.name, member)
+                yield from _items_of_member(job, method, known.name, member)
             except DataError as error:
                 raise DataError(f"{member.name}: {error}" if member.name else str(error)) from None
-        wanted = " or ".join(suffixes)
+        wanted = " or ".join(suffixes) or "such"
         if not has_any:
             raise DataError(
                 f"the archive holds no {wanted} file, only: {listed(skipped) or 'nothing'}."
@@ -83,12 +83,17 @@ def _items(job: Job, method: FromFiles, known: Fingerprint) -> Iterator[Item]:
         yield PassedOver(known.name, f"passed over as not {wanted}: {listed(skipped)}.")
 
 
-def _items_of_member(method: FromFiles, input_name: str, member: Member) -> Iterator[Item]:
+def _items_of_member(
+    job: Job, method: FromFiles, input_name: str, member: Member
+) -> Iterator[Item]:
     name = f"{input_name}/{member.name}" if member.name else input_name
     file = InputFile(name, member.content.peek(HEAD_BYTES))
-    problem = wrong_file_problem(plain_name(name), file.head, method.takes_html)
+    problem = wrong_file_problem(
+        plain_name(name), file.head, method.takes_html, not job.source.kind.has_own_reader
+    )
     if problem and not member.content.follows_boundary:
         raise DataError(problem)
-    for parse in method.read(member.content):
+    member.content.name = name
+    for parse in method.read(member.content, job.prepared):
         yield InputBlock(file, parse)
     yield FileEnd(file)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from corpus_assets.lake.manifest import Manifest
-from corpus_assets.pipeline.checks.builtin import CheckResult
+from corpus_assets.pipeline.checks.context import CheckResult
 from corpus_assets.spec.partitions import Address
 
 
@@ -16,6 +16,7 @@ class Outcome:
     results: list[CheckResult] = field(default_factory=list)
     seconds: float | None = None  # None if what was published is still current
     read_bytes: int = 0
+    is_recorded: bool = False  # whether the failure is a check's, which the manifest holds
 
     @property
     def is_waiting(self) -> bool:

@@ -52,6 +52,9 @@ class RecordCounter:
         is_later_shard = (cut := self._job.partition.cut) and cut.shard > 0
         if (file.records and file.head) or is_later_shard:
             return
+        if file.head and not self._job.source.kind.has_own_reader:
+            self.warn(f"empty {file.name}", f"the reader gave no record of {file.name}.")
+            return
         start = _text_of(file).decode("utf-8-sig", "replace").strip()
         if start.strip("[] \r\n"):
             self._refuse_other_kind(file)

@@ -1,20 +1,14 @@
 """The checks on a partition. They read its files back, in staging or in the lake."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Iterator
 
 import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from corpus_assets.config import Source
-from corpus_assets.inputs.files import Inputs
-from corpus_assets.inputs.listing import Listing
-from corpus_assets.lake.lake import Folders, Lake
-from corpus_assets.lake.manifest import Manifest
-from corpus_assets.lake.paths import LakePath
 from corpus_assets.lake.staging import spill_folder
+from corpus_assets.pipeline.checks.context import Check, CheckContext
 from corpus_assets.pipeline.checks.lichess_lists import (
     CHECKSUMS,
     COUNTS,
@@ -23,61 +17,22 @@ from corpus_assets.pipeline.checks.lichess_lists import (
 )
 from corpus_assets.pipeline.checks.outliers import outlier_problems
 from corpus_assets.pipeline.checks.read_back import (
-    UnreadableError,
     alteration,
     miscounts,
     reading,
     tokens_read_back,
 )
 from corpus_assets.pipeline.checks.repeats import repeats_in
-from corpus_assets.pipeline.plan.graph import Graph
-from corpus_assets.spec.columns import reject_columns, schema_of
+from corpus_assets.spec.columns import columns_of, reject_columns, schema_of
 from corpus_assets.spec.tables import RAW, Table
 from corpus_assets.util.scratch import spilling_database
-from corpus_assets.util.workers import Workers
 
 _TOLERATED_REJECTS = 100
 _MOST_NOTES = 5
 
 
-@dataclass(frozen=True)
-class CheckContext:
-    """A check gets the manifest and the files of one partition, and what lies around them."""
-
-    inputs: Inputs
-    lake: Lake
-    graph: Graph
-    manifest: Manifest
-    folders: Folders[LakePath]
-    workers: Workers
-
-    @property
-    def table(self) -> Table:
-        return self.graph.config.assets[self.manifest.address.table_id]
-
-    @property
-    def listing(self) -> Listing:
-        return self.graph.listing(self.table)
-
-
-class Check(NamedTuple):
-    name: str
-    description: str
-    problems: Callable[[CheckContext], Iterator[str]] | None = None  # None if its step judges it
-    blocking: bool = True
-
-
-class CheckResult(NamedTuple):
-    check: Check
-    problem: str | None  # None if it passed
-
-    @property
-    def blocks(self) -> bool:
-        return self.check.blocking and self.problem is not None
-
-
-def checks_for(source: Source, table: Table) -> list[Check]:
-    """List the checks of one asset, in the order in which they run."""
+def built_in_checks(source: Source, table: Table) -> list[Check]:
+    """List our checks of one asset, in the order in which they run."""
     is_published = has_published_lists(source)
     if table.name == RAW:
         return [PUBLISHED_CHECKSUM] if is_published else []
@@ -85,25 +40,12 @@ def checks_for(source: Source, table: Table) -> list[Check]:
     return [check for check in checks if check != PUBLISHED_COUNT or is_published]
 
 
-def run_checks(subject: CheckContext) -> list[CheckResult]:
-    """Run all checks of a partition."""
-    checks = checks_for(subject.graph.config.source(subject.table.source), subject.table)
-    return [CheckResult(check, _first_problem(check, subject)) for check in checks]
-
-
-def _first_problem(check: Check, subject: CheckContext) -> str | None:
-    assert check.problems
-    try:
-        return next(check.problems(subject), None)
-    except UnreadableError as error:
-        return str(error)
-
-
 def _schema(subject: CheckContext) -> Iterator[str]:
     manifest, folders = subject.manifest, subject.folders
     dimensions = manifest.address.partition.dimensions
+    own = manifest.stored_schema  # as the table was declared, or as its function gave it
     for files, columns in [
-        (folders.row_files(manifest), subject.table.stored_columns),
+        (folders.row_files(manifest), columns_of(own) if own else subject.table.stored_columns),
         (folders.reject_files(manifest), reject_columns(dimensions)),
     ]:
         expected = _described(schema_of(columns))

@@ -68,10 +68,14 @@ def miscounts(manifest: Manifest, folders: Folders[LakePath], workers: Workers) 
 
 
 def _rows_read_back(path: LakePath) -> int:
-    """Decodes a column, so as not to take the footer's word for it."""
+    """Decode a column, so as not to take the footer's word for it."""
     with reading(path) as file:
-        parquet = pq.ParquetFile(file, read_dictionary=["split"])
-        return sum(map(len, parquet.iter_batches(columns=["split"], use_threads=False)))
+        parquet = pq.ParquetFile(file)
+        column = parquet.schema_arrow.names[0]
+        if "split" in parquet.schema_arrow.names:  # which is the quickest
+            column = "split"
+            parquet = pq.ParquetFile(file, metadata=parquet.metadata, read_dictionary=[column])
+        return sum(map(len, parquet.iter_batches(columns=[column], use_threads=False)))
 
 
 def alteration(listed: tuple[LakePath, Part]) -> str | None:

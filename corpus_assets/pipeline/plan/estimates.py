@@ -95,7 +95,7 @@ def estimate(inputs: Inputs, lake: Lake, status: LakeStatus, runs: Sequence[Run]
                 found.downloads[url] = sizes.files[url]
                 if not run.source.settings.keep_raw:
                     passing[url] = found.downloads[url]
-        for table in (table for table in run.assets if table.name != RAW):
+        for table in (table for table in run.built if table.name != RAW):
             address = table.address(run.partition.id)
             found.written[address] = int(sizes.of(address))
             size = int(table.scratch_ratio * sizes.read_by(address)) or found.written[address]

@@ -40,9 +40,13 @@ class Graph:
             if dependency.partitions == "same" and other.partitioned_by:
                 found.append(other.address(address.partition))
             else:
+                # Only a source's own files keep each partition to one split.
+                is_train_only = (
+                    dependency.partitions == "train" and other.partitioned_by == other.source
+                )
                 found += (
                     other.address(partition.id)
                     for partition in self.partitions(other)
-                    if partition.split == TRAIN or dependency.partitions != "train"
+                    if partition.split == TRAIN or not is_train_only
                 )
-        return found
+        return list(dict.fromkeys(found))

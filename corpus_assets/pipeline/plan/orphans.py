@@ -1,6 +1,6 @@
 """Partitions that the lake holds and corpus.toml no longer lists."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 from corpus_assets.config import Source
@@ -12,13 +12,15 @@ from corpus_assets.lake.lake import Lake
 from corpus_assets.lake.manifest import Manifest
 from corpus_assets.pipeline.plan.raw import lost_among
 from corpus_assets.spec.partitions import Address, PartitionId
-from corpus_assets.spec.tables import RAW
+from corpus_assets.spec.tables import RAW, Table
 from corpus_assets.util.messages import listed
 
 
 def full_listing(inputs: Inputs, lake: Lake, source: Source) -> Listing:
     """With the orphans whose files were deleted. What is made from their rows stays up to date."""
     listing = inputs.list(source)
+    if not source.has_files:
+        return listing
     # A month that was built is not waiting, even if its server has since lost it.
     built = (
         {raw.address.partition.key for raw in unlisted_raw(lake, listing)}
@@ -80,8 +82,24 @@ def superseded_by(
             superseded.add(old.address.partition)
     if not superseded:
         return []
-    addresses = (manifest.address for manifest in lake.manifests(listing.source.name))
-    return [address for address in addresses if address.partition in superseded]
+    return published_in(lake, listing.source, superseded)
+
+
+def published_in(lake: Lake, source: Source, partitions: Collection[PartitionId]) -> list[Address]:
+    """List what is published in some of a source's partitions, in its branches too."""
+    names = {t.source for t in source.config.assets.values() if t.partitioned_by == source.name}
+    return [
+        manifest.address
+        for name in sorted(names)
+        for manifest in lake.manifests(name)
+        if manifest.partition_source == source.name and manifest.address.partition in partitions
+    ]
+
+
+def partitioned_otherwise(table: Table, manifests: Iterable[Manifest]) -> list[Address]:
+    """List a table's partitions from before it was partitioned as now. Rows would come twice."""
+    own = (manifest for manifest in manifests if manifest.table == table.name)
+    return [m.address for m in own if m.partition_source != table.partitioned_by]
 
 
 def cut_otherwise(
@@ -91,9 +109,11 @@ def cut_otherwise(
 
     Their cuts lie elsewhere, so their rows would overlap with its own.
     """
-    source, found = listing.source, list[Address]()
+    found = list[PartitionId]()
     for other in listing.sharing_files_with(partition):
         first = other != partition and lake.manifest(own.address._replace(partition=other.id))
         if first and (first.cut_into, first.recipe.upstream) != (own.cut_into, own.recipe.upstream):
-            found += (t.address(other.id) for t in source.tables.values() if t.partitioned_by)
-    return found
+            found.append(other.id)
+    return (
+        [at for at in published_in(lake, listing.source, found) if at.table != RAW] if found else []
+    )

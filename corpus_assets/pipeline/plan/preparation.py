@@ -1,13 +1,16 @@
 """Make what a table needs from its side files, once for all partitions and before any work."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from corpus_assets.config import Config
 from corpus_assets.errors import ConfigError
-from corpus_assets.inputs import side_files
+from corpus_assets.inputs import side_files, user_code
 from corpus_assets.inputs.files import Inputs
-from corpus_assets.spec.tables import Table
+from corpus_assets.lake.lake import Lake
+from corpus_assets.lake.schemas import completed
+from corpus_assets.spec.partitions import Address
+from corpus_assets.spec.tables import Table, UserCheck
 from corpus_assets.util.hashing import digest_of
 
 _made: dict[str, tuple[str, Any]] = {}  # by table: from what, and the thing itself
@@ -20,25 +23,46 @@ def checksums(inputs: Inputs, table: Table) -> list[tuple[str, str | None]]:
 
 def prepared(inputs: Inputs, table: Table) -> Any:
     """Return what the table's `prepare` makes, downloading its side files if need be."""
-    if table.prepare is None:
-        return None
     try:
         for file in table.side_files:
-            side_files.fetch(inputs, file)
+            if table.prepare or file.kind == "data":
+                side_files.fetch(inputs, file)
+        if table.prepare is None:
+            return None
         stamp = digest_of([table.settings, checksums(inputs, table)])
         if table.id not in _made or _made[table.id][0] != stamp:
             loaded = {file.name: side_files.load(inputs, file) for file in table.side_files}
             _made[table.id] = stamp, table.prepare(loaded)
     except ConfigError as error:
-        raise ConfigError(f"{table.id}: {error}") from None
+        raise ConfigError(f"{_section_of(table)}: {error}") from None
     return _made[table.id][1]
 
 
-def prepare_tables(inputs: Inputs, config: Config, due: Iterable[Table]) -> None:
+def _section_of(table: Table) -> str:
+    if table.is_custom and not table.has_labels:
+        return f"tables.{table.id}"
+    return f"sources.{table.source}" if table.reads_files else table.id
+
+
+def check_function(inputs: Inputs, table: Table, check: UserCheck) -> Callable[..., Any]:
+    """Load the function of a user's check."""
+    assert check.function
+    try:
+        return user_code.load_function(inputs.folder, check.function.name)
+    except ConfigError as error:
+        raise ConfigError(f"checks.{table.id}.{check.name}: {error}") from None
+
+
+def prepare_tables(inputs: Inputs, lake: Lake, config: Config, due: Iterable[Address]) -> None:
     """Prepare the tables that are about to be built, so that mistakes show before any work."""
-    tables = {table.id: table for table in due}
+    partitions = {address.table_id: address.partition for address in due}
+    tables = {key: config.assets[key] for key in partitions}
     for table in tables.values():
         prepared(inputs, table)
+        if not any(other.id in tables for other in table.dependencies):  # so its columns stand
+            completed(config, lake, table, partitions[table.id])
+        for check in (check for check in table.user_checks if check.function):
+            check_function(inputs, table, check)
     for name, mix in config.settings.mixes.items():
         if not tables.keys().isdisjoint(mix.tables):
             _refuse_other_tokenizers(inputs, name, [config.tables[key] for key in mix.tables])

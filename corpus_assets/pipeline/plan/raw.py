@@ -58,15 +58,6 @@ def file_names(
     return names
 
 
-def raw_is_current(
-    inputs: Inputs, listing: Listing, partition: Partition, published: Manifest
-) -> bool:
-    names = file_names(inputs, listing, partition, published)
-    has_same_files = [known.name for known in published.inputs] == names
-    is_cut_alike = published.recipe.settings == cut_settings(partition)
-    return has_same_files and is_cut_alike and not any(map(inputs.has_changed, published.inputs))
-
-
 def lost_files(
     inputs: Inputs, listing: Listing, partition: Partition, published: Manifest
 ) -> list[str]:

@@ -10,6 +10,7 @@ from corpus_assets.inputs.listing import WHOLE, Partition
 from corpus_assets.pipeline.plan.graph import Graph
 from corpus_assets.pipeline.plan.staleness import Freshness
 from corpus_assets.pipeline.plan.status import LakeStatus
+from corpus_assets.spec.methods import Dependency
 from corpus_assets.spec.partitions import Address
 from corpus_assets.spec.tables import RAW, Table
 from corpus_assets.util.messages import unknown
@@ -24,10 +25,15 @@ class Run:
     assets: tuple[Table, ...]
     forced: frozenset[str]
     stage: int
+    only_checked: frozenset[str]  # the assets whose rows are current, and whose checks are due
+
+    @property
+    def built(self) -> list[Table]:
+        return [table for table in self.assets if table.name not in self.only_checked]
 
     @property
     def reads_files(self) -> bool:
-        return any(table.name == RAW or table.reads_files for table in self.assets)
+        return any(table.name == RAW or table.reads_files for table in self.built)
 
     @property
     def addresses(self) -> list[Address]:
@@ -46,27 +52,35 @@ def plan_runs(status: LakeStatus, named: set[Address], force: bool) -> list[Run]
     for address, found in status.partitions.items():
         if address in forced or (address in needed and found.state != Freshness.FRESH):
             table = config.assets[address.table_id]
-            due[stages[table.id], places[table.source], address.partition.key].append(address)
+            due[
+                stages[table.id],
+                places[table.source],
+                table.partitioned_by or "",
+                address.partition.key,
+            ].append(address)
     runs = []
-    for (stage, _, key), addresses in sorted(due.items()):
+    for (stage, *_, key), addresses in sorted(due.items()):
         assets = tuple(config.assets[address.table_id] for address in addresses)
         names = frozenset(address.table for address in addresses if address in forced)
         partition = graph.listing(assets[0]).partitions.get(key, WHOLE)
-        runs.append(Run(config.source(assets[0].source), partition, assets, names, stage))
+        current = frozenset(a.table for a in addresses if status.partitions[a].has_current_rows)
+        runs.append(
+            Run(config.source(assets[0].source), partition, assets, names, stage, current - names)
+        )
     return runs
 
 
 def stages_of(config: Config) -> dict[str, int]:
     """Number the assets so that each needs only earlier stages, or its own partition."""
     stages: dict[str, int] = {}
+
+    def shares_a_run(table: Table, other: Dependency) -> bool:
+        is_alike = table.partitioned_by and config.assets[other.id].partitioned_by
+        return bool(is_alike) and other.partitions == "same" and other.source == table.source
+
     for table in config.assets.values():
-        stages[table.id] = max(
-            (
-                stages[d.id] + (not table.partitioned_by or not config.assets[d.id].partitioned_by)
-                for d in table.dependencies
-            ),
-            default=0,
-        )
+        after = (stages[d.id] + (not shares_a_run(table, d)) for d in table.dependencies)
+        stages[table.id] = max(after, default=0)
     return stages
 
 
@@ -84,16 +98,21 @@ def select_assets(config: Config, targets: Sequence[str]) -> list[Table]:
 
 def select_partitions(graph: Graph, assets: Sequence[Table], wanted: Sequence[str]) -> set[Address]:
     """Find the partitions that are wanted by their key, month or shard. None wanted means all."""
-    listings = {table.source: graph.listing(table) for table in assets}.values()
+    listings = {
+        table.partitioned_by or table.source: graph.listing(table) for table in assets
+    }.values()
     ids = (partition.id for listing in listings for partition in listing.with_waiting.values())
     valid = dict.fromkeys(name for key in ids for name in (key.key, *key.parts))
     for key in wanted:
         if key not in valid:
             raise ConfigError(unknown("partition", key, valid))
-    return {
-        table.address(partition.id)
-        for table in assets
-        for partition in graph.listing(table).partitions.values()
-        if not wanted or not {partition.id.key, *partition.id.parts}.isdisjoint(wanted)
-        for partition in [partition if table.partitioned_by else WHOLE]
-    }
+    chosen = set[Address]()
+    for table in assets:
+        listing = graph.listing(table)
+        ids = (partition.id for partition in listing.partitions.values())
+        own = [key for key in ids if not wanted or not {key.key, *key.parts}.isdisjoint(wanted)]
+        if table.partitioned_by:
+            chosen.update(map(table.address, own))
+        elif own or not (wanted or listing.source.has_files):
+            chosen.add(table.address(WHOLE.id))
+    return chosen

@@ -1,26 +1,25 @@
 """Decide from the manifests alone which partitions are fresh."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cache
-from itertools import groupby
 
-from corpus_assets.config import Source
 from corpus_assets.inputs.files import Inputs
 from corpus_assets.inputs.listing import Partition
 from corpus_assets.lake.lake import Lake
-from corpus_assets.lake.manifest import Manifest, Recipe
+from corpus_assets.lake.manifest import Manifest
+from corpus_assets.pipeline.plan.check_records import CheckStates, check_failure
 from corpus_assets.pipeline.plan.graph import Graph
-from corpus_assets.pipeline.plan.preparation import checksums
-from corpus_assets.pipeline.plan.raw import cut_settings, raw_is_current
-from corpus_assets.spec.methods import Dependency
-from corpus_assets.spec.partitions import TRAIN, Address
+from corpus_assets.pipeline.plan.reasons import input_changes, recipe_changes
+from corpus_assets.pipeline.plan.recipes import recipe_for
+from corpus_assets.spec.partitions import Address
 from corpus_assets.spec.tables import RAW, Table
-from corpus_assets.util.hashing import digest_of
 
 
 class Freshness(StrEnum):
+    """These are the states that `corpus status` counts."""
+
     FRESH = "fresh"
     STALE = "stale"
     MISSING = "missing"
@@ -29,43 +28,14 @@ class Freshness(StrEnum):
 
 @dataclass(frozen=True)
 class PartitionStatus:
+    """This holds the state of one partition, and why it is in that state."""
+
     state: Freshness
     manifest: Manifest | None  # what is published, whatever the state
-    failure: str | None
-
-
-def holdout_of(source: Source, partition: Partition) -> dict[str, float]:
-    return source.settings.holdout if partition.split == TRAIN else {}
-
-
-def recipe_for(
-    inputs: Inputs, source: Source, table: Table, partition: Partition, upstream: Sequence[Manifest]
-) -> Recipe:
-    """Gather all that would shape a partition's rows if it were built now."""
-    settings = {**table.settings, **table.method.side_file_settings(checksums(inputs, table))}
-    if table.reads_files:
-        # A list, because the order of the splits decides which ids they get.
-        holdout = [[name, share] for name, share in holdout_of(source, partition).items()]
-        settings |= {"kind": source.kind.name, "split": partition.split, "holdout": holdout}
-        settings |= cut_settings(partition)
-    digests = {}
-    for name, alike in groupby(table.dependencies, lambda dependency: dependency.table):
-        by_id = {dependency.id: dependency for dependency in alike}
-        read = [manifest for manifest in upstream if manifest.address.table_id in by_id]
-        digests[name] = _digest(by_id.popitem()[1], partition, read)
-    return Recipe(code_version=table.version, settings=settings, upstream=digests)
-
-
-def _digest(dependency: Dependency, partition: Partition, read: Sequence[Manifest]) -> str:
-    if dependency.ignores_order:
-        return digest_of(sorted(manifest.digest for manifest in read))
-    if dependency.partitions != "same":
-        return digest_of([(manifest.address, manifest.digest) for manifest in read])
-    (manifest,) = read
-    if dependency.columns:
-        return "".join(manifest.column_digests.get(name, "") for name in dependency.columns)
-    own = manifest.slices.get(partition.id.key) if dependency.lists_removals else None
-    return (own or manifest).digest
+    failure: str | None = None
+    reasons: Sequence[str] = ()  # for being stale
+    has_current_rows: bool = False  # so that at most its checks have to run
+    warnings: Sequence[str] = ()  # from users' checks that do not block
 
 
 def partition_statuses(
@@ -77,16 +47,6 @@ def partition_statuses(
     """
     found = dict[Address, PartitionStatus]()
     inputs = replace(inputs, remembered={})  # or every partition would hash the same tokenizer
-
-    def is_current(table: Table, partition: Partition, manifest: Manifest) -> bool:
-        if table.name == RAW:
-            return raw_is_current(inputs, graph.listing(table), partition, manifest)
-        upstream = [found[other] for other in graph.upstream_of(manifest.address)]
-        fresh = [c.manifest for c in upstream if c.manifest and c.state == Freshness.FRESH]
-        return len(fresh) == len(upstream) and manifest.recipe == recipe_for(
-            inputs, graph.config.source(table.source), table, partition, fresh
-        )
-
     manifests = {m.address: m for source in graph.listings for m in lake.manifests(source)}
     failures, stored = cache(lake.failures), cache(lake.stored_names)
     for table in graph.config.with_upstream(tables):
@@ -94,13 +54,52 @@ def partition_statuses(
             address = table.address(partition.id)
             manifest, failure = manifests.get(address), failures(table.source)(address)
             if failure is not None:
-                state = Freshness.FAILED
-            elif not manifest or not all(
-                map(stored(table.source).issuperset, lake.file_names(manifest))
-            ):
-                state = Freshness.MISSING
+                found[address] = PartitionStatus(Freshness.FAILED, manifest, failure)
+            elif manifest and all(map(stored(table.source).issuperset, lake.file_names(manifest))):
+                reasons = _reasons(inputs, graph, partition, manifest, found)
+                found[address] = _judged(manifest, reasons, CheckStates.of(inputs, table, manifest))
             else:
-                is_fresh = is_current(table, partition, manifest)
-                state = Freshness.FRESH if is_fresh else Freshness.STALE
-            found[address] = PartitionStatus(state, manifest, failure)
+                found[address] = PartitionStatus(Freshness.MISSING, manifest)
     return found
+
+
+def _judged(manifest: Manifest, reasons: list[str], checks: CheckStates) -> PartitionStatus:
+    if reasons:
+        return PartitionStatus(Freshness.STALE, manifest, reasons=reasons)
+    reasons = [f"its check `{check.name}` has not run on it yet" for check in checks.pending]
+    state = Freshness.FAILED if checks.failure else Freshness.STALE if reasons else Freshness.FRESH
+    warnings = [check_failure(c.name, problem) for c, problem in checks.problems if not c.blocking]
+    return PartitionStatus(state, manifest, checks.failure, reasons, True, warnings)
+
+
+def _reasons(
+    inputs: Inputs,
+    graph: Graph,
+    partition: Partition,
+    manifest: Manifest,
+    found: Mapping[Address, PartitionStatus],
+) -> list[str]:
+    table = graph.config.assets[manifest.address.table_id]
+    if table.name == RAW:
+        return input_changes(inputs, graph.listing(table), partition, manifest)
+    upstream = {other: found[other] for other in graph.upstream_of(manifest.address)}
+    unready = {a: s for a, s in upstream.items() if not s.has_current_rows or s.failure}
+    read = [] if unready else [status.manifest for status in upstream.values() if status.manifest]
+    old, new = (
+        manifest.recipe,
+        recipe_for(inputs, graph.config.source(table.source), table, partition, read),
+    )
+    if old == new and not unready:
+        return []
+    reasons = recipe_changes(table, old, new)
+    for address, status in unready.items():
+        is_about_files = address.table == RAW and status.reasons
+        reasons += status.reasons if is_about_files else [f"{address.table_id} is {status.state}"]
+    for other in () if unready else table.dependencies:
+        if old.upstream.get(name := other.alias or other.table) != new.upstream[name]:
+            reasons.append(
+                "its input files changed"
+                if other.table == RAW
+                else f"the rows of {other.id} changed"
+            )
+    return list(dict.fromkeys(reasons)) or ["it reads other tables than it did"]

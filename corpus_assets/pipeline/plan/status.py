@@ -1,19 +1,21 @@
 """Gather the state of every partition of some sources."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from corpus_assets.config import Config, Source
+from corpus_assets.config.sources import SourceSettings
 from corpus_assets.inputs.files import Inputs
 from corpus_assets.inputs.fingerprints import Fingerprint
 from corpus_assets.inputs.listing import WHOLE, Listing
 from corpus_assets.lake.lake import Lake
-from corpus_assets.lake.manifest import Manifest
+from corpus_assets.lake.manifest import Manifest, other_counts
 from corpus_assets.pipeline.plan.graph import Graph
 from corpus_assets.pipeline.plan.staleness import Freshness, PartitionStatus, partition_statuses
 from corpus_assets.spec.partitions import Address
+from corpus_assets.spec.tables import RAW, Table
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,8 @@ class SourceStatus:
     @property
     def built_inputs(self) -> list[Fingerprint]:
         """List the files of the partitions whose first table is fresh."""
-        built = self.in_state(self.source.first_table.name, Freshness.FRESH)
+        first = self.source.first_table.name if self.source.has_files else RAW
+        built = self.in_state(first, Freshness.FRESH)
         raws = (m for m in self.manifests if m.address.partition.key in built)
         return [file for manifest in raws for file in manifest.inputs]
 
@@ -74,3 +77,40 @@ def status_of(config: Config, inputs: Inputs, lake: Lake, names: Collection[str]
         gone = list(filter(inputs.is_gone, known))
         sources.append(SourceStatus(graph, graph.listings[name], own, manifests, gone))
     return LakeStatus(graph, found, sources)
+
+
+def undeclared_sources(lake: Lake, graph: Graph) -> list[SourceStatus]:
+    """Find the sources that the lake holds and corpus.toml lacks. All they have is orphaned."""
+    names = (name for name in lake.source_names() if name not in graph.config.sources)
+    sources = (Source(graph.config, name, SourceSettings()) for name in names)
+    return [
+        SourceStatus(graph, Listing(s, (), {}, ()), {}, lake.manifests(s.name), []) for s in sources
+    ]
+
+
+def status_as_json(statuses: Iterable[SourceStatus]) -> dict[str, Any]:
+    """Describe each asset of these sources, as `corpus status --json` prints it."""
+    return {"tables": {t.id: _described(s, t) for s in statuses for t in s.source.assets.values()}}
+
+
+def _described(status: SourceStatus, table: Table) -> dict[str, Any]:
+    manifests = [manifest for manifest in status.manifests if manifest.table == table.name]
+    by_state = {state: status.in_state(table.name, state) for state in Freshness}
+    return {
+        **{state.value: list(found) for state, found in by_state.items()},
+        "waiting": list(status.graph.listing(table).waiting if table.partitioned_by else ()),
+        "orphaned": [at.partition.key for at in status.orphans if at.table == table.name],
+        "deleted_inputs": list(status.gone_files) if table.name == RAW else [],
+        "rows": sum(manifest.counts.rows for manifest in manifests),
+        "bytes": sum(manifest.bytes for manifest in manifests),
+        "rejects": sum(manifest.counts.rejects for manifest in manifests),
+        "counters": dict(other_counts(manifests)),
+        "errors": {key: own.failure for key, own in by_state[Freshness.FAILED].items()},
+        "reasons": {key: list(own.reasons) for key, own in by_state[Freshness.STALE].items()},
+        "warnings": {
+            key: list(own.warnings)
+            for found in by_state.values()
+            for key, own in found.items()
+            if own.warnings
+        },
+    }

@@ -1,25 +1,18 @@
 """Declare the keys of `[sources.NAME.clean]`."""
 
-import re
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import Field, model_validator
 
-from corpus_assets.spec.options import Section, Text
+from corpus_assets.spec.options import FunctionName, OneOrMore, Section, Text
 
 Rule = Literal["c4", "mc4_nl", "gopher"]
 _Count = Annotated[int, Field(ge=0, lt=1 << 62)]
 _Share = Annotated[float, Field(ge=0, le=1)]
 _Ratio = Annotated[float, Field(ge=0)]
 _Phrase = Annotated[str, Field(min_length=3)]
-_FUNCTION = re.compile(r".+:[^\W\d]\w*")
 
 
-def _as_list(given: Any) -> Any:
-    return [given] if isinstance(given, str) else given
-
-
-_OneOrMore = BeforeValidator(_as_list)
 _POLICY = [
     *("terms of use", "privacy policy", "cookie policy"),
     *("uses cookies", "use of cookies", "use cookies"),
@@ -95,27 +88,17 @@ class GopherOptions(_Bounded):
 class CleanOptions(Section):
     """The keys of `clean` choose the rules, lists and filters that documents must pass."""
 
-    rules: Annotated[list[Rule], _OneOrMore] = ["c4", "gopher"]
+    rules: Annotated[list[Rule], OneOrMore] = ["c4", "gopher"]
     c4: C4Options = C4Options()
     mc4_nl: Mc4NlOptions = Mc4NlOptions()
     gopher: GopherOptions = GopherOptions()
     stop_words: list[Text] | None = None
-    bad_words: Annotated[list[Text], _OneOrMore] = []
-    blocked_urls: Annotated[list[Text], _OneOrMore] = []
-    mask: Annotated[list[Literal["email", "ip"]], _OneOrMore] = []
-    filters: Annotated[list[Text], _OneOrMore] = []
+    bad_words: Annotated[list[Text], OneOrMore] = []
+    blocked_urls: Annotated[list[Text], OneOrMore] = []
+    mask: Annotated[list[Literal["email", "ip"]], OneOrMore] = []
+    filters: Annotated[list[FunctionName], OneOrMore] = []
     check_language: bool = True
     language_sample_bytes: Annotated[int, Field(ge=1, le=1 << 20)] = 1024
-
-    @field_validator("filters")
-    @classmethod
-    def _name_functions(cls, filters: list[str]) -> list[str]:
-        for name in filters:
-            if not _FUNCTION.fullmatch(name):
-                raise ValueError(
-                    f'{name!r} names no function. Write "file.py:function" or "module:function".'
-                )
-        return filters
 
     @model_validator(mode="after")
     def _sections_are_used(self) -> Self:

@@ -26,7 +26,7 @@ def clean_tables(options: CleanOptions, language: str | None, documents: Table) 
     limits = options.model_dump(include=set[str](options.rules))
     supplied = (
         *map(SideFile, [*options.bad_words, *options.blocked_urls]),
-        *(SideFile(name, "function") for name in options.filters),
+        *(SideFile(name, "filter") for name in options.filters),
     )
     dropped = Table(
         name="dropped_documents",

@@ -8,9 +8,10 @@ import datasets
 import pyarrow as pa
 
 from corpus_assets.errors import ConfigError
-from corpus_assets.spec.columns import BOARD
+from corpus_assets.spec.columns import is_board
 from corpus_assets.training.read.batches import boards
 from corpus_assets.training.read.feed import Feed
+from corpus_assets.util.arrow_types import for_datasets
 from corpus_assets.util.messages import unknown
 
 _MOST_SHARDS = 1024
@@ -26,7 +27,7 @@ def iterable_dataset(feed: Feed, rename: Mapping[str, str]) -> datasets.Iterable
     if len(set(names)) < len(names):
         raise ConfigError(f"`rename` would give two columns one name: {names}.")
     inferred = datasets.Features.from_arrow_schema(
-        pa.schema([f for f in schema if f.type != BOARD])
+        pa.schema([f.with_type(for_datasets(f.type)) for f in schema if not is_board(f)])
     )
     features = {
         new: inferred[old] if old in inferred else datasets.Array2D((8, 8), "int8")
@@ -54,10 +55,12 @@ def _rows(
     stretches: list[tuple[int, int]], feed: Feed, names: tuple[str, ...]
 ) -> Iterator[dict[str, Any]]:
     size = min(_BLOCK_ROWS, *feed.start.window_rows)
+    schema = feed.reader.delivered_schema
     for start, stop in stretches:
         for block in feed.reader.blocks(feed.rows, start, stop, size):
             columns = [
-                boards(v).tolist() if v.type == BOARD else v.to_pylist() for v in block.values()
+                boards(v).tolist() if is_board(f) else v.cast(for_datasets(f.type)).to_pylist()
+                for f, v in zip(schema, block.values(), strict=True)
             ]
             for row in zip(*columns, strict=True):
                 yield dict(zip(names, row, strict=True))

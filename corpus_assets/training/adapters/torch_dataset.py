@@ -133,5 +133,5 @@ def _for_torch(values: Array) -> Any:
     """Make a tensor, except of ragged rows: each of those would cost a shared-memory file."""
     if values.dtype == object:
         return values
-    is_time = np.issubdtype(values.dtype, np.datetime64)
+    is_time = values.dtype.kind in "mM"
     return torch.from_numpy(values.view(np.int64) if is_time else values)

@@ -11,7 +11,8 @@ from corpus_assets.inputs.files import Inputs
 from corpus_assets.inputs.listing import WHOLE
 from corpus_assets.lake.lake import Lake
 from corpus_assets.lake.manifest import Manifest
-from corpus_assets.spec.partitions import TRAIN, PartitionId
+from corpus_assets.spec.partitions import ANY_SPLIT, NO_SPLIT, TRAIN, PartitionId
+from corpus_assets.spec.tables import Table
 from corpus_assets.training.plan.selection import Selection
 from corpus_assets.util.messages import listed, unknown
 
@@ -23,7 +24,9 @@ def choose_partitions(
     names = None if wanted is None else _spelt_out(wanted)
     chosen, seen = {}, dict[str, None]()
     for name in selection.tables:
-        published, expected = published_of(config, name), _expected(config, name, selection.split)
+        published = published_of(config, name)
+        _check_split(config.tables[name], published, selection.split)
+        expected = _expected(config, name, selection.split)
         if root := config.tables[name].partitioned_by:
             expected = _up_to_the_last_built(config.source(root), expected, published)
         ids = [*expected, *(manifest.address.partition for manifest in published.values())]
@@ -64,15 +67,28 @@ def published_of(config: Config, name: str) -> dict[str, Manifest]:
     return dict(sorted((manifest.address.partition.key, manifest) for manifest in manifests))
 
 
+def _check_split(table: Table, published: Mapping[str, Manifest], split: str | None) -> None:
+    found = {part.split for m in published.values() for part in m.parts if part.rows}
+    if split is not None and (
+        NO_SPLIT in found - {*table.splits} or (table.has_columns and not table.has_splits)
+    ):
+        raise ConfigError(
+            f"{table.id} has no splits, since its rows are of several and have no `split` column. "
+            "Pass split=None to read them all, or keep that column in the query."
+        )
+    valid = [name for name in dict.fromkeys([*table.splits, *sorted(found)]) if name != ANY_SPLIT]
+    if split not in (None, *valid) and (found or ANY_SPLIT not in table.splits):
+        raise ConfigError(f"{table.id}: {unknown('split', split, valid)}")
+
+
 def _expected(config: Config, name: str, split: str | None) -> list[PartitionId]:
     """List the partitions that corpus.toml asks for, and that can hold rows of the split."""
     table = config.tables[name]
-    if split not in (None, *table.splits):
-        raise ConfigError(f"{name}: {unknown('split', split, table.splits)}")
     if not table.partitioned_by:
         return [WHOLE.id]
     source = config.source(table.partitioned_by)
     origin = split if split in (None, *source.settings.path) else TRAIN  # of a holdout
+    origin = None if ANY_SPLIT in table.splits else origin
     partitions = Inputs.of(config).list(source).partitions.values()
     return [partition.id for partition in partitions if origin in (None, partition.split)]
 

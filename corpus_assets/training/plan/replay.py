@@ -32,4 +32,4 @@ def with_labels(
     """Those of the named columns that are given, or that are the same throughout a part."""
     labels = {"split": part.split, "month": manifest.month, "shard": manifest.shard}
     made = {name: repeated(text, rows) for name in names if (text := labels.get(name)) is not None}
-    return {**columns, **made}
+    return {**made, **columns}

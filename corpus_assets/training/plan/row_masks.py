@@ -1,6 +1,5 @@
 """Which rows of a partition a loader keeps, as a flag for each row of each row group."""
 
-import glob
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -12,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from corpus_assets.config import Config
-from corpus_assets.config.row_filter import columns_in, reason_of, rows_meeting
+from corpus_assets.config.row_filter import columns_in, rows_meeting
 from corpus_assets.errors import ConfigError, DataError
 from corpus_assets.lake.catalog import Catalog
 from corpus_assets.lake.lake import Lake
@@ -22,14 +21,15 @@ from corpus_assets.spec.tables import Table
 from corpus_assets.training.plan.mask_cache import RowMasks, cached_masks
 from corpus_assets.training.plan.replay import replayed_columns, with_labels
 from corpus_assets.util.arrays import Array, numbers_of
+from corpus_assets.util.sql import identifier, reason_of, select_files
 
 _ROWS_PER_QUERY = 1 << 26
 _HAS_SUBQUERY = re.compile(r"\bfrom\b", re.IGNORECASE)
 _QUERY = """
-SELECT file_index::BIGINT, file_row_number
-FROM read_parquet($files, hive_partitioning = false) AS "{table}"
+SELECT _corpus_file::BIGINT, _corpus_row FROM ({rows}) AS "{table}"
 WHERE ({where}
 )"""
+_PLACES = "file_index AS _corpus_file, file_row_number AS _corpus_row"
 _Connect = Callable[[], duckdb.DuckDBPyConnection]
 
 
@@ -51,24 +51,38 @@ def row_masks_of(
             if table.replayed:
                 masks = _replayed_masks(connect, table, where, manifest, files, parts)
             else:
-                masks = _stored_masks(connect, table, where, files, parts)
+                masks = _stored_masks(connect, table, where, manifest, files, parts)
             found.append(cached_masks(catalog.lake.local, question, parts, masks))
     return found
 
 
 def _stored_masks(
-    connect: _Connect, table: Table, where: str | None, files: list[LakePath], parts: Sequence[Part]
+    connect: _Connect,
+    table: Table,
+    where: str | None,
+    manifest: Manifest,
+    files: list[LakePath],
+    parts: Sequence[Part],
 ) -> Iterator[Array]:
     """Rows may come in any order, so those of one query are marked in memory."""
+    if not any(part.rows for part in parts):  # it may not have learnt its columns either
+        return
+    lacking = [
+        c for c in table.stored_columns if c.name not in manifest.columns and table.is_custom
+    ]
+    also = ", ".join([_PLACES, *(f"NULL AS {identifier(column.name)}" for column in lacking)])
     step = max(_ROWS_PER_QUERY // max(1, *(part.rows for part in parts)), 1)
     for first in range(0, len(parts), step):
         some, names = parts[first : first + step], files[first : first + step]
         starts = np.cumsum([0, *(part.rows for part in some)])
-        mask, query = np.zeros(starts[-1], np.bool_), _QUERY.format(table=table.name, where=where)
-        result = connect().sql(query, params={"files": [glob.escape(str(path)) for path in names]})
+        mask, rows = (
+            np.zeros(starts[-1], np.bool_),
+            select_files(map(str, names), manifest.stored_schema, also=also),
+        )
+        result = connect().sql(_QUERY.format(rows=rows, table=table.name, where=where))
         for batch in result.to_arrow_reader():
             mask[starts[numbers_of(batch.column(0))] + numbers_of(batch.column(1))] = True
-        ends = np.cumsum([rows for part in some for rows in part.row_groups], dtype=np.int64)
+        ends = np.cumsum([size for part in some for size in part.row_groups], dtype=np.int64)
         yield from np.split(mask, ends)[:-1]
 
 

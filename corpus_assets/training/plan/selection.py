@@ -8,9 +8,12 @@ import pyarrow as pa
 from pydantic import BaseModel, ConfigDict
 
 from corpus_assets.config import Config
-from corpus_assets.config.model import Stop
-from corpus_assets.errors import ConfigError
+from corpus_assets.config.settings import Stop
+from corpus_assets.errors import ConfigError, DataError
+from corpus_assets.lake.lake import Lake
+from corpus_assets.lake.schemas import schema_in_lake
 from corpus_assets.spec.columns import schema_of
+from corpus_assets.spec.tables import Table
 from corpus_assets.util.messages import listed, unknown
 
 OrderName = Literal["stored", "round_robin", "shuffle"]
@@ -73,11 +76,21 @@ def whole_number(argument: str, value: Any, least: int = 0, below: int | None = 
     raise ConfigError(f"{argument} has to be a whole number {bounds}, not {value!r}.")
 
 
+def readable_table(config: Config, name: str) -> Table:
+    """Return a table with the columns that a loader can give, which for a user's are the lake's."""
+    table = config.tables[name]
+    if found := schema_in_lake(Lake.of(config), table):
+        return table.with_schema(found.schema)
+    if not table.has_columns:
+        raise DataError(f"{name} has not been built. Run `corpus build`.")
+    return table
+
+
 def chosen_schema(
-    config: Config, names: Iterable[str], columns: Sequence[str] | None, is_mix: bool
+    tables: Iterable[Table], columns: Sequence[str] | None, is_mix: bool
 ) -> pa.Schema:
-    """The columns to read. By default, those that all the tables have with the same type."""
-    schemas = [schema_of(config.tables[name].stored_columns) for name in names]
+    """Choose the columns to read: by default, those that all the tables have with one type."""
+    schemas = [schema_of(table.stored_columns) for table in tables]
     shared = {
         field.name: field.with_nullable(any(s.field(field.name).nullable for s in schemas))
         for field in schemas[0]

@@ -10,6 +10,7 @@ import pyarrow as pa
 from corpus_assets.config import Config
 from corpus_assets.lake.lake import Lake
 from corpus_assets.lake.manifest import Manifest, Part
+from corpus_assets.lake.schemas import schema_in_lake
 from corpus_assets.spec.columns import BOARD
 from corpus_assets.spec.tables import Table
 from corpus_assets.training.plan.mask_cache import RowMasks
@@ -26,7 +27,9 @@ class TableSnapshot:
         self, config: Config, name: str, manifests: Sequence[Manifest], selection: Selection
     ) -> None:
         self.name, self.lake, self.manifests = name, Lake.of(config), manifests
-        self.split, self._config, declared = selection.split, config, config.tables[name]
+        self.split, self._config = selection.split, config
+        self.published = schema_in_lake(self.lake, config.tables[name])
+        declared = self.declared
         self.has_boards = any(column.type == BOARD for column in declared.stored_columns)
         self._parts = [self.parts_in(manifest) for manifest in manifests]
         stored = [[rows for part in parts for rows in part.row_groups] for parts in self._parts]
@@ -41,7 +44,8 @@ class TableSnapshot:
 
     @property
     def declared(self) -> Table:
-        return self._config.tables[self.name]  # a table cannot be pickled for a worker
+        table = self._config.tables[self.name]  # which cannot be pickled for a worker
+        return table.with_schema(self.published.schema) if self.published else table
 
     def __len__(self) -> int:
         return self._rows

@@ -28,7 +28,7 @@ class StableRandom:
         if count <= _MOST_SORTED:
             return np.argsort(self._bits.random_raw(count), kind="stable")
         bits, keys = (count - 1).bit_length(), self._bits.random_raw((_ROUNDS, 2)).astype(np.uint32)
-        ranges = []
+        chunks = []
         for start in range(0, 1 << bits, _MOST_SORTED):
             numbers = np.arange(start, start + _MOST_SORTED, dtype=np.uint32)
             for factor, summand in keys:  # each step can be undone, so none merges two numbers
@@ -36,5 +36,5 @@ class StableRandom:
                 numbers += summand
                 numbers &= (1 << bits) - 1
                 numbers ^= numbers >> bits // 2
-            ranges.append(numbers.compress(numbers < count))
-        return np.concatenate(ranges)
+            chunks.append(numbers.compress(numbers < count))
+        return np.concatenate(chunks)

@@ -6,9 +6,11 @@ from typing import TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from corpus_assets.spec.columns import BOARD, WIDTH
+from corpus_assets.errors import DataError
+from corpus_assets.spec.columns import WIDTH, is_board, without_clashes
 from corpus_assets.training.read.reader import Columns
 from corpus_assets.util.arrays import Array, is_present, numbers_of
+from corpus_assets.util.arrow_types import is_bytes, is_ragged, is_text
 
 Batch: TypeAlias = dict[str, Array]
 
@@ -20,10 +22,14 @@ def as_batch(columns: Columns, schema: pa.Schema) -> Batch:
     for field in schema:
         if width := (field.metadata or {}).get(WIDTH):
             batch[field.name], valid = _padded(columns[field.name], int(width))
+        elif is_board(field):
+            batch[field.name] = _writable(boards(columns[field.name]))
+            valid = is_present(columns[field.name]) if field.nullable else None
         else:
-            batch[field.name], valid = _converted(columns[field.name], field.nullable)
+            batch[field.name], valid = _converted(field.name, columns[field.name], field.nullable)
         if valid is not None:
-            batch[f"{field.name}_valid"] = valid
+            (name,) = without_clashes([f"{field.name}_valid"], map(str.lower, schema.names))
+            batch[name] = valid
     if "document_starts" in batch and "input_ids_valid" in batch:
         batch["segment_ids"] = _segments(columns["document_starts"], batch["input_ids_valid"])
     return batch
@@ -33,28 +39,49 @@ def boards(values: pa.Array) -> Array:
     return numbers_of(values).view(np.int8).reshape(-1, 8, 8)
 
 
-def _converted(values: pa.Array, is_nullable: bool) -> tuple[Array, Array | None]:
+def _converted(name: str, values: pa.Array, is_nullable: bool) -> tuple[Array, Array | None]:
     kind = values.type
-    if pa.types.is_dictionary(kind):
-        return _converted(values.dictionary, False)[0][numbers_of(values.indices)], None
-    if pa.types.is_string(kind):
+    if pa.types.is_dictionary(kind) and not values.null_count:
+        return _converted(name, values.dictionary, False)[0][numbers_of(values.indices)], None
+    if is_text(kind) or is_bytes(kind):
         return values.to_numpy(zero_copy_only=False), None
-    if pa.types.is_struct(kind):
-        return np.fromiter(values.to_pylist(), object, len(values)), None
-    if pa.types.is_fixed_size_binary(kind) and kind != BOARD:
-        return _writable(numbers_of(values)).view(np.uint8).reshape(-1, kind.byte_width), None
-    if kind == BOARD:
-        return _writable(boards(values)), None
-    if pa.types.is_fixed_size_list(kind):
-        return _converted(values.flatten(), False)[0].reshape(-1, kind.list_size), None
-    if pa.types.is_list(kind):
-        entries, valid = _converted(values.flatten(), kind.value_field.nullable)
+    if is_ragged(kind):
+        entries, valid = _converted(name, values.flatten(), kind.value_field.nullable)
         return _by_row(values, entries), None if valid is None else _by_row(values, valid)
+    if pa.types.is_fixed_size_list(kind):
+        size = kind.list_size
+        # Unlike `flatten`, this keeps the room of the lists that are null.
+        flat = values.values.slice(values.offset * size, len(values) * size)
+        entries, valid = _converted(name, flat, kind.value_field.nullable)
+        entries = entries.reshape(len(values), size, *entries.shape[1:])
+        valid = None if valid is None else valid.reshape(len(values), size, *valid.shape[1:])
+        if is_nullable and entries.dtype != object:
+            valid = np.ones(entries.shape[:2], np.bool_) if valid is None else valid
+            entries[~is_present(values)] = valid[~is_present(values)] = 0
+        return entries, valid
+    if pa.types.is_nested(kind) or pa.types.is_null(kind) or pa.types.is_dictionary(kind):
+        return np.fromiter(values.to_pylist(), object, len(values)), None
     valid = is_present(values) if is_nullable else None
-    numbers = _writable(numbers_of(values))
+    numbers = _writable(_numbers(name, values))
     if valid is not None and values.null_count:
         numbers[~valid] = 0
     return numbers, valid
+
+
+def _numbers(name: str, values: pa.Array) -> Array:
+    kind = values.type
+    if pa.types.is_decimal(kind):
+        try:
+            return numbers_of(values.cast(pa.float64() if kind.scale else pa.int64()))
+        except pa.ArrowInvalid:
+            raise DataError(f"{name} holds a number beyond int64. Store it as a DOUBLE.") from None
+    if pa.types.is_fixed_size_binary(kind):
+        return numbers_of(values).view(np.uint8).reshape(-1, kind.byte_width)
+    if pa.types.is_date(kind):
+        return numbers_of(values).astype("datetime64[D]")
+    if pa.types.is_time(kind) or pa.types.is_duration(kind):
+        return numbers_of(values).astype(f"timedelta64[{kind.unit}]")
+    return numbers_of(values)
 
 
 def _padded(lists: pa.Array, width: int) -> tuple[Array, Array]:

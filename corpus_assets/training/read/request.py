@@ -11,7 +11,12 @@ from corpus_assets.errors import ConfigError, DataError
 from corpus_assets.lake.manifest import Manifest
 from corpus_assets.training.plan.epochs import window_rows
 from corpus_assets.training.plan.partitions import choose_partitions, pinned_partitions
-from corpus_assets.training.plan.selection import Selection, chosen_schema, whole_number
+from corpus_assets.training.plan.selection import (
+    Selection,
+    chosen_schema,
+    readable_table,
+    whole_number,
+)
 from corpus_assets.training.plan.snapshot import TableSnapshot
 from corpus_assets.training.plan.state import LoaderState, pack_pins, read_state
 from corpus_assets.training.read.chess_encodings import Encodings
@@ -55,10 +60,8 @@ class LoaderRequest:
 
     def _schemas(self) -> tuple[pa.Schema, pa.Schema]:
         """Of the columns to deliver, and of those that only the encodings need."""
-        wanted, every = (
-            chosen_schema(self.config, self.selection.tables, columns, self.is_mix)
-            for columns in (self.columns, None)
-        )
+        tables = [readable_table(self.config, name) for name in self.selection.tables]
+        wanted, every = (chosen_schema(tables, own, self.is_mix) for own in (self.columns, None))
         needed = self.encodings.columns_needed(wanted.names, every.names)
         return wanted, pa.schema([every.field(name) for name in needed if name not in wanted.names])
 

@@ -11,16 +11,22 @@ from corpus_assets.training.plan.replay import replayed_columns, with_labels
 from corpus_assets.training.plan.row_ranges import RowRanges
 from corpus_assets.training.plan.snapshot import TableSnapshot
 from corpus_assets.util.arrays import REPEATED, allocate, booleans, numbers_of
+from corpus_assets.util.arrow_types import conformed
 from corpus_assets.util.messages import listed
 from corpus_assets.util.s3 import S3Path
 
-_LABELS = [column.name for column in PARTITION_COLUMNS]
+_REPEATING = ("file", *(column.name for column in PARTITION_COLUMNS))
 _FOOTERS_KEPT = 32
 
 
 def in_memory(schema: pa.Schema) -> pa.Schema:
     """With dictionaries for the long strings that every row repeats."""
-    return pa.schema([f.with_type(REPEATED) if f.name in ("file", *_LABELS) else f for f in schema])
+    return pa.schema(
+        [
+            f.with_type(REPEATED) if f.name in _REPEATING and f.type == pa.string() else f
+            for f in schema
+        ]
+    )
 
 
 class _Slices:
@@ -61,8 +67,10 @@ class RowGroups:
 
     def __init__(self, table: TableSnapshot, schema: pa.Schema) -> None:
         self._table, self._schema = table, in_memory(schema)
-        self._own = [name for name in schema.names if name not in _LABELS]
-        replay = table.declared.replayed
+        self._declared = table.declared
+        labels = [column.name for column in self._declared.stored_columns if column.is_label]
+        self._own = [name for name in schema.names if name not in labels]
+        replay = self._declared.replayed
         self._reads = list(replay.reads(self._own)) if replay and self._own else self._own
         self._manifests = list(table.manifests)
         self._footers: dict[LakePath, pq.FileMetaData] = {}
@@ -85,19 +93,22 @@ class RowGroups:
             part = self._table.parts_in(manifest)[number]
             path = self._table.lake.folders(manifest.address).rows / part.name
             try:
-                rows = self._read_file(path, part, place)
+                rows = self._read_file(path, part, place, manifest.columns)
                 break
             except FileNotFoundError:
                 self._follow_rebuild(partition, path)
             except (OSError, pa.ArrowException) as error:
                 raise _damaged(path, str(error).strip()) from None
+        if self._table.published and manifest.schema_key == self._table.published.key:
+            # Partitions that were built alike may still lack a column, or its type.
+            rows = conformed(rows, pa.schema([self._schema.field(name) for name in self._reads]))
         if lacking := [name for name in self._reads if name not in rows.column_names]:
             raise _outdated(manifest, lacking)
         columns = {name: joined(rows[name].chunks) for name in self._reads}
-        for column in self._table.declared.stored_columns:
+        for column in self._declared.stored_columns:
             if column.name in columns and columns[column.name].type in column.narrower:
                 columns[column.name] = columns[column.name].cast(column.type)
-        mask, replay = self._table.mask_of(group), self._table.declared.replayed
+        mask, replay = self._table.mask_of(group), self._declared.replayed
         if replay and self._own:
             columns = replayed_columns(replay, pa.record_batch(columns), self._own, mask)
         elif mask is not None:
@@ -110,14 +121,17 @@ class RowGroups:
             raise _outdated(manifest, wrong)
         return [columns[name] for name in self._schema.names]
 
-    def _read_file(self, path: LakePath, part: Part, place: int) -> pa.Table:
+    def _read_file(self, path: LakePath, part: Part, place: int, stored: list[str]) -> pa.Table:
+        coded = [
+            field.name for field in self._schema if field.type == REPEATED and field.name in stored
+        ]
         with open_for_arrow(path, part.bytes) as file:
             if file.size() != part.bytes:
                 raise _damaged(path, f"it has {file.size():,} bytes, and not {part.bytes:,}")
             parquet = pq.ParquetFile(
                 file,
                 metadata=self._footers.get(path),
-                read_dictionary=["file"] if "file" in self._reads else None,
+                read_dictionary=[name for name in self._reads if name in coded] or None,
                 pre_buffer=isinstance(path, S3Path),  # one request for neighbouring columns
             )
             if len(self._footers) == _FOOTERS_KEPT:

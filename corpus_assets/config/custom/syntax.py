@@ -1,0 +1,197 @@
+"""Read what a query does from the syntax tree that DuckDB's own parser gives."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from copy import deepcopy
+from functools import cache
+from typing import Any
+
+import duckdb
+
+from corpus_assets.errors import ConfigError
+from corpus_assets.spec.methods import RowOrder
+
+Node = dict[str, Any]
+_CLOCKS = {"current_date", "current_time", "current_timestamp", "localtime", "localtimestamp"}
+# Functions of time zones have some overloads that are not consistent, and those are harmless.
+_FUNCTIONS = """
+SELECT function_name, bool_and(stability <> 'CONSISTENT'), bool_or(function_type = 'aggregate'),
+    any_value(macro_definition)
+FROM duckdb_functions() WHERE function_name <> 'error' GROUP BY function_name"""
+
+
+@cache
+def _parser() -> duckdb.DuckDBPyConnection:
+    return duckdb.connect(config={"threads": 1})
+
+
+def _ask(sql: str, *parameters: str) -> list[Any]:
+    with closing(_parser().cursor()) as cursor:
+        return cursor.execute(sql, parameters).fetchall()
+
+
+@cache
+def _volatile_and_aggregate_functions() -> tuple[set[str], set[str]]:
+    volatile, aggregates, macros = set(_CLOCKS), set(), {}
+    for name, is_volatile, is_aggregate, definition in _ask(_FUNCTIONS):
+        volatile.update([name] if is_volatile else [])
+        aggregates.update([name] if is_aggregate else [])
+        macros[name] = (definition or "").lower()
+    for name, text in macros.items():
+        if _CLOCKS.intersection(re.findall(r"\w+", text)):
+            volatile.add(name)
+        if "select" not in text and aggregates.intersection(re.findall(r"(\w+)\(", text)):
+            aggregates.add(name)
+    return volatile, aggregates
+
+
+def _nodes(tree: Any, enters: Callable[[Node], bool] = lambda node: True) -> Iterator[Node]:
+    unvisited = [tree]
+    while unvisited:
+        if isinstance(item := unvisited.pop(), list):
+            unvisited += reversed(item)
+        elif isinstance(item, dict):
+            yield item
+            unvisited += reversed(item.values()) if enters(item) else ()
+
+
+class Syntax:
+    """This holds one parsed SELECT statement. Making it raises a ConfigError for anything else."""
+
+    def __init__(self, text: str) -> None:
+        self._text, ((answer,),) = text, _ask("SELECT json_serialize_sql(?)", text)
+        self._tree: Node = json.loads(answer)
+        if self._tree.get("error_type") == "parser":
+            line = text[: int(self._tree.get("position", len(text)))].count("\n") + 1
+            raise ConfigError(f"it does not parse: {self._tree['error_message']}, in line {line}.")
+        if self._tree["error"] or len(self._tree["statements"]) != 1:
+            hint = " A PIVOT has to list its values with IN." * ("pivot" in text.lower())
+            raise ConfigError(f"it has to be one SELECT statement.{hint}")
+        self._nodes = list(_nodes(self._tree))
+        self._common: dict[str, Node] = {
+            entry["key"].lower(): entry["value"]["query_node"]
+            for node in self._nodes
+            for entry in node.get("cte_map", {}).get("map", ())
+        }
+
+    def _of_type(self, *types: str) -> list[Node]:
+        return [node for node in self._nodes if node.get("type") in types]
+
+    @property
+    def tables(self) -> list[str]:
+        """List each mention of a table or a file in FROM, but those of its own WITH clauses."""
+        names = (
+            ".".join(filter(None, [node["schema_name"], node["table_name"]]))
+            for node in self._of_type("BASE_TABLE")
+        )
+        return [name for name in names if name.lower() not in self._common]
+
+    @property
+    def has_subquery(self) -> bool:
+        return any(node.get("class") == "SUBQUERY" for node in self._nodes)
+
+    @property
+    def columns_named(self) -> set[str]:
+        """Give the names in its column references, in lower case."""
+        return {
+            name.lower() for node in self._of_type("COLUMN_REF") for name in node["column_names"]
+        }
+
+    @property
+    def names_assigned(self) -> set[str]:
+        """Give the names that it gives to anything other than a column of the same name."""
+        names: list[str] = []
+        for node in self._nodes:
+            if "class" in node and node.get("column_names", [None])[-1] != node["alias"]:
+                names.append(node["alias"])
+            names += [*node.get("column_name_alias", ()), *node.get("aliases", ())]
+            names += (entry["key"] for entry in node.get("replace_list", ()))
+            names += (entry["value"] for entry in node.get("rename_list", ()))
+        return {name.lower() for name in names}
+
+    @property
+    def keeps_values(self) -> bool:
+        """Tell whether a column that it does not assign can only hold a lake table's values."""
+        joins = (node["join_type"] for node in self._of_type("JOIN"))
+        return not (
+            self._of_type("SET_OPERATION_NODE", "RECURSIVE_CTE_NODE", "PIVOT", "POSITIONAL")
+            or set(joins) - {"INNER", "SEMI", "ANTI"}
+            or any(len(node.get("group_sets", ())) > 1 for node in self._nodes)
+            or any(node.get("columns") is True and node["alias"] for node in self._nodes)
+        )
+
+    def refuse_volatile(self) -> None:
+        """Raise a ConfigError if it would give other rows each time."""
+        if any(node["sample"]["seed"] < 0 for node in self._nodes if node.get("sample")):
+            raise ConfigError("a SAMPLE without a seed would give other rows each time.")
+        calls = self._of_type("FUNCTION")
+        called = {node["function_name"].lower() for node in calls}
+        found = self.columns_named & _CLOCKS
+        found |= called and called & _volatile_and_aggregate_functions()[0]
+        if any(n["function_name"] == "age" and len(n["arguments"]) == 1 for n in calls):
+            found.add("age")  # since today
+        for name in sorted(found):
+            raise ConfigError(
+                f"`{name}` would give other rows each time. For a sample, try hash() of an id."
+            )
+
+    @property
+    def row_order(self) -> RowOrder:
+        """Tell how to run it so that it keeps its upstream's order, if it only filters that."""
+        node, order = self._tree["statements"][0]["node"], RowOrder.BY_PART
+        for _ in self._nodes:  # bounded, since a WITH clause may name itself
+            if node["type"] != "SELECT_NODE" or _combines_rows(node):
+                break
+            source = node["from_table"]
+            if node["modifiers"] or node["sample"] or source["sample"] or self.has_subquery:
+                order = RowOrder.ONE_THREAD
+            if source["type"] == "SUBQUERY":
+                node = source["subquery"]["node"]
+            elif source["type"] != "BASE_TABLE":
+                break
+            elif source["schema_name"]:
+                return order
+            elif (node := self._common.get(source["table_name"].lower())) is None:
+                break
+        return RowOrder.SORTED
+
+    def rewritten(self, path_of: Callable[[str], str | None], columns_to_sort: int = 0) -> str:
+        """Write it with the paths that `path_of` knows, and with all ties in its order broken."""
+        tree, text = deepcopy(self._tree), self._text
+        for node in _nodes(tree):
+            if node.get("type") == "TABLE_FUNCTION":
+                for constant in (inner for inner in _nodes(node) if inner.get("kind") == "STRING"):
+                    constant["text"] = path_of(constant["text"]) or constant["text"]
+            elif node.get("type") == "BASE_TABLE" and (path := path_of(node["table_name"])):
+                stem = node["table_name"].rpartition("/")[2].partition(".")[0]
+                node |= {"table_name": path, "qualified_name": {"path": [path]}}
+                node["alias"] = node["alias"] or stem
+        if columns_to_sort:
+            places = ", ".join(str(place + 1) for place in range(columns_to_sort))
+            (ties,) = Syntax(f"SELECT 1 ORDER BY {places}")._of_type("ORDER_MODIFIER")
+            modifiers = tree["statements"][0]["node"]["modifiers"]
+            own = next((node for node in modifiers if node["type"] == "ORDER_MODIFIER"), None)
+            if own is None:
+                modifiers.insert(
+                    sum(node["type"] == "DISTINCT_MODIFIER" for node in modifiers), ties
+                )
+            elif own["orders"][0]["expression"]["class"] != "STAR":  # which is ORDER BY ALL
+                own["orders"] += ties["orders"]
+        if tree != self._tree:
+            ((text,),) = _ask("SELECT json_deserialize_sql(?::JSON)", json.dumps(tree))
+        return text
+
+
+def _combines_rows(select: Node) -> bool:
+    if select["group_expressions"] or select["aggregate_handling"] != "STANDARD_HANDLING":
+        return True
+    if any(not modifier["type"].startswith("LIMIT") for modifier in select["modifiers"]):
+        return True
+    own = [select[part] for part in ("select_list", "having", "qualify")]
+    aggregates = _volatile_and_aggregate_functions()[1]
+    return any(
+        node.get("class") == "WINDOW" or node.get("function_name", "").lower() in aggregates
+        for node in _nodes(own, enters=lambda node: node.get("class") != "SUBQUERY")
+    )

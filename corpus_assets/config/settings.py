@@ -1,0 +1,83 @@
+"""Check the keys at the top of corpus.toml, and the names of its sections."""
+
+from typing import Annotated, Any, Literal, Self, cast
+
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+
+from corpus_assets.config.custom.sections import CheckSettings, TableSettings
+from corpus_assets.config.operations import (
+    Compute,
+    Fetch,
+    is_url,
+)
+from corpus_assets.config.sources import (
+    SourceSettings,
+    check_name,
+    check_path,
+    settings_of_its_kind,
+)
+from corpus_assets.spec.options import Section
+
+Stop = Literal["all", "first", "cycle"]
+_Weight = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+
+class Mix(Section):
+    tables: Annotated[dict[str, _Weight], Field(min_length=1)]
+    stop: Stop = "all"
+
+
+class FileSettings(Section):
+    lake: str = "lake"
+    cache: str | None = None
+    fetch: Fetch = Fetch()
+    compute: Compute = Compute()
+    sources: dict[str, Annotated[SourceSettings, BeforeValidator(settings_of_its_kind)]] = {}
+    tables: dict[str, dict[str, TableSettings]] = {}
+    checks: dict[str, dict[str, dict[str, CheckSettings]]] = {}
+    mixes: dict[str, Mix] = {}
+
+    @property
+    def source_names(self) -> list[str]:
+        """List the sources, and then the names that only hold users' tables."""
+        return list(dict.fromkeys([*self.sources, *(n for n, own in self.tables.items() if own)]))
+
+    @field_validator("tables", "checks", mode="before")
+    @classmethod
+    def _sections_have_all_names(cls, given: Any, field: ValidationInfo) -> Any:
+        shape = "SOURCE.NAME" if field.field_name == "tables" else "SOURCE.TABLE.NAME"
+        level = {str(field.field_name): given}
+        for _ in range(shape.count(".") + 2):
+            for place in (place for place, value in level.items() if not isinstance(value, dict)):
+                raise ValueError(
+                    f"[{place.rpartition('.')[0] or place}] has to be [{field.field_name}.{shape}]."
+                )
+            level = {
+                f"{at}.{k}": value for at, inner in level.items() for k, value in inner.items()
+            }
+        return given
+
+    @field_validator("lake", "cache")
+    @classmethod
+    def _usable_place(cls, place: str, field: ValidationInfo) -> str:
+        check_path(place)
+        if is_url(place) and not (field.field_name == "lake" and place.startswith("s3://")):
+            raise ValueError(f"{place} is no folder. Of URLs, only a lake on s3:// is supported.")
+        return place
+
+    @model_validator(mode="after")
+    def _names_are_valid(self) -> Self:
+        for what, names in [("source", self.source_names), ("mix", [*self.mixes])]:
+            for name in names:
+                check_name(what, name)
+        named = [("table", f"tables.{source}", own) for source, own in self.tables.items()] + [
+            ("check", f"checks.{source}.{table}", cast(Any, own))
+            for source, tables in self.checks.items()
+            for table, own in tables.items()
+        ]
+        for what, section, name in ((w, at, name) for w, at, own in named for name in own):
+            try:
+                check_name(what, name)
+            except ValueError as error:
+                raise ValueError(f"{section}.{name}: {error}") from None
+        return self

@@ -1,0 +1,95 @@
+"""Find the columns of users' tables, which only the lake may know."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from itertools import groupby
+from typing import NamedTuple
+
+import duckdb
+import pyarrow as pa
+
+from corpus_assets.config import Config
+from corpus_assets.errors import ConfigError, DataError
+from corpus_assets.lake.lake import Lake
+from corpus_assets.lake.manifest import Manifest
+from corpus_assets.spec.partitions import PartitionId
+from corpus_assets.spec.tables import Table
+from corpus_assets.util.arrow_types import merged
+from corpus_assets.util.sql import select_files, select_nothing
+
+
+class PublishedSchema(NamedTuple):
+    """This holds the columns of all partitions that have one `schema_key`."""
+
+    key: str | None
+    schema: pa.Schema
+
+
+def published_schema(
+    manifests: Sequence[Manifest], preferred: PartitionId | None = None
+) -> PublishedSchema | None:
+    """Go by the preferred partition or else the latest, and add what those built alike have.
+
+    A partition may lack a column that only some records have, or the type of one that is all null.
+    """
+    known = sorted(
+        (manifest for manifest in manifests if manifest.arrow_schema),
+        key=lambda manifest: (manifest.address.partition == preferred, manifest.built_at),
+    )
+    if not known:
+        return None
+    alike = [manifest for manifest in known if manifest.schema_key == known[-1].schema_key]
+    alike = [manifest for manifest in alike if manifest.counts.rows] or alike[-1:]
+    alike.sort(key=lambda m: (m is not known[-1] or not preferred, m.address.partition.key))
+    schema, *others = dict.fromkeys(manifest.stored_schema for manifest in alike)
+    for other in others:
+        with suppress(DataError):  # then one of them is stale
+            schema = merged([schema, other], is_lenient=True)
+    return PublishedSchema(known[-1].schema_key, schema)
+
+
+def schema_in_lake(lake: Lake, table: Table) -> PublishedSchema | None:
+    """Return the columns that a user's table is published with. Ours are as declared."""
+    return published_schema(lake.manifests(table.source, table.name)) if table.is_custom else None
+
+
+def completed(config: Config, lake: Lake, table: Table, partition: PartitionId) -> Table | None:
+    """Give a table the columns that it gets from its upstream as published, for one partition.
+
+    Return None if that fails because an upstream without rows has not learnt its columns.
+    """
+    is_upstream_empty = False
+
+    def published(other: Table, is_exact: bool) -> Table:
+        nonlocal is_upstream_empty
+        if other.has_columns:
+            return other
+        manifests = lake.manifests(other.source, other.name)
+        own = [manifest for manifest in manifests if manifest.address.partition == partition]
+        found = published_schema(own if is_exact else manifests, partition)
+        if found is None:
+            raise DataError(f"it needs {other.id}, which has not been built. Build that first.")
+        is_upstream_empty |= not any(manifest.counts.rows for manifest in manifests)
+        return other.with_schema(found.schema)
+
+    try:
+        return config.redeclared(table, published)
+    except ConfigError:
+        if is_upstream_empty:
+            return None
+        raise
+
+
+def select_rows(
+    connection: duckdb.DuckDBPyConnection, schema: pa.Schema, files: Mapping[str, pa.Schema | None]
+) -> str:
+    """Write a query over some files, each with its own schema, that has all of these columns."""
+    if not files:
+        return select_nothing(connection, schema)
+    if all(own in (None, schema) for own in files.values()):
+        return select_files(files, schema)
+    by_schema = (
+        select_files([name for name, _ in alike], own)
+        for own, alike in groupby(files.items(), key=lambda file: file[1])
+    )
+    return " UNION ALL BY NAME ".join([select_nothing(connection, schema), *by_schema])

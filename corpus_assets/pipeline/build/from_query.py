@@ -1,0 +1,84 @@
+"""Build a table from a query, over views of just the partitions that it may see."""
+
+from collections.abc import Iterator
+from itertools import chain
+
+import duckdb
+import pyarrow as pa
+
+from corpus_assets.config.row_filter import create_macros
+from corpus_assets.errors import DataError
+from corpus_assets.lake.lake import DamagedPartError
+from corpus_assets.lake.manifest import Counts, Manifest, Part
+from corpus_assets.lake.paths import path_named
+from corpus_assets.lake.schemas import select_rows
+from corpus_assets.pipeline.build.job import Job
+from corpus_assets.pipeline.build.row_streams import Output, write_outputs
+from corpus_assets.pipeline.checks.read_back import alteration
+from corpus_assets.spec.columns import schema_of
+from corpus_assets.spec.methods import Dependency, FromQuery, RowOrder
+from corpus_assets.util.arrow_types import conformed
+from corpus_assets.util.scratch import QUERY_MB, spilling_database
+from corpus_assets.util.sql import confine, create_view, reason_of
+
+_BATCH_ROWS = 16_384
+# They would swap the sides of a subquery's join, and with them the order of the rows.
+_KEEP_SIDES = "SET disabled_optimizers = 'join_order,build_side_probe_side'"
+_Files = list[tuple[Manifest, Part, str]]
+
+
+def build_from_query(job: Job, method: FromQuery) -> Manifest:
+    """Run the query part by part if it only filters and projects, and otherwise once."""
+    read = [_files_of(job, dependency) for dependency in method.dependencies]
+    steps = [[[file]] for file in read[0]] if method.order == RowOrder.BY_PART else [read]
+    sizes = {name: part.bytes for files in read for _, part, name in files}
+    threads = 1 if method.order == RowOrder.ONE_THREAD else job.workers.jobs
+    spill = job.staged.rows.with_name("spill")
+    spill.parent.mkdir(parents=True, exist_ok=True)
+    with spilling_database(spill, threads, QUERY_MB) as connection:
+        job.lake.serve_to(connection, sizes)
+        create_macros(connection, method.sql)
+        if method.order == RowOrder.ONE_THREAD:
+            connection.execute(_KEEP_SIDES)
+        confine(connection, [*sizes, *method.paths])
+        remaining = steps[len(job.journal.steps) :]
+        outputs = (out for step in remaining for out in _outputs(job, method, connection, step))
+        write_outputs(job, outputs)
+    return job.manifest()
+
+
+def _files_of(job: Job, dependency: Dependency) -> _Files:
+    """List the files with rows in the order of the catalog's view."""
+    files = []
+    for manifest in (m for m in job.upstream if m.address.table_id == dependency.id):
+        names = job.lake.file_names(manifest)[dependency.reads_rejects]
+        parts = manifest.reject_parts if dependency.reads_rejects else manifest.parts
+        files += [(manifest, p, name) for p, name in zip(parts, names, strict=True) if p.rows]
+    return files
+
+
+def _outputs(
+    job: Job, method: FromQuery, connection: duckdb.DuckDBPyConnection, read: list[_Files]
+) -> Iterator[Output | None]:
+    def verify(file: tuple[Manifest, Part, str]) -> None:
+        manifest, part, name = file
+        if problem := alteration((path_named(name), part)):  # DuckDB would read it as other rows
+            raise DamagedPartError(manifest.address, problem)
+        job.advance(part.bytes)
+
+    list(job.workers.map(verify, chain(*read), per_job=4))
+    schema = schema_of(job.table.stored_columns).remove_metadata()
+    try:
+        for dependency, view, files in zip(method.dependencies, method.schemas, read, strict=True):
+            own = {n: None if dependency.reads_rejects else m.stored_schema for m, _, n in files}
+            source, _, name = dependency.alias.partition(".")
+            create_view(connection, source, name, select_rows(connection, view, own))
+        for batch in connection.sql(method.sql).to_arrow_reader(_BATCH_ROWS):
+            job.advance(0)
+            rows = conformed(pa.table(batch).rename_columns(schema.names), schema)
+            yield Output(rows, job.table.only_split, Counts(records=len(rows)))
+    except (duckdb.Error, pa.ArrowException, OSError) as error:
+        if isinstance(error, OSError) and error.errno:
+            raise
+        raise DataError(f"its query failed: {reason_of(error)}") from None
+    yield None

@@ -1,0 +1,57 @@
+"""Define what a check is, what it is given, and what it finds."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from corpus_assets.inputs.files import Inputs
+from corpus_assets.inputs.listing import Listing
+from corpus_assets.lake.lake import Folders, Lake
+from corpus_assets.lake.manifest import Manifest
+from corpus_assets.lake.paths import LakePath
+from corpus_assets.pipeline.plan.check_records import check_failure
+from corpus_assets.pipeline.plan.graph import Graph
+from corpus_assets.spec.tables import Table
+from corpus_assets.util.workers import Workers
+
+
+@dataclass(frozen=True)
+class CheckContext:
+    """A check gets the manifest and the files of one partition, and what lies around them."""
+
+    inputs: Inputs
+    lake: Lake
+    graph: Graph
+    manifest: Manifest
+    folders: Folders[LakePath]
+    workers: Workers
+
+    @property
+    def table(self) -> Table:
+        return self.graph.config.assets[self.manifest.address.table_id]
+
+    @property
+    def listing(self) -> Listing:
+        return self.graph.listing(self.table)
+
+
+class Check(NamedTuple):
+    name: str
+    description: str
+    problems: Callable[[CheckContext], Iterator[str]] | None = None  # None if its step judges it
+    blocking: bool = True
+    is_users: bool = False
+
+
+class CheckResult(NamedTuple):
+    check: Check
+    problem: str | None  # None if it passed
+
+    @property
+    def blocks(self) -> bool:
+        return self.check.blocking and self.problem is not None
+
+
+def failure_of(results: Iterable[CheckResult]) -> str | None:
+    """Word the first failure of a blocking check, if there is one."""
+    return next((check_failure(r.check.name, str(r.problem)) for r in results if r.blocks), None)

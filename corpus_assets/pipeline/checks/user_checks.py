@@ -1,0 +1,84 @@
+"""Run a user's check on the files of one partition, in staging or in the lake."""
+
+from collections.abc import Iterator
+
+import duckdb
+
+from corpus_assets.config.custom.checks import failing_rows, show_to_check
+from corpus_assets.config.row_filter import columns_in, create_macros
+from corpus_assets.errors import ConfigError, CorpusError
+from corpus_assets.lake.staging import spill_folder
+from corpus_assets.pipeline.checks.context import CheckContext
+from corpus_assets.pipeline.plan.preparation import check_function
+from corpus_assets.spec.tables import UserCheck
+from corpus_assets.util.scratch import QUERY_MB, spilling_database
+from corpus_assets.util.sql import confine, identifier, reason_of, select_files
+from corpus_assets.util.tracebacks import running
+
+_ROWS_SHOWN, _LONGEST_VALUE = 3, 40
+_NAMING_A_ROW = ("file", "record", "game_id", "ply")
+
+
+def user_problems(check: UserCheck, subject: CheckContext) -> Iterator[str]:
+    """Yield what is wrong. A check that cannot be run has not passed."""
+    table, manifest, lake = subject.table, subject.manifest, subject.lake
+    files = {str(path): part.bytes for path, part in subject.folders.row_files(manifest)}
+    with spilling_database(
+        spill_folder(lake, manifest.address), subject.workers.jobs, QUERY_MB
+    ) as database:
+        lake.serve_to(database, files)
+        create_macros(database, check.expect)
+        try:
+            show_to_check(database, table, select_files(files, manifest.stored_schema))
+            if check.expect:
+                confine(database, files)
+                problem = _unmet(database, subject, check.expect)
+            else:
+                problem = _found_by_function(database, subject, check)
+        except (duckdb.Error, CorpusError) as error:
+            problem = reason_of(error)
+    if problem is not None:
+        yield problem
+
+
+def _unmet(database: duckdb.DuckDBPyConnection, subject: CheckContext, expect: str) -> str | None:
+    manifest = subject.manifest
+    try:
+        failing, is_aggregate = failing_rows(database, subject.table, expect)
+    except ConfigError:
+        if manifest.counts.rows or subject.table.has_columns:
+            raise
+        return None  # an empty partition may not have learnt its columns
+    ((count,),) = failing.aggregate("count(*)").fetchall()
+    if not count:
+        return None
+    if is_aggregate:
+        return f"its {manifest.counts.rows:,} rows do not meet `{expect}`."
+    naming = [name for name in _NAMING_A_ROW if name in manifest.columns] or manifest.columns[:2]
+    names = list(dict.fromkeys([*naming, *columns_in(expect, manifest.columns)]))
+    texts = ", ".join(f"{identifier(name)}::VARCHAR" for name in names)
+    shown = (
+        "\n  "
+        + ", ".join(f"{name} = {_shortened(text)}" for name, text in zip(names, row, strict=True))
+        for row in failing.project(texts).limit(_ROWS_SHOWN).fetchall()
+    )
+    tally = f"{count:,} of its {manifest.counts.rows:,} rows"
+    return f"{tally} {'does' if count == 1 else 'do'} not meet `{expect}`:{''.join(shown)}"
+
+
+def _shortened(text: str | None) -> str:
+    line = "null" if text is None else " ".join(text[: 4 * _LONGEST_VALUE].split())
+    return line if len(line) <= _LONGEST_VALUE else line[: _LONGEST_VALUE - 1] + "…"
+
+
+def _found_by_function(
+    database: duckdb.DuckDBPyConnection, subject: CheckContext, check: UserCheck
+) -> str | None:
+    assert check.function
+    function = check_function(subject.inputs, subject.table, check)
+    rows = database.view(subject.table.name)
+    with running(check.function.name, function):
+        answer = function(rows)
+    if answer is None or (isinstance(answer, str) and answer):
+        return answer
+    return f"{check.function.name} has to return None or a message, and gave {answer!r:.200}."

@@ -1,0 +1,54 @@
+"""Gather all that shapes a partition's rows: its code, settings, side files and upstream."""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+from corpus_assets.config import Source
+from corpus_assets.inputs.files import Inputs
+from corpus_assets.inputs.listing import Partition
+from corpus_assets.lake.manifest import Manifest, Recipe
+from corpus_assets.pipeline.plan.preparation import checksums
+from corpus_assets.pipeline.plan.raw import cut_settings
+from corpus_assets.spec.methods import Dependency
+from corpus_assets.spec.partitions import TRAIN
+from corpus_assets.spec.tables import Table
+from corpus_assets.util.hashing import digest_of
+
+
+def holdout_of(source: Source, partition: Partition) -> dict[str, float]:
+    """Give the holdout splits that take rows from a partition of files."""
+    return source.settings.holdout if partition.split == TRAIN else {}
+
+
+def recipe_for(
+    inputs: Inputs, source: Source, table: Table, partition: Partition, upstream: Sequence[Manifest]
+) -> Recipe:
+    """Return the recipe that a partition would have if it were built from these manifests."""
+    settings = {**table.settings, **table.method.side_file_settings(checksums(inputs, table))}
+    if table.reads_files:
+        # A list, because the order of the splits decides which ids they get.
+        holdout = [[name, share] for name, share in holdout_of(source, partition).items()]
+        settings |= {"kind": source.kind.name, "split": partition.split, "holdout": holdout}
+        settings |= cut_settings(partition)
+        if holdout and source.settings.holdout_by:
+            settings["holdout_by"] = source.settings.holdout_by
+    digests = {}
+    for name, alike in groupby(table.dependencies, lambda other: other.alias or other.table):
+        by_id = {dependency.id: dependency for dependency in alike}
+        read = [manifest for manifest in upstream if manifest.address.table_id in by_id]
+        digests[name] = _digest(by_id.popitem()[1], partition, read)
+    return Recipe(code_version=table.version, settings=settings, upstream=digests)
+
+
+def _digest(dependency: Dependency, partition: Partition, read: Sequence[Manifest]) -> str:
+    if dependency.reads_rejects:
+        return digest_of([part.checksum for manifest in read for part in manifest.reject_parts])
+    if dependency.ignores_order:
+        return digest_of(sorted(manifest.digest for manifest in read))
+    if dependency.partitions != "same" or not read:
+        return digest_of([(manifest.address, manifest.digest) for manifest in read])
+    (manifest,) = read
+    if dependency.columns:
+        return "".join(manifest.column_digests.get(name, "") for name in dependency.columns)
+    own = manifest.slices.get(partition.id.key) if dependency.lists_removals else None
+    return (own or manifest).digest
