@@ -6,7 +6,7 @@ GAMES ?= 1000000
 GIGABYTES ?= 1
 MINUTES ?= 10
 
-.PHONY: seaweedfs demo test test-slow test-torch test-peers test-install test-exhaustive fuzz lint bench bench-pgn bench-text bench-loader bench-chess bench-web bench-scale docs
+.PHONY: seaweedfs demo test test-slow test-torch test-peers test-install test-exhaustive fuzz lint bench bench-pgn bench-text bench-loader bench-chess bench-web bench-scale bench-sql docs
 
 demo: .venv/.has-test
 	@$(BIN)/corpus demo .
@@ -43,7 +43,10 @@ lint: .venv/.has-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: bench-pgn bench-text bench-loader bench-chess bench-web bench-scale
+bench: bench-pgn bench-text bench-loader bench-chess bench-web bench-scale bench-sql
+
+bench-sql: .venv/.has-test
+	$(BIN)/python -m benchmarks.queries "$(PGN)" --games $(GAMES)
 
 bench-scale: .venv/.has-test
 	$(BIN)/python -m benchmarks.scale

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+pytest.register_assert_rewrite("corpus_assets_tests.project")
+
 # Before Numba and Dagster are imported, and inherited by every process that a test starts.
 os.environ.update(
     NUMBA_BOUNDSCHECK="1", DAGSTER_DISABLE_TELEMETRY="1", AWS_EC2_METADATA_DISABLED="true"

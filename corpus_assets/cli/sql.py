@@ -59,7 +59,7 @@ def _last_result(
     if not (creating := _CREATING.match(words)):
         return connection.sql(query)
     for statement in statements[:-1]:
-        connection.execute(statement.query)
+        connection.execute(statement.query).fetchall()
     names = [part.strip('"').lower() for part in re.findall(_NAME, creating["target"])]
     databases = dict(
         connection.sql("SELECT lower(database_name), path FROM duckdb_databases()").fetchall()

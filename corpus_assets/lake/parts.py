@@ -13,6 +13,7 @@ from corpus_assets.lake.row_digest import RowDigest
 from corpus_assets.spec.columns import Column, schema_of
 from corpus_assets.spec.display import Chart
 from corpus_assets.util.arrays import REPEATED, repeated
+from corpus_assets.util.arrow_types import size_of
 from corpus_assets.util.disk import DurableFile
 
 _LABEL = pa.dictionary(pa.int8(), pa.string())  # narrow, which speeds up its statistics
@@ -58,7 +59,7 @@ def write_part(
                 ]
                 labelled = pa.table(arrays, schema=schema)
                 writer.write_table(labelled, row_group_size=len(group))
-                memory_bytes += labelled.nbytes
+                memory_bytes += size_of(labelled) if records_types else labelled.nbytes
                 row_groups.append(len(group))
             if records_types:  # such as a duration, which Parquet itself holds as an integer
                 writer.add_key_value_metadata({"ARROW:schema": encoded_schema(declared)})

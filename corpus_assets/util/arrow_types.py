@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from corpus_assets.errors import DataError
+from corpus_assets.util.arrays import string_buffers
 
 _MICROSECONDS = pa.duration("us")
 _PLAIN_TYPES = {
@@ -33,11 +34,11 @@ def is_ragged(kind: pa.DataType) -> bool:
     return bool(pa.types.is_list(kind) or pa.types.is_large_list(kind))
 
 
-def rewritten(kind: pa.DataType, change: Callable[[pa.DataType], pa.DataType]) -> pa.DataType:
+def mapped_type(kind: pa.DataType, change: Callable[[pa.DataType], pa.DataType]) -> pa.DataType:
     """Apply a change to a type, and then to each type inside it."""
 
     def inner(field: pa.Field) -> pa.Field:
-        return field.with_type(rewritten(field.type, change))
+        return field.with_type(mapped_type(field.type, change))
 
     kind = change(kind)
     if pa.types.is_struct(kind):
@@ -60,7 +61,7 @@ def without_maps(kind: pa.DataType) -> pa.DataType:
         entry = pa.struct([kind.key_field, kind.item_field])
         return pa.list_(pa.field("element", entry, nullable=False))
 
-    return rewritten(kind, as_list)
+    return mapped_type(kind, as_list)
 
 
 def for_datasets(kind: pa.DataType) -> pa.DataType:
@@ -71,7 +72,7 @@ def for_datasets(kind: pa.DataType) -> pa.DataType:
             return pa.decimal128(kind.precision, kind.scale)
         return pa.binary() if pa.types.is_fixed_size_binary(kind) else kind
 
-    return rewritten(without_maps(kind), change)
+    return mapped_type(without_maps(kind), change)
 
 
 def _plain(kind: pa.DataType) -> pa.DataType:
@@ -94,7 +95,7 @@ def storable(schema: pa.Schema) -> pa.Schema:
 def _storable_field(field: pa.Field) -> pa.Field:
     file = pa.BufferOutputStream()
     try:
-        plain = pa.field(field.name, rewritten(field.type, _plain), field.nullable)
+        plain = pa.field(field.name, mapped_type(field.type, _plain), field.nullable)
         pq.ParquetWriter(file, pa.schema([plain])).close()
         return pq.read_schema(pa.BufferReader(file.getvalue())).field(0).remove_metadata()
     except (*CAST_ERRORS, OSError):
@@ -113,12 +114,32 @@ def as_duckdb_reads(kind: pa.DataType) -> pa.DataType:
             )
         return pa.float32() if pa.types.is_float16(kind) else kind
 
-    return rewritten(kind, change)
+    return mapped_type(kind, change)
 
 
 def for_duckdb(rows: pa.Table) -> pa.Table:
     """Cast the few types that DuckDB cannot take from Arrow."""
     return conformed(rows, pa.schema(f.with_type(as_duckdb_reads(f.type)) for f in rows.schema))
+
+
+def size_of(rows: pa.Table) -> int:
+    """Count the bytes of some rows in memory, alike however they are chunked and buffered."""
+    return sum(_size(chunk) for column in rows.columns for chunk in column.chunks)
+
+
+def _size(values: pa.Array) -> int:
+    kind, count = values.type, len(values)
+    if count == 0 or pa.types.is_null(kind):
+        return 0
+    if is_text(kind) or is_bytes(kind):
+        offsets = string_buffers(values)[0]
+        return 4 * count + int(offsets[-1] - offsets[0])
+    if pa.types.is_struct(kind):
+        return sum(map(_size, values.flatten()))
+    if pa.types.is_nested(kind):
+        lists = values.cast(without_maps(kind)) if pa.types.is_map(kind) else values
+        return 4 * count + _size(lists.flatten())
+    return count * -(-int(kind.bit_width) // 8)
 
 
 def conformed(rows: pa.Table, schema: pa.Schema) -> pa.Table:

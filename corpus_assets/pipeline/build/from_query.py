@@ -1,6 +1,7 @@
 """Build a table from a query, over views of just the partitions that it may see."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterable, Iterator
 from itertools import chain
 
 import duckdb
@@ -21,8 +22,8 @@ from corpus_assets.util.arrow_types import conformed
 from corpus_assets.util.scratch import QUERY_MB, spilling_database
 from corpus_assets.util.sql import confine, create_view, reason_of
 
-_BATCH_ROWS = 16_384
-# They would swap the sides of a subquery's join, and with them the order of the rows.
+_BATCH_BYTES, _MOST_BATCH_ROWS = 8 << 20, 1 << 16
+# They would swap the sides of the join behind a subquery or a long IN, and so reorder the rows.
 _KEEP_SIDES = "SET disabled_optimizers = 'join_order,build_side_probe_side'"
 _Files = list[tuple[Manifest, Part, str]]
 
@@ -38,7 +39,7 @@ def build_from_query(job: Job, method: FromQuery) -> Manifest:
     with spilling_database(spill, threads, QUERY_MB) as connection:
         job.lake.serve_to(connection, sizes)
         create_macros(connection, method.sql)
-        if method.order == RowOrder.ONE_THREAD:
+        if method.order != RowOrder.SORTED:
             connection.execute(_KEEP_SIDES)
         confine(connection, [*sizes, *method.paths])
         remaining = steps[len(job.journal.steps) :]
@@ -73,12 +74,28 @@ def _outputs(
             own = {n: None if dependency.reads_rejects else m.stored_schema for m, _, n in files}
             source, _, name = dependency.alias.partition(".")
             create_view(connection, source, name, select_rows(connection, view, own))
-        for batch in connection.sql(method.sql).to_arrow_reader(_BATCH_ROWS):
+        widest = max((part.memory_bytes / part.rows for _, part, _ in chain(*read)), default=1)
+        length = min(math.ceil(_BATCH_BYTES / max(widest, 1)), _MOST_BATCH_ROWS)
+        for given in _of_one_length(connection.sql(method.sql).to_arrow_reader(length), length):
             job.advance(0)
-            rows = conformed(pa.table(batch).rename_columns(schema.names), schema)
+            rows = conformed(given.rename_columns(schema.names), schema)
             yield Output(rows, job.table.only_split, Counts(records=len(rows)))
     except (duckdb.Error, pa.ArrowException, OSError) as error:
         if isinstance(error, OSError) and error.errno:
             raise
         raise DataError(f"its query failed: {reason_of(error)}") from None
     yield None
+
+
+def _of_one_length(batches: Iterable[pa.RecordBatch], length: int) -> Iterator[pa.Table]:
+    """Where DuckDB ends its batches depends on its threads, and where parts end must not."""
+    held, count = list[pa.RecordBatch](), 0
+    for batch in batches:
+        held.append(batch)
+        count += len(batch)
+        while count >= length:
+            rows = pa.Table.from_batches(held)
+            held, count = rows.slice(length).to_batches(), count - length
+            yield rows.slice(0, length)
+    if count:
+        yield pa.Table.from_batches(held)

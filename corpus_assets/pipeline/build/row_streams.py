@@ -14,7 +14,7 @@ from corpus_assets.lake.manifest import Counts, Part
 from corpus_assets.lake.parts import Written
 from corpus_assets.pipeline.build.job import Job
 from corpus_assets.pipeline.build.journal import Step
-from corpus_assets.util.arrow_types import conformed
+from corpus_assets.util.arrow_types import conformed, size_of
 
 _PART_ROWS, _PART_BYTES, _GROUPS_PER_PART = 1 << 20, 64 << 20, 8
 _MOST_SPLITS = 100
@@ -42,7 +42,7 @@ def write_outputs(
         total, files = reduce(Counts.plus, (output.counts for output in held)), []
         if blocks := [output.rows for output in held if len(output.rows)]:
             rows = job.joined(blocks)
-            fitting = math.ceil(len(rows) * _PART_BYTES / _GROUPS_PER_PART / max(rows.nbytes, 1))
+            fitting = math.ceil(len(rows) * _PART_BYTES / _GROUPS_PER_PART / max(size_of(rows), 1))
             for split, own in _by_split(rows, held[0].split):
                 files.append(
                     job.write_rows(split, number, slices(own, min(fitting, rows_per_group)))
@@ -67,7 +67,7 @@ def _parts(
     for output in outputs:
         if output:
             held.append(output)
-            rows, size = rows + len(output.rows), size + output.rows.nbytes
+            rows, size = rows + len(output.rows), size + size_of(output.rows)
         if held and (output is None or rows >= _PART_ROWS or size >= _PART_BYTES):
             yield number, held
             held, number, rows, size = [], number + (rows > 0), 0, 0

@@ -25,6 +25,7 @@ from corpus_assets.pipeline.checks.read_back import (
 from corpus_assets.pipeline.checks.repeats import repeats_in
 from corpus_assets.spec.columns import columns_of, reject_columns, schema_of
 from corpus_assets.spec.tables import RAW, Table
+from corpus_assets.util.arrow_types import mapped_type
 from corpus_assets.util.scratch import spilling_database
 
 _TOLERATED_REJECTS = 100
@@ -65,7 +66,8 @@ def _schema(subject: CheckContext) -> Iterator[str]:
 
 
 def _described(schema: pa.Schema) -> list[str]:
-    return [f"{field.name} {field.type}" for field in schema]
+    # Parquet names the entries of a map after its column, and building the type anew drops that.
+    return [f"{field.name} {mapped_type(field.type, lambda kind: kind)}" for field in schema]
 
 
 def _counts(subject: CheckContext) -> Iterator[str]:
