@@ -17,7 +17,7 @@ path = "{}"
 tables = ["games"]
 """
 _FILTERS = {
-    "upsets": "select * from bench.games where result = 1 and white_elo + 100 < black_elo",
+    "upsets": "select * from bench.games where result = 1 and white_elo + 80 < black_elo",
     "half": "select * from bench.games where result = 1",
 }
 # The copies of a game differ in their shard and record, so this has a group for each game.
@@ -57,7 +57,7 @@ def _copy(folder: Path, query: str, options: str) -> float:
 
 def _filter_round(large: Path, tiny: Path, source: str) -> dict[str, float]:
     """Start-up is what the same command takes on a single game, and is taken off both sides."""
-    figures = {}
+    figures = dict[str, float]()
     for name, query in _FILTERS.items():
         (seconds, peak, rows), (start, *_) = (
             _table(f, source, query, True, 1) for f in (large, tiny)

@@ -1,7 +1,6 @@
 import pytest
 
-from corpus_assets_tests.custom.projects import CHESS, WEB, month_of_games
-from corpus_assets_tests.web.pages import page, write_pages
+from corpus_assets_tests.custom.projects import CHESS, WEB, month_of_games, write_web
 
 
 @pytest.fixture
@@ -16,7 +15,6 @@ def chess(project):
 @pytest.fixture
 def web(project):
     """Two train shards and one of validation in the source `web`."""
-    for number, name in enumerate(["train/a", "train/b", "validation/c"]):
-        write_pages(project, name, [page(20 * number + n, lines=5 + n) for n in range(12)])
+    write_web(project)
     project.start = WEB
     return project

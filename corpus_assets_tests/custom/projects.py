@@ -7,6 +7,7 @@ import pytest
 
 from corpus_assets import ConfigError, Corpus
 from corpus_assets_tests.project import ILLEGAL, game
+from corpus_assets_tests.web.pages import byte_tokenizer, page, write_pages
 
 CHESS = """
 [sources.s]
@@ -58,6 +59,10 @@ path = "train/*"
 reader = "mine.py:read"
 tables = ["records"]
 """
+EVERY_SORTS_TABLES = [
+    *("s.upsets", "stats.players", "surprises.positions"),
+    *("web.scored", "good.tokens", "notes.records"),
+]
 EVERY_FUNCTION = f"""{SCORE}
 def check(rows):
     return None if rows.fetchall() else "it is empty"
@@ -89,6 +94,27 @@ def declare(project, sections, code=None):
     project.write("corpus.toml", getattr(project, "start", "") + dedent(sections))
     if code is not None:
         project.write("mine.py", dedent(code))
+
+
+def declare_every_sort(project, top=""):
+    """Write the inputs and sections of one of every sort of table."""
+    for month in ("2023-01", "2023-02"):
+        project.write(f"{month}.pgn", month_of_games(month))
+    write_web(project)
+    project.write("t.json", byte_tokenizer())
+    project.start = top + CHESS + WEB
+    declare(project, EVERY_SORT, EVERY_FUNCTION)
+
+
+def every_sorts_rows(project):
+    rows = {name: project.rows(f"from {name}") for name in EVERY_SORTS_TABLES}
+    assert all(rows.values())
+    return rows, loaded("surprises.positions", "action"), loaded("stats.players", "elo", split=None)
+
+
+def write_web(project):
+    for number, name in enumerate(["train/a", "train/b", "validation/c"]):
+        write_pages(project, name, [page(20 * number + n, lines=5 + n) for n in range(12)])
 
 
 def query(project, sql, partitioned=False, name="s.t", more=""):

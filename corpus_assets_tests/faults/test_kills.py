@@ -10,6 +10,7 @@ import duckdb
 import pytest
 
 from corpus_assets.spec.partitions import Address, PartitionId
+from corpus_assets_tests.custom.projects import declare_every_sort, every_sorts_rows
 from corpus_assets_tests.faults.crashes import (
     build_until,
     contents,
@@ -66,6 +67,27 @@ def test_a_build_killed_at_any_change_to_a_file(
         assert contents(project) == expected, moments
         assert through_the_catalog(project) == expected[1]["s.games"], moments
         assert unfinished_runs(project) == [], moments
+
+
+@pytest.mark.slow
+def test_users_tables_after_a_kill_at_any_change_to_a_file(project, monkeypatch):
+    def files():
+        return sorted(project.lake.root.glob("[!_]*/**/*.parquet"))
+
+    shrink(monkeypatch, rows=15)
+    declare_every_sort(project)
+    project.rebuilt()  # so that the forks have the kernels
+    shutil.rmtree(project.lake.root)
+    (changes, status), rng = build_until(None), random.Random(0)
+    expected = status, files(), every_sorts_rows(project)
+    for _ in range(ROUNDS // 2):
+        shutil.rmtree(project.lake.root)
+        moments = [rng.randrange(1, changes // 5) for _ in range(4)]
+        assert {build_until(moment)[1] for moment in moments} == {-signal.SIGKILL}
+        assert (project.corpus("build").code, files(), every_sorts_rows(project)) == expected, (
+            moments
+        )
+        assert list(project.lake.root.glob("_staging/*")) == [], moments
 
 
 @pytest.mark.slow

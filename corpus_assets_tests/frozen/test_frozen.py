@@ -28,6 +28,15 @@ def test_it_opens_without_its_inputs(frozen):
     assert frozen.corpus("verify").out.startswith("11 partitions intact")
 
 
-def test_a_build_keeps_its_rows(frozen):
-    frozen.rebuilt()
+def test_its_tables_are_still_fresh(frozen):
+    assert {name.split()[0].partition(".")[2] for name in frozen.rebuilt()} <= {
+        "raw"
+    }  # of new times
     assert_whole(frozen)
+
+
+def test_the_text_stages_are_still_fresh(project):
+    shutil.copytree(Path(__file__).with_name("format_1_stages"), ".", dirs_exist_ok=True)
+    assert {name.split()[0].partition(".")[2] for name in project.rebuilt()} <= {"raw"}
+    assert [len(table["fresh"]) for table in project.status().values()] == [1] * 14
+    assert project.column("select reason from web.duplicates") == ["exact", "contaminated"]

@@ -9,6 +9,7 @@ import pytest
 from distributed import Client
 
 from corpus_assets.pipeline.build import cluster as cluster_module
+from corpus_assets_tests.custom.projects import EVERY_FUNCTION, declare_every_sort, every_sorts_rows
 from corpus_assets_tests.faults.crashes import start
 from corpus_assets_tests.operations.conftest import free_ports
 from corpus_assets_tests.orchestration.test_web_server import eventually
@@ -86,6 +87,19 @@ def test_the_rows_are_those_of_a_local_build_though_a_worker_is_killed(project, 
     shutil.rmtree(project.lake.root)
     project.rebuilt()
     assert on_the_cluster == published()
+
+
+def test_users_tables_are_those_of_a_local_build(project, cluster):
+    declare_every_sort(project, f'[compute]\ndask = "{cluster[0]}"\n')
+    ran = project.corpus("build")
+    assert ran.code == 0, ran.err
+    on_the_cluster = every_sorts_rows(project)
+    project.write("mine.py", EVERY_FUNCTION.replace('"."', "1 / 0"))
+    assert 'mine.py", line 5, in score' in project.corpus("build", "web").err
+    shutil.rmtree(project.lake.root)
+    declare_every_sort(project)
+    project.rebuilt()
+    assert every_sorts_rows(project) == on_the_cluster
 
 
 def test_dagster_asset_uses_the_cluster_and_hears_of_failures(project, cluster, monkeypatch):

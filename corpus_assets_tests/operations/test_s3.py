@@ -13,6 +13,7 @@ from corpus_assets import Corpus
 from corpus_assets.lake import leases, paths
 from corpus_assets.lake.s3_for_duckdb import PartsOnS3
 from corpus_assets.util.s3 import S3Path
+from corpus_assets_tests.custom.projects import declare_every_sort, every_sorts_rows
 from corpus_assets_tests.faults.crashes import start
 from corpus_assets_tests.project import ILLEGAL, games
 from corpus_assets_tests.web.pages import byte_tokenizer, page, write_pages
@@ -69,6 +70,23 @@ def test_the_text_stages_run_from_s3_to_s3(project, bucket):
     (bucket / "raw/a +.jsonl").write_bytes(b'{"text": "Changed."}')
     assert project.corpus("build").code == 0
     assert project.column("select text from s.dropped_documents") == ["Changed."]
+
+
+def test_users_tables_agree_with_a_local_lake(project, bucket):
+    found = []
+    for top in ("", f'lake = "{bucket}"\n'):
+        declare_every_sort(project, top)
+        ran = project.corpus("build")
+        assert ran.code == 0, ran.err
+        shutil.rmtree(project.folder / ".corpus_cache", ignore_errors=True)  # as on another machine
+        found.append((project.status(), every_sorts_rows(project)))
+    assert found[0] == found[1]
+    before, text = parts(bucket, "upsets"), (project.folder / "corpus.toml").read_text()
+    for expect, code in [("white_elo < 0", 1), ("white_elo > 1", 0)]:
+        project.write("corpus.toml", text.replace("white_elo > 0", expect))
+        assert project.corpus("build").code == code
+        assert len(project.status()["s.upsets"]["failed"]) == 2 * code
+    assert parts(bucket, "upsets") == before
 
 
 def test_verify_finds_damage_and_the_next_build_repairs_it(project, bucket):

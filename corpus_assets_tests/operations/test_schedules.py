@@ -14,6 +14,7 @@ from corpus_assets.orchestration import backfills
 from corpus_assets.orchestration.home import dagster_home
 from corpus_assets.orchestration.project import build_definitions
 from corpus_assets.spec.partitions import Address, PartitionId
+from corpus_assets_tests.custom.projects import declare_every_sort
 from corpus_assets_tests.orchestration.test_web_server import eventually, serving
 from corpus_assets_tests.project import ILLEGAL, games
 from corpus_assets_tests.web.pages import declare_all
@@ -87,6 +88,19 @@ def test_a_backfill_goes_on_in_bounded_waves_until_nothing_is_due(project, daemo
     assert "Nothing to do" in project.corpus("build").out
     project.write("in/d", "d word\n")
     assert (ticks.sensor(), keys(ticks.schedule())) == ([], ["d"])
+
+
+@pytest.mark.slow
+def test_a_schedule_keeps_the_tables_and_branches_of_its_source_fresh(project, daemon):
+    declare_every_sort(project)
+    text = (project.folder / "corpus.toml").read_text()
+    project.write("corpus.toml", text.replace("[sources.s]", '[sources.s]\nschedule = "@daily"'))
+    ticks = daemon()
+    ticks.run(ticks.schedule())
+    list(iter(lambda: ticks.run(ticks.sensor()), []))
+    built = {name.partition(".")[0] for name, table in project.status().items() if table["fresh"]}
+    assert built == {"s", "stats", "surprises"}
+    assert "Nothing to do" in project.corpus("build", *built).out
 
 
 def test_it_never_starts_what_is_running_in_dagster_or_elsewhere(project, daemon):

@@ -74,6 +74,8 @@ def _outputs(
             own = {n: None if dependency.reads_rejects else m.stored_schema for m, _, n in files}
             source, _, name = dependency.alias.partition(".")
             create_view(connection, source, name, select_rows(connection, view, own))
+        if method.order == RowOrder.BY_PART and _joins(connection, method.sql):
+            connection.execute("SET threads = 1")
         widest = max((part.memory_bytes / part.rows for _, part, _ in chain(*read)), default=1)
         length = min(math.ceil(_BATCH_BYTES / max(widest, 1)), _MOST_BATCH_ROWS)
         for given in _of_one_length(connection.sql(method.sql).to_arrow_reader(length), length):
@@ -85,6 +87,11 @@ def _outputs(
             raise
         raise DataError(f"its query failed: {reason_of(error)}") from None
     yield None
+
+
+def _joins(connection: duckdb.DuckDBPyConnection, sql: str) -> bool:
+    """DuckDB runs a long IN as a join, and on several threads a join loses the order."""
+    return "JOIN" in connection.execute(f"EXPLAIN (FORMAT JSON) {sql}").fetchall()[0][1]
 
 
 def _of_one_length(batches: Iterable[pa.RecordBatch], length: int) -> Iterator[pa.Table]:

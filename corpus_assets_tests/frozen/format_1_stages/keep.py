@@ -1,0 +1,2 @@
+def every(documents):
+    return [True] * len(documents)
