@@ -103,7 +103,7 @@ def run_python(folder, code):
 
 @pytest.mark.slow
 def test_the_commands_and_examples_run(built):
-    for name in sorted(set(PAGES) - {"new-kind.md"}):
+    for name in sorted(PAGES):
         script = ""
         for language, code in blocks(name, "sh", "sql", "python"):
             if language == "sql":
@@ -126,24 +126,25 @@ def test_the_example_with_a_dataloader_runs(built):
 
 
 @pytest.mark.slow
-def test_a_kind_added_as_the_manual_says_builds(tmp_path):
-    package = tmp_path / "corpus_assets"
-    shutil.copytree(CHECKOUT / "corpus_assets", package, ignore=shutil.ignore_patterns("*.nb?"))
-    (package / "text/labelled.py").write_text(blocks("new-kind.md", "python")[0][1])
-    listed = (package / "config/kinds.py").read_text().replace("TEXT)", "LABELLED, TEXT)")
-    imported = "from corpus_assets.text.labelled import LABELLED\n"
-    (package / "config/kinds.py").write_text(listed.replace("\n# In", f"{imported}\n# In"))
-    lines = "".join(f"l{number % 2}\ttext {number}\n" for number in range(150_000))
-    (tmp_path / "in.tsv").write_text(f"{lines}no tab")
-    corpus = "python -m corpus_assets"
-    run(tmp_path, f"{corpus} add in.tsv --name s; echo 'shards = 2' >> corpus.toml; {corpus} build")
-    query = "select count(distinct text), (select raw from s.rejects) from s.examples"
-    assert run(tmp_path, f"{corpus} sql '{query}' --format csv").endswith("\n150000,no tab\n")
+def test_the_manuals_own_tables_and_reader_build(built, tmp_path):
+    for name in ("made_up", "c4"):
+        shutil.copytree(built / name, tmp_path / name)
+    (tmp_path / "notes").mkdir()
+    (tmp_path / "notes/a.xml.gz").write_bytes(gzip.compress(b'<a><note by="B">C</note><note/></a>'))
+    for language, file, start in [("toml", "corpus.toml", MORE_SOURCES), ("python", "mine.py", "")]:
+        found = (code for page in ("own-tables.md", "readers.md") for _, code in blocks(page, language))
+        (tmp_path / file).write_text("\n".join([start, *found]))
+    run(tmp_path, "corpus build lichess surprises stats good notes")
+    tables = json.loads(run(tmp_path, "corpus status --json"))["tables"]
+    for name in ("surprises.positions", "stats.players", "good.unique_documents"):
+        assert tables[name]["rows"] > 0
+    assert (tables["notes.documents"]["rows"], tables["notes.documents"]["rejects"]) == (1, 1)
 
 
 @pytest.mark.parametrize("name", sorted(PAGES))
 def test_the_settings_are_valid_and_the_links_lead_somewhere(name, tmp_path):
-    for _, code in blocks(name, "toml"):
+    codes = [code for _, code in blocks(name, "toml")]
+    for code in ["\n".join(codes)] if name == "own-tables.md" else codes:  # which build on each other
         given = tomllib.loads(code)
         sources = tomllib.loads(MORE_SOURCES)["sources"] | given.pop("sources", {})
         parse_config(tomlkit.dumps({**given, "sources": sources}), tmp_path / "corpus.toml")
