@@ -132,7 +132,9 @@ def test_the_manuals_own_tables_and_reader_build(built, tmp_path):
     (tmp_path / "notes").mkdir()
     (tmp_path / "notes/a.xml.gz").write_bytes(gzip.compress(b'<a><note by="B">C</note><note/></a>'))
     for language, file, start in [("toml", "corpus.toml", MORE_SOURCES), ("python", "mine.py", "")]:
-        found = (code for page in ("own-tables.md", "readers.md") for _, code in blocks(page, language))
+        found = (
+            code for page in ("own-tables.md", "readers.md") for _, code in blocks(page, language)
+        )
         (tmp_path / file).write_text("\n".join([start, *found]))
     run(tmp_path, "corpus build lichess surprises stats good notes")
     tables = json.loads(run(tmp_path, "corpus status --json"))["tables"]
@@ -144,7 +146,9 @@ def test_the_manuals_own_tables_and_reader_build(built, tmp_path):
 @pytest.mark.parametrize("name", sorted(PAGES))
 def test_the_settings_are_valid_and_the_links_lead_somewhere(name, tmp_path):
     codes = [code for _, code in blocks(name, "toml")]
-    for code in ["\n".join(codes)] if name == "own-tables.md" else codes:  # which build on each other
+    for code in (
+        ["\n".join(codes)] if name == "own-tables.md" else codes
+    ):  # which build on each other
         given = tomllib.loads(code)
         sources = tomllib.loads(MORE_SOURCES)["sources"] | given.pop("sources", {})
         parse_config(tomlkit.dumps({**given, "sources": sources}), tmp_path / "corpus.toml")

@@ -54,10 +54,11 @@ def load_function(folder: Path, name: str) -> Callable[..., Any]:
     """Run a function's file as it is now, so that what runs is what was fingerprinted."""
     (module_name, _, function_name), path = name.rpartition(":"), source_file(folder, name)
     root = _root_of(path, name)
-    texts = tuple((file, _read(file)) for file in (path, *sorted(_imported_files(path, root))))
+    text = _read(path)
+    _forget_imports(_imported_files(path, root))
     try:
         with running(module_name):
-            module = _executed(module_name, root, texts)
+            module = _execute(module_name, root, path, text)
     except DataError as error:
         raise ConfigError(str(error)) from None
     functions: dict[str, Callable[..., Any]] = {
@@ -68,10 +69,7 @@ def load_function(folder: Path, name: str) -> Callable[..., Any]:
     return functions[function_name]
 
 
-@lru_cache(maxsize=16)
-def _executed(name: str, root: Path, texts: tuple[tuple[Path, bytes], ...]) -> ModuleType:
-    (path, text), *imported = texts
-    _forget_imports(file for file, _ in imported)
+def _execute(name: str, root: Path, path: Path, text: bytes) -> ModuleType:
     # For the files beside it. They come after libraries, and before those of other projects.
     own = [] if _is_installed(root) else [str(root), str(path.parent)]
     _added_paths[:] = dict.fromkeys(

@@ -161,6 +161,16 @@ def test_a_function_of_a_package_with_a_file_of_its_own(web):
         assert set(loaded("web.scored", "n")) == {weight}
 
 
+@pytest.mark.parametrize("is_listed", [True, False])
+def test_what_its_file_loads_on_import_is_loaded_again_in_the_same_process(web, is_listed):
+    code = "N = int(open('n.txt').read())\n" + function("return pa.table({'n': [N]})")
+    declare(web, SCORED + 'files = "n.txt"' * is_listed, code)
+    for weight in (1, 22):
+        web.write("n.txt", str(weight))
+        Corpus().build(force=not is_listed)
+        assert set(loaded("web.scored", "n")) == {weight}
+
+
 @pytest.mark.parametrize(
     ("code", "message"),
     [

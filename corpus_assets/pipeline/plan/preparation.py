@@ -5,7 +5,7 @@ from typing import Any
 
 from corpus_assets.config import Config
 from corpus_assets.errors import ConfigError
-from corpus_assets.inputs import side_files, user_code
+from corpus_assets.inputs import side_files
 from corpus_assets.inputs.files import Inputs
 from corpus_assets.lake.lake import Lake
 from corpus_assets.lake.schemas import completed
@@ -13,7 +13,14 @@ from corpus_assets.spec.partitions import Address
 from corpus_assets.spec.tables import Table, UserCheck
 from corpus_assets.util.hashing import digest_of
 
-_made: dict[str, tuple[str, Any]] = {}  # by table: from what, and the thing itself
+_made: dict[str, tuple[str, Any]] = {}  # by table or check: from what, and the thing itself
+
+
+def _once(key: str, made_from: object, make: Callable[[], Any]) -> Any:
+    stamp = digest_of(made_from)
+    if key not in _made or _made[key][0] != stamp:
+        _made[key] = stamp, make()
+    return _made[key][1]
 
 
 def checksums(inputs: Inputs, table: Table) -> list[tuple[str, str | None]]:
@@ -27,15 +34,15 @@ def prepared(inputs: Inputs, table: Table) -> Any:
         for file in table.side_files:
             if table.prepare or file.kind == "data":
                 side_files.fetch(inputs, file)
-        if table.prepare is None:
+        if (prepare := table.prepare) is None:
             return None
-        stamp = digest_of([table.settings, checksums(inputs, table)])
-        if table.id not in _made or _made[table.id][0] != stamp:
-            loaded = {file.name: side_files.load(inputs, file) for file in table.side_files}
-            _made[table.id] = stamp, table.prepare(loaded)
+        return _once(
+            table.id,
+            [str(inputs.folder), table.settings, checksums(inputs, table)],
+            lambda: prepare({f.name: side_files.load(inputs, f) for f in table.side_files}),
+        )
     except ConfigError as error:
         raise ConfigError(f"{_section_of(table)}: {error}") from None
-    return _made[table.id][1]
 
 
 def _section_of(table: Table) -> str:
@@ -44,17 +51,20 @@ def _section_of(table: Table) -> str:
     return f"sources.{table.source}" if table.reads_files else table.id
 
 
-def check_function(inputs: Inputs, table: Table, check: UserCheck) -> Callable[..., Any]:
+def check_function(inputs: Inputs, table: Table, check: UserCheck) -> Any:
     """Load the function of a user's check."""
-    assert check.function
+    section, function = f"checks.{table.id}.{check.name}", check.function
+    assert function
     try:
-        return user_code.load_function(inputs.folder, check.function.name)
+        made_from = [str(inputs.folder), function.name, side_files.checksum(inputs, function)]
+        return _once(section, made_from, lambda: side_files.load(inputs, function))
     except ConfigError as error:
-        raise ConfigError(f"checks.{table.id}.{check.name}: {error}") from None
+        raise ConfigError(f"{section}: {error}") from None
 
 
 def prepare_tables(inputs: Inputs, lake: Lake, config: Config, due: Iterable[Address]) -> None:
     """Prepare the tables that are about to be built, so that mistakes show before any work."""
+    _made.clear()  # in a notebook, what a user's file loads by itself may have changed
     partitions = {address.table_id: address.partition for address in due}
     tables = {key: config.assets[key] for key in partitions}
     for table in tables.values():
