@@ -1,4 +1,4 @@
-"""Raw chess and text dumps as checked, partitioned Parquet tables.
+"""Turn raw chess and text dumps into checked, partitioned Parquet tables.
 
 The names in `__all__` and `corpus_assets.definitions` are public. Other modules are not.
 """

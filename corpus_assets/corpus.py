@@ -115,7 +115,7 @@ class Corpus:
         move: Move | None = None,
         legal_mask: bool = False,
     ) -> Loader:
-        """Serve `SOURCE.TABLE` or a mix as batches, with every row once. See docs/training.md."""
+        """Load `SOURCE.TABLE` or a mix as batches, with every row once. See docs/training.md."""
         world_size = whole_number("world_size", world_size, least=1)
         sharding = Sharding(world_size, whole_number("batch_size", batch_size, least=1), lanes=1)
         rank, tail = whole_number("rank", rank, below=world_size), one_of("tail", tail, Tail)
@@ -141,7 +141,7 @@ class Corpus:
         seed: int = 0,
         stop: Stop | None = None,
     ) -> "datasets.IterableDataset":
-        """Serve the rows that `loader` would give, one by one. It needs the `datasets` extra."""
+        """Give the rows that `loader` would, one by one. It needs the `datasets` extra."""
         with needing_extra("datasets"):
             from corpus_assets.training.adapters.hugging_face import iterable_dataset
         loader = self.loader(
@@ -169,7 +169,7 @@ class Corpus:
         one_hot: bool = False,
         sweeps: int | None = None,
     ) -> WordBatches:
-        """Serve LightRNN's six streams. `batch_size` counts the sequences of all ranks."""
+        """Load LightRNN's six streams. `batch_size` counts the sequences of all ranks."""
         if "word_sequences" not in self._config.source(source).tables:
             raise ConfigError(
                 f"{source} has no word tables. Add [sources.{source}.words] for them."

@@ -1,4 +1,4 @@
-"""Errors that are the user's to fix. Each message names the cause and, where known, the cure."""
+"""Define the errors that are the user's to fix. Each names the cause and, if known, the cure."""
 
 import errno
 import os
@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 
 class CorpusError(Exception):
-    """Base of every error that this package raises on purpose."""
+    """Every error that this package raises on purpose extends this class."""
 
 
 class ConfigError(CorpusError):
@@ -20,7 +20,7 @@ class DataError(CorpusError):
 
 @contextmanager
 def needing_extra(name: str, extra: str | None = None) -> Iterator[None]:
-    """Around the import of a module that needs the package of this name."""
+    """Wrap an import, so that if the package of this name is missing, the error names its extra."""
     try:
         yield
     except ModuleNotFoundError as error:
@@ -33,7 +33,7 @@ def needing_extra(name: str, extra: str | None = None) -> Iterator[None]:
 
 
 def explain_os_error(error: OSError, place: object) -> str:
-    """`place` stands in where the error names no file."""
+    """Word an OSError for the user. `place` is named where the error names no file."""
     reason = str(error.strerror or error).rstrip(".")
     is_full = error.errno in (errno.ENOSPC, errno.EDQUOT) or os.strerror(errno.ENOSPC) in reason
     cure = " The disk is full. Make room, and `corpus build` goes on from the last finished part."

@@ -1,4 +1,4 @@
-"""This package parses PGN into Arrow columns and replays games into positions.
+"""Parse PGN into Arrow columns, and replay games into positions.
 
-It knows nothing of paths or Dagster.
+Nothing here knows of paths or Dagster.
 """

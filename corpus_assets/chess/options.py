@@ -16,7 +16,7 @@ class GamesOptions(Section):
 
 
 class PositionsOptions(Section):
-    """These keys choose which positions are kept, and which optional columns they have."""
+    """Hold the keys that choose which positions are kept, and which optional columns they have."""
 
     where: _Where = None
     skip_plies: _Ply = 0
@@ -35,14 +35,14 @@ class PositionsOptions(Section):
 
 
 class OpeningsOptions(Section):
-    """These keys set how many plies `openings` covers, and how many games a move needs."""
+    """Hold the keys that set how many plies `openings` covers, and how many games a move needs."""
 
     plies: Annotated[int, Field(ge=1, le=1000)] = 12
     min_games: Annotated[int, Field(ge=1)] = 1
 
 
 class PgnOptions(ReadingOptions):
-    """These keys set how a `pgn` source is read, and hold the sections for its tables."""
+    """Hold the keys that set how a `pgn` source is read, and the sections for its tables."""
 
     max_record_bytes: RecordLimit = 32 << 20
     date_order: DateOrder | None = None

@@ -1,1 +1,1 @@
-"""The `corpus` command. Results go to stdout and progress to stderr."""
+"""Implement the `corpus` command. Results go to stdout and progress to stderr."""

@@ -1,4 +1,4 @@
-"""`corpus add`: append a source for some files, or a preset, to corpus.toml."""
+"""Run `corpus add`, which appends a source for some files, or a preset, to corpus.toml."""
 
 import os
 import re
@@ -33,7 +33,7 @@ def add_source(
     options: Mapping[str, str | None],
     tokenizer: str | None,
 ) -> None:
-    """`options` are those of the presets, by their flags' names."""
+    """Append a source to corpus.toml. `options` are those of the presets, by their flags' names."""
     path = find_config(config_path)
     text = read_config_text(path) if path.exists() else ""
     before = parse_config(text, path)
@@ -95,7 +95,7 @@ def _file_sections(given: Sequence[str], name: str | None, inputs: Inputs) -> Se
 
 
 def _add_tokens(sections: Sections, tokenizer: str, folder: Path) -> None:
-    """A mix then counts tokens, of which documents have very different numbers."""
+    """Give each source `tokens`, and make mixes count those, since documents vary in length."""
     if os.path.exists(os.path.expanduser(tokenizer)):
         tokenizer = _from_config_folder(tokenizer, folder).format()
     for settings in sections["sources"].values():
@@ -108,7 +108,7 @@ def _add_tokens(sections: Sections, tokenizer: str, folder: Path) -> None:
 
 
 def _as_toml(sections: Sections) -> str:
-    """Each as one section, with its tables written inline and a stage as a section below it."""
+    """Write each source or mix as one section, with tables inline and a stage as a subsection."""
     texts = []
     for group, named in sections.items():
         for name, settings in named.items():
@@ -123,7 +123,10 @@ def _as_toml(sections: Sections) -> str:
 
 
 def _from_config_folder(pattern: str, folder: Path) -> str:
-    """Relative if it lies below corpus.toml or was typed so, which lets the project move."""
+    """Spell a path for corpus.toml.
+
+    It is relative if it lies below corpus.toml or was typed so, which lets the project move.
+    """
     absolute = Path(os.path.abspath(os.path.expanduser(pattern)))
     is_relative = absolute.is_relative_to(folder) or not os.path.isabs(os.path.expanduser(pattern))
     relative = os.path.relpath(absolute, folder)
@@ -133,7 +136,7 @@ def _from_config_folder(pattern: str, folder: Path) -> str:
 
 
 def _path_settings(patterns: list[str]) -> dict[str, Any]:
-    """Lichess dumps of consecutive months become one template."""
+    """Return the keys that name these files. Lichess dumps of consecutive months get a template."""
     dumps = [match for pattern in patterns if (match := _LICHESS_DUMP.fullmatch(pattern))]
     if len(dumps) == len(patterns) and len({(dump[1], dump[3]) for dump in dumps}) == 1:
         months = sorted(dump[2] for dump in dumps)

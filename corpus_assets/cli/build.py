@@ -1,4 +1,4 @@
-"""`corpus build`: work out the runs, launch them, and sum up."""
+"""Run `corpus build`: work out the runs, launch them, and sum up."""
 
 import time
 from collections import defaultdict
@@ -37,6 +37,8 @@ from corpus_assets.util.messages import listed
 
 @dataclass(frozen=True)
 class BuildRequest:
+    """A request holds the arguments of `corpus build`."""
+
     targets: Sequence[str] = ()
     partitions: Sequence[str] = ()
     jobs: int | None = None
@@ -53,7 +55,7 @@ def run_build(config: Config, request: BuildRequest) -> bool:
 
 @dataclass(frozen=True)
 class _Scope:
-    """What a request covers."""
+    """A scope finds the assets, partitions and runs that a request covers."""
 
     config: Config
     request: BuildRequest

@@ -1,4 +1,4 @@
-"""`corpus demo`: the bundled sample, built, with a first result and what to try next."""
+"""Run `corpus demo`: build the bundled sample, and show a first result and what to try next."""
 
 import os
 import shlex
@@ -57,6 +57,7 @@ _NEXT = [
 
 
 def run_demo(folder: Path) -> bool:
+    """Write the sample project if need be, build and query it, and return whether all went well."""
     path = folder / FILE_NAME
     if not path.exists():
         _write_project(folder)

@@ -1,4 +1,4 @@
-"""`corpus export`: its progress, and what it wrote."""
+"""Run `corpus export`, show its progress, and say what it wrote."""
 
 from pathlib import Path
 
@@ -22,6 +22,7 @@ from corpus_assets.util.messages import listed
 def run_export(
     config: Config, choice: ScanOptions, format_name: str, folder: Path, overwrite: bool
 ) -> None:
+    """Export a table to a folder, and warn of any partitions that were out of date."""
     check_target(config, folder, overwrite, spared=home_path(config))
     progress = bars.Progress(console=stderr, transient=True, disable=not stderr.is_terminal)
     task = progress.add_task("Exporting", total=None)

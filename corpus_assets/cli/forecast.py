@@ -1,4 +1,4 @@
-"""What a build is about to do: all of it for `--dry-run`, and otherwise only a lack of room."""
+"""Say what a build is about to do: all of it for `--dry-run`, and otherwise only a lack of room."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -15,6 +15,7 @@ _MOST_URLS_SHOWN = 20
 
 
 def show_forecast(runs: Sequence[Run], estimate: Estimate) -> None:
+    """Print what these runs would fetch, build and check, and how much disk they need."""
     for url, size in list(estimate.downloads.items())[:_MOST_URLS_SHOWN]:
         say(f"fetch {url} ({decimal(size) if size else 'size unknown'})")
     if estimate.downloads:
@@ -42,6 +43,7 @@ def show_forecast(runs: Sequence[Run], estimate: Estimate) -> None:
 
 
 def warn_of_shortages(estimate: Estimate) -> None:
+    """Warn of each disk that is too small for the build."""
     for folder, needed, free in estimate.shortages():
         warn(
             f"this build needs about {decimal(needed)} on the disk of {folder}, which has "

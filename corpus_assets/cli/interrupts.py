@@ -1,4 +1,4 @@
-"""Ctrl-C that always stops a build, and soon.
+"""Make Ctrl-C always stop a build, and soon.
 
 Dagster puts its own handlers in place during a run, and forgets a signal that comes between steps.
 A thread cannot be interrupted while it compiles a kernel either.
@@ -18,7 +18,7 @@ _GRACE_SECONDS = 4
 
 @contextmanager
 def interruptible(advice: str) -> Iterator[Event]:
-    """Yields an event that SIGINT or SIGTERM sets. Work that outlasts it is ended by force."""
+    """Yield an event that SIGINT or SIGTERM sets. Work that outlasts it is ended by force."""
     interrupted, ended = Event(), Event()
     reader, writer = os.pipe()
     os.set_blocking(writer, False)

@@ -1,4 +1,4 @@
-"""Arguments and exit status. Each command imports its own module, so that --help is quick."""
+"""Parse arguments and set the exit status. Commands import their modules late, to speed --help."""
 
 import atexit
 import gc
@@ -268,6 +268,7 @@ def ui(
 
 
 def main() -> None:
+    """Run the `corpus` command, and turn the user's errors into a message and an exit status."""
     # Importing Dagster and Numba makes a million objects that live to the end. Looking them over
     # again and again, and once more at exit, would add a second to every build.
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)

@@ -1,4 +1,4 @@
-"""The progress of `corpus build`: bars on a terminal, and a line now and then in a log."""
+"""Show the progress of `corpus build`: bars on a terminal, and a line now and then in a log."""
 
 import logging
 import time
@@ -31,7 +31,7 @@ _LOG.propagate = False
 
 
 class BuildProgress:
-    """One bar for the step at work and, if there are several runs, one for all of them."""
+    """Show one bar for the step at work and, if there are several runs, one for all of them."""
 
     def __init__(self, input_bytes: Sequence[int], unit: str = "run") -> None:
         self.outcomes: list[Outcome] = []
@@ -81,6 +81,7 @@ class BuildProgress:
         stderr.print(printable(message))
 
     def finish(self, outcome: Outcome) -> None:
+        """Keep an outcome, and print its rows and speed or its failure, and any warnings."""
         self.outcomes.append(outcome)
         self._bars.update(self._step, visible=False)
         manifest, seconds = outcome.manifest, outcome.seconds
@@ -99,6 +100,7 @@ class BuildProgress:
                 warn(f"{outcome.address}: {problem}")
 
     def end_run(self) -> None:
+        """Move the overall bar past one more run."""
         self._runs_done = min(self._runs_done + 1, len(self._input_bytes))
         self._show_runs(self._input_bytes[self._runs_done - 1])
 

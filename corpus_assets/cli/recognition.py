@@ -1,4 +1,4 @@
-"""Telling the kind of some files, and a text's encoding, for `corpus add`."""
+"""Tell the kind of some files, and a text's encoding, for `corpus add`."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -28,7 +28,7 @@ _SUFFIXES = tuple(suffix for kind in KINDS.values() for suffix in kind.suffixes)
 
 
 def recognise(patterns: Sequence[str], inputs: Inputs) -> dict[str, str]:
-    """The `kind`, and the `encoding` if needed. A folder or glob goes by its largest file."""
+    """Return the `kind`, and any `encoding`. A folder or glob goes by its largest file."""
     inputs = replace(inputs, folder=Path.cwd())
     largest = [max(_existing_files(inputs, pattern), key=inputs.size) for pattern in patterns]
     largest.sort(key=inputs.size, reverse=True)
@@ -79,7 +79,7 @@ def _remote_files(inputs: Inputs, url: str) -> list[str]:
 
 @contextmanager
 def _members(inputs: Inputs, file: str) -> Iterator[Iterator[Member]]:
-    """Of a URL, only the start is fetched."""
+    """Open a file as its unpacked members. Of a URL, only the start is fetched."""
     if not is_url(file):
         with inputs.open(file, Workers(1), lambda _: None) as found:
             yield found
@@ -92,7 +92,7 @@ def _members(inputs: Inputs, file: str) -> Iterator[Iterator[Member]]:
 
 
 def _readable(found: Iterator[Member]) -> Iterator[Member]:
-    """As far as they can be unpacked."""
+    """Yield the members, and their content, as far as they can be unpacked."""
 
     def chunks(content: Stream) -> Iterator[bytes]:
         with suppress(DataError):
@@ -128,7 +128,7 @@ def _settings_for(inputs: Inputs, file: str) -> dict[str, str]:
 
 
 def _kind_of(head: bytes, name: str) -> Kind | None:
-    """By content, then by name, and as plain text only if nothing else fits."""
+    """Tell a file's kind by content, then by name, and as plain text only if nothing else fits."""
     formats = [kind for kind in KINDS.values() if not kind.reads_anything]
     fitting = [kind for kind in formats if kind.recognises(head)]
     fitting += [kind for kind in formats if name.endswith(kind.suffixes)]

@@ -1,4 +1,4 @@
-"""`corpus report`: a page for each source."""
+"""Run `corpus report`, which writes a page for each source."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,6 +14,7 @@ from corpus_assets.util.messages import listed
 
 
 def write_reports(config: Config, names: Sequence[str], output: Path | None) -> None:
+    """Write a report for each named source, or for all. Only a report is ever overwritten."""
     sources = [config.source(name).name for name in names or config.sources]
     if output and len(sources) > 1:
         raise ConfigError(f"--output is for one source. Name one of {listed(config.sources)}.")

@@ -1,4 +1,4 @@
-"""`corpus show`: a few rows, each as a card with its board."""
+"""Run `corpus show`, which prints a few rows, each as a card with its board."""
 
 from contextlib import suppress
 from itertools import product
@@ -27,6 +27,7 @@ _SQUARES = {False: ("#b58863", "#d9bd94"), True: ("#aaa23a", "#c4c95e")}  # by w
 
 
 def show_rows(config: Config, name: str, count: int, where: str | None) -> None:
+    """Print the first rows of a table that meet a condition."""
     source, _, table = name.replace("/", ".").partition(".")
     diagram = None
     if table == REJECTS:
@@ -78,7 +79,7 @@ def _print(card: dict[str, str], diagram: Diagram | None) -> None:
 
 
 def _drawn(diagram: Diagram) -> Text | None:
-    """In colour on a terminal that has enough, and otherwise in a FEN's letters."""
+    """Draw a board in colour on a terminal that has enough, and otherwise in a FEN's letters."""
     import chess
 
     with suppress(ValueError):

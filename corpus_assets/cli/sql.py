@@ -1,4 +1,4 @@
-"""`corpus sql`: a query's rows as a table, CSV or JSON, streamed by DuckDB."""
+"""Run `corpus sql`, which has DuckDB stream a query's rows as a table, CSV or JSON."""
 
 import re
 import shutil
@@ -31,7 +31,7 @@ _CREATING = re.compile(
 
 
 def run_query(config: Config, query: str, output: str) -> None:
-    """Nothing is printed until the query has ended, so that it can start again if it must."""
+    """Run a query, and print its rows only once it has ended, so that it can start again."""
     catalog = Catalog(config, Lake.of(config))
     with TemporaryDirectory() as folder:
         result = Path(folder, "result")

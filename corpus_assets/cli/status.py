@@ -1,4 +1,4 @@
-"""`corpus status`, and the notes that `corpus build` shares with it."""
+"""Run `corpus status`, and print the notes that `corpus build` shares with it."""
 
 import json
 from collections import defaultdict
@@ -88,7 +88,7 @@ def _print_overview(found: LakeStatus) -> None:
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[int | str]]) -> None:
-    """Plain columns that no terminal width cuts short: names left, numbers right."""
+    """Print plain columns that no terminal width cuts short, with names left and numbers right."""
     lines = [header, *([f"{c:,}" if isinstance(c, int) else c for c in row] for row in rows)]
     first, *widths = (max(map(len, column)) for column in zip(*lines, strict=True))
     for name, *cells in lines:
@@ -112,6 +112,7 @@ def report_unmatched(status: SourceStatus) -> str | None:
 
 
 def report_leftovers(status: SourceStatus) -> None:
+    """Report a source's waiting months, deleted inputs and orphans."""
     name = status.source.name
     if waiting := status.listing.waiting:
         first = next(iter(waiting.values())).files[0]

@@ -1,4 +1,4 @@
-"""`corpus ui`: Dagster's web server and daemon, on the same history as `corpus build`."""
+"""Run `corpus ui`: Dagster's web server and daemon, on the same history as `corpus build`."""
 
 import os
 import signal
@@ -18,7 +18,7 @@ _NO_ADVICE_TO_USE_DG = "ignore:Function `dev_command` is superseded"
 
 
 def serve(config: Config, port: int) -> None:
-    """Becomes the Dagster process, so that Ctrl-C and other signals reach it directly."""
+    """Become the Dagster process, so that Ctrl-C and other signals reach it directly."""
     ask_servers(Inputs.of(config), config, config.sources, warn)
     try:
         socket.create_server((_HOST, port)).close()

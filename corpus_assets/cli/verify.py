@@ -1,4 +1,4 @@
-"""`corpus verify`."""
+"""Run `corpus verify`, which rereads the lake and reports what is damaged."""
 
 from collections.abc import Sequence
 
@@ -16,7 +16,7 @@ from corpus_assets.util.workers import Workers, available_cores
 
 
 def run_verify(config: Config, targets: Sequence[str]) -> bool:
-    """Returns whether the lake is sound. Without targets, orphans are read too."""
+    """Reread the lake, and return whether it is sound. Without targets, orphans are read too."""
     lake, selected = Lake.of(config), select_assets(config, targets)
     tables = sorted({(t.source, t.name) for t in selected}) if targets else [("", "")]
     findings = [finding for table in tables for finding in survey(lake, *table)]

@@ -1,4 +1,4 @@
-"""corpus.toml: finding it, checking it, and the sources that it declares."""
+"""Find and check corpus.toml, and give the sources and tables that it declares."""
 
 from corpus_assets.config.loading import (
     FILE_NAME,

@@ -75,7 +75,7 @@ def redeclare(
 
 
 class _SectionError(ConfigError):
-    """This already names its section."""
+    """A section error already names its section of corpus.toml."""
 
 
 @contextmanager
@@ -95,7 +95,7 @@ def _refuse_circle(path: Sequence[str], key: str) -> None:
 
 
 class _Resolver:
-    """This declares each table when it is first asked for, so sections can come in any order."""
+    """Declare each table when it is first asked for, so that sections can come in any order."""
 
     def __init__(self, settings: FileSettings, folder: Path) -> None:
         self._settings, self._folder, self._declaring = settings, folder, list[str]()

@@ -1,4 +1,4 @@
-"""Every kind of source. A new kind is one new module and one entry here."""
+"""List every kind of source. A new kind is one new module and one entry here."""
 
 from corpus_assets.chess.tables.fen_kind import FEN
 from corpus_assets.chess.tables.pgn_kind import PGN

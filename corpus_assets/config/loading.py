@@ -1,4 +1,4 @@
-"""Reading corpus.toml, and turning what is wrong with it into sentences."""
+"""Read corpus.toml, and turn what is wrong with it into sentences."""
 
 import os
 import re
@@ -21,12 +21,13 @@ FILE_NAME = "corpus.toml"
 
 
 def find_config(given: str | os.PathLike[str] | None = None) -> Path:
-    """Where the file is, or should be: as given, else CORPUS_CONFIG, else the current folder."""
+    """Locate corpus.toml, which need not exist: as given, by CORPUS_CONFIG, or in this folder."""
     path = Path(given or os.environ.get("CORPUS_CONFIG") or FILE_NAME).expanduser().absolute()
     return path / FILE_NAME if path.is_dir() else path
 
 
 def load_config(given: str | os.PathLike[str] | None = None) -> Config:
+    """Find, read and check corpus.toml, or raise a ConfigError."""
     path = find_config(given)
     if not path.exists():
         raise ConfigError(
@@ -37,6 +38,7 @@ def load_config(given: str | os.PathLike[str] | None = None) -> Config:
 
 
 def read_config_text(path: Path) -> str:
+    """Return the text of corpus.toml, or raise a ConfigError if it cannot be read."""
     try:
         return decode_unicode(path.read_bytes())
     except OSError as error:
@@ -46,6 +48,7 @@ def read_config_text(path: Path) -> str:
 
 
 def parse_config(text: str, path: Path) -> Config:
+    """Check the text of a corpus.toml that lies at this path, and return its config."""
     try:
         settings = FileSettings.model_validate(tomllib.loads(_as_typed(text)), context=path.parent)
     except tomllib.TOMLDecodeError as error:
@@ -109,7 +112,7 @@ def _folder(config: Path, name: str) -> Path:
 
 
 def _as_typed(text: str) -> str:
-    """TOML refuses lone CRs, and the byte order marks of files that were joined."""
+    """Mend lone CRs and drop the byte order marks of joined files, both of which TOML refuses."""
     return re.sub(r"(?:\r\n?|\n)\ufeff?", "\n", text)
 
 

@@ -48,6 +48,7 @@ class Source:
 
     @cached_property
     def tables(self) -> dict[str, Table]:
+        """Give the stored tables by name, without `raw`."""
         return {name: table for name, table in self.assets.items() if name != RAW}
 
     @property
@@ -70,6 +71,7 @@ class Config:
 
     @cached_property
     def sources(self) -> dict[str, Source]:
+        """Give the sources by name, with those that only hold users' tables."""
         declared, names = self.settings.sources, self.settings.source_names
         return {name: Source(self, name, declared.get(name, SourceSettings())) for name in names}
 
@@ -113,7 +115,7 @@ class Config:
 
     @property
     def tokens(self) -> dict[str, str | None]:
-        """By how URLs start, the environment variable with their token.
+        """Map how URLs start to the environment variable that holds their token.
 
         A file in the same folder, such as a list of checksums, gets it too.
         """
@@ -126,6 +128,7 @@ class Config:
         return {**folders, **starts}
 
     def source(self, name: str) -> Source:
+        """Return the source of this name, or raise a ConfigError that suggests one."""
         if name not in self.sources:
             raise ConfigError(f"{self.path}: {unknown('source', name, self.sources)}")
         return self.sources[name]

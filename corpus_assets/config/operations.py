@@ -1,4 +1,4 @@
-"""The settings for URLs, schedules and clusters."""
+"""Check the settings for URLs, schedules and clusters."""
 
 import re
 from typing import Annotated
@@ -13,19 +13,23 @@ _NAMED_SCHEDULES = ("@hourly", "@daily", "@weekly", "@monthly")
 
 
 def is_url(path: str) -> bool:
+    """Tell whether a path starts with a scheme, such as `https://`."""
     return bool(_URL.match(path))
 
 
 def origin_of(url: str) -> str:
+    """Return a URL's scheme, host and port, in lower case."""
     parts = urlsplit(url)
     return f"{parts.scheme}://{parts.netloc}".lower()
 
 
 def without_queries(text: str) -> str:
+    """Cut the query, which may hold a secret, from each HTTP URL in a text."""
     return re.sub(r'(https?://[^\s"?]*)\?[^\s"]*', r"\1", text)
 
 
 def check_url(url: str) -> None:
+    """Raise a ValueError if a URL holds a user or a password, or names no host."""
     if "@" in urlsplit(url).netloc:
         raise ValueError(
             "a URL with a user or a password would put those into manifests and logs. Name a "
@@ -57,12 +61,16 @@ Variable = Annotated[str, AfterValidator(_valid_variable)]
 
 
 class Fetch(Section):
+    """Hold the keys of `[fetch]`, which set how URLs are downloaded."""
+
     connections_per_host: Annotated[int, Field(ge=1, le=64)] = 2
     timeout_seconds: Annotated[float, Field(gt=0, le=3600)] = 30
     retries: Annotated[int, Field(ge=0, le=100)] = 5
 
 
 class Compute(Section):
+    """Hold the keys of `[compute]`, which set where runs are built, and how many at once."""
+
     dask: str | None = None
     max_runs: Annotated[int, Field(ge=1, le=1000)] | None = None
 

@@ -1,4 +1,4 @@
-"""This module tells what a path in corpus.toml points to: one file, or many."""
+"""Tell what a path in corpus.toml points to: one file, or many."""
 
 import glob
 import os
@@ -15,6 +15,7 @@ _ESCAPED_BYTE = re.compile(r"\\x([89a-f][0-9a-f])")
 
 
 def locate(folder: Path, name: str) -> Path:
+    """Return the path of a name that starts at the folder, with `~` and escaped bytes resolved."""
     path = folder / os.path.expanduser(name)
     if "\\x" in name and not os.path.lexists(path):
         return Path(_ESCAPED_BYTE.sub(lambda found: chr(0xDC00 + int(found[1], 16)), str(path)))
@@ -32,12 +33,15 @@ def files_matching(folder: Path, pattern: str) -> list[str]:
 
 
 def name_as_text(name: str) -> str:
-    """Bytes that are not UTF-8 become escapes such as \\xe9, which `locate` reverses."""
+    """Write a name's bytes that are not UTF-8 as escapes such as \\xe9, which `locate` reverses."""
     return os.fsencode(name).decode(errors="backslashreplace")
 
 
 def remote_glob(url: str) -> tuple[str, str] | None:
-    """The folder in which its wildcards start, and the rest. A folder ends in a slash."""
+    """Split a Hub or S3 glob into the folder in which its wildcards start, and the rest.
+
+    A URL that ends in a slash is a folder, and stands for all below it. Any other gives None.
+    """
     if not url.startswith(("hf://", "s3://")):
         return None
     if wildcard := WILDCARD.search(url):
@@ -47,6 +51,7 @@ def remote_glob(url: str) -> tuple[str, str] | None:
 
 
 def is_many(folder: Path, pattern: str) -> bool:
+    """Tell whether a path or URL is a folder or a glob, and not one file."""
     if is_url(pattern):
         return remote_glob(pattern) is not None
     path = locate(folder, pattern)
@@ -54,7 +59,7 @@ def is_many(folder: Path, pattern: str) -> bool:
 
 
 def dimensions_of(settings: SourceSettings, folder: Path) -> tuple[str, ...]:
-    """A source has shards unless it has just one file for each month."""
+    """Name a source's dimensions. It has shards unless it has just one file for each month."""
     if not settings.path:
         return ()
     if settings.months is None:

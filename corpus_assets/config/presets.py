@@ -1,4 +1,4 @@
-"""Published data sets as ordinary sections of corpus.toml."""
+"""Write published data sets as ordinary sections of corpus.toml."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

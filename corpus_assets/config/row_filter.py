@@ -66,6 +66,7 @@ class RowFilter:
         self.close()
 
     def close(self) -> None:
+        """Close its DuckDB connection."""
         self._connection.close()
 
     def mask(self, rows: pa.Table) -> Array:

@@ -28,6 +28,8 @@ class Mix(Section):
 
 
 class FileSettings(Section):
+    """Hold all keys and sections of corpus.toml, as they were written."""
+
     lake: str = "lake"
     cache: str | None = None
     fetch: Fetch = Fetch()

@@ -43,6 +43,7 @@ def check_name(what: str, name: str) -> None:
 
 
 def check_path(path: str) -> None:
+    """Raise a ValueError unless this can be a path or a URL."""
     if not path.strip() or "\0" in path:
         raise ValueError(f"{path!r} is not a path.")
     if is_url(path):
@@ -55,7 +56,7 @@ def table_id(name: str) -> str:
 
 
 class SourceSettings(Section):
-    """These are the keys of any source. One that only holds users' tables has none of them."""
+    """Hold the keys of any source. One that only holds users' tables has none of them."""
 
     kind: str = ""
     path: dict[str, list[str]] = {}  # by split; "" is the only key if the splits are not named
@@ -133,10 +134,12 @@ class SourceSettings(Section):
 
     @property
     def is_open_ended(self) -> bool:
+        """Tell whether `months` has no last month."""
         return (self.months or "").strip().endswith("..")
 
     @property
     def templates(self) -> list[str]:
+        """List the paths of all splits, with their fields not filled in."""
         return [template for templates in self.path.values() for template in templates]
 
     def _check_holdout(self) -> None:
@@ -154,6 +157,7 @@ class SourceSettings(Section):
             raise ValueError("the fractions in `holdout` must add up to less than 1.")
 
     def shard_count(self, split: str) -> int | None:
+        """Return how many shards `shards` asks of a split, or None if it does not say."""
         shards = self.shards or {}
         return shards.get(split, shards.get(""))
 
@@ -164,7 +168,7 @@ class _OfFiles(SourceSettings):
 
 
 class BranchSettings(SourceSettings, DocumentOptions, PgnOptions):
-    """These are the keys of a source that is made `from` another table."""
+    """Hold the keys of a source that is made `from` another table."""
 
     from_: Annotated[Text, Field(alias="from")]
     where: Text | None = None
@@ -173,6 +177,7 @@ class BranchSettings(SourceSettings, DocumentOptions, PgnOptions):
 
     @property
     def upstream(self) -> str:
+        """Name the table in `from` as SOURCE.TABLE."""
         return table_id(self.from_)
 
     @model_validator(mode="after")
@@ -191,6 +196,7 @@ globals().update({made.__name__: made for made in _SETTINGS_BY_KIND.values()})  
 
 
 def settings_of_its_kind(values: Any) -> Any:
+    """Check a source's keys with the class for its `kind`, or with that for a branch."""
     if not isinstance(values, dict):
         return values
     if "from" in values:

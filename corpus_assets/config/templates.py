@@ -1,4 +1,4 @@
-"""Month ranges, and the `{month}` and `{shard}` fields of a path."""
+"""Expand ranges of months, and fill the `{month}` and `{shard}` fields of a path."""
 
 import re
 from datetime import UTC, datetime
@@ -13,7 +13,7 @@ _MONTH_RANGE = re.compile(rf"{_MONTH}(?:\s*(\.\.)\s*(?:{_MONTH})?)?")
 
 
 def expand_months(months: str) -> list[str]:
-    """An open-ended range runs to the current month."""
+    """List the months of a range. An open-ended range runs to the current month."""
     match = _MONTH_RANGE.fullmatch(months.strip())
     if not match:
         raise ValueError(
@@ -32,6 +32,7 @@ def expand_months(months: str) -> list[str]:
 
 
 def fields_of(template: str) -> set[str]:
+    """Return the fields in a path, or raise a ValueError if they cannot be filled in."""
     hint = "Write a brace that belongs to the file name twice: {{ or }}."
     try:
         fields = {field for _, field, _, _ in Formatter().parse(template) if field is not None}
@@ -48,9 +49,11 @@ def fields_of(template: str) -> set[str]:
 
 
 def fill(template: str, month: str | None, shard: int | None) -> str:
+    """Put a month and a shard into the fields of a path."""
     year, _, mm = (month or "").partition("-")
     return template.format(month=month, year=year, mm=mm, shard=shard)
 
 
 def escape_braces(path: str) -> str:
+    """Double the braces in a path, so that they are not taken for fields."""
     return path.replace("{", "{{").replace("}", "}}")

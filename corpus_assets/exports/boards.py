@@ -1,4 +1,4 @@
-"""`state` as nested lists, for formats that have no use for 64 bytes."""
+"""Turn `state` into nested lists, for formats that have no use for 64 bytes."""
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +11,7 @@ GRID = pa.list_(pa.list_(pa.int8()))
 
 
 def with_grids(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """Return the batch with each board as 8 lists of 8 squares, by rank and then by file."""
     for place, field in enumerate(batch.schema):
         if is_board(field):
             values = as_arrow(boards(batch.column(place)).ravel())

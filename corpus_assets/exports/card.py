@@ -1,4 +1,4 @@
-"""A dataset card: where the rows come from, on what terms, how they were made, and how many."""
+"""Write a dataset card: where the rows come from, on what terms, how they were made, how many."""
 
 import re
 from collections.abc import Iterable, Sequence

@@ -1,4 +1,4 @@
-"""SPLIT_fen.zst: shards of evaluated games, two lines each."""
+"""Export evaluated games as SPLIT_fen.zst, with two lines for each game."""
 
 import pyarrow as pa
 import pyarrow.compute as pc

@@ -1,4 +1,4 @@
-"""An export's folder, which appears whole and replaces another only when asked to."""
+"""Make an export's folder, which appears whole and replaces another only when asked to."""
 
 import os
 import shutil
@@ -14,6 +14,7 @@ from corpus_assets.inputs.files import Inputs
 
 
 def check_target(config: Config, target: Path, overwrite: bool, spared: Path) -> None:
+    """Raise a ConfigError unless an export can go to this folder without doing harm."""
     real = target.resolve()
     if isinstance(config.lake, Path) and real.is_relative_to(config.lake.resolve()):
         raise ConfigError(f"{target} is inside the lake. Name a folder outside it.")
@@ -49,6 +50,7 @@ def _needed_paths(config: Config) -> Iterator[Path]:
 
 @contextmanager
 def becoming(target: Path, overwrite: bool) -> Iterator[Path]:
+    """Yield a new folder, which takes the target's place if the block ends without an error."""
     target = target.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     aside = Path(mkdtemp(prefix=f".{target.name[:100]}-", dir=target.parent))

@@ -1,4 +1,4 @@
-"""Every format, and an export from its arguments to its finished folder."""
+"""List every format, and take an export from its arguments to its finished folder."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -41,7 +41,10 @@ def export(
     overwrite: bool,
     tell: Callable[[int, int], None],
 ) -> Export:
-    """Call `check_target` first. `tell` hears of some more rows done, and of how many there are."""
+    """Write a table to a folder in one format. Call `check_target` first.
+
+    `tell` hears of some more rows done, and of how many there are.
+    """
     if (chosen := FORMATS.get(format_name)) is None:
         raise ConfigError(unknown("format", format_name, FORMATS))
     table = readable_table(config, table_named(config, choice.table).id)

@@ -1,4 +1,4 @@
-"""Parquet by split with a dataset card, as `datasets.load_dataset` and the Hub take it."""
+"""Export Parquet by split with a dataset card, as `datasets.load_dataset` and the Hub take it."""
 
 from itertools import chain, count
 

@@ -1,4 +1,4 @@
-"""What a format is given, and what it declares."""
+"""Define what a format is given, and what it declares."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,6 +13,8 @@ from corpus_assets.training.read.scan import ScanOptions, TableScan
 
 @dataclass(frozen=True)
 class Export:
+    """An export holds the rows to write, by split, and the folder to write them to."""
+
     config: Config
     table: Table
     choice: ScanOptions
@@ -22,6 +24,7 @@ class Export:
     notes: list[str] = field(default_factory=list)  # on what the format could not hold
 
     def batches(self, split: str) -> Iterator[pa.RecordBatch]:
+        """Yield a split's rows, and report the progress after each batch."""
         for batch in self.splits[split].batches():
             yield batch
             self.advance(len(batch))
@@ -29,6 +32,8 @@ class Export:
 
 @dataclass(frozen=True)
 class Format:
+    """A format has a function that writes it, and says which tables and columns it takes."""
+
     write: Callable[[Export], None]
     table: str | None = None  # the only one that it can hold, with fixed columns
     like: Table | None = None  # or else any table with the columns of this one

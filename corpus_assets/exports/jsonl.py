@@ -1,4 +1,4 @@
-"""SPLIT.jsonl: one object a row."""
+"""Export a table as SPLIT.jsonl, with one object for each row."""
 
 import duckdb
 import pyarrow as pa

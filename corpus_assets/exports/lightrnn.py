@@ -1,4 +1,4 @@
-"""vocab.txt and word-0.location: the files that LightRNN's trainer starts from."""
+"""Export a vocabulary as vocab.txt and word-0.location, which LightRNN's trainer starts from."""
 
 import math
 

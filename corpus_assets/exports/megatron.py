@@ -1,4 +1,4 @@
-"""SPLIT_text_document.bin and .idx: Megatron-LM's indexed dataset.
+"""Export tokens as Megatron-LM's indexed dataset: SPLIT_text_document.bin and .idx.
 
 Megatron packs by itself, so the sequences of `tokens` are cut at their documents' starts again.
 """
@@ -39,7 +39,7 @@ def _write(export: Export) -> None:
 
 
 def _write_index(path: Path, edges: Array, dtype: np.dtype) -> None:
-    """Each document is one sequence: their lengths, their places in bytes, and their numbers."""
+    """Write the index, with each document as one sequence: lengths, byte offsets and numbers."""
     count = len(edges) - 1
     spans = [(at, min(at + _STARTS_AT_ONCE, count)) for at in range(0, count, _STARTS_AT_ONCE)]
 

@@ -1,4 +1,4 @@
-"""SPLIT/COLUMN.npy, which `numpy.load` can map. Nothing in them is pickled."""
+"""Export a table as SPLIT/COLUMN.npy files, which `numpy.load` can map. Nothing is pickled."""
 
 import re
 from collections import Counter
@@ -22,7 +22,7 @@ _OFFSETS = "_offsets"
 
 
 class GrowingArray:
-    """NumPy pads a header so that the first axis can grow in place."""
+    """Append to a .npy file. NumPy pads its header so that the first axis can grow in place."""
 
     def __init__(self, path: Path, like: Array) -> None:
         self._file, self._like, self._length = path.open("wb"), like[:0], 0

@@ -1,4 +1,4 @@
-"""SPLIT.pgn: the games with all their tags, clocks and evals."""
+"""Export games as SPLIT.pgn, with all their tags, clocks and evals."""
 
 from corpus_assets.chess.tables.pgn_kind import GAMES
 from corpus_assets.exports.job import Export, Format

@@ -1,1 +1,1 @@
-"""This package lists, fetches, unpacks and cuts the files that sources read."""
+"""List, fetch, unpack and cut the files that sources read."""

@@ -1,4 +1,4 @@
-"""Reading a source's files, here or at a URL: their fingerprints, and their unpacked content."""
+"""Read a source's files, here or at a URL: their fingerprints, and their unpacked content."""
 
 import hashlib
 import io
@@ -47,44 +47,53 @@ def _unheard(_: int) -> None:
 
 @dataclass(frozen=True)
 class Inputs:
+    """Find, fetch, fingerprint and unpack input files, by their names in corpus.toml."""
+
     folder: Path  # where relative paths start
     cache: Cache
     remembered: dict[object, str | None] | None = None  # checksums of small files, if they may be
 
     @classmethod
     def of(cls, config: Config, is_dry_run: bool = False) -> "Inputs":
+        """Make the inputs of a config. A dry run does not save what servers say."""
         unsaved: dict[str, Any] | None = {} if is_dry_run else None
         return cls(
             config.folder, Cache(config.cache, config.settings.fetch, config.tokens, unsaved)
         )
 
     def list(self, source: Source) -> Listing:
+        """List a source's partitions and their files, without asking any server."""
         return list_source(source, self.folder, self.cache)
 
     def stat(self, name: str) -> Stat | None:
-        """Of a local file."""
+        """Return a local file's size and time, or None for a URL or a file that is not there."""
         try:
             return None if is_url(name) else _stat_of(locate(self.folder, name).stat())
         except OSError:
             return None
 
     def is_gone(self, name: str) -> bool:
+        """Tell whether a file is missing from the disk, or known to be absent from its server."""
         return self.cache.is_absent(name) if is_url(name) else self.stat(name) is None
 
     def size(self, name: str) -> int:
-        """0 if it is not known."""
+        """Return a file's size in bytes, or 0 if it is not known."""
         seen = self.cache.seen(name) if is_url(name) else None
         found = seen.version if seen else self.stat(name)
         return (found.bytes or 0) if found else 0
 
     def has_changed(self, known: Fingerprint) -> bool:
-        """A file that is gone has not: people delete dumps once their tables are built."""
+        """Tell whether a file differs from its fingerprint.
+
+        A file that is gone has not changed: people delete dumps once their tables are built.
+        """
         if not is_url(known.name):
             return self.stat(known.name) not in (None, (known.bytes, known.modified_ns))
         seen = self.cache.seen(known.name)
         return bool(seen and seen.version and seen.version.differs_from(known))
 
     def fingerprint(self, name: str, advance: Advance) -> Fingerprint:
+        """Hash a file and note its size and time, downloading it if need be."""
         if is_url(name):
             held = self._fetch(name, advance)
             return Fingerprint(name=name, checksum=str(held.checksum), **held.version.model_dump())
@@ -100,11 +109,12 @@ class Inputs:
         return digest.hexdigest()
 
     def read(self, name: str) -> bytes:
+        """Return a file's bytes without unpacking them, downloading it if need be."""
         with self._open(name, _unheard) as file:
             return file.readall()
 
     def checksum(self, name: str) -> str | None:
-        """Of a small file, or None if it cannot be read without the network."""
+        """Hash a small file, or return None if it cannot be read without the network."""
         if is_url(name):
             return held.checksum if (held := self.cache.whole(name)) else None
         try:
@@ -113,6 +123,7 @@ class Inputs:
             return None
 
     def refuse_uncuttable(self, name: str, boundaries: Boundaries) -> None:
+        """Raise a DataError if a file cannot be cut into shards at these boundaries."""
         with self._open(name, _unheard) as file:
             refuse_uncuttable(file, boundaries)
 
@@ -125,6 +136,10 @@ class Inputs:
         known: Fingerprint | None = None,
         cutting: tuple[Cut, Boundaries] | None = None,
     ) -> Iterator[Iterator[Member]]:
+        """Open a file as its unpacked members, or as one shard of its text.
+
+        If it no longer fits the `known` fingerprint, raise a DataError.
+        """
         with self._open(name, advance) as file:
             if known and not self._is_still(known, file):
                 raise DataError("it has changed since `raw` was built. Materialize `raw` first.")
@@ -147,7 +162,7 @@ class Inputs:
 
     @contextmanager
     def _open(self, name: str, advance: Advance) -> Iterator[io.FileIO]:
-        """Puts the file's name on whatever goes wrong while it is open."""
+        """Open a file, and put its name on whatever goes wrong while it is open."""
         if is_url(name):  # again, if it was deleted or another machine has it
             self._fetch(name, lambda _: advance(0))
         path = self.cache.path_of(name) if is_url(name) else locate(self.folder, name)

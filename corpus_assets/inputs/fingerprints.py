@@ -1,9 +1,11 @@
-"""This module defines what the lake remembers of an input file."""
+"""Define what the lake remembers of an input file."""
 
 from pydantic import BaseModel
 
 
 class Fingerprint(BaseModel, frozen=True):
+    """A fingerprint identifies an input file's content, and shows cheaply if it has changed."""
+
     name: str
     bytes: int
     modified_ns: int

@@ -1,4 +1,4 @@
-"""From a source's `path`, `months` and `shards` to its partitions and their files."""
+"""Work out a source's partitions and their files from its `path`, `months` and `shards`."""
 
 import os
 import re
@@ -24,6 +24,8 @@ _NEEDS_ESCAPE = re.compile(r"[^\w.-]|^[._-]|\.(?=\.|$)")
 
 @dataclass(frozen=True)
 class Partition:
+    """A partition reads some files of one split, or one shard of a file that is cut."""
+
     id: PartitionId
     split: str
     files: tuple[str, ...]  # as corpus.toml names them; none if they were deleted once built
@@ -36,6 +38,8 @@ WHOLE = Partition(PartitionId(None, None), TRAIN, ())
 
 @dataclass(frozen=True)
 class Listing:
+    """A listing holds a source's partitions, and the patterns that gave no files."""
+
     source: Source
     dimensions: tuple[str, ...]
     partitions: dict[str, Partition]  # by key
@@ -46,10 +50,11 @@ class Listing:
 
     @property
     def with_waiting(self) -> dict[str, Partition]:
+        """Return all partitions by key, with those of months that are not published yet."""
         return dict(sorted((self.partitions | self.waiting).items()))
 
     def sharing_files_with(self, partition: Partition) -> list[Partition]:
-        """Itself included."""
+        """List the partitions that are cut from the same file, the given one included."""
         if partition.cut is None:
             return [partition]
         return [other for other in self.partitions.values() if other.files == partition.files]
@@ -62,13 +67,14 @@ class _File(NamedTuple):
 
 
 def escape_key(relative_path: str) -> str:
-    """Percent-encoding, which `urllib.parse.unquote` reverses."""
+    """Percent-encode a path for use as a key. `urllib.parse.unquote` reverses that."""
     return _NEEDS_ESCAPE.sub(
         lambda match: "".join(f"%{byte:02X}" for byte in os.fsencode(match[0])), relative_path
     )
 
 
 def list_source(source: Source, folder: Path, cache: Cache) -> Listing:
+    """List a source's partitions. For URLs, go by what their servers last said."""
     dimensions, finder = dimensions_of(source.settings, folder), _Finder(source, folder, cache)
     partitions = []
     for month in _months(source, folder, cache):
@@ -91,7 +97,7 @@ def list_source(source: Source, folder: Path, cache: Cache) -> Listing:
 
 
 def _waiting(partitions: list[Partition], cache: Cache) -> dict[str, Partition]:
-    """Those that their server lacks, unless it has a later month: then there is a hole."""
+    """Find the partitions that their server lacks. One before a published month is just a hole."""
     waiting, last_published = {}, ""
     for partition in reversed(partitions):
         if (month := partition.id.month) is None or month < last_published:
@@ -119,7 +125,7 @@ def _months(source: Source, folder: Path, cache: Cache) -> list[str | None]:
 
 
 class _Finder:
-    """Notes the patterns that need a word, or a look at their server."""
+    """Find a source's files, and note the patterns that match nothing or need their server."""
 
     def __init__(self, source: Source, folder: Path, cache: Cache) -> None:
         self._source, self._folder, self._cache = source, folder, cache
@@ -189,4 +195,5 @@ def _joined(split: str, shard: str) -> str:
 
 
 def urls_of(partition: Partition) -> tuple[str, ...]:
+    """Return those of a partition's files that are URLs."""
     return tuple(filter(is_url, partition.files))

@@ -1,1 +1,1 @@
-"""The lake as people look at it: rows in words, pictures, and a report."""
+"""Show the lake to people, as rows in words, as pictures and as a report."""

@@ -1,4 +1,4 @@
-"""Bar charts and boards as SVG. A plotting library would add half a second to every run."""
+"""Draw bar charts and boards as SVG. A plotting library would add half a second to every run."""
 
 import math
 from collections.abc import Iterable
@@ -16,7 +16,7 @@ _BOARD_SIZE = 300
 
 
 def columns(title: str, bars: Bars) -> str:
-    """Upright bars, for values that have an order."""
+    """Draw upright bars, for values that have an order."""
     step = _round_step(max(count for _, count in bars))
     top = step * max(math.ceil(max(count for _, count in bars) / step), 1)
     left, base = _MARGIN + _AXIS_WIDTH, _HEIGHT - _AXIS_HEIGHT
@@ -37,7 +37,7 @@ def columns(title: str, bars: Bars) -> str:
 
 
 def rows(title: str, bars: Bars) -> str:
-    """Lying bars, for named things, each with its count and share."""
+    """Draw horizontal bars for named things, each with its count and share."""
     total = sum(count for _, count in bars) or 1
     if rest := bars[_MOST_ROWS:]:
         bars = [*bars[:_MOST_ROWS], (f"{len(rest):,} more", sum(count for _, count in rest))]
@@ -54,7 +54,7 @@ def rows(title: str, bars: Bars) -> str:
 
 
 def board(diagram: Diagram) -> str | None:
-    """None for a position that cannot be drawn, as those of a `fen` source are kept as given."""
+    """Draw a position, or return None if it is unsound, since a `fen` source keeps any as given."""
     import chess
     import chess.svg
 
@@ -66,7 +66,7 @@ def board(diagram: Diagram) -> str | None:
 
 
 def _round_step(highest: int) -> int:
-    """1, 2 or 5 times a power of ten, of which at most five reach it."""
+    """Return 1, 2 or 5 times a power of ten, so that at most five steps reach the highest bar."""
     power = 10 ** max(len(str(highest)) - 2, 0)
     return int(next(power * n for n in (1, 2, 5, 10, 20) if 5 * power * n >= highest))
 

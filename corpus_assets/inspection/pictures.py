@@ -1,4 +1,4 @@
-"""The pictures of some partitions of one asset."""
+"""Draw the pictures of some partitions of one asset."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -10,11 +10,14 @@ from corpus_assets.spec.tables import RAW, Table
 
 
 class Picture(NamedTuple):
+    """A picture is an SVG image with a title."""
+
     title: str
     svg: str
 
 
 def charts_of(table: Table, manifests: Sequence[Manifest]) -> list[Picture]:
+    """Draw a table's charts from the tallies in these manifests."""
     tallies = added_up(manifest.tallies for manifest in manifests)
     return [
         Picture(chart.title, draw(chart.title, chart.bars(tallies[chart.name])))
@@ -25,11 +28,15 @@ def charts_of(table: Table, manifests: Sequence[Manifest]) -> list[Picture]:
 
 
 def board_of(diagram: Diagram | None) -> list[Picture]:
+    """Draw a diagram as a list of one picture, or of none if there is no board to draw."""
     return [Picture(diagram.caption, svg)] if diagram and (svg := drawing.board(diagram)) else []
 
 
 def fates_of(manifests: Sequence[Manifest], filtered_for: Bars | None = None) -> Bars:
-    """Of the records read. `filtered_for` tells the filtered ones apart, if it adds up to them."""
+    """Return bars for how many of the records read were kept, rejected and filtered.
+
+    `filtered_for` tells the filtered ones apart, if it adds up to them.
+    """
     filtered = sum(manifest.counts.filtered for manifest in manifests)
     if not filtered_for or sum(count for _, count in filtered_for) != filtered:
         filtered_for = [("filtered", filtered)] if filtered else []

@@ -1,4 +1,4 @@
-"""Writes the column reference in docs/tables.md from the tables' declarations."""
+"""Write the column reference in docs/tables.md from the tables' declarations."""
 
 import sys
 from collections.abc import Iterable
@@ -19,6 +19,7 @@ _EVERYTHING_ON = {
 
 
 def updated_page(page: str) -> str:
+    """Return the page with all that follows its `make docs` comment written anew."""
     sections = [_section("Every table", "These say where a row belongs.", PARTITION_COLUMNS)]
     tables: dict[str, tuple[Table, dict[str, list[str]]]] = {}  # with the kinds by upstream
     for kind in sorted(

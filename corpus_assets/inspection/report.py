@@ -1,4 +1,4 @@
-"""One self-contained HTML page about a source, from its manifests and a few of its rows."""
+"""Write one self-contained HTML page about a source, from its manifests and a few of its rows."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -34,6 +34,7 @@ class _Section(NamedTuple):
 
 
 def report(inputs: Inputs, lake: Lake, status: SourceStatus) -> str:
+    """Return a source's report as HTML."""
     source = status.source
     ordered = sorted(status.manifests, key=lambda manifest: manifest.address.partition.key)
     built = {name: [m for m in ordered if m.table == name] for name in source.assets}
@@ -101,7 +102,7 @@ def _section(inputs: Inputs, lake: Lake, table: Table, manifests: list[Manifest]
 
 
 def _notes(status: SourceStatus, built: dict[str, list[Manifest]]) -> list[str]:
-    """What makes the figures incomplete, or needs a look."""
+    """List what makes the figures incomplete, or needs attention."""
     listing, notes = status.listing, list[str]()
     for asset in listing.source.assets:
         for state in (Freshness.MISSING, Freshness.STALE):

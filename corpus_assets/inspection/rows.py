@@ -1,4 +1,4 @@
-"""A few rows of a table, with every value as text."""
+"""Read a few rows of a table, with every value as text."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -54,6 +54,7 @@ def preview_of(inputs: Inputs, lake: Lake, table: Table, manifest: Manifest) -> 
 def readable(
     inputs: Inputs, lake: Lake, table: Table, rows: Sequence[Row], length: int
 ) -> list[dict[str, str]]:
+    """Put rows in words as the table's display says, with each value cut to `length`."""
     aid = _decoder(inputs, lake, table) if rows else None
     return [as_text(row | table.display.readable(row, aid), length) for row in rows]
 
@@ -72,6 +73,7 @@ def _decoder(inputs: Inputs, lake: Lake, table: Table) -> object:
 
 
 def as_text(row: Row, length: int) -> dict[str, str]:
+    """Write each value of a row as printable text of at most `length` characters."""
     texts = {name: printable(_text(value, length)) for name, value in row.items()}
     return {
         n: text if len(text) <= length else text[: length - 1] + "…" for n, text in texts.items()
@@ -79,7 +81,7 @@ def as_text(row: Row, length: int) -> dict[str, str]:
 
 
 def _text(value: object, length: int) -> str:
-    """Of no more of the value than `length` characters can show."""
+    """Write a value as text, using no more of it than `length` characters can show."""
     if isinstance(value, list):
         separator = ", " if value and " " in str(value[0]) else " "
         return separator.join(_text(entry, length) or "-" for entry in value[:length])

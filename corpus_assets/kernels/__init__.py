@@ -1,1 +1,1 @@
-"""This package holds what the Numba kernels of all formats share."""
+"""Provide what the Numba kernels of all formats share."""

@@ -20,7 +20,7 @@ _OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrap
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]
-    """This listener logs one line to explain the pause of a first build."""
+    """Log one line when a kernel is compiled, to explain the pause of a first build."""
 
     is_given = False
 

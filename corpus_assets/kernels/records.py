@@ -24,7 +24,7 @@ FindSpans = Callable[[Array, int, bool, Array], tuple[int, int]]
 
 
 class Records(NamedTuple):
-    """This holds a block of text and the span of each whole record in it."""
+    """Hold a block of text and the span of each whole record in it."""
 
     text: Array  # ends in PADDING
     spans: Array

@@ -1,4 +1,4 @@
-"""This module finds all source code that can end up in a kernel's machine code."""
+"""Find all source code that can end up in a kernel's machine code."""
 
 import re
 import sys

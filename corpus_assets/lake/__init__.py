@@ -1,1 +1,1 @@
-"""This package stores tables as Parquet files with manifests, and keeps the catalog."""
+"""Store tables as Parquet files with manifests, and keep the catalog."""

@@ -1,4 +1,4 @@
-"""DuckDB views and macros over the files that the manifests list."""
+"""Keep DuckDB views and macros over the files that the manifests list."""
 
 import time
 from collections import defaultdict
@@ -40,13 +40,15 @@ class View:
 
 @dataclass
 class Pace:
-    """Lets the catalog of a large lake lag behind new partitions. Its owner has to `settle`."""
+    """A pace lets a large lake's catalog lag behind new partitions. Its owner has to `settle`."""
 
     due_at: float = 0
 
 
 @dataclass(frozen=True)
 class Catalog:
+    """The catalog gives each table of the lake a view, in memory or in catalog.duckdb."""
+
     config: Config
     lake: Lake
     pace: Pace | None = None
@@ -56,7 +58,7 @@ class Catalog:
         return self.lake.root / "catalog.duckdb"
 
     def connect(self, views: Sequence[View] | None = None) -> duckdb.DuckDBPyConnection:
-        """An in-memory database over the lake as it is now. It takes no lock."""
+        """Open an in-memory database over the lake as it is now. It takes no lock."""
         connection = duckdb.connect()
         if self.lake.local != self.lake.root:
             with suppress(OSError):
@@ -76,7 +78,7 @@ class Catalog:
             self.pace.due_at = started + _PAUSE_PER_SECOND * seconds
 
     def _replace(self) -> None:
-        """It is built aside and swapped in, because any open connection would block a writer."""
+        """Build the file aside and swap it in, because any open connection would block a writer."""
         views = self.views()
         content, stamp_path = digest_of([repr(views), MACROS]), self.lake.root / "_catalog.stamp"
         with suppress(FileNotFoundError, UnicodeDecodeError):
@@ -98,7 +100,7 @@ class Catalog:
         stamp_path.write_bytes(stamp.encode())
 
     def views(self) -> list[View]:
-        """One for each table that the lake holds or corpus.toml declares."""
+        """List a view for each table that the lake holds or corpus.toml declares."""
         declared: dict[tuple[str, str], tuple[Column, ...]] = {}
         for source in self.config.sources.values():
             for table in source.tables.values():

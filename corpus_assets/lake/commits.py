@@ -1,4 +1,4 @@
-"""Changing what the lake holds, so that a crash at any moment leaves each partition whole."""
+"""Change what the lake holds, so that a crash at any moment leaves each partition whole."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -51,6 +51,7 @@ def record_checks(lake: Lake, published: Manifest, checks: dict[str, CheckRecord
 
 
 def remove(catalog: Catalog, addresses: Sequence[Address]) -> None:
+    """Delete these partitions' manifests and files, and take them out of the catalog."""
     with _changing(catalog, addresses):
         _delete_manifests(catalog.lake, addresses)
 
@@ -63,7 +64,7 @@ def settle(catalog: Catalog) -> None:
 
 @contextmanager
 def _changing(catalog: Catalog, addresses: Sequence[Address]) -> Iterator[None]:
-    """Notes the partitions first, so that the next commit sweeps them if this one cannot."""
+    """Commit a change. Its partitions are noted first, so that the next commit can sweep them."""
     lake, note = catalog.lake, catalog.lake.root / "_unswept.json"
     with lake.committing():
         noted = json.loads(note.read_bytes()) if note.exists() else []
@@ -93,7 +94,10 @@ def _delete_manifests(lake: Lake, addresses: Sequence[Address]) -> None:
 
 
 def _with_final_names(draft: Manifest) -> Manifest:
-    """SPLIT-VERSION-PART.parquet. VERSION hashes the files, so a name always means one content."""
+    """Name the parts SPLIT-VERSION-PART.parquet.
+
+    VERSION hashes the files, so a name always means one content.
+    """
     version = digest_of([part.checksum for part in draft.parts + draft.reject_parts])[:16]
 
     def named(parts: list[Part]) -> list[Part]:

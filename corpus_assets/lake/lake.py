@@ -1,4 +1,4 @@
-"""The lake's folders, locks and manifests."""
+"""Find and read what the lake holds: its folders, manifests, parts, failures and locks."""
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -42,12 +42,13 @@ class DamagedPartError(DataError):
 
 @dataclass(frozen=True)
 class Folders(Generic[Where]):
-    """Where a partition's files lie: in the lake, or still in staging."""
+    """A partition's rows and rejects lie in two folders, in the lake or still in staging."""
 
     rows: Where
     rejects: Where
 
     def files(self, manifest: Manifest) -> list[tuple[Where, Part]]:
+        """Pair each part of a manifest with its path, the rows before the rejects."""
         return self.row_files(manifest) + self.reject_files(manifest)
 
     def row_files(self, manifest: Manifest) -> list[tuple[Where, Part]]:
@@ -59,12 +60,14 @@ class Folders(Generic[Where]):
 
 @dataclass(frozen=True)
 class Lake:
+    """A lake is a folder, or a prefix on S3, that holds the tables and their manifests."""
+
     root: LakePath
     local: Path  # for staging and locks: the root itself, unless that is on S3
 
     @classmethod
     def of(cls, config: Config) -> "Lake":
-        """Refuses a newer format before anything is read or written."""
+        """Open a config's lake, and refuse a newer format before anything is read or written."""
         if isinstance(config.lake, Path):
             lake = cls(config.lake, config.lake)
         else:
@@ -77,7 +80,10 @@ class Lake:
         return Folders(self._place("", address), self._place("_rejects", address))
 
     def file_names(self, manifest: Manifest) -> tuple[list[str], list[str]]:
-        """Of its rows and of its rejects. For a whole lake, paths would take seconds."""
+        """List the files of a partition's rows, and those of its rejects.
+
+        They are strings, since making paths for a whole lake would take seconds.
+        """
         root, relative = str(self.root).rstrip("/"), _relative(manifest.address)
         rows = [f"{root}/{relative}/{part.name}" for part in manifest.parts]
         return rows, [f"{root}/_rejects/{relative}/{part.name}" for part in manifest.reject_parts]
@@ -86,31 +92,36 @@ class Lake:
         return self._place("_manifests", address, ".json")
 
     def manifest_versions(self, source: str = "", table: str = "") -> dict[str, str]:
+        """Give the version of each manifest file of a table, a source or the whole lake."""
         found = paths.versions_below(self.root.joinpath("_manifests", source, table))
         return {name: version for name, version in found.items() if name.endswith(".json")}
 
     def manifest(self, address: Address) -> Manifest | None:
+        """Read a partition's manifest, or return None if it is not published."""
         return read_manifest(self.manifest_path(address))
 
     def manifests(self, source: str = "", table: str = "") -> list[Manifest]:
+        """Read the manifests of a table, a source or the whole lake."""
         mirror = None if self.root == self.local else self.local / "_mirror"
         return read_manifests(self.manifest_versions(source, table), mirror)
 
     def has_files(self, manifest: Manifest) -> bool:
+        """Tell whether every file that a manifest lists is there."""
         return all(path.exists() for path, _ in self.folders(manifest.address).files(manifest))
 
     def stored_names(self, source: str) -> set[str]:
-        """Of all its rows and rejects."""
+        """List the files that lie in a source's folders of rows and rejects."""
         folders = (self.root.joinpath(area, source) for area in ("", "_rejects"))
         return {name for folder in folders for name in paths.names_below(folder)}
 
     def failures(self, source: str) -> Callable[[Address], str | None]:
-        """`failure`, with one look at the folder for all partitions."""
+        """Return a function like `failure` that lists the folder once for all of a source."""
         start = f"{self.root / '_failures'}/"
         names = {n.removeprefix(start) for n in paths.names_below(self.root / "_failures" / source)}
         return lambda at: self.failure(at) if _relative(at, ".txt") in names else None
 
     def serve_to(self, database: "duckdb.DuckDBPyConnection", sizes: Mapping[str, int]) -> None:
+        """Let a database read parts of these sizes, if the lake is on S3."""
         if isinstance(self.root, S3Path):
             from corpus_assets.lake.s3_for_duckdb import PartsOnS3
 
@@ -153,7 +164,7 @@ class Lake:
         return sorted({name[start:].partition("/")[0] for name in self.manifest_versions()})
 
     def failure(self, address: Address) -> str | None:
-        """Why the last attempt at a partition failed, if it did."""
+        """Return why the last attempt at a partition failed, if it did."""
         try:
             text = self._place("_failures", address, ".txt").read_bytes().decode(errors="replace")
             return text or "the cause could not be recorded; the disk was probably full."
@@ -161,6 +172,7 @@ class Lake:
             return None
 
     def record_failure(self, address: Address, message: str) -> None:
+        """Note why a partition failed, as far as the disk allows."""
         with suppress(OSError):  # the failure may be a full disk
             path = self._place("_failures", address, ".txt")
             content = message.encode(errors="backslashreplace")
@@ -171,10 +183,11 @@ class Lake:
         self._place("_failures", address, ".txt").unlink(missing_ok=True)
 
     def building(self, address: Address) -> FileLock:
-        """The lock that holds off other builds of any table of this partition."""
+        """Return the lock that holds off other builds of any table of this partition."""
         return self.lock(lock_name(address))
 
     def is_building(self, address: Address) -> bool:
+        """Tell whether some build holds the partition's lock."""
         try:
             with self.building(address).acquire(blocking=False):
                 return False
@@ -183,7 +196,7 @@ class Lake:
 
     @contextmanager
     def committing(self) -> Iterator[None]:
-        """The lock under which manifests and the catalog change."""
+        """Hold the lock under which manifests and the catalog change."""
         shared = self.root / "_locks/commit"
         with self.lock("commit"), lease(shared) if isinstance(shared, S3Path) else nullcontext():
             if not (path := self.root / _FORMAT_FILE).exists():
@@ -191,6 +204,7 @@ class Lake:
             yield
 
     def lock(self, name: str) -> FileLock:
+        """Return the lock of this name in the local folder, without taking it."""
         folder = self.local / "_locks"
         folder.mkdir(parents=True, exist_ok=True)
         return FileLock(folder / name)
@@ -217,6 +231,7 @@ def _relative(address: Address, suffix: str = "") -> str:
 
 
 def lock_name(address: Address) -> str:
+    """Name the lock that all tables of a source share for one partition."""
     return f"{address.source}-{digest_of(address.partition)[:16]}"
 
 

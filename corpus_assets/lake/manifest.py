@@ -1,4 +1,4 @@
-"""What the lake records about each partition. docs/lake.md describes the format."""
+"""Define what the lake records about each partition. docs/lake.md describes the format."""
 
 from base64 import b64decode, b64encode
 from collections import Counter, defaultdict
@@ -21,7 +21,7 @@ class _Frozen(BaseModel):
 
 
 class Recipe(_Frozen):
-    """All that shapes a partition's rows. It is stale when any of this changes."""
+    """A recipe holds all that shapes a partition's rows, which are stale when it changes."""
 
     code_version: int
     settings: dict[str, JsonValue] = {}
@@ -29,6 +29,8 @@ class Recipe(_Frozen):
 
 
 class Part(_Frozen):
+    """A part is one Parquet file of a partition, with rows of one split."""
+
     name: str
     split: str
     row_groups: list[int]
@@ -42,10 +44,13 @@ class Part(_Frozen):
 
     @property
     def number(self) -> int:
+        """Return the number at the end of its name."""
         return int(self.name.removesuffix(".parquet").rpartition("-")[2])
 
 
 class Counts(_Frozen):
+    """Counts say how many records were read, and how many were kept, rejected or filtered."""
+
     records: int = 0
     rows: int = 0
     rejected: dict[str, int] = {}  # by reason
@@ -66,7 +71,7 @@ class Counts(_Frozen):
 
 
 class Slice(_Frozen):
-    """The rows of an unpartitioned table that are about one upstream partition."""
+    """A slice is the rows of an unpartitioned table that are about one upstream partition."""
 
     upstream: str  # the digest of that
     digest: str
@@ -74,7 +79,7 @@ class Slice(_Frozen):
 
 
 class CheckRecord(_Frozen):
-    """This holds what one version of a user's check found in a partition's rows."""
+    """A check record holds what one version of a user's check found in a partition's rows."""
 
     fingerprint: str | None
     problem: str | None
@@ -111,6 +116,7 @@ class Manifest(_Frozen):
 
     @property
     def stored_schema(self) -> pa.Schema | None:
+        """Return the schema that it records, if a user chose some of the columns."""
         return decoded_schema(self.arrow_schema) if self.arrow_schema else None
 
     @property
@@ -120,13 +126,13 @@ class Manifest(_Frozen):
 
     @property
     def bytes(self) -> int:
-        """Of its Parquet files, or for `raw` its share of the inputs."""
+        """Return the size of its Parquet files, or for `raw` its share of the inputs."""
         size, cut = sum(file.bytes for file in self.parts or self.inputs), self.cut_into
         return size // cut if cut and self.inputs else size
 
     @property
     def cut_into(self) -> int | None:
-        """How many shards its file is cut into, for `raw` and the table that reads it."""
+        """Tell how many shards its file is cut into, for `raw` and the table that reads it."""
         shards = self.recipe.settings.get("cut_into")
         return shards if isinstance(shards, int) else None
 
@@ -138,11 +144,12 @@ def encoded_schema(schema: pa.Schema) -> str:
 
 @lru_cache(maxsize=256)
 def decoded_schema(text: str) -> pa.Schema:
+    """Read a schema that `encoded_schema` wrote."""
     return pa.ipc.read_schema(pa.py_buffer(b64decode(text)))
 
 
 def other_counts(manifests: Iterable[Manifest]) -> Counter[str]:
-    """Added up, and with the zeros that adding Counters would drop."""
+    """Add up the manifests' other counts, and keep the zeros that adding Counters would drop."""
     total = Counter[str]()
     for manifest in manifests:
         total.update(manifest.counts.other)
@@ -150,11 +157,12 @@ def other_counts(manifests: Iterable[Manifest]) -> Counter[str]:
 
 
 def rejects_by_reason(manifests: Iterable[Manifest]) -> list[tuple[str, int]]:
-    """The commonest first."""
+    """Count the manifests' rejects by reason, the commonest first."""
     return sum((Counter(m.counts.rejected) for m in manifests), Counter[str]()).most_common()
 
 
 def added_up(tallies: Iterable[Mapping[str, Mapping[str, int]]]) -> Tallies:
+    """Add up tallies, chart by chart and bar by bar."""
     total = defaultdict[str, Counter[str]](Counter)
     for by_chart in tallies:
         for chart, tally in by_chart.items():

@@ -1,4 +1,4 @@
-"""Writing and reading one Parquet file of a partition."""
+"""Write one Parquet file of a partition."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -21,6 +21,8 @@ _BUFFERED_BYTES = 1 << 20  # since each write to the file takes the GIL
 
 
 class Written(NamedTuple):
+    """Hold a part that was written, with the digest of its rows and their tallies."""
+
     part: Part
     row_digest: str
     tallies: Tallies
@@ -83,6 +85,7 @@ def _leaves(column: Column) -> list[str]:
 
 
 def writer_options(columns: Sequence[Column]) -> dict[str, object]:
+    """Return the options with which pyarrow writes these columns to Parquet."""
     paths = {path: column for column in columns for path in _leaves(column)}
     return {
         "compression": "zstd",

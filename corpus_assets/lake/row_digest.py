@@ -1,4 +1,4 @@
-"""A hash of rows that ignores how they are batched, encoded or compressed."""
+"""Hash rows in a way that ignores how they are batched, encoded or compressed."""
 
 from collections import defaultdict
 
@@ -13,7 +13,7 @@ from corpus_assets.util.hashing import digest_of
 
 
 class RowDigest:
-    """Each column feeds separate hashes of its nulls, its lengths and its values."""
+    """Hash rows. Each column feeds separate hashes of its nulls, its lengths and its values."""
 
     def __init__(self) -> None:
         self._hashes: dict[str, xxhash.xxh3_128] = defaultdict(xxhash.xxh3_128)

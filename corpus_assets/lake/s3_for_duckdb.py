@@ -13,7 +13,7 @@ _ESCAPED = re.compile(r"\[([*?[])]")
 
 
 class PartsOnS3(AbstractFileSystem):  # type: ignore[misc]
-    """This read-only file system knows the parts' sizes, so binding a view asks S3 for none."""
+    """Let DuckDB read parts on S3. Their sizes are known, so binding a view asks S3 for none."""
 
     protocol, cachable = "s3", False
 

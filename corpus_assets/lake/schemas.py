@@ -19,7 +19,7 @@ from corpus_assets.util.sql import select_files, select_nothing
 
 
 class PublishedSchema(NamedTuple):
-    """This holds the columns of all partitions that have one `schema_key`."""
+    """Hold the columns of all partitions that have one `schema_key`."""
 
     key: str | None
     schema: pa.Schema

@@ -1,1 +1,1 @@
-"""Assets, checks, partitions, resources and runs. Dagster is imported only here."""
+"""Define the assets, checks, partitions, resources and runs. Dagster is imported only here."""

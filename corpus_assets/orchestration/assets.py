@@ -1,4 +1,4 @@
-"""One partitioned asset for `raw` and for each table of a source, with its checks.
+"""Define an asset for `raw` and for each table of a source, with its partitions and checks.
 
 The checks belong to the asset's own step, because they run on staged files: a partition that fails
 one is neither published nor reported as materialized.
@@ -123,7 +123,7 @@ def _materialize(
 
 
 def _check_alone(context: dg.AssetExecutionContext, graph: Graph, table: Table) -> _Results:
-    """The UI's button for checks names no partition, and then all of them are checked."""
+    """Run only the checks. The UI's button names no partition, and then all are checked."""
     wanted = context.run.tags.get("dagster/partition")
     chosen = (p for p in graph.partitions(table) if wanted in (None, p.id.key) or p == WHOLE)
     results = context.resources.corpus_compute.check(graph, (table.address(p.id) for p in chosen))

@@ -1,4 +1,4 @@
-"""Jobs, schedules, and the sensor that carries on the backfills that schedules open."""
+"""Define jobs, schedules, and the sensor that carries on the backfills that schedules open."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -32,6 +32,7 @@ def _job_assets(source: Source) -> dict[str, list[str]]:
 
 
 def source_jobs(source: Source) -> list[UnresolvedJob]:
+    """Define the jobs that build a source's assets. The one with `raw` comes first."""
     return [
         dg.define_asset_job(
             name,
@@ -88,6 +89,8 @@ def source_schedule(
 
 
 def backfill_sensor(config: Config, jobs: Sequence[UnresolvedJob]) -> dg.SensorDefinition:
+    """Define the sensor that starts the next runs of the open backfills."""
+
     @dg.sensor(
         jobs=jobs,
         minimum_interval_seconds=_SENSOR_SECONDS,

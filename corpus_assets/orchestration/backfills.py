@@ -1,4 +1,4 @@
-"""Which runs to start next for the sources whose schedule has opened a backfill."""
+"""Choose the runs to start next for the sources whose schedule has opened a backfill."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -31,7 +31,7 @@ _UNFINISHED = [
 
 
 class _Try(BaseModel):
-    """Of a run that was asked for, and is still due."""
+    """Track the attempts at a run that was asked for, and is still due."""
 
     request: str
     count: int
@@ -52,7 +52,7 @@ class _State(BaseModel):
 
 @contextmanager
 def _state(config: Config, instance: dg.DagsterInstance) -> Iterator[_State]:
-    """The schedules and the sensor share it, and may tick at once."""
+    """Lock, load and save the state, which the schedules and the sensor may want at once."""
     storage, key = instance.daemon_cursor_storage, f"corpus backfills {config.lake}"
     with home_lock(Path(instance.root_directory)):
         state = _State.model_validate_json(storage.get_cursor_values({key}).get(key, "{}"))
@@ -68,7 +68,10 @@ def next_runs(
     opening: str | None = None,
     may_start: Callable[[Run], bool] = lambda run: True,
 ) -> dict[str, Run]:
-    """By the tag that each has to get. `opening` is a source whose schedule is ticking."""
+    """Choose the runs to start now, and return them by the tag that each has to get.
+
+    `opening` is a source whose schedule is ticking.
+    """
     with _state(config, instance) as state:
         opened = {*state.open, *(_with_followers(config, opening) if opening else ())}
         state.open = [name for name in config.sources if name in opened]
@@ -123,7 +126,7 @@ def _is_ready(graph: Graph, run: Run, unbuilt: set[Address]) -> bool:
 
 
 def _busy(instance: dg.DagsterInstance, state: _State) -> set[tuple[str, str]]:
-    """The sources and keys of all unfinished runs, whoever started them. "" is any source."""
+    """Find the sources and keys of all unfinished runs, whoever started them. "" is any source."""
     busy = set()
     for name, tried in state.tries.items():
         if not tried.is_launched and time.time() < tried.busy_at + _LAUNCH_SECONDS:

@@ -1,4 +1,4 @@
-"""Keeping Dagster's SQLite event logs open while one process launches many runs.
+"""Keep Dagster's SQLite event logs open while one process launches many runs.
 
 Dagster makes an engine for every event, and goes through its migrations for every run's database.
 That would be most of what a small partition costs.
@@ -21,7 +21,7 @@ _BUSY_SECONDS = 30
 
 @contextmanager
 def keeping_connections(instance: dg.DagsterInstance) -> Iterator[None]:
-    """Any other storage, such as Postgres, is left as it is."""
+    """Reuse the connections to SQLite event logs. Other storage is left alone."""
     storage: Any = instance.event_log_storage
     if type(storage).__name__ != "SqliteEventLogStorage":
         yield
@@ -51,7 +51,7 @@ class _Engines:
             yield connection
 
     def keep(self, count: int) -> None:
-        """Those that were used last."""
+        """Close all engines but the `count` that were used last."""
         while len(self._engines) > count:
             self._engines.pop(next(iter(self._engines))).dispose()
 
@@ -67,7 +67,7 @@ class _Engines:
 
 
 def _created(path: Path, content: bytes) -> bool:
-    """Whole, and never over one that the UI has created meanwhile."""
+    """Try to create a file whole, and never over one that the UI has created meanwhile."""
     draft = path.with_suffix(".new")
     try:
         write_durably(draft, content)

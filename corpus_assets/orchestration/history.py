@@ -1,4 +1,4 @@
-"""Keeping a Dagster instance true to the lake.
+"""Keep a Dagster instance true to the lake.
 
 It can miss builds under another DAGSTER_HOME, all builds before its database was deleted, and the
 end of a run whose process was killed.
@@ -33,6 +33,7 @@ _NO_CAPTURE = {
 
 
 def unreported(config: Config, instance: dg.DagsterInstance) -> Iterator[dg.AssetMaterialization]:
+    """Yield a materialization for each published partition that Dagster does not know of."""
     inputs, lake = Inputs.of(config), Lake.of(config)
     for table in config.assets.values():
         key = asset_key(table.source, table.name)
@@ -50,6 +51,7 @@ def unreported(config: Config, instance: dg.DagsterInstance) -> Iterator[dg.Asse
 
 
 def fail_killed_runs(instance: dg.DagsterInstance) -> None:
+    """Mark as failed the unfinished runs whose process is gone."""
     for path in abandoned_run_locks(Path(instance.root_directory)):
         run = instance.get_run_by_id(path.name)
         if run and not run.is_finished:
@@ -59,7 +61,7 @@ def fail_killed_runs(instance: dg.DagsterInstance) -> None:
 
 @contextmanager
 def open_instance(config: Config) -> Iterator[dg.DagsterInstance]:
-    """The instance in DAGSTER_HOME, told of all that it has missed."""
+    """Open the instance in DAGSTER_HOME, and tell it of all that it has missed."""
     home = dagster_home(config)
     with ExitStack() as stack:
         with home_lock(home):  # two processes cannot create the databases at once
@@ -75,6 +77,8 @@ def open_instance(config: Config) -> Iterator[dg.DagsterInstance]:
 
 
 def lake_sensor(config: Config, loaded: Graph) -> dg.SensorDefinition:
+    """Define the sensor that keeps the UI in step with the lake and the input files."""
+
     @dg.sensor(
         minimum_interval_seconds=_SENSOR_SECONDS, default_status=dg.DefaultSensorStatus.RUNNING
     )

@@ -1,4 +1,4 @@
-"""DAGSTER_HOME, through which `corpus`, the UI and `dagster asset` share their run history."""
+"""Set up DAGSTER_HOME, through which `corpus`, the UI and `dagster asset` share their history."""
 
 import os
 from pathlib import Path
@@ -24,18 +24,19 @@ _RUNS_ON_ONE_MACHINE, _RUNS_ON_A_CLUSTER = 2, 8  # one run already uses all of a
 
 
 def runs_at_once(config: Config) -> int:
+    """Return how many runs may be at work at once: `max_runs`, or else a default."""
     usual = _RUNS_ON_A_CLUSTER if config.settings.compute.dask else _RUNS_ON_ONE_MACHINE
     return config.settings.compute.max_runs or usual
 
 
 def home_path(config: Config) -> Path:
-    """The user's own, or else .dagster beside corpus.toml."""
+    """Return the user's own DAGSTER_HOME, or else .dagster beside corpus.toml."""
     own = os.environ.get("DAGSTER_HOME")
     return Path(own).expanduser().absolute() if own else config.folder / ".dagster"
 
 
 def dagster_home(config: Config) -> Path:
-    """Created if need be. The user's own gets no settings from us."""
+    """Return DAGSTER_HOME, created if need be. The user's own gets no settings from us."""
     (home := home_path(config)).mkdir(parents=True, exist_ok=True)
     if not (os.environ.get("DAGSTER_HOME") or (home / "dagster.yaml").exists()):
         with home_lock(home):
@@ -46,11 +47,12 @@ def dagster_home(config: Config) -> Path:
 
 
 def home_lock(home: Path) -> FileLock:
+    """Return the lock that lets one process at a time change our state in DAGSTER_HOME."""
     return FileLock(home / "corpus.lock")
 
 
 def needs_repair(home: Path) -> bool:
-    """Whether a run was killed or the history is gone. Asking Dagster would take seconds."""
+    """Tell whether a run was killed or the history is gone. Asking Dagster would take seconds."""
     return bool(abandoned_run_locks(home)) or not all(
         (home / "history" / name).exists() for name in ("runs.db", "runs/index.db")
     )

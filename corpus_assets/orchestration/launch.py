@@ -1,4 +1,4 @@
-"""Launching ordinary Dagster runs from `corpus build`, one per partition."""
+"""Launch ordinary Dagster runs from `corpus build`, one per partition."""
 
 import errno
 import os
@@ -37,6 +37,7 @@ _NEARLY_FULL_BYTES = 4 << 20
 
 @contextmanager
 def launching(config: Config, jobs: int | None, observer: Observer) -> Iterator["Launcher"]:
+    """Open the Dagster instance, and yield a launcher of runs on it."""
     at_once = 1
     if config.settings.compute.dask:
         with Cluster(config, jobs, observer) as cluster:
@@ -47,6 +48,8 @@ def launching(config: Config, jobs: int | None, observer: Observer) -> Iterator[
 
 @dataclass(frozen=True)
 class Launcher:
+    """A launcher executes runs in this process, and skips partitions whose upstream failed."""
+
     config: Config
     jobs: int | None
     observer: Observer

@@ -1,4 +1,4 @@
-"""What the UI shows of an asset, and of each materialization."""
+"""Gather what the UI shows of an asset, and of each materialization."""
 
 from base64 import b64encode
 from collections.abc import Iterable, Sequence

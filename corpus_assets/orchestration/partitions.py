@@ -1,4 +1,4 @@
-"""A source's partitions as Dagster knows them.
+"""Define a source's partitions as Dagster knows them.
 
 They are static, because `dagster asset materialize` cannot use dynamic ones without a prepared
 instance. Each run loads them anew, and the UI does when a sensor asks it to.
@@ -32,6 +32,7 @@ def graph_without_network(config: Config) -> Graph:
 
 
 def partitions_definition(listing: Listing) -> dg.PartitionsDefinition[str]:
+    """Define a listing's partitions by month, shard or both, with those that are waiting."""
     ids = [partition.id for partition in listing.with_waiting.values()]
     dimensions = {
         name: dg.StaticPartitionsDefinition(sorted({getattr(key, name) for key in ids}))
@@ -43,6 +44,7 @@ def partitions_definition(listing: Listing) -> dg.PartitionsDefinition[str]:
 
 
 def reload_if_changed(loaded: Graph, location: str) -> None:
+    """Ask the web server of `corpus ui` to load the definitions again, if the partitions differ."""
     if not (address := os.environ.get(UI_URL)):
         return
     pairs = zip(

@@ -1,4 +1,4 @@
-"""The Dagster definitions of one corpus.toml."""
+"""Assemble the Dagster definitions of one corpus.toml."""
 
 import os
 
@@ -13,7 +13,9 @@ from corpus_assets.orchestration.resources import Launch, resources_for
 
 
 def corpus_definitions(config: str | os.PathLike[str] | None = None) -> dg.Definitions:
-    """To merge into another project with `dagster.Definitions.merge`, so they name no executor.
+    """Return the definitions of a corpus.toml, to merge with `dagster.Definitions.merge`.
+
+    They name no executor, so that the other project can.
 
     Without a path, CORPUS_CONFIG is used, and then corpus.toml in the current folder.
     """
@@ -21,6 +23,7 @@ def corpus_definitions(config: str | os.PathLike[str] | None = None) -> dg.Defin
 
 
 def build_definitions(config: Config) -> dg.Definitions:
+    """Return the definitions of a project that stands alone, with the in-process executor."""
     # A step uses all cores by itself, and a process for each would add seconds to every one.
     return dg.Definitions.merge(
         _definitions(config), dg.Definitions(executor=dg.in_process_executor)

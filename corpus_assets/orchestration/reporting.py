@@ -1,4 +1,4 @@
-"""What Dagster is told about a partition: metadata, check results and progress."""
+"""Tell Dagster about a partition: its asset's key, its check results and its progress."""
 
 import time
 from threading import Lock
@@ -14,10 +14,12 @@ _SECONDS_BETWEEN_LOGS = 30
 
 
 def asset_key(source: str, table: str) -> dg.AssetKey:
+    """Return the key of a table's asset, which is SOURCE/TABLE."""
     return dg.AssetKey([source, table])
 
 
 def check_result(key: dg.AssetKey, result: CheckResult) -> dg.AssetCheckResult:
+    """Convert a check's result to Dagster's: an error if the check blocks, or else a warning."""
     severity = dg.AssetCheckSeverity.ERROR if result.check.blocking else dg.AssetCheckSeverity.WARN
     return dg.AssetCheckResult(
         asset_key=key,
@@ -32,7 +34,7 @@ def check_result(key: dg.AssetKey, result: CheckResult) -> dg.AssetCheckResult:
 
 
 class LogObserver:
-    """Reports progress in the run's log, where there is no terminal to draw on."""
+    """Report progress in the run's log, where there is no terminal to draw on."""
 
     def __init__(self, log: dg.DagsterLogManager) -> None:
         self._log, self._lock = log, Lock()

@@ -1,4 +1,4 @@
-"""Dagster resources. Each only configures a plain object."""
+"""Define the Dagster resources. Each only configures a plain object."""
 
 from collections.abc import Iterator
 from contextlib import nullcontext
@@ -21,7 +21,7 @@ from corpus_assets.util.workers import Workers, available_cores
 
 @dataclass(frozen=True)
 class Launch:
-    """What `corpus build` gives its runs."""
+    """A launch holds what `corpus build` gives its runs."""
 
     jobs: int | None = None
     observer: Observer | None = None  # without one, progress goes to the run's log
@@ -30,6 +30,8 @@ class Launch:
 
 
 def resources_for(config: Config, launch: Launch) -> dict[str, dg.ResourceDefinition]:
+    """Define the resources that the assets need, by their keys."""
+
     @dg.resource
     def corpus_inputs() -> Inputs:
         """Finds, fetches, fingerprints and unpacks the input files."""

@@ -1,4 +1,4 @@
-"""Telling a run whose process was killed from one that is still at work.
+"""Tell a run whose process was killed from one that is still at work.
 
 Dagster leaves the former in progress for ever. So a process locks a file for as long as its run
 lasts: the system frees the lock when the process dies, and the file stays.
@@ -14,7 +14,10 @@ _FOLDER = "corpus_runs"
 
 @contextmanager
 def run_lock(home: Path, run_id: str) -> Iterator[None]:
-    """The file stays after an error too, since Dagster may not have been able to record that."""
+    """Hold a run's lock, and delete its file if the run ends normally.
+
+    The file stays after an error too, since Dagster may not have been able to record that.
+    """
     path = home / _FOLDER / run_id
     if path.exists():  # by the `corpus build` that launched it
         yield
@@ -29,7 +32,7 @@ def run_lock(home: Path, run_id: str) -> Iterator[None]:
 
 
 def abandoned_run_locks(home: Path) -> list[Path]:
-    """Each is named after its run."""
+    """List the lock files that no process holds. Each is named after its run."""
     abandoned = []
     for path in (home / _FOLDER).glob("[!.]*"):
         with suppress(BlockingIOError, FileNotFoundError), path.open() as file:

@@ -1,1 +1,1 @@
-"""Staleness, building, checking and publishing partitions, without Dagster."""
+"""Plan, build, check and publish partitions, without Dagster."""

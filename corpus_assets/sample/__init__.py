@@ -1,1 +1,1 @@
-"""This package holds the bundled sample, and the generator that made it up."""
+"""Hold the bundled sample, and the generator that made it up."""

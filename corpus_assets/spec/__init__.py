@@ -1,1 +1,1 @@
-"""This package defines how a table and a kind of source are declared."""
+"""Define how a table and a kind of source are declared."""

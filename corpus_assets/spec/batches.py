@@ -1,4 +1,4 @@
-"""This module defines what a table's functions are given, and what they give back."""
+"""Define what a table's functions are given, and what they give back."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
@@ -14,6 +14,8 @@ UPSTREAM_ROW = "upstream_row"  # the column by which a removal names its row
 
 
 class RejectedRecord(NamedTuple):
+    """A rejected record has its number, a short reason, a detail and the start of its text."""
+
     record: int
     reason: str
     detail: str
@@ -21,11 +23,12 @@ class RejectedRecord(NamedTuple):
 
     @classmethod
     def of(cls, record: int, reason: str, detail: str, raw: bytes) -> "RejectedRecord":
+        """Make one from the record's bytes, which are decoded loosely and cut short."""
         return cls(record, reason, detail, decode_loosely(raw)[:RAW_EXCERPT_LENGTH])
 
 
 class Parsed(NamedTuple):
-    """One block of a file. `record`, in rows and rejects, counts from 1 within the block."""
+    """Hold one parsed block of a file. `record`, in rows and rejects, counts from 1 within it."""
 
     records: int
     rows: pa.Table
@@ -35,6 +38,8 @@ class Parsed(NamedTuple):
 
 
 class Derived(NamedTuple):
+    """Hold the rows that a transform made of one batch, and what it counted."""
+
     rows: pa.Table
     filtered: int = 0  # records that were left out on purpose
     counters: Mapping[str, int] = {}
@@ -50,13 +55,17 @@ class BatchContext(NamedTuple):
 
 
 class Encoder(Protocol):
+    """An encoder turns texts into tokens of one integer type."""
+
     dtype: np.dtype
 
     def encode(self, texts: pa.Array) -> tuple[Array, Array]:
-        """Their tokens end to end, and how many each has."""
+        """Return the texts' tokens end to end, and how many each text has."""
 
 
 class Combined(NamedTuple):
+    """Hold the rows, counts and warnings that come of combining a table's summaries."""
+
     records: int
     rows: Iterable[pa.Table]  # a row group each
     filtered: int
@@ -64,7 +73,7 @@ class Combined(NamedTuple):
 
 
 class Database(Protocol):
-    """DuckDB, with the view `summaries`, which may be larger than memory."""
+    """A database is DuckDB with the view `summaries`, which may be larger than memory."""
 
     def query(self, sql: str, **tables: pa.Table) -> pa.Table: ...
     def stream(self, sql: str) -> Iterator[pa.Table]: ...

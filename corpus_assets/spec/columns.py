@@ -1,4 +1,4 @@
-"""This module declares columns, and those that say where a row came from."""
+"""Define how a column is declared, and the columns that say where a row came from."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -16,6 +16,8 @@ Encoding = Literal["PLAIN", "DICTIONARY", "DELTA_BINARY_PACKED", "BYTE_STREAM_SP
 
 @dataclass(frozen=True)
 class Column:
+    """A column has a name, a type and a meaning, and says how it is stored."""
+
     name: str
     type: pa.DataType
     description: str
@@ -36,7 +38,7 @@ required = partial(Column, required=True)
 
 
 def list_of(entry: pa.DataType, nullable: bool = False) -> pa.DataType:
-    """Named as Parquet names it, so that the type is the same when read back."""
+    """Make a list type named as Parquet names it, so that it is the same when read back."""
     return pa.list_(pa.field("element", entry, nullable))
 
 
@@ -73,15 +75,18 @@ _REJECT_COLUMNS = (
 
 
 def partition_columns(dimensions: Iterable[str]) -> tuple[Column, ...]:
+    """Return the column `split`, and `month` and `shard` if they are among the dimensions."""
     names = {"split", *dimensions}
     return tuple(column for column in PARTITION_COLUMNS if column.name in names)
 
 
 def reject_columns(dimensions: Iterable[str]) -> tuple[Column, ...]:
+    """Return the columns of `rejects` for a source with these dimensions."""
     return (*_REJECT_COLUMNS, *partition_columns(dimensions))
 
 
 def schema_of(columns: Iterable[Column]) -> pa.Schema:
+    """Return the Arrow schema of some columns, with any `width` in a field's metadata."""
     return pa.schema(
         pa.field(c.name, c.type, not c.required, {WIDTH: str(c.width)} if c.width else None)
         for c in columns

@@ -1,4 +1,4 @@
-"""How a table is shown to people: its charts, its rows in words, and a board.
+"""Define how a table is shown to people: its charts, its rows in words, and a board.
 
 Charts are tallied as rows are written and kept in manifests, so they are exact and cost no read.
 """
@@ -19,13 +19,15 @@ Bars = list[tuple[str, int]]
 
 
 class Diagram(NamedTuple):
+    """A diagram is a chess position to draw, with a caption and perhaps a move."""
+
     fen: str
     move: str | None  # in UCI, to be marked
     caption: str
 
 
 def _measures(rows: pa.Table, columns: tuple[str, ...]) -> Array:
-    """Numbers as they are, and of strings and lists their lengths. Nulls are left out."""
+    """Return numbers as they are, and the lengths of strings and lists. Nulls are left out."""
     found: list[Array] = [np.empty(0, np.int64)]
     for values in (chunk for name in columns for chunk in rows[name].chunks):
         if pa.types.is_string(values.type):
@@ -42,7 +44,7 @@ def _tallied(bins: Array, label: Callable[[int], int]) -> Tally:
 
 @dataclass(frozen=True)
 class Histogram:
-    """Tallied by the least value of each bin. The outer bins also hold all that lies beyond."""
+    """A histogram counts values in bins of equal width. The outer bins also hold all beyond."""
 
     name: str
     title: str
@@ -50,26 +52,30 @@ class Histogram:
     edges: range
 
     def tally(self, rows: pa.Table) -> Tally:
+        """Count the values of some rows, by the least value of each bin."""
         bins = (_measures(rows, self.columns) - self.edges.start) // self.edges.step
         return _tallied(bins.clip(0, len(self.edges) - 1), self.edges.__getitem__)
 
     def bars(self, tally: Tally) -> Bars:
+        """Return a labelled bar for each bin from the first that is used to the last."""
         edges = range(min(map(int, tally)), max(map(int, tally)) + 1, self.edges.step)
         return [(f"{e}{'+' * (e == self.edges[-1])}", tally.get(str(e), 0)) for e in edges]
 
 
 @dataclass(frozen=True)
 class Doubling:
-    """A histogram whose bins start at 0, 1, 2, 4, 8 and so on."""
+    """A doubling histogram has bins that start at 0, 1, 2, 4, 8 and so on."""
 
     name: str
     title: str
     column: str
 
     def tally(self, rows: pa.Table) -> Tally:
+        """Count the values of some rows, by the least value of each bin."""
         return _tallied(np.frexp(_measures(rows, (self.column,)))[1], _least_with_bits)
 
     def bars(self, tally: Tally) -> Bars:
+        """Return a labelled bar for each bin from the first that is used to the last."""
         bits = [int(edge).bit_length() for edge in tally]
         edges = map(_least_with_bits, range(min(bits), max(bits) + 1))
         return [(f"{edge:,}", tally.get(str(edge), 0)) for edge in edges]
@@ -81,17 +87,19 @@ def _least_with_bits(bits: int) -> int:
 
 @dataclass(frozen=True)
 class Categories:
-    """Those that `labels` names come in its order, and otherwise the commonest first."""
+    """A chart of categories has a bar for each distinct value of a column."""
 
     name: str  # of the column too
     title: str
     labels: Mapping[object, str] | None = None
 
     def tally(self, rows: pa.Table) -> Tally:
+        """Count the rows by their value, or by its label."""
         pairs = (pair.values() for pair in pc.value_counts(rows[self.name]).to_pylist())
         return {self.labels[value] if self.labels else value: count for value, count in pairs}
 
     def bars(self, tally: Tally) -> Bars:
+        """Return the bars in the order of `labels`, or without those the commonest first."""
         if self.labels:
             return [(label, tally[label]) for label in self.labels.values() if label in tally]
         return sorted(tally.items(), key=lambda bar: (-bar[1], bar[0]))
@@ -102,6 +110,8 @@ Chart = Histogram | Doubling | Categories
 
 @dataclass(frozen=True)
 class Display:
+    """A display says which charts a table has, and how a row is put in words or drawn."""
+
     charts: tuple[Chart, ...] = ()
     # Columns to replace or add, from a row and from the table's setup or its lookup's first column.
     readable: Callable[[Row, Any], Row] = lambda row, aid: {}

@@ -1,4 +1,4 @@
-"""This module defines how a kind of source is declared."""
+"""Define how a kind of source is declared."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,6 +10,8 @@ from corpus_assets.spec.tables import Table
 
 @dataclass(frozen=True)
 class Kind:
+    """A kind of source says how its files are recognised, and which keys and tables it has."""
+
     name: str
     suffixes: tuple[str, ...]  # of the files to take from a folder or an archive; none for any
     recognises: Callable[[bytes], bool]  # from the start of an unpacked file

@@ -65,7 +65,7 @@ class Engine(Protocol):
 
 @dataclass(frozen=True)
 class BuildMethod:
-    """Each way of making a table extends this. By itself it serves `raw`, which has no rows."""
+    """Each way of making a table extends this class. `raw`, which has no rows, uses it as it is."""
 
     dependencies: tuple[Dependency, ...]  # the one that gives the rows comes first
     reads: tuple[str, ...] | None = field(default=None, kw_only=True)  # of its columns, or all
@@ -84,7 +84,7 @@ class BuildMethod:
 
 @dataclass(frozen=True)
 class FromFiles(BuildMethod):
-    """This makes one row of each record of the source's files."""
+    """Make one row of each record of the source's files."""
 
     dependencies: tuple[Dependency, ...] = field(default=(Dependency("raw"),), kw_only=True)
     # It gets a file and what `prepare` made, and yields a call for each block, for any thread.
@@ -103,7 +103,7 @@ class FromFiles(BuildMethod):
 
 @dataclass(frozen=True)
 class FromTable(BuildMethod):
-    """This makes a partition from the same partition of another table, batch by batch."""
+    """Make a partition from the same partition of another table, batch by batch."""
 
     transform: Callable[[pa.RecordBatch, BatchContext], Derived]
     upstream_rows_per_group: int
@@ -118,7 +118,7 @@ class FromTable(BuildMethod):
 
 @dataclass(frozen=True)
 class Packed(BuildMethod):
-    """This packs a text column into sequences of tokens, which run on through a split's parts."""
+    """Pack a text column into sequences of tokens, which run on through a split's parts."""
 
     seq_length: int
 
@@ -130,7 +130,7 @@ class Packed(BuildMethod):
 
 @dataclass(frozen=True)
 class FromAll(BuildMethod):
-    """This makes an unpartitioned table from summaries of the batches of other tables."""
+    """Make an unpartitioned table from summaries of the batches of other tables."""
 
     summarise: Callable[[pa.RecordBatch], pa.Table]  # without `reads`, it gets `source` too
     summary_schema: pa.Schema
@@ -147,7 +147,7 @@ class FromAll(BuildMethod):
 
 @dataclass(frozen=True)
 class Grouped(BuildMethod):
-    """This makes an unpartitioned table of the duplicates among all partitions' signatures."""
+    """Make an unpartitioned table of the duplicates among all partitions' signatures."""
 
     signature_length: int
     bucket_keys: Callable[[pa.RecordBatch], Mapping[str, Array]]  # candidates share one of these
@@ -161,7 +161,7 @@ class Grouped(BuildMethod):
 
 
 class RowOrder(Enum):
-    """This says how a query is run, so that its rows always come in one order."""
+    """Say how a query is run, so that its rows always come in one order."""
 
     BY_PART = auto()  # it only filters and projects, and so can take its upstream part by part
     ONE_THREAD = auto()  # it does so with subqueries, a sample or a limit
@@ -170,7 +170,7 @@ class RowOrder(Enum):
 
 @dataclass(frozen=True)
 class FromQuery(BuildMethod):
-    """This runs a query over views of its dependencies."""
+    """Make a table by running a query over views of its dependencies."""
 
     schemas: tuple[pa.Schema, ...] = ()  # of those views
     sql: str = ""
@@ -183,7 +183,7 @@ class FromQuery(BuildMethod):
 
 @dataclass(frozen=True)
 class FromFunction(BuildMethod):
-    """This calls a user's function, which `prepare` returns, on each batch of another table."""
+    """Call a user's function, which `prepare` returns, on each batch of another table."""
 
     upstream_schema: pa.Schema
 
@@ -193,7 +193,7 @@ class FromFunction(BuildMethod):
 
 @dataclass(frozen=True)
 class Branched(BuildMethod):
-    """This makes the first table of a branch from some rows of another table."""
+    """Make the first table of a branch from some rows of another table."""
 
     upstream_schema: pa.Schema
     upstream_names: Mapping[str, str]  # of its columns, where the upstream has them

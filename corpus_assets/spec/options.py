@@ -1,4 +1,4 @@
-"""The base of every section of corpus.toml."""
+"""Define the base of every section of corpus.toml, and the types that their keys share."""
 
 import re
 from typing import Annotated, Any
@@ -9,6 +9,8 @@ from corpus_assets.util.messages import unknown
 
 
 class Section(BaseModel):
+    """A section of corpus.toml is strictly typed and frozen, and refuses unknown keys."""
+
     model_config = ConfigDict(strict=True, frozen=True, extra="forbid")
 
     @classmethod
@@ -31,12 +33,13 @@ RecordLimit = Annotated[int, Field(ge=1, le=500 << 20)]  # twice this still fits
 
 
 class ReadingOptions(Section):
-    """The keys that every kind of source has."""
+    """Hold the keys that every kind of source has."""
 
     max_record_bytes: RecordLimit = 128 << 20
 
 
 def too_long(record: str, limit: int) -> str:
+    """Word the error for a record that is longer than `max_record_bytes`."""
     return (
         f"{record} is longer than max_record_bytes = {limit:,}. If the file is of the right kind "
         "and sound, raise that."

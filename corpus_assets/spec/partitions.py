@@ -1,27 +1,33 @@
-"""This module names partitions."""
+"""Name partitions and splits."""
 
 from typing import NamedTuple
 
 
 class PartitionId(NamedTuple):
+    """A partition is named by its month and its shard, and may lack either or both."""
+
     month: str | None
     shard: str | None
 
     @property
     def parts(self) -> list[str]:
+        """List its month and its shard, as far as it has them."""
         return [part for part in self if part is not None]
 
     @property
     def key(self) -> str:
-        """As Dagster writes it."""
+        """Return its key as Dagster writes it, which is empty for an unpartitioned table."""
         return "|".join(self.parts)
 
     @property
     def dimensions(self) -> list[str]:
+        """List which of `month` and `shard` it has."""
         return [name for name, part in self._asdict().items() if part is not None]
 
 
 class Address(NamedTuple):
+    """An address names one partition of one table of one source."""
+
     source: str
     table: str
     partition: PartitionId

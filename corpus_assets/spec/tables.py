@@ -23,7 +23,7 @@ RAW, REJECTS = "raw", "rejects"
 
 
 class Boundaries(NamedTuple):
-    """These tell where a file can be cut so that its shards hold the same records."""
+    """Boundaries tell where a file can be cut so that its shards hold the same records."""
 
     pattern: re.Pattern[bytes]  # ends at one
     holds_before: Callable[[bytes], bool] = lambda following: True
@@ -34,7 +34,7 @@ UNCUTTABLE = Boundaries(re.compile(b""), obstacle=lambda head: "its reader needs
 
 
 class Unique(NamedTuple):
-    """This asks for a warning where an id occurs twice."""
+    """Ask for a warning where an id occurs twice."""
 
     noun: str
     id_column: str
@@ -43,7 +43,7 @@ class Unique(NamedTuple):
 
 @dataclass(frozen=True)
 class Replay:
-    """This tells a loader how to make a table that is not stored from its upstream."""
+    """A replay tells a loader how to make a table that is not stored from its upstream."""
 
     length_column: str  # how many records each upstream row gives
     kept: Callable[[pa.RecordBatch], Array | None]  # a flag per record, unless all are
@@ -111,6 +111,7 @@ class Table:
 
     @property
     def reads_files(self) -> bool:
+        """Tell whether it is made straight from its source's input files."""
         return any(dependency.table == RAW for dependency in self.dependencies)
 
     @property
@@ -125,6 +126,7 @@ class Table:
 
     @property
     def replayed(self) -> Replay | None:
+        """Return how to replay its rows, or None if it is stored."""
         return None if self.is_stored else self.replay
 
     @property
@@ -134,6 +136,7 @@ class Table:
 
     @property
     def tokenizer(self) -> SideFile | None:
+        """Return the side file that is its tokenizer, if it has one."""
         return next((file for file in self.side_files if file.kind == "tokenizer"), None)
 
     @property
@@ -151,6 +154,7 @@ class Table:
 
     @property
     def has_splits(self) -> bool:
+        """Tell whether each row's split is known, from a column or because there is only one."""
         is_labelled = any(column.name == "split" for column in self.stored_columns)
         return is_labelled or self.only_split != NO_SPLIT
 

@@ -1,4 +1,4 @@
-"""This package parses plain text and JSON Lines into documents, and documents into words.
+"""Parse plain text and JSON Lines into documents, and documents into words.
 
-It knows nothing of paths or Dagster.
+Nothing here knows of paths or Dagster.
 """

@@ -1,4 +1,4 @@
-"""What the tables of documents share: their columns, and leaving out the rows that are marked."""
+"""Provide what the tables of documents share: their columns, their ids, and applying removals."""
 
 from collections.abc import Callable
 
@@ -24,10 +24,12 @@ ROWS_PER_GROUP = 1 << 17
 
 
 def text_column_of(documents: Table) -> str:
+    """Name the column that holds a table's text."""
     return documents.columns[TEXT].name
 
 
 def document_columns(documents: Table) -> tuple[Column, ...]:
+    """Return the columns that follow a document to the next stage: all but the partition's."""
     return tuple(c for c in documents.stored_columns if c not in PARTITION_COLUMNS)
 
 
@@ -43,10 +45,12 @@ def from_documents(
 
 
 def removed_rows(context: BatchContext) -> Array:
+    """Return the places in a batch of the rows that its removals name."""
     return numbers_of(context.removals[UPSTREAM_ROW].combine_chunks()) - context.first_row
 
 
 def without_removed(documents: pa.RecordBatch, context: BatchContext) -> Derived:
+    """Leave out the documents that the batch's removals name, and count them as filtered."""
     if not len(context.removals):
         return Derived(pa.table(documents))
     is_kept = np.ones(len(documents), np.bool_)

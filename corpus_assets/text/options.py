@@ -1,4 +1,4 @@
-"""The keys that `text` and `jsonl` sources add to corpus.toml."""
+"""Check the keys that `text`, `jsonl` and `python` sources add to corpus.toml."""
 
 import codecs
 from typing import Annotated, Literal, Self
@@ -26,6 +26,8 @@ _ERROR_HANDLERS = ["strict", "ignore", "replace", "backslashreplace", "surrogate
 
 
 class WordsOptions(Section):
+    """Hold the keys of `[words]`, which choose the vocabulary and the cells of its words."""
+
     size: Annotated[int, Field(ge=1)] | None = None
     seed: Annotated[int, Field(ge=0, lt=1 << 32)] = 0
     vocab: Text | None = None
@@ -39,6 +41,8 @@ class WordsOptions(Section):
 
 
 class DedupOptions(Section):
+    """Hold the keys of `[dedup]`, which set what counts as a duplicate or as an overlap."""
+
     shingle_words: Annotated[int, Field(ge=1, le=100)] = 5
     bands: Annotated[int, Field(ge=1, le=128)] = 14
     band_size: Annotated[int, Field(ge=1, le=64)] = 8
@@ -48,6 +52,8 @@ class DedupOptions(Section):
 
 
 class TokensOptions(Section):
+    """Hold the keys of `[tokens]`: the tokenizer, a sequence's length and the end token."""
+
     tokenizer: Text
     seq_length: Annotated[int, Field(ge=1, le=1 << 24)] = 2048
     eos: bool | int | str = True
@@ -61,6 +67,8 @@ class TokensOptions(Section):
 
 
 class DocumentOptions(ReadingOptions):
+    """Hold the keys that every source of documents has: its language and its stages."""
+
     language: Text | None = None
     clean: CleanOptions | None = None
     dedup: DedupOptions | None = None
@@ -75,12 +83,14 @@ class DocumentOptions(ReadingOptions):
 
 
 class JsonlOptions(DocumentOptions):
+    """Hold the keys that set how a `jsonl` source is read."""
+
     text_field: Text = "text"
     max_nesting: Annotated[int, Field(ge=1, le=10_000_000)] = 1000
 
 
 class PythonOptions(DocumentOptions):
-    """These are the keys of a source whose files a user's function reads."""
+    """Hold the keys of a source whose files a user's function reads."""
 
     reader: FunctionName
     tables: Annotated[list[str], Field(min_length=1)] | None = None
@@ -101,6 +111,8 @@ class PythonOptions(DocumentOptions):
 
 
 class TextOptions(DocumentOptions):
+    """Hold the keys that set how a `text` source is decoded and cut into samples."""
+
     sample_by: Literal["line", "paragraph", "document"] = "line"
     keep_linebreaks: bool = False
     encoding: str | None = None
@@ -112,6 +124,7 @@ class TextOptions(DocumentOptions):
 
     @property
     def feature(self) -> tuple[str, pa.DataType]:
+        """Return the name and the type of the column that holds a sample."""
         ((name, kind),) = self.features.items()
         return name, FEATURE_TYPES[kind]
 

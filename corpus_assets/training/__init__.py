@@ -1,1 +1,1 @@
-"""This package serves tables to training loops. Importing it loads neither Dagster nor Numba."""
+"""Load tables for training loops. Importing this package loads neither Dagster nor Numba."""

@@ -1,1 +1,1 @@
-"""This package holds helpers that know nothing of tables, chess or text."""
+"""Provide helpers that know nothing of tables, chess or text."""

@@ -23,7 +23,7 @@ _TRANSFER_BYTES = 4 << 20
 
 
 class DurableFile(io.RawIOBase):
-    """This new file hashes what it is given. It is whole and on disk once `finish` returns."""
+    """A durable file hashes what it is given, and is whole and on disk once `finish` returns."""
 
     def __init__(self, path: Path) -> None:
         self._file = _direct(path, "wb")

@@ -1,4 +1,4 @@
-"""This module computes the checksums and digests that the lake records."""
+"""Compute the checksums and digests that the lake records."""
 
 import json
 from collections.abc import Iterable
@@ -10,6 +10,7 @@ from corpus_assets.util.arrays import Array
 
 
 def checksum_of(chunks: Iterable[bytes | memoryview]) -> str:
+    """Return the XXH3-128 of some chunks of bytes, in hexadecimal."""
     checksum = xxhash.xxh3_128()
     for chunk in chunks:
         checksum.update(chunk)
@@ -17,6 +18,7 @@ def checksum_of(chunks: Iterable[bytes | memoryview]) -> str:
 
 
 def digest_of(value: object) -> str:
+    """Return the checksum of a value written as JSON."""
     return checksum_of([json.dumps(value).encode()])
 
 

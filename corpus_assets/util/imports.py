@@ -6,6 +6,6 @@ from typing import Any
 
 
 def deferred(name: str) -> Callable[..., Any]:
-    """Stand in for `module:function` of this package, which is imported on the first call."""
+    """Return a function that imports `module:function` of this package only when it is called."""
     module, _, function = f"corpus_assets.{name}".partition(":")
     return lambda *arguments: getattr(import_module(module), function)(*arguments)

@@ -53,7 +53,7 @@ class Entry(NamedTuple):
 
 @dataclass(frozen=True, order=True)
 class S3Path:
-    """This names an object or a prefix on S3, and acts like a `Path` as far as the lake needs."""
+    """An S3 path names an object or a prefix, and acts like a `Path` as far as the lake needs."""
 
     bucket: str
     key: str
@@ -160,7 +160,7 @@ class S3Path:
 
 
 class S3File(io.RawIOBase):
-    """This file reads an object on S3. Each read is one request for just those bytes."""
+    """Read an object on S3 as a file. Each read is one request for just those bytes."""
 
     def __init__(self, path: S3Path, size: int) -> None:
         self._path, self._size, self._position = path, size, 0

@@ -1,4 +1,4 @@
-"""Room for work that may be larger than memory."""
+"""Give room on disk to work that may be larger than memory."""
 
 import os
 from collections.abc import Sequence
@@ -29,14 +29,14 @@ def spilling_database(spill: Path, jobs: int, least_mb: int = 0) -> duckdb.DuckD
 
 
 def arrow_files(paths: Sequence[str], schema: pa.Schema | None = None) -> Any:
-    """As one table for DuckDB."""
+    """Open Arrow IPC files as one table that DuckDB can read."""
     import pyarrow.dataset  # which imports pandas, if that is installed
 
     return pyarrow.dataset.dataset(paths, schema, format="ipc")
 
 
 class RecordFile:
-    """Records of one size, by their numbers. Mapping the file would count it all as memory."""
+    """Keep records of one size in a file, by number. Mapping it would count it all as memory."""
 
     def __init__(self, path: Path, dtype: np.dtype) -> None:
         self.dtype, self._file = dtype, path.open("w+b", buffering=0)
@@ -48,13 +48,14 @@ class RecordFile:
         self._file.close()
 
     def put(self, first: int, records: Array) -> None:
+        """Write consecutive records, of which the first has the given number."""
         rest, offset = records.view(np.uint8).data, first * self.dtype.itemsize
         while rest:
             count = os.pwrite(self._file.fileno(), rest, offset)
             rest, offset = rest[count:], offset + count
 
     def take(self, numbers: Array) -> Array:
-        """They ascend."""
+        """Read the records with these numbers, which have to ascend."""
         records, size = np.empty(len(numbers), self.dtype), self.dtype.itemsize
         room, descriptor = records.view(np.uint8).data, self._file.fileno()
         firsts = np.flatnonzero(np.diff(numbers, prepend=-2) != 1)

@@ -21,7 +21,7 @@ def available_cores() -> int:
 
 
 class Workers:
-    """This is a pool of `jobs` threads. With one job, all work happens on the calling thread."""
+    """Workers are a pool of `jobs` threads. With one job, the calling thread does all the work."""
 
     def __init__(self, jobs: int) -> None:
         self.jobs = jobs

@@ -1,1 +1,1 @@
-"""This package encodes boards, moves and games as models and other tools take them."""
+"""Encode boards, moves and games as models and other tools take them."""

@@ -69,7 +69,7 @@ _SPREAD = np.unpackbits(np.arange(256, dtype=np.uint8), bitorder="little").view(
 
 
 class Positions(NamedTuple):
-    """This holds the columns that define a batch's positions, as arrays for the kernels."""
+    """Hold the columns that define a batch's positions, as arrays for the kernels."""
 
     state: Array  # 64 bytes a row
     white_to_move: Array

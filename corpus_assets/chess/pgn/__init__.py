@@ -1,1 +1,1 @@
-"""This package parses PGN text into rows of `games`."""
+"""Parse PGN text into rows of `games`."""

@@ -1,1 +1,1 @@
-"""This package holds the rules of chess, as kernels on one mutable board."""
+"""Implement the rules of chess, as kernels on one mutable board."""

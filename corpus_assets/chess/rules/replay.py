@@ -15,7 +15,7 @@ ALL_REPLAYED = -1  # or else a kernel returns the first game that makes no sense
 
 
 class Games(NamedTuple):
-    """This holds the moves and start positions of a batch of games, as arrays for the kernels."""
+    """Hold the moves and start positions of a batch of games, as arrays for the kernels."""
 
     moves: Array
     offsets: Array  # of each game's moves, from 0

@@ -1,1 +1,1 @@
-"""This package declares the chess tables and derives them from each other."""
+"""Declare the chess tables, and derive them from each other."""

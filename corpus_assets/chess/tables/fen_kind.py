@@ -1,4 +1,4 @@
-"""The `fen` kind of source: games with a position and an engine's score after every move."""
+"""Declare the `fen` kind of source: games with a position and an engine's score after each move."""
 
 import re
 from collections.abc import Callable, Iterator

@@ -1,4 +1,4 @@
-"""The declarations of `opening_counts` and `openings`."""
+"""Declare `opening_counts` and `openings`."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -35,7 +35,7 @@ def _early_plies(most_plies: int, games: pa.RecordBatch) -> int:
 
 
 def _add_up(min_games: int, database: Database, files: Mapping[str, bytes]) -> Combined:
-    """A record is a distinct position and move."""
+    """Add up the counts of all partitions. A record is a distinct position and move."""
     database.query(_TOTALS)
     sizes = f"SELECT count(*), count(*) FILTER (games < {min_games}) FROM totals"
     records, filtered = (column[0].as_py() for column in database.query(sizes).columns)
@@ -44,6 +44,7 @@ def _add_up(min_games: int, database: Database, files: Mapping[str, bytes]) -> C
 
 
 def opening_tables(given: OpeningsOptions | None) -> tuple[Table, Table]:
+    """Declare `opening_counts` and `openings`. Giving options switches them on."""
     options = given or OpeningsOptions()
     counts = Table(
         name="opening_counts",

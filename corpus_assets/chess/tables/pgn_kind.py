@@ -1,4 +1,4 @@
-"""The `pgn` kind of source and its tables. The kernels load only when a build needs them."""
+"""Declare the `pgn` kind of source and its tables. Kernels load only when a build needs them."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -128,7 +128,7 @@ GAMES = Table(
 
 
 def _evaluated_games(mate_score: int) -> Table:
-    """With the columns that it has in a `fen` source."""
+    """Declare `evaluated_games` from `games`, with the columns that it has in a `fen` source."""
     game_id, *others = EVALUATED_GAMES.columns
     return Table(
         name=EVALUATED_GAMES.name,

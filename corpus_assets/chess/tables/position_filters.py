@@ -1,4 +1,4 @@
-"""Which of a game's positions `[sources.NAME.positions]` keeps. That needs no board."""
+"""Choose which of a game's positions `[sources.NAME.positions]` keeps. That needs no board."""
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +9,7 @@ from corpus_assets.util.hashing import scrambled, seeded_hashes
 
 
 def filter_columns(options: PositionsOptions) -> tuple[str, ...]:
-    """Those of `games` that `kept_positions` reads."""
+    """Name the columns of `games` that `kept_positions` reads."""
     return (
         "plies",
         *(["clocks_ms"] if options.min_clock_s is not None else []),
@@ -19,7 +19,7 @@ def filter_columns(options: PositionsOptions) -> tuple[str, ...]:
 
 
 def kept_positions(options: PositionsOptions, games: pa.RecordBatch) -> Array | None:
-    """A flag for each ply of each game, or None if there is no filter."""
+    """Flag each ply of each game that is kept, or return None if there is no filter."""
     if not options.model_dump(exclude={"where", "key", "seed"}, exclude_defaults=True):
         return None
     plies = numbers_of(games["plies"])
@@ -45,7 +45,7 @@ def kept_positions(options: PositionsOptions, games: pa.RecordBatch) -> Array | 
 
 
 def _noted_earlier(lists: pa.Array, flags: Array, plies: Array, ply: Array, distance: int) -> Array:
-    """`flags` are of the lists' entries. Each position gets that of `distance` plies before."""
+    """Give each position the flag of `distance` plies before. `flags` are of the lists' entries."""
     by_ply = np.zeros(len(ply), np.bool_)
     by_ply[np.repeat(is_present(lists), plies)] = flags
     return np.roll(by_ply, distance) & (ply >= distance)

@@ -42,7 +42,7 @@ from corpus_assets.util.arrays import (
 
 
 class _Boards(NamedTuple):
-    """These are the columns that come from replaying the moves."""
+    """Hold the columns that come from replaying the moves."""
 
     state: Array
     action: Array

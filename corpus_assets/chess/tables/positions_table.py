@@ -1,4 +1,4 @@
-"""The declaration of `positions`, which is stored or else replayed by the loader."""
+"""Declare `positions`, which is stored or else replayed by the loader."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -93,6 +93,7 @@ def _derive(
 
 
 def positions_table(options: PositionsOptions) -> Table:
+    """Declare `positions`, with the filters and columns that the options ask for."""
     columns = (*COLUMNS, _KEY) if options.key else COLUMNS
     names = [column.name for column in columns]
     return Table(

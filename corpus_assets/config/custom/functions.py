@@ -9,7 +9,7 @@ from corpus_assets.spec.tables import Table
 
 
 def declare_function(source: str, name: str, settings: TableSettings, upstream: Table) -> Table:
-    """Declare it with the partitions and splits of its upstream, and no columns yet."""
+    """Declare a function's table with its upstream's partitions and splits, and no columns yet."""
     function = str(settings.python)
     dependency = Dependency(upstream.name, upstream.source, alias=upstream.id)
     return Table(

@@ -32,7 +32,10 @@ Read = Callable[[str], Table]  # finds a table by SOURCE.TABLE, or raises a Conf
 def declare_query(
     source: str, name: str, settings: TableSettings, folder: Path, read: Read, is_final: bool
 ) -> Table:
-    """Unless it is final, leave the columns open where an upstream's or a file's are not known."""
+    """Declare a table from a query.
+
+    Unless it is final, leave the columns open where an upstream's or a file's are not known.
+    """
     syntax = Syntax(settings.query)
     syntax.refuse_volatile()
     paths = _Paths(folder, settings.files, is_final)
@@ -85,7 +88,7 @@ def _dependency(table: Table, is_whole: bool) -> Dependency:
 
 
 class _Paths:
-    """This knows the files that `files` lists, and makes a query's paths to them absolute."""
+    """Find the files that `files` lists, and make a query's paths to them absolute."""
 
     def __init__(self, folder: Path, patterns: list[str], must_exist: bool) -> None:
         self._folder, self.files, self.are_missing = folder, set[str](), False

@@ -15,7 +15,7 @@ _QUERY_FILE = re.compile(r"(?!(select|from|with)\s)[^\n]*\.sql", re.IGNORECASE)
 
 
 class TableSettings(Section):
-    """These keys declare a table from a query or from a function."""
+    """Hold the keys that declare a table from a query or from a function."""
 
     sql: Text | None = None
     partitioned: bool = False
@@ -32,6 +32,7 @@ class TableSettings(Section):
 
     @property
     def query_file(self) -> str | None:
+        """Return the file that `sql` names, or None if it is no file's name."""
         return self.sql.strip() if self.sql and _QUERY_FILE.fullmatch(self.sql.strip()) else None
 
     @model_validator(mode="after")
@@ -63,7 +64,7 @@ def _read_query(path: Path) -> str:
 
 
 class CheckSettings(Section):
-    """These keys declare a check on each partition of a table."""
+    """Hold the keys that declare a check on each partition of a table."""
 
     expect: Text | None = None
     python: FunctionName | None = None

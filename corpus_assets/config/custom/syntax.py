@@ -58,7 +58,7 @@ def _nodes(tree: Any, enters: Callable[[Node], bool] = lambda node: True) -> Ite
 
 
 class Syntax:
-    """This holds one parsed SELECT statement. Making it raises a ConfigError for anything else."""
+    """Hold one parsed SELECT statement. Any other text raises a ConfigError."""
 
     def __init__(self, text: str) -> None:
         self._text, ((answer,),) = text, _ask("SELECT json_serialize_sql(?)", text)

@@ -1,1 +1,1 @@
-"""This package asks about, lists and downloads the inputs that are URLs."""
+"""Ask about, list and download the inputs that are URLs."""

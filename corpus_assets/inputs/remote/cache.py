@@ -40,7 +40,7 @@ class Seen(BaseModel):
 
 
 class Held(BaseModel):
-    """This note says which version of a file was downloaded, and its checksum once it is whole."""
+    """Note which version of a file was downloaded, and its checksum once it is whole."""
 
     version: Version
     checksum: str | None = None  # None until it is whole

@@ -54,7 +54,7 @@ class RefusedError(DataError):
 
 
 class HubFile(NamedTuple):
-    """This holds the parts of an hf:// URL, which names a path on the Hugging Face Hub."""
+    """Hold the parts of an hf:// URL, which names a path on the Hugging Face Hub."""
 
     kind: str | None  # None for a model
     repository: str

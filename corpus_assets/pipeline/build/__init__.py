@@ -1,1 +1,1 @@
-"""This package builds and publishes one partition."""
+"""Build and publish one partition."""

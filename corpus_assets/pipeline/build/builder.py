@@ -114,7 +114,7 @@ class Builder(Tools):
             lock.release()
 
     def _attempt(self, address: Address, work: Callable[[], Outcome]) -> Outcome:
-        """Failures of the data are recorded in the lake and returned, not raised."""
+        """Do the work under the partition's lock. Record and return failures, and do not raise."""
         try:
             with self._alone_on(address):
                 outcome = work()

@@ -1,4 +1,4 @@
-"""Deleting what the user gives up, and what interrupted builds have left."""
+"""Delete what the user gives up, and what interrupted builds have left."""
 
 from collections.abc import Sequence
 
@@ -52,7 +52,10 @@ def prune_before_building(inputs: Inputs, catalog: Catalog, listing: Listing) ->
 
 
 def clean_up(inputs: Inputs, catalog: Catalog, statuses: Sequence[SourceStatus]) -> list[Address]:
-    """Returns the orphans that it removed, because their rows are there under other keys."""
+    """Tidy the downloads, the staging folders and the catalog after a build.
+
+    Return the orphans that were removed because their rows are there under other keys.
+    """
     lake, superseded = catalog.lake, []
     for status in statuses:
         for partition in status.listing.partitions.values():

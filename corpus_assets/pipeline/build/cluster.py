@@ -1,4 +1,4 @@
-"""Materializing on a dask.distributed cluster. Only a partition's manifest comes back."""
+"""Materialize on a dask.distributed cluster. Only a partition's manifest comes back."""
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import CancelledError
@@ -39,7 +39,7 @@ def _on_worker(
 
 
 class Cluster:
-    """For one run, whose steps stay on one worker if they can: it has the download."""
+    """Send one run's steps to Dask, on one worker if possible, since that has the download."""
 
     def __init__(
         self, config: Config, jobs: int | None, observer: Observer, idling: Idling = nullcontext
@@ -69,6 +69,7 @@ class Cluster:
 
     @property
     def threads(self) -> int:
+        """Count the threads of all workers that have joined."""
         return sum(self._client.nthreads().values())
 
     def materialize(self, graph: Graph, address: Address, force: bool = False) -> Outcome:

@@ -1,4 +1,4 @@
-"""When a build asks about its URLs, fetches them ahead, and lets go of them."""
+"""Ask servers about a build's URLs, fetch the files ahead, and delete them once read."""
 
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -22,8 +22,11 @@ _ASKING_SECONDS = 3
 def ask_servers(
     inputs: Inputs, config: Config, names: Iterable[str], warn: Callable[[str], None]
 ) -> None:
-    """List the globs again, then ask about files for a few seconds: first those that were absent,
-    then those asked about longest ago. So thousands of shards are covered over several builds."""
+    """List the globs again, and then ask the servers about files for a few seconds.
+
+    Those that were absent come first, and then those asked about longest ago. So thousands of
+    shards are covered over several builds.
+    """
     urls: dict[str, None] = {}
     for source in config.sources_read_by(names):
         if not any(map(is_url, source.settings.templates)):
@@ -55,7 +58,7 @@ def ask_servers(
 
 
 class Prefetcher:
-    """Downloads the next partitions' files while one is built. Its errors come up again there."""
+    """Download the next partitions' files while one is built. Errors come up again in theirs."""
 
     def __init__(self, inputs: Inputs, due: Sequence[tuple[Source, Partition]]) -> None:
         self._cache, self._closed = inputs.cache, Event()
@@ -64,9 +67,11 @@ class Prefetcher:
         self._started = set[tuple[str, ...]]()
 
     def close(self) -> None:
+        """Stop the downloads that are under way."""
         self._closed.set()
 
     def now_building(self, partition: Partition) -> None:
+        """Start to download the files of the partitions that follow this one."""
         if (place := self._places.get(urls_of(partition))) is None:
             return
         following = list(self._keeps)[place + 1 :][: self._cache.settings.connections_per_host - 1]
@@ -88,9 +93,10 @@ class Prefetcher:
 def release_if_read(
     inputs: Inputs, lake: Lake, listing: Listing, partition: Partition, was_tried: bool = False
 ) -> None:
-    """With keep_raw = false. A failure counts as a read, or failures would fill the disk.
+    """With keep_raw = false, delete a partition's downloads once all that need them have read them.
 
-    While a build goes from shard to shard, only failures with this very download count.
+    A failure counts as a read, or failures would fill the disk. While a build goes from shard to
+    shard, only failures with this very download count.
     """
     source, table, cache = listing.source, listing.source.first_table, inputs.cache
     urls = [url for url in urls_of(partition) if not source.settings.keep_raw and cache.whole(url)]

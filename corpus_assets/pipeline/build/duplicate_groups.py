@@ -1,4 +1,4 @@
-"""Building `duplicate_groups` out of core.
+"""Build `duplicate_groups` out of core.
 
 Documents are numbered in the order in which they survive: the other splits before train, then by
 partition and row. DuckDB finds those that share a bucket, and the signatures wait in a file.
@@ -41,7 +41,7 @@ SELECT id, unnest(CASE WHEN first = before THEN [first] ELSE [first, before] END
 
 
 class _SignaturePart(NamedTuple):
-    """One part of one partition's signatures."""
+    """Name one part of one partition's signatures."""
 
     manifest: Manifest
     place: int  # among its parts
@@ -62,7 +62,7 @@ class _Grouping:
     survivors: Array  # by document: how far before it its survivor is, or 0
 
     def enter(self, signed: _SignaturePart) -> list[str]:
-        """Writes its entries and its keys, and returns the names of the files that it is from."""
+        """Write a part's entries and keys, and return the names of the files that it is from."""
         files, first, writer = dict[str, int](), signed.first, None
         for batch in self.job.lake.batches(signed.manifest, signed.part, signed.manifest.columns):
             entries, names = np.empty(len(batch), self.entries.dtype), batch["file"]
@@ -87,7 +87,7 @@ class _Grouping:
         return list(files)
 
     def pairs(self) -> Iterator[tuple[Array, Array]]:
-        """Of a document and an earlier one, in order."""
+        """Yield the pairs of a document and an earlier one that shares a bucket, in order."""
         if not (paths := [os.fspath(path) for path in self.folder.glob("*.keys")]):
             return
         keys = arrow_files(paths)
@@ -138,7 +138,7 @@ class _Grouping:
 
 
 class _Files:
-    """All that a document's key holds, but for its record."""
+    """Hold all of each document's key but its record, once for each input file."""
 
     def __init__(self, parts: list[_SignaturePart], names: list[list[str]]) -> None:
         self._first_documents = np.array([signed.first for signed in parts])
@@ -163,6 +163,7 @@ def _overlaps(signatures: pa.RecordBatch) -> pa.Array:
 
 
 def build_grouped(job: Job, method: Grouped) -> Manifest:
+    """Group the duplicates among all signatures, and write a row for each document to remove."""
     places = [
         (manifest, place) for manifest in job.upstream for place in range(len(manifest.parts))
     ]

@@ -12,7 +12,7 @@ from corpus_assets.pipeline.build.token_packing import build_packed
 
 
 class JobEngine(Job):
-    """Each operation takes the job first, and so serves as a method of it."""
+    """A job engine is a job whose methods are the build operations, which each take a job first."""
 
     parse_files = build_from_files
     map_batches = build_from_table

@@ -1,4 +1,4 @@
-"""Building an unpartitioned table from all partitions of another.
+"""Build an unpartitioned table from all partitions of another.
 
 Threads boil each batch down to a summary on disk. DuckDB combines those, and spills if it must.
 """
@@ -41,6 +41,7 @@ class _Database:
 
 
 def build_from_all(job: Job, method: FromAll) -> Manifest:
+    """Summarise every upstream part, combine the summaries, and write the rows that result."""
     files = {name: job.inputs.read(name) for name, _ in job.table.side_files}
     folder = job.staged.rows.with_name("summaries")
     folder.mkdir(parents=True)

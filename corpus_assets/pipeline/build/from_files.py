@@ -1,4 +1,4 @@
-"""Building a table from a partition's input files.
+"""Build a table from a partition's input files.
 
 Three stages overlap on the same threads: unpacking, parsing blocks, and writing parts. The calling
 thread only hands work on in order, so the rows do not depend on the number of threads.
@@ -44,6 +44,7 @@ class _Read(NamedTuple):
 
 
 def build_from_files(job: Job, method: FromFiles) -> Manifest:
+    """Parse a partition's files into parts of rows and rejects, from where the journal ends."""
     counter, steps = RecordCounter(job), job.journal.steps
     holdout = Holdout(job, holdout_of(job.source, job.partition), method.id_column)
     start = (steps[-1].position if steps else None) or _START
@@ -71,7 +72,7 @@ def build_from_files(job: Job, method: FromFiles) -> Manifest:
 
 
 def _meeting(job: Job, holdout: Holdout, condition: RowFilter, rows: pa.Table) -> pa.Table:
-    """The condition sees the rows as they would be stored."""
+    """Keep the rows that meet the condition, which sees them as they would be stored."""
     key = job.partition.id
     labelled = rows.append_column("split", holdout.splits(rows, job.partition.split))
     for name, label in zip(key.dimensions, key.parts, strict=True):

@@ -1,4 +1,4 @@
-"""Building a table from the same partition of another: one part for each upstream part."""
+"""Build a table from the same partition of another, with one part for each upstream part."""
 
 from collections import Counter
 from collections.abc import Iterator

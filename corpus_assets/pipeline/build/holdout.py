@@ -18,7 +18,7 @@ _NEVER = np.uint64(2**64 - 1)
 
 
 class Holdout:
-    """Draws go to the holdout splits from `start` up, in order, and above that to the rest."""
+    """A holdout gives draws to its splits in order from `start` up, and all others to the rest."""
 
     def __init__(
         self, job: Job, shares: Mapping[str, float], id_column: str | None, start: float = 0

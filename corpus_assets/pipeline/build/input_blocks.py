@@ -1,4 +1,4 @@
-"""A partition's input files as one sequence of blocks, from any position in it."""
+"""Read a partition's input files as one sequence of blocks, from any position in it."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -20,21 +20,29 @@ HEAD_BYTES = 4096
 
 @dataclass
 class InputFile:
+    """Hold the name and first bytes of a file or archive member, and its records so far."""
+
     name: str
     head: bytes
     records: int = 0
 
 
 class InputBlock(NamedTuple):
+    """A block is a stretch of a file's records, which any thread can parse."""
+
     file: InputFile
     parse: Callable[[], Parsed]
 
 
 class FileEnd(NamedTuple):
+    """A file end follows the last block of a file."""
+
     file: InputFile
 
 
 class PassedOver(NamedTuple):
+    """Carry the warning about the members of an archive that were not read."""
+
     archive: str
     warning: str
 
@@ -43,7 +51,7 @@ Item = InputBlock | FileEnd | PassedOver
 
 
 def items_from(start: Position, job: Job, method: FromFiles) -> Iterator[tuple[int, int, Item]]:
-    """With the numbers of their input and of themselves.
+    """Yield the items from a position on, each after its input's number and its own.
 
     Earlier inputs are not opened. Earlier blocks of the same input are unpacked and cut, since few
     formats can seek, but not parsed.

@@ -1,4 +1,4 @@
-"""The finished parts of a partition that is being built, from which a later try goes on."""
+"""Record the finished parts of a partition that is being built, so that a later try can go on."""
 
 import os
 import shutil
@@ -17,7 +17,7 @@ from corpus_assets.util.hashing import checksum_of, digest_of
 
 
 class Position(NamedTuple):
-    """In a partition's input: the block in which a part ended."""
+    """A position names the block of a partition's input in which a part ended."""
 
     input: int
     item: int  # of that input's blocks, file ends and warnings
@@ -26,14 +26,14 @@ class Position(NamedTuple):
 
 
 class Rest(NamedTuple):
-    """Tokens that fill no sequence yet, and where documents start among them."""
+    """A rest holds the tokens that fill no sequence yet, and where documents start among them."""
 
     ids: list[int]
     starts: list[int]
 
 
 class Step(BaseModel):
-    """One finished part, with what was found since the part before it."""
+    """A step holds one finished part, with what was found since the part before it."""
 
     written: list[Written] = []  # a file for each split
     reject_parts: list[Part] = []
@@ -44,7 +44,7 @@ class Step(BaseModel):
 
 
 class Journal:
-    """A line for each step. Steps count only if the same code wrote them for the same `work`."""
+    """A journal has a line for each step. Only those of the same code and `work` count."""
 
     def __init__(self, staged: Folders[Path], work: object) -> None:
         self._staged = staged
@@ -56,9 +56,11 @@ class Journal:
 
     @property
     def counts(self) -> Counts:
+        """Return the counts from the partition's start to the last step."""
         return self.steps[-1].counts if self.steps else Counts()
 
     def add(self, step: Step) -> None:
+        """Append a step, and sync it to disk."""
         self._path.parent.mkdir(parents=True, exist_ok=True)
         with self._path.open("ab") as file:
             file.write(_as_line(step))
@@ -67,6 +69,7 @@ class Journal:
         self.steps.append(step)
 
     def drop_unfinished(self) -> None:
+        """Delete the staged files that belong to no step."""
         folder = self._path.parent
         if not self.steps:
             shutil.rmtree(folder, ignore_errors=True)
@@ -99,7 +102,7 @@ def _as_line(step: Step) -> bytes:
 
 @cache
 def code_stamp() -> str:
-    """Any change to the code could move the blocks that a position counts."""
+    """Hash the package's code, since any change could move the blocks that a position counts."""
     return checksum_of(
         path.read_bytes() for path in sorted(Path(__file__).parents[2].rglob("*.py"))
     )

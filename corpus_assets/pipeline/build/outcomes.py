@@ -1,4 +1,4 @@
-"""What became of one partition of one asset, and who hears of it."""
+"""Define what became of one partition of one asset, and who hears of it."""
 
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -10,6 +10,8 @@ from corpus_assets.spec.partitions import Address
 
 @dataclass(frozen=True)
 class Outcome:
+    """An outcome says whether a partition was built, was still current, failed or is waiting."""
+
     address: Address
     manifest: Manifest | None = None  # None if it failed, or is waiting
     failure: str | None = None
@@ -20,21 +22,23 @@ class Outcome:
 
     @property
     def is_waiting(self) -> bool:
-        """For a month that is not published yet."""
+        """Tell whether the partition is of a month that is not published yet."""
         return self.manifest is None and self.failure is None
 
 
 class Observer(Protocol):
+    """An observer hears of the start, the progress and the outcome of each partition."""
+
     def start(self, address: Address, total_bytes: int) -> None: ...
     def advance(self, done_bytes: int) -> None:
-        """Called from any thread."""
+        """Hear of some more bytes that are done. Any thread may call this."""
 
     def note(self, message: str) -> None: ...
     def finish(self, outcome: Outcome) -> None: ...
 
 
 class Notes:
-    """An observer that keeps the messages and ignores the rest."""
+    """Observe a build by keeping its messages and ignoring the rest."""
 
     def __init__(self) -> None:
         self.messages: list[str] = []

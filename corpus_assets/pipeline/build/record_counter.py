@@ -1,4 +1,4 @@
-"""What became of every record of a partition's input files."""
+"""Account for every record of a partition's input files."""
 
 from collections import Counter
 
@@ -18,7 +18,7 @@ _REJECTS_PER_PART = 8192
 
 
 class RecordCounter:
-    """Starts where the job's journal ends."""
+    """Count records, write rejects and gather warnings, from where the job's journal ends."""
 
     def __init__(self, job: Job) -> None:
         steps, counts = job.journal.steps, job.journal.counts
@@ -31,7 +31,7 @@ class RecordCounter:
         self._new_warnings: dict[str, str] = {}
 
     def enter(self, file: InputFile, parsed: Parsed, filtered: int) -> None:
-        """A block that follows the first `file.records` records of its file."""
+        """Count a block that follows the first `file.records` records of its file."""
         if file.records == 0 and parsed.rejects and not parsed.rows:
             self._refuse_other_kind(file)
         self._records += parsed.records
@@ -49,6 +49,7 @@ class RecordCounter:
                 self._write_rejects()
 
     def close_file(self, file: InputFile) -> None:
+        """Warn of a file that was empty, or refuse one whose content gave no record."""
         is_later_shard = (cut := self._job.partition.cut) and cut.shard > 0
         if (file.records and file.head) or is_later_shard:
             return
@@ -65,13 +66,13 @@ class RecordCounter:
         self.warn(f"empty {file.name}", f"{file.name} is empty.")
 
     def warn(self, topic: str, message: str) -> None:
-        """Only the first warning on a topic is kept."""
+        """Keep a warning, if it is the first on its topic."""
         if topic not in self._warned_of:
             self._warned_of.add(topic)
             self._new_warnings[topic] = message
 
     def step(self, position: Position) -> Step:
-        """All that was entered since the last step."""
+        """Return a step with all that was entered since the last one."""
         self._write_rejects()
         step = Step(
             reject_parts=self._new_reject_parts,

@@ -21,7 +21,7 @@ _MOST_SPLITS = 100
 
 
 class Output(NamedTuple):
-    """This holds some rows of a table, and what became of the records that they are from."""
+    """An output holds some rows of a table, and what became of the records that they are from."""
 
     rows: pa.Table
     split: str  # unless the rows have a `split` column

@@ -1,4 +1,4 @@
-"""Building `tokens`. Threads encode and write, and each part hands its rest to the next."""
+"""Build `tokens`. Threads encode and write, and each part hands its rest to the next."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -28,6 +28,7 @@ class _Tokens(NamedTuple):
 
 
 def build_packed(job: Job, method: Packed) -> Manifest:
+    """Encode the upstream's texts, and write their tokens as sequences of one length."""
     upstream, steps, length = job.upstream[0], job.journal.steps, method.seq_length
     encoder: Encoder = job.prepared
     ids_column, *others = job.table.columns

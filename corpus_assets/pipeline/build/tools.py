@@ -11,7 +11,7 @@ from corpus_assets.util.workers import Workers
 
 @dataclass(frozen=True)
 class Tools:
-    """These reach the inputs and the lake, do the work, and hear of its progress."""
+    """The tools reach the inputs and the lake, do the work, and hear of its progress."""
 
     inputs: Inputs
     lake: Lake

@@ -1,1 +1,1 @@
-"""This package checks a partition, in staging or in the lake."""
+"""Check a partition, in staging or in the lake."""

@@ -1,4 +1,4 @@
-"""The checks on a partition. They read its files back, in staging or in the lake."""
+"""Define our checks on a partition. They read its files back, in staging or in the lake."""
 
 from collections.abc import Iterator
 

@@ -36,6 +36,8 @@ class CheckContext:
 
 
 class Check(NamedTuple):
+    """A check finds problems in a partition, and if it is blocking, they make that fail."""
+
     name: str
     description: str
     problems: Callable[[CheckContext], Iterator[str]] | None = None  # None if its step judges it
@@ -44,11 +46,14 @@ class Check(NamedTuple):
 
 
 class CheckResult(NamedTuple):
+    """A result holds the first problem that a check found, if there is any."""
+
     check: Check
     problem: str | None  # None if it passed
 
     @property
     def blocks(self) -> bool:
+        """Tell whether a blocking check has failed."""
         return self.check.blocking and self.problem is not None
 
 

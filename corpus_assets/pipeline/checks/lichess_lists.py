@@ -1,4 +1,4 @@
-"""The checksums and game counts that Lichess publishes beside its dumps."""
+"""Check dumps against the checksums and game counts that Lichess publishes beside them."""
 
 import re
 from collections.abc import Callable
@@ -21,17 +21,21 @@ _ENTRIES = {CHECKSUMS: r"^([0-9a-fA-F]{{64}})\s+\*?(?:\S*/)?{}\s*$", COUNTS: r"^
 
 
 class WrongChecksumError(DataError):
-    pass
+    """A dump does not have the SHA-256 that its publisher lists."""
 
 
 def has_published_lists(source: Source) -> bool:
+    """Tell whether a source reads Lichess dumps that are to be checked against their lists."""
     return source.settings.check_published and any(map(_DUMP.fullmatch, source.settings.templates))
 
 
 def verified(
     inputs: Inputs, file: Fingerprint, advance: Advance, warn: Callable[[str], None]
 ) -> Fingerprint:
-    """With what its lists say. A folder need not have any, but a server is expected to."""
+    """Check a dump's SHA-256, and return its fingerprint with what its lists say.
+
+    A folder need not have any lists, but a server is expected to.
+    """
     if not _DUMP.fullmatch(file.name):
         return file
     sha256, count = (_listed(inputs, file.name, name) for name in (CHECKSUMS, COUNTS))
@@ -48,7 +52,7 @@ def verified(
 
 
 def refuse_known_damage(lake: Lake, listing: Listing, partition: Partition) -> None:
-    """Only the first shard of a cut file tries it again, or each would download it in vain."""
+    """Refuse a later shard of a damaged file, or each shard would download it again in vain."""
     first = Address(listing.source.name, RAW, listing.sharing_files_with(partition)[0].id)
     if first.partition != partition.id and _DAMAGED in (lake.failure(first) or ""):
         raise WrongChecksumError(f"{partition.files[0]} failed it for {first}. Build that first.")
@@ -75,7 +79,10 @@ def _listed(inputs: Inputs, name: str, list_name: str) -> str | None:
 def miscount(
     inputs: Inputs, lake: Lake, listing: Listing, partition: Partition, own: Manifest
 ) -> str | None:
-    """A file that is cut is counted by whichever of its shards finds all the others built."""
+    """Say so if a file holds another number of games than counts.txt lists.
+
+    A file that is cut is counted by whichever of its shards finds all the others built.
+    """
     raw = lake.manifest(own.address._replace(table=RAW))
     if not raw or any(file.published_records is None for file in raw.inputs):
         return None

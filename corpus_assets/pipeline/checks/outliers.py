@@ -1,4 +1,4 @@
-"""Whether a partition is far from the ones beside it, as a half-written dump would be."""
+"""Tell whether a partition is far from the ones beside it, as a half-written dump would be."""
 
 import math
 from bisect import bisect_left
@@ -18,6 +18,7 @@ _TOO_SMALL_TO_JUDGE, _STRAY_REJECTS = 100, 10
 def outlier_problems(
     listing: Listing, own: Manifest, read: Callable[[Address], Manifest | None]
 ) -> Iterator[str]:
+    """Yield how a partition's size or reject rate is far from its neighbours', if it is."""
     others = _neighbours(listing, own, read)
     if len(others) < _FEWEST:
         return
@@ -39,7 +40,7 @@ def outlier_problems(
 def _neighbours(
     listing: Listing, own: Manifest, read: Callable[[Address], Manifest | None]
 ) -> list[Counts]:
-    """Of the same split, by key, as far as they are built."""
+    """Return the counts of the partitions of the same split that are nearest by key, if built."""
     key, split = own.address.partition.key, own.recipe.settings.get("split")
     keys = [k for k, other in listing.partitions.items() if other.split == split and k != key]
     place = bisect_left(keys, key)

@@ -1,4 +1,4 @@
-"""A partition's files against its manifest, for the checks and for `corpus verify`."""
+"""Compare a partition's files with its manifest, for the checks and for `corpus verify`."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,7 +19,10 @@ from corpus_assets.util.workers import Workers
 def damage_of(
     manifest: Manifest, folders: Folders[LakePath], workers: Workers, advance: Advance
 ) -> list[str]:
-    """For any manifest, also one of a table that is no longer declared or has changed since."""
+    """List how a partition's files differ from its manifest.
+
+    That works for any manifest, also one of a table that is no longer declared or has changed.
+    """
 
     def look(listed: tuple[LakePath, Part]) -> str | None:
         problem = alteration(listed)
@@ -31,12 +34,15 @@ def damage_of(
 
 
 class UnreadableError(DataError):
+    """A part cannot be opened, or cannot be decoded as Parquet."""
+
     def __init__(self, path: LakePath, cause: Exception) -> None:
         super().__init__(f"{path} cannot be read: {str(cause).strip()}")
 
 
 @contextmanager
 def reading(path: LakePath) -> Iterator[BinaryIO]:
+    """Open a part, and turn a failure to read it into an UnreadableError."""
     try:
         with path.open("rb") as file:
             yield file
@@ -45,6 +51,7 @@ def reading(path: LakePath) -> Iterator[BinaryIO]:
 
 
 def tokens_read_back(path: LakePath) -> tuple[int, int]:
+    """Count the tokens and the starts of documents in a part of `tokens`."""
     tokens = starts = 0
     with reading(path) as file:
         for batch in pq.ParquetFile(file).iter_batches(256, use_threads=False):
@@ -54,6 +61,7 @@ def tokens_read_back(path: LakePath) -> tuple[int, int]:
 
 
 def miscounts(manifest: Manifest, folders: Folders[LakePath], workers: Workers) -> Iterator[str]:
+    """Yield each way in which the rows read back disagree with the manifest's counts."""
     counts, files = manifest.counts, folders.files(manifest)
     found = list(workers.map(_rows_read_back, (path for path, _ in files), per_job=4))
     rows, rejects = sum(found[: len(manifest.parts)]), sum(found[len(manifest.parts) :])
@@ -79,6 +87,7 @@ def _rows_read_back(path: LakePath) -> int:
 
 
 def alteration(listed: tuple[LakePath, Part]) -> str | None:
+    """Say how a file differs from the part that was written, or return None if it is intact."""
     path, part = listed
     try:
         if (size := path.stat().st_size) != part.bytes:

@@ -1,4 +1,4 @@
-"""Ids that occur more than once, in a partition or between it and the others of its table."""
+"""Find ids that occur more than once, in a partition or between it and the others of its table."""
 
 import glob
 from collections.abc import Iterable
@@ -27,6 +27,7 @@ _OPTIONS = "hive_partitioning = false"
 def repeats_in(
     unique: Unique, own: Iterable[str], others: Iterable[str], database: duckdb.DuckDBPyConnection
 ) -> str | None:
+    """Say how many ids in a partition's own files occur again, or return None if none does."""
     names = {"id": unique.id_column, "time": unique.time_column, "options": _OPTIONS}
     parameters: dict[str, object] = {"own": list(map(glob.escape, own))}
     elsewhere = ""

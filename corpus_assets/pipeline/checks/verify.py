@@ -1,4 +1,4 @@
-"""Rereading the lake against its manifests."""
+"""Reread the lake against its manifests."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -21,7 +21,7 @@ class Finding(NamedTuple):
 
 
 def survey(lake: Lake, source: str, table: str) -> Iterator[Finding]:
-    """The manifests of one table, or with empty names of all. No part is read yet."""
+    """Read the manifests of one table, or with empty names of all. No part is read yet."""
     for name in sorted(lake.manifest_versions(source, table)):
         try:
             if manifest := read_manifest(path_named(name)):
@@ -31,7 +31,7 @@ def survey(lake: Lake, source: str, table: str) -> Iterator[Finding]:
 
 
 def verify(lake: Lake, manifest: Manifest, workers: Workers, advance: Advance) -> Finding:
-    """Damage marks the partition as failed, which is what makes the next build repair it."""
+    """Reread a partition. Damage is recorded as a failure, so that the next build repairs it."""
     address = manifest.address
     problems = damage_of(manifest, lake.folders(address), workers, advance)
     if problems and (current := lake.manifest(address)) != manifest:  # a build came in between
@@ -42,7 +42,7 @@ def verify(lake: Lake, manifest: Manifest, workers: Workers, advance: Advance) -
 
 
 def stray_files(lake: Lake, source: str, table: str, findings: Iterable[Finding]) -> list[str]:
-    """Parquet files that a glob over a table's folder reads, and its view does not."""
+    """List the Parquet files that a glob over a table's folder reads, and its view does not."""
     found, start = (
         set(names_below(lake.root.joinpath(source, table))),
         len(str(lake.root / "_")) - 1,

@@ -1,1 +1,1 @@
-"""This package works out which partitions are due, and why."""
+"""Work out which partitions are due, and why."""

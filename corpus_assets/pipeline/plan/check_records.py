@@ -22,13 +22,14 @@ def check_failure(name: str, problem: str) -> str:
 
 
 class CheckStates(NamedTuple):
-    """These hold how a partition stands with the checks that corpus.toml now declares."""
+    """Hold how a partition stands with the checks that corpus.toml now declares."""
 
     pending: list[UserCheck]  # new or changed since they last ran
     problems: list[tuple[UserCheck, str]]
 
     @classmethod
     def of(cls, inputs: Inputs, table: Table, manifest: Manifest) -> "CheckStates":
+        """Compare a table's user checks with what its manifest records of them."""
         states = cls([], [])
         for check in table.user_checks:
             record = manifest.checks.get(check.name)
@@ -40,6 +41,7 @@ class CheckStates(NamedTuple):
 
     @property
     def failure(self) -> str | None:
+        """Word the first recorded failure of a blocking check, if there is one."""
         return next(
             (check_failure(c.name, problem) for c, problem in self.problems if c.blocking), None
         )

@@ -24,12 +24,14 @@ _PLAIN_PACKS_TO = 0.35
 
 @dataclass
 class Estimate:
+    """An estimate holds the bytes that some runs will download, write and need on disk."""
+
     downloads: dict[str, int] = field(default_factory=dict)  # bytes to come, by URL; 0 if unknown
     written: dict[Address, int] = field(default_factory=dict)
     room: Counter[Path] = field(default_factory=Counter)  # needed at most, by folder
 
     def shortages(self) -> list[tuple[Path, int, int]]:
-        """For each disk that is too small: a folder on it, the bytes needed, and those free."""
+        """List each disk that is too small: a folder on it, the bytes needed, and those free."""
         by_disk: dict[int, list[Path]] = defaultdict(list)
         for folder in self.room:
             by_disk[_existing(folder).stat().st_dev].append(folder)

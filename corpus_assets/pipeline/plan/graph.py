@@ -27,9 +27,11 @@ class Graph:
         return cls(config, {listing.source.name: listing for listing in listings})
 
     def listing(self, table: Table) -> Listing:
+        """Return the listing of the source whose partitions a table has, or else of its own."""
         return self.listings[table.partitioned_by or table.source]
 
     def partitions(self, table: Table) -> Iterable[Partition]:
+        """Return a table's partitions, which for an unpartitioned one is just `WHOLE`."""
         return self.listing(table).partitions.values() if table.partitioned_by else [WHOLE]
 
     def upstream_of(self, address: Address) -> list[Address]:

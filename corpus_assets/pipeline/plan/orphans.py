@@ -1,4 +1,4 @@
-"""Partitions that the lake holds and corpus.toml no longer lists."""
+"""Find orphans: the partitions that the lake holds and corpus.toml no longer lists."""
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
@@ -17,7 +17,10 @@ from corpus_assets.util.messages import listed
 
 
 def full_listing(inputs: Inputs, lake: Lake, source: Source) -> Listing:
-    """With the orphans whose files were deleted. What is made from their rows stays up to date."""
+    """List a source's partitions, with the orphans whose files were deleted.
+
+    What is made from their rows then stays up to date.
+    """
     listing = inputs.list(source)
     if not source.has_files:
         return listing
@@ -46,13 +49,17 @@ def full_listing(inputs: Inputs, lake: Lake, source: Source) -> Listing:
 
 
 def unlisted_raw(lake: Lake, listing: Listing) -> list[Manifest]:
+    """Read the manifests of `raw` whose partitions are not in the listing."""
     declared = {partition.id for partition in listing.partitions.values()}
     manifests = lake.manifests(listing.source.name, RAW)
     return [manifest for manifest in manifests if manifest.address.partition not in declared]
 
 
 def refuse_doubling(unlisted: Sequence[Manifest], listing: Listing, partition: Partition) -> None:
-    """An orphan that also holds other files is not superseded, so its rows would come twice."""
+    """Raise a DataError if an orphan has some of this partition's files, and unlisted ones too.
+
+    Such an orphan is not superseded, so its rows would come twice.
+    """
     listed_names = {name for other in listing.partitions.values() for name in other.files}
     for old in unlisted:
         names = {file.name for file in old.inputs}
@@ -67,7 +74,7 @@ def refuse_doubling(unlisted: Sequence[Manifest], listing: Listing, partition: P
 def superseded_by(
     lake: Lake, unlisted: Sequence[Manifest], listing: Listing, built: Sequence[Fingerprint]
 ) -> list[Address]:
-    """Orphans whose rows would come twice now that these files are built.
+    """List the orphans whose rows would come twice now that these files are built.
 
     That happens when a file is renamed or `shards` changes. An orphan with any file that no
     listed partition has is not among them: it may be the last copy of those rows.
@@ -105,7 +112,7 @@ def partitioned_otherwise(table: Table, manifests: Iterable[Manifest]) -> list[A
 def cut_otherwise(
     lake: Lake, listing: Listing, partition: Partition, own: Manifest
 ) -> list[Address]:
-    """The tables of its file's other shards, if the file or `shards` has changed since.
+    """List the tables of its file's other shards, if the file or `shards` has changed since.
 
     Their cuts lie elsewhere, so their rows would overlap with its own.
     """

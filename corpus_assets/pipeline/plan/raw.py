@@ -1,4 +1,4 @@
-"""`raw`: the fingerprints of a partition's input files."""
+"""Work out what `raw` records: the fingerprints of a partition's input files."""
 
 from collections.abc import Sequence
 
@@ -15,10 +15,12 @@ from corpus_assets.util.hashing import digest_of
 
 
 def cut_settings(partition: Partition) -> dict[str, JsonValue]:
+    """Return the recipe's setting for how many shards a partition's file is cut into, if any."""
     return {"cut_into": partition.cut.shards} if partition.cut else {}
 
 
 def raw_manifest(source: str, partition: Partition, files: Sequence[Fingerprint]) -> Manifest:
+    """Make the manifest of `raw` for a partition with these files."""
     return Manifest(
         source=source,
         table=RAW,
@@ -34,7 +36,7 @@ def raw_manifest(source: str, partition: Partition, files: Sequence[Fingerprint]
 def known_files(
     inputs: Inputs, lake: Lake, listing: Listing, partition: Partition, force: bool
 ) -> dict[str, Fingerprint]:
-    """Those that need not be read again. The shards of a cut file share its fingerprint."""
+    """Find the fingerprints that need not be taken again. The shards of a cut file share one."""
     others = [partition] if force else [*listing.sharing_files_with(partition), partition]
     manifests = (lake.manifest(Address(listing.source.name, RAW, other.id)) for other in others)
     return {
@@ -50,7 +52,7 @@ def known_files(
 def file_names(
     inputs: Inputs, listing: Listing, partition: Partition, published: Manifest | None
 ) -> list[str]:
-    """The listed files, and those deleted since they were built, whose rows have to stay."""
+    """Name the listed files, and those deleted since they were built, whose rows have to stay."""
     lost = lost_files(inputs, listing, partition, published) if published else []
     names = [*partition.files, *lost]
     if lost and published and set(names) == {known.name for known in published.inputs}:
@@ -61,7 +63,7 @@ def file_names(
 def lost_files(
     inputs: Inputs, listing: Listing, partition: Partition, published: Manifest
 ) -> list[str]:
-    """Files that a glob's shard no longer finds, and that have not just been renamed."""
+    """Name the files that a glob's shard no longer finds, and that have not just been renamed."""
     if not partition.files:
         return [file.name for file in published.inputs]
     listed = set(partition.files)
@@ -69,6 +71,7 @@ def lost_files(
 
 
 def lost_among(inputs: Inputs, listing: Listing, files: Sequence[Fingerprint]) -> list[str]:
+    """Name those of the files that are gone, and whose content no listed file has."""
     gone = [file for file in files if inputs.is_gone(file.name)]
     if not gone:
         return []

@@ -29,10 +29,12 @@ class Run:
 
     @property
     def built(self) -> list[Table]:
+        """List the assets that it has to build, and not only to check."""
         return [table for table in self.assets if table.name not in self.only_checked]
 
     @property
     def reads_files(self) -> bool:
+        """Tell whether it needs the partition's input files."""
         return any(table.name == RAW or table.reads_files for table in self.built)
 
     @property

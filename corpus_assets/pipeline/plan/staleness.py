@@ -18,7 +18,7 @@ from corpus_assets.spec.tables import RAW, Table
 
 
 class Freshness(StrEnum):
-    """These are the states that `corpus status` counts."""
+    """A partition is in one of these states, which `corpus status` counts."""
 
     FRESH = "fresh"
     STALE = "stale"
@@ -28,7 +28,7 @@ class Freshness(StrEnum):
 
 @dataclass(frozen=True)
 class PartitionStatus:
-    """This holds the state of one partition, and why it is in that state."""
+    """Hold the state of one partition, and why it is in that state."""
 
     state: Freshness
     manifest: Manifest | None  # what is published, whatever the state

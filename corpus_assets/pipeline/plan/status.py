@@ -20,7 +20,7 @@ from corpus_assets.spec.tables import RAW, Table
 
 @dataclass(frozen=True)
 class SourceStatus:
-    """This holds what the lake has of one source, beside what corpus.toml asks for."""
+    """Hold what the lake has of one source, beside what corpus.toml asks for."""
 
     graph: Graph
     listing: Listing
@@ -58,7 +58,7 @@ class SourceStatus:
 
 
 class LakeStatus(NamedTuple):
-    """This holds the status of some sources, and of every partition that they read."""
+    """Hold the status of some sources, and of every partition that they read."""
 
     graph: Graph
     partitions: Mapping[Address, PartitionStatus]  # upstream first

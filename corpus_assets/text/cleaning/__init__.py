@@ -1,1 +1,1 @@
-"""This package holds the rules of `[clean]`, which rewrite and drop documents."""
+"""Implement the rules of `[clean]`, which rewrite and drop documents."""

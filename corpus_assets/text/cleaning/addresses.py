@@ -27,7 +27,7 @@ def _host_and_path(url: str) -> tuple[str, str]:
 
 
 class BlockedUrls:
-    """This rule drops documents whose URL is listed.
+    """Drop the documents whose URL is listed.
 
     An entry is a domain, which blocks those below it too, and may go on with a path.
     """

@@ -32,7 +32,7 @@ _BEGINS_ONE, _IS_LISTED = 1, 2
 
 
 class BadWords(NamedTuple):
-    """This rule drops documents that hold a listed word or phrase."""
+    """Drop the documents that hold a listed word or phrase."""
 
     slots: Array  # by the hash of each entry's first units
 

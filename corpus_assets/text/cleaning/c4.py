@@ -37,7 +37,7 @@ _EDIT, _CITATION_NEEDED = code_points("[edit]"), code_points("[citation needed]"
 
 
 class C4(NamedTuple):
-    """This holds the limits and phrases of C4's rules, in the form that the kernel takes."""
+    """Hold the limits and phrases of C4's rules, in the form that the kernel takes."""
 
     limits: Record
     end_marks: Array

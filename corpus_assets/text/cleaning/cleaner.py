@@ -1,4 +1,4 @@
-"""A source's rules in their order: which documents go, and what is left of the others."""
+"""Apply a source's rules in their order, to find which documents go and what is left of others."""
 
 import traceback
 from collections import Counter
@@ -38,7 +38,7 @@ def _on(column: int | str, rule: _OfTexts) -> _Step:
 
 
 def judges(options: CleanOptions, language: str | None, supplied: Mapping[str, Any]) -> list[_Step]:
-    """The cheap ones first. Each sees the text as those before it have left it."""
+    """List the rules to apply, the cheap ones first. Each sees the text as those before left it."""
     steps = []
     if options.blocked_urls:
         steps.append(_on("url", BlockedUrls(_entries(options.blocked_urls, supplied)).judge))
@@ -85,6 +85,7 @@ def _call_filter(name: str, function: Callable[..., Any], documents: pa.RecordBa
 
 
 def dropped_documents(documents: pa.RecordBatch, context: BatchContext) -> Derived:
+    """Return the documents of a batch that a rule drops, each with its reason and its row."""
     reasons, rows, left = np.empty(len(documents), object), np.arange(len(documents)), documents
     for step in context.prepared:
         if not len(rows):
@@ -105,6 +106,7 @@ def dropped_documents(documents: pa.RecordBatch, context: BatchContext) -> Deriv
 def clean_documents(
     options: CleanOptions, documents: pa.RecordBatch, context: BatchContext
 ) -> Derived:
+    """Return the documents of a batch that were not dropped, rewritten and masked."""
     kept = without_removed(documents, context)
     texts = kept.rows.column(TEXT).combine_chunks()
     for rule in _rewriters(options):

@@ -50,7 +50,7 @@ class _Room(NamedTuple):
 
 
 class Gopher(NamedTuple):
-    """This holds the limits and stop words of Gopher's rules, in the form that the kernel takes."""
+    """Hold the limits and stop words of Gopher's rules, in the form that the kernel takes."""
 
     limits: Record
     gram_limits: Array  # from runs of two words up

@@ -57,7 +57,7 @@ def identify(texts: pa.Array, sample_bytes: int) -> Array:
 
 
 class LanguageFilter:
-    """This rule drops documents that are not in one given language."""
+    """Drop the documents that are not in one given language."""
 
     def __init__(self, code: str, sample_bytes: int) -> None:
         if code not in (names := sorted(set(_load()[1].tolist()))):

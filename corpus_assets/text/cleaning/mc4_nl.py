@@ -30,7 +30,7 @@ _TOO_FEW_SENTENCES, _TOO_SHORT, _TOO_LONG = range(len(_REASONS))
 
 
 class Mc4Nl(NamedTuple):
-    """This holds the limits and phrases of the mc4_nl rules, in the form that the kernel takes."""
+    """Hold the limits and phrases of the mc4_nl rules, in the form that the kernel takes."""
 
     limits: Record
     phrases: Phrases

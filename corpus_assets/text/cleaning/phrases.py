@@ -16,7 +16,7 @@ _LOW_BITS, _ENDINGS = (1 << _BITS_EACH) - 1, 1 << 3 * _BITS_EACH
 
 
 class Phrases(NamedTuple):
-    """This holds phrases in lower case, with a table of their endings for a quick search."""
+    """Hold phrases in lower case, with a table of their endings for a quick search."""
 
     codes: Array
     offsets: Array

@@ -1,4 +1,4 @@
-"""The tables of `[clean]`. Their kernels load only when one is built.
+"""Declare the tables of `[clean]`. Their kernels load only when one is built.
 
 The rules are judged once, for `dropped_documents`. `clean_documents` only rewrites the others.
 """
@@ -22,6 +22,7 @@ _clean = deferred("text.cleaning.cleaner:clean_documents")
 
 
 def clean_tables(options: CleanOptions, language: str | None, documents: Table) -> list[Table]:
+    """Declare `dropped_documents` and `clean_documents`."""
     code, columns = language_code(language, options), document_columns(documents)
     limits = options.model_dump(include=set[str](options.rules))
     supplied = (

@@ -27,7 +27,7 @@ class Verdicts(NamedTuple):
 
 
 class Rewriting(NamedTuple):
-    """This holds the inputs and outputs of a kernel that makes texts shorter."""
+    """Hold the inputs and outputs of a kernel that makes texts shorter."""
 
     table: Array
     text: Array

@@ -1,1 +1,1 @@
-"""This package finds exact and near duplicates, and overlap with benchmarks, for `[dedup]`."""
+"""Find exact and near duplicates, and overlap with benchmarks, for `[dedup]`."""

@@ -40,7 +40,7 @@ def ngrams_of(size: int, documents: pa.RecordBatch) -> pa.Table:
 
 
 class Benchmarks:
-    """This index finds a benchmark's document by any of its runs of words."""
+    """Index the benchmarks' documents, so that any of its runs of words finds a document."""
 
     def __init__(self, size: int, documents: pa.Array, ngrams: pa.Array) -> None:
         self._size, self._documents = size, documents

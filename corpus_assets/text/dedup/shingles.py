@@ -18,7 +18,7 @@ from corpus_assets.util.arrays import Array, string_buffers
 
 
 class Texts(NamedTuple):
-    """This holds a batch of texts as arrays for a kernel, with room for one text's word hashes."""
+    """Hold a batch of texts as arrays for a kernel, with room for one text's word hashes."""
 
     table: Array
     offsets: Array

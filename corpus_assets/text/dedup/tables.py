@@ -1,4 +1,4 @@
-"""The tables of `[dedup]`. Their kernels load only when one is built."""
+"""Declare the tables of `[dedup]`. Their kernels load only when one is built."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -115,6 +115,7 @@ def _signature_table(options: DedupOptions, documents: Table, benchmarks: Table 
 
 
 def dedup_tables(options: DedupOptions, documents: Table) -> list[Table]:
+    """Declare the tables that lead from some documents to `unique_documents`, which comes last."""
     benchmarks = _benchmark_table(options) if options.against else None
     signatures = _signature_table(options, documents, benchmarks)
     groups = Table(

@@ -1,1 +1,1 @@
-"""This package parses plain text and JSON Lines into rows of `documents`."""
+"""Parse plain text and JSON Lines into rows of `documents`, and run users' readers."""

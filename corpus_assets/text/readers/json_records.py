@@ -47,7 +47,7 @@ def _find_lines(text: Array, length: int, is_last: bool, spans: Array) -> tuple[
 
 
 class _ArrayElements:
-    """This `FindSpans` remembers between blocks whether the array is open."""
+    """Find an array's elements as a `FindSpans`, and remember between blocks whether it is open."""
 
     _is_open = False
 

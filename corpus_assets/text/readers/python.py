@@ -31,7 +31,7 @@ _Reader = Callable[[io.BufferedReader], Any]
 
 
 class _File(io.RawIOBase):
-    """This remembers if unpacking failed, since a reader may catch that and go on."""
+    """Give a stream as a file, and remember if unpacking failed, since a reader may catch that."""
 
     def __init__(self, stream: Stream) -> None:
         self._stream, self.name = stream, stream.name

@@ -1,1 +1,1 @@
-"""This package turns documents into sequences of tokens."""
+"""Turn documents into sequences of tokens."""

@@ -1,4 +1,4 @@
-"""`tokens`: its declaration, and a Hugging Face tokenizer as its encoder."""
+"""Declare `tokens`, with a Hugging Face tokenizer as its encoder."""
 
 from collections.abc import Mapping
 from functools import partial

@@ -1,1 +1,1 @@
-"""This package builds LightRNN's vocabulary and word sequences."""
+"""Build LightRNN's vocabulary and word sequences."""

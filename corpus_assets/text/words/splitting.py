@@ -47,7 +47,7 @@ _FIRST_CAPACITY = 1 << 14
 
 
 class WordTable(NamedTuple):
-    """This hash table with open addressing numbers words, and keeps their spellings by number."""
+    """A word table numbers words by open addressing, and keeps their spellings by number."""
 
     slots: Array
     offsets: Array

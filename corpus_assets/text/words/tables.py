@@ -1,4 +1,4 @@
-"""The tables of `[words]`. Their kernels load only when one is built."""
+"""Declare the tables of `[words]`. Their kernels load only when one is built."""
 
 from functools import partial
 
@@ -26,6 +26,7 @@ def _in_words(line: Row, words: pa.ChunkedArray | None) -> Row:
 
 
 def word_tables(options: WordsOptions, documents: Table) -> tuple[Table, ...]:
+    """Declare `vocabulary` and `word_sequences`, from the text of the given table."""
     text_column = text_column_of(documents)
     vocabulary = Table(
         name="vocabulary",

@@ -1,1 +1,1 @@
-"""This package serves batches to PyTorch, `datasets` and LightRNN."""
+"""Give batches to PyTorch, `datasets` and LightRNN."""

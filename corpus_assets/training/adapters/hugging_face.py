@@ -1,4 +1,4 @@
-"""Serve a table or mix as a `datasets.IterableDataset` of rows."""
+"""Present a table or mix as a `datasets.IterableDataset` of rows."""
 
 from collections.abc import Iterator, Mapping
 from itertools import pairwise

@@ -19,7 +19,7 @@ _VERSION, _LENGTH, _IS_RESTORED = range(3)
 
 
 class _Shared:
-    """This memory is shared by the main process and its workers. Each has a copy of the loader."""
+    """Hold the memory that the main process shares with its workers, which each copy the loader."""
 
     def __init__(self) -> None:
         self._state = torch.zeros(_STATE_BYTES, dtype=torch.uint8).share_memory_()
@@ -50,7 +50,7 @@ class _Shared:
 
 
 class TorchDataset(IterableDataset[dict[str, Any]]):  # type: ignore[misc, unused-ignore]
-    """This dataset yields whole batches, so give the DataLoader `batch_size=None`.
+    """A torch dataset yields whole batches, so give the DataLoader `batch_size=None`.
 
     Each worker reads its own rows.
     """

@@ -19,7 +19,7 @@ _BLOCK_LINES = 4096
 
 @dataclass(frozen=True)
 class WordBatches:
-    """This yields LightRNN's minibatches, sweep after sweep without end unless `sweeps` is set.
+    """Yield LightRNN's minibatches, sweep after sweep without end unless `sweeps` is set.
 
     `Corpus.word_batches` makes one.
     """

@@ -1,1 +1,1 @@
-"""This package plans an epoch: which rows it has, in what order, and for which rank."""
+"""Plan an epoch: which rows it has, in what order, and for which rank."""

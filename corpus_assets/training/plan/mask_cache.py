@@ -26,7 +26,7 @@ _SUMMARY = "summary.json"
 
 
 class RowMasks(BaseModel):
-    """This says which rows of a partition are kept, from a zip file with a bit for each row.
+    """Row masks say which rows of a partition are kept, from a zip file with a bit for each row.
 
     The same file holds these fields as its summary.
     """

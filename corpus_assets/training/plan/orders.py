@@ -49,7 +49,7 @@ class Order(ABC):
 
 @dataclass(frozen=True)
 class Stored(Order):
-    """This order gives rows as they lie in the files."""
+    """Give rows as they lie in the files."""
 
     ranges: RowRanges
 
@@ -65,7 +65,7 @@ class Stored(Order):
 
 @dataclass(frozen=True)
 class Shuffled(Order):
-    """This order cuts its rows into windows of equal size, and permutes each by itself."""
+    """Cut the rows into windows of equal size, and permute each by itself."""
 
     ranges: RowRanges
     seed: str
@@ -103,7 +103,7 @@ class Shuffled(Order):
 
 @dataclass(frozen=True)
 class _Range(Order):
-    """This is a stretch of an order that is fixed, so a share only narrows its bounds."""
+    """A range is a stretch of an order that is fixed, so a share only narrows its bounds."""
 
     start: int
     stop: int
@@ -128,7 +128,7 @@ class _Window(_Range):
 
 @dataclass(frozen=True)
 class RoundRobin(_Range):
-    """This order takes one row from each partition in turn, until all have ended."""
+    """Take one row from each partition in turn, until all have ended."""
 
     partitions: Sequence[RowRanges]
     window_rows: int
@@ -144,7 +144,7 @@ class RoundRobin(_Range):
 
 @dataclass(frozen=True)
 class Cycle(_Range):
-    """This order repeats a table. Passes are made one at a time, since there may be millions."""
+    """Repeat a table. Passes are made one at a time, since there may be millions."""
 
     pass_rows: int
     make_pass: Callable[[int], Order]
@@ -169,7 +169,7 @@ class Cycle(_Range):
 
 
 class Chain(Order):
-    """This order gives the rows of several orders, one order after another."""
+    """Give the rows of several orders, one order after another."""
 
     def __init__(self, orders: Iterable[Order]) -> None:
         nested = (order._orders if isinstance(order, Chain) else [order] for order in orders)

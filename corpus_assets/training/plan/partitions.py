@@ -1,4 +1,4 @@
-"""Which of a table's published partitions a loader reads."""
+"""Choose which of a table's published partitions a loader reads."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -20,7 +20,10 @@ from corpus_assets.util.messages import listed, unknown
 def choose_partitions(
     config: Config, selection: Selection, wanted: Sequence[str] | None, partial: bool
 ) -> dict[str, list[Manifest]]:
-    """Orphans count, as they do in SQL: a machine that trains need not have the inputs."""
+    """Return the manifests to read, by table. Unless `partial` is set, none may be missing.
+
+    Orphans count, as they do in SQL: a machine that trains need not have the inputs.
+    """
     names = None if wanted is None else _spelt_out(wanted)
     chosen, seen = {}, dict[str, None]()
     for name in selection.tables:
@@ -51,6 +54,7 @@ def choose_partitions(
 def pinned_partitions(
     config: Config, pins: Mapping[str, Mapping[str, str]]
 ) -> dict[str, list[Manifest]]:
+    """Return the manifests that a saved state names, or raise a DataError if one is gone."""
     chosen = {}
     for name, marks in pins.items():
         published = published_of(config, name)
@@ -96,7 +100,10 @@ def _expected(config: Config, name: str, split: str | None) -> list[PartitionId]
 def _up_to_the_last_built(
     source: Source, expected: list[PartitionId], published: Mapping[str, Manifest]
 ) -> list[PartitionId]:
-    """A machine that only trains has not asked the server which months there are."""
+    """Expect no month after the last built one, if the source is remote and open-ended.
+
+    A machine that only trains has not asked the server which months there are.
+    """
     last = max((manifest.month or "" for manifest in published.values()), default="")
     if last and source.settings.is_open_ended and any(map(is_url, source.settings.templates)):
         return [key for key in expected if str(key.month) <= last]

@@ -1,4 +1,4 @@
-"""Rows that are not stored as such: a table made from its upstream, and a partition's labels."""
+"""Make what is not stored as such: a table's rows from its upstream, and a partition's labels."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -13,7 +13,10 @@ from corpus_assets.util.arrays import Array, booleans, numbers_of, repeated
 def replayed_columns(
     replay: Replay, upstream: pa.RecordBatch, names: Sequence[str], mask: Array | None
 ) -> dict[str, pa.Array]:
-    """`mask` has a flag for each row that the upstream's rows would give."""
+    """Make the named columns from a batch of the upstream, for the rows that the mask keeps.
+
+    `mask` has a flag for each row that the upstream's rows would give.
+    """
     if not names:
         return {}
     if mask is None:
@@ -29,7 +32,7 @@ def replayed_columns(
 def with_labels(
     columns: Mapping[str, pa.Array], names: Iterable[str], manifest: Manifest, part: Part, rows: int
 ) -> dict[str, pa.Array]:
-    """Those of the named columns that are given, or that are the same throughout a part."""
+    """Add to the given columns those of the named ones that are the same throughout a part."""
     labels = {"split": part.split, "month": manifest.month, "shard": manifest.shard}
     made = {name: repeated(text, rows) for name in names if (text := labels.get(name)) is not None}
     return {**made, **columns}

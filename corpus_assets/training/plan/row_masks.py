@@ -1,4 +1,4 @@
-"""Which rows of a partition a loader keeps, as a flag for each row of each row group."""
+"""Find which rows of a partition a loader keeps, as a flag for each row of each row group."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -64,7 +64,7 @@ def _stored_masks(
     files: list[LakePath],
     parts: Sequence[Part],
 ) -> Iterator[Array]:
-    """Rows may come in any order, so those of one query are marked in memory."""
+    """Yield each row group's mask. A query's rows come in any order, so are flagged in memory."""
     if not any(part.rows for part in parts):  # it may not have learnt its columns either
         return
     lacking = [
@@ -94,7 +94,7 @@ def _replayed_masks(
     files: list[LakePath],
     parts: Sequence[Part],
 ) -> Iterator[Array]:
-    """The filters of corpus.toml, as a build applies them, and then the loader's own."""
+    """Apply the filters of corpus.toml as a build does, and then the loader's own."""
     replay = table.replayed
     assert replay
     asked = columns_in(where or "", [column.name for column in table.stored_columns])

@@ -8,7 +8,7 @@ from corpus_assets.util.arrays import Array
 
 
 class RowRanges:
-    """This is a sequence of rows, held as ranges within a table's row groups."""
+    """Hold a sequence of rows as ranges within a table's row groups."""
 
     def __init__(self, groups: Array, starts: Array, lengths: Array) -> None:
         has_rows = lengths > 0

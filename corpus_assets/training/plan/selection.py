@@ -1,4 +1,4 @@
-"""A loader's arguments, checked against corpus.toml."""
+"""Check a loader's arguments against corpus.toml."""
 
 import operator
 from collections.abc import Iterable, Sequence
@@ -23,7 +23,7 @@ Choice = TypeVar("Choice", bound=str)
 
 
 class Selection(BaseModel):
-    """All that decides which rows an epoch has and in what order, but for its partitions."""
+    """A selection holds all that decides an epoch's rows and their order, but its partitions."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -44,6 +44,7 @@ def select(
     seed: int,
     stop: Stop | None,
 ) -> Selection:
+    """Check a loader's arguments for a table or a mix, and return them as a selection."""
     name, mix = name.replace("/", "."), config.settings.mixes.get(name)
     valid = config.tables
     if mix is None and name not in valid:
@@ -64,12 +65,14 @@ def select(
 
 
 def one_of(argument: str, value: Choice, choices: Any) -> Choice:
+    """Return an argument's value, or raise a ConfigError if the `Literal` of choices lacks it."""
     if value not in get_args(choices):
         raise ConfigError(unknown(argument, value, get_args(choices)))
     return value
 
 
 def whole_number(argument: str, value: Any, least: int = 0, below: int | None = None) -> int:
+    """Return an argument as an int, or raise a ConfigError if it is none or is out of bounds."""
     if hasattr(value, "__index__") and value >= least and (below is None or value < below):
         return operator.index(value)
     bounds = f"of at least {least}" if below is None else f"from {least} to {below - 1}"

@@ -11,7 +11,7 @@ from corpus_assets.training.plan.orders import Chain, Order
 
 @dataclass(frozen=True)
 class Rows:
-    """This holds the planned rows of one or more tables, which come interleaved by weight."""
+    """Hold the planned rows of one or more tables, which come interleaved by weight."""
 
     orders: Sequence[Order]
     weights: Sequence[float]

@@ -1,4 +1,4 @@
-"""A table as it was at one moment: its partitions, their row groups, and the rows to keep."""
+"""Hold a table as it was at one moment: its partitions, their row groups, and the rows to keep."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -21,7 +21,7 @@ from corpus_assets.util.hashing import digest_of
 
 
 class TableSnapshot:
-    """Row groups are numbered through all its partitions."""
+    """A snapshot pins a table's partitions, and numbers the row groups through all of them."""
 
     def __init__(
         self, config: Config, name: str, manifests: Sequence[Manifest], selection: Selection
@@ -44,6 +44,7 @@ class TableSnapshot:
 
     @property
     def declared(self) -> Table:
+        """Return the table's declaration, with the columns that it is published with."""
         table = self._config.tables[self.name]  # which cannot be pickled for a worker
         return table.with_schema(self.published.schema) if self.published else table
 
@@ -55,13 +56,15 @@ class TableSnapshot:
         return int(self.rows_by_group.sum())
 
     def parts_in(self, manifest: Manifest) -> list[Part]:
+        """List a partition's parts that are of the chosen split."""
         return [part for part in manifest.parts if self.split in (None, part.split)]
 
     def groups_of(self, partition: int) -> Array:
+        """Return the numbers of a partition's row groups."""
         return np.arange(*self._first_groups[partition : partition + 2])
 
     def place_of(self, group: int) -> tuple[int, int, int]:
-        """The numbers of a row group's partition, of its part in that, and of itself in that."""
+        """Return the numbers of a row group's partition, its part in that, and itself in that."""
         partition = int(np.searchsorted(self._first_groups, group, "right")) - 1
         place = group - int(self._first_groups[partition])
         for number, part in enumerate(self._parts[partition]):
@@ -71,19 +74,19 @@ class TableSnapshot:
         raise IndexError(group)
 
     def mask_of(self, group: int) -> Array | None:
-        """Which of a row group's rows meet the condition, unless all do."""
+        """Flag the rows of a row group that are kept, or return None if all are."""
         if self.rows_by_group[group] == self._stored_rows[group]:
             return None
         partition, _, _ = self.place_of(group)
         return self._matches[partition].mask(group - int(self._first_groups[partition]))
 
     def layout_of(self, manifest: Manifest) -> str:
-        """Stays the same as long as the same rows lie in the same row groups."""
+        """Return a hash that stays the same while the same rows lie in the same row groups."""
         return digest_of([manifest.digest, [part.row_groups for part in self.parts_in(manifest)]])
 
     @cached_property
     def pins(self) -> dict[str, str]:
-        """A short hash of each partition's rows, by its key."""
+        """Give a short hash of each partition's rows, by its key."""
         kept = [matches.digest for matches in self._matches] or [""] * len(self.manifests)
         return {
             manifest.address.partition.key: digest_of([self.layout_of(manifest), mask])[:8]
@@ -92,7 +95,10 @@ class TableSnapshot:
 
     @property
     def row_bytes(self) -> float:
-        """In memory. Parts count by their bytes, which errs toward those with large rows."""
+        """Estimate a row's size in memory.
+
+        Parts count by their bytes, which errs toward those with large rows.
+        """
         if self.declared.replayed:  # whose columns are all of fixed width, or else dictionaries
             return sum(
                 4 if c.type == pa.string() else int(c.type.bit_width) / 8
@@ -104,5 +110,5 @@ class TableSnapshot:
 
     @property
     def kept_fraction(self) -> float:
-        """Of the rows that have to be read."""
+        """Return the share that is kept of the rows that have to be read."""
         return len(self) / int(self._stored_rows[self.rows_by_group > 0].sum()) if len(self) else 1

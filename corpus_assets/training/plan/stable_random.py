@@ -10,7 +10,7 @@ _ROUNDS = 5
 
 
 class StableRandom:
-    """This generator uses only PCG64's raw stream, which NumPy freezes, unlike its Generator."""
+    """Draw numbers from PCG64's raw stream alone, which NumPy freezes, unlike its Generator."""
 
     def __init__(self, seed: object) -> None:
         self._bits = np.random.PCG64(int(digest_of(seed), 16))

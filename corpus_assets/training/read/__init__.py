@@ -1,1 +1,1 @@
-"""This package reads the planned rows as batches."""
+"""Read the planned rows as batches."""

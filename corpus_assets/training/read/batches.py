@@ -1,4 +1,4 @@
-"""Arrow columns as the NumPy arrays of a batch."""
+"""Convert Arrow columns to the NumPy arrays of a batch."""
 
 from itertools import pairwise
 from typing import TypeAlias
@@ -16,7 +16,10 @@ Batch: TypeAlias = dict[str, Array]
 
 
 def as_batch(columns: Columns, schema: pa.Schema) -> Batch:
-    """Masks follow from the schema, not the values, so that every batch has the same keys."""
+    """Convert columns to arrays, with masks of the values that are valid.
+
+    Masks follow from the schema, not the values, so that every batch has the same keys.
+    """
     batch: Batch = {}
     valid: Array | None
     for field in schema:
@@ -36,6 +39,7 @@ def as_batch(columns: Columns, schema: pa.Schema) -> Batch:
 
 
 def boards(values: pa.Array) -> Array:
+    """View a column of 64-byte boards as int8 of shape (n, 8, 8)."""
     return numbers_of(values).view(np.int8).reshape(-1, 8, 8)
 
 
@@ -95,7 +99,7 @@ def _padded(lists: pa.Array, width: int) -> tuple[Array, Array]:
 
 
 def _segments(starts: pa.Array, valid: Array) -> Array:
-    """The documents of each sequence numbered from 1, and its padding 0."""
+    """Number the documents of each sequence from 1, and its padding 0."""
     rows = np.repeat(np.arange(len(starts)), numbers_of(starts.value_lengths()))
     is_first = np.zeros(valid.shape, np.int32)
     is_first[:, 0] = is_first[rows, numbers_of(starts.flatten())] = 1
@@ -103,7 +107,7 @@ def _segments(starts: pa.Array, valid: Array) -> Array:
 
 
 def _by_row(lists: pa.Array, entries: Array) -> Array:
-    """A null list is an empty row."""
+    """Cut the entries into an array for each list. A null list is an empty row."""
     ends = np.cumsum(lists.value_lengths().fill_null(0).to_numpy()).tolist()
     return np.fromiter((entries[a:b] for a, b in pairwise([0, *ends])), object, len(ends))
 

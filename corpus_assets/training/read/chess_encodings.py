@@ -21,7 +21,7 @@ _MASK_KEY = "legal_mask"
 
 @dataclass(frozen=True)
 class Encodings:
-    """This holds the chess encodings that a loader was asked for, and applies them to batches."""
+    """Hold the chess encodings that a loader was asked for, and apply them to batches."""
 
     board: Board | None = None
     move: Move | None = None

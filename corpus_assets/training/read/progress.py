@@ -1,4 +1,4 @@
-"""This module tracks which epoch a loader is in, and how many batches it has given."""
+"""Track which epoch a loader is in, and how many batches it has given."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace

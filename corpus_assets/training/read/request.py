@@ -1,4 +1,4 @@
-"""Pinning what a loader reads: as the lake is now, or as a saved state says."""
+"""Pin what a loader reads: as the lake is now, or as a saved state says."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -26,6 +26,8 @@ from corpus_assets.util.messages import listed
 
 @dataclass(frozen=True)
 class LoaderRequest:
+    """A request holds what a loader was asked for, and opens the tables for it."""
+
     config: Config
     selection: Selection
     is_mix: bool
@@ -35,6 +37,7 @@ class LoaderRequest:
     def open(
         self, partitions: Sequence[str] | None, partial: bool, epoch: int
     ) -> tuple[Reader, LoaderState]:
+        """Pin the partitions as they are now, and return their reader and the epoch's start."""
         epoch = whole_number("epoch", epoch)
         self._schemas()  # a wrong call goes before what the lake lacks
         reader = self._reader(choose_partitions(self.config, self.selection, partitions, partial))
@@ -47,6 +50,7 @@ class LoaderRequest:
         )
 
     def reopen(self, saved: Mapping[str, Any]) -> tuple[Reader, LoaderState]:
+        """Open what a saved state pinned, or raise a DataError if its rows have changed."""
         state = read_state(saved, self.selection)
         pins = state.pins
         reader = self._reader(pinned_partitions(self.config, pins))
@@ -59,7 +63,7 @@ class LoaderRequest:
         return reader, state
 
     def _schemas(self) -> tuple[pa.Schema, pa.Schema]:
-        """Of the columns to deliver, and of those that only the encodings need."""
+        """Return the schemas of the columns to deliver, and of those that only encodings need."""
         tables = [readable_table(self.config, name) for name in self.selection.tables]
         wanted, every = (chosen_schema(tables, own, self.is_mix) for own in (self.columns, None))
         needed = self.encodings.columns_needed(wanted.names, every.names)
@@ -90,7 +94,7 @@ def _check_one_tokenizer(tables: Sequence[TableSnapshot]) -> None:
 
 
 def _check_one_lookup(table: TableSnapshot) -> None:
-    """Ids from two versions of a vocabulary would look alike and mean other words."""
+    """Refuse ids from two versions of a vocabulary, which look alike and mean other words."""
     for lookup in (other for other in table.declared.dependencies if other.columns):
         latest = max(table.manifests, key=lambda manifest: manifest.built_at, default=None)
         if latest and (

@@ -1,4 +1,4 @@
-"""Reading the row groups of a pinned table."""
+"""Read the row groups of a pinned table."""
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -20,7 +20,7 @@ _FOOTERS_KEPT = 32
 
 
 def in_memory(schema: pa.Schema) -> pa.Schema:
-    """With dictionaries for the long strings that every row repeats."""
+    """Return the schema with dictionaries for the long strings that every row repeats."""
     return pa.schema(
         [
             f.with_type(REPEATED) if f.name in _REPEATING and f.type == pa.string() else f
@@ -43,7 +43,7 @@ class _Slices:
 
 
 class _Filled:
-    """For a column of known size, which joining slices would hold in memory twice."""
+    """Collect a column of known size in place, since joining slices would hold it twice."""
 
     def __init__(self, kind: pa.DataType, rows: int) -> None:
         self._kind, self._data, self._size = kind, allocate(rows, f"V{kind.byte_width}"), 0
@@ -63,7 +63,7 @@ def _collector(field: pa.Field, rows: int) -> _Slices | _Filled:
 
 
 class RowGroups:
-    """For one thread."""
+    """Read ranges of rows from a snapshot's row groups. Only one thread may use an instance."""
 
     def __init__(self, table: TableSnapshot, schema: pa.Schema) -> None:
         self._table, self._schema = table, in_memory(schema)
@@ -77,7 +77,7 @@ class RowGroups:
         self._last: tuple[int, list[pa.Array]] = (-1, [])
 
     def columns(self, ranges: RowRanges) -> list[pa.Array]:
-        """The rows of some pieces, end to end."""
+        """Read the rows of some ranges end to end, as an array for each column."""
         columns = [_collector(field, len(ranges)) for field in self._schema]
         for group, start, length in ranges:
             if self._last[0] != group:
@@ -143,7 +143,7 @@ class RowGroups:
         return rows
 
     def _follow_rebuild(self, partition: int, missing: LakePath) -> None:
-        """A rebuild may have put the same rows in files of another name."""
+        """Switch to a rebuilt partition, if it has the same rows in files of other names."""
         table, pinned = self._table, self._manifests[partition]
         current = table.lake.manifest(pinned.address)
         if current is None or table.layout_of(current) != table.layout_of(pinned):
@@ -157,6 +157,7 @@ class RowGroups:
 
 
 def joined(arrays: list[pa.Array]) -> pa.Array:
+    """Concatenate arrays, without a copy if there is only one."""
     return arrays[0] if len(arrays) == 1 else pa.concat_arrays(arrays)
 
 

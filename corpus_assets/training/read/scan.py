@@ -1,4 +1,4 @@
-"""A table's rows in their stored order as Arrow, chosen as a loader would choose them."""
+"""Read a table's rows in their stored order as Arrow, chosen as a loader would choose them."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -22,6 +22,8 @@ _BATCH_BYTES = 16 << 20
 
 @dataclass(frozen=True)
 class ScanOptions:
+    """Hold which table a scan reads, and which of its rows and columns."""
+
     table: str
     split: str | None = None
     where: str | None = None
@@ -39,6 +41,8 @@ def table_named(config: Config, name: str) -> Table:
 
 
 class TableScan:
+    """A scan pins the chosen rows of one table, and reads them as Arrow batches."""
+
     def __init__(self, config: Config, choice: ScanOptions) -> None:
         self.lake = Lake.of(config)
         selection = select(config, choice.table, choice.split, choice.where, "stored", 0, None)
@@ -60,12 +64,13 @@ class TableScan:
         return self._reader.delivered_schema
 
     def stored_type(self, column: str) -> pa.DataType:
-        """It may be narrower than the one that is delivered."""
+        """Return a column's type in the first file, which may be narrower than is delivered."""
         first = self.manifests[0]
         with self.lake.folders(first.address).row_files(first)[0][0].open("rb") as file:
             return pq.read_schema(file).field(column).type
 
     def batches(self, most_rows: int | None = None) -> Iterator[pa.RecordBatch]:
+        """Yield the rows, or only the first `most_rows`, in batches of about 16 MiB."""
         size = max(int(_BATCH_BYTES / self._reader.tables[0].row_bytes), 1)
         stop = len(self) if most_rows is None else min(most_rows, len(self))
         for block in self._reader.blocks(self._rows, 0, stop, size):
