@@ -23,7 +23,7 @@ from corpus_assets.chess.pgn.scanner import scan_games
 from corpus_assets.chess.tables.positions import positions_of
 from corpus_assets.chess.tables.positions_table import COLUMNS
 from corpus_assets.inputs.unpacking import members
-from corpus_assets.util.streams import decode_loosely, narrowed
+from corpus_assets.util.decoding import decode_loosely, decoded_if_needed
 from corpus_assets.util.workers import Workers
 
 _COLUMNS = [column.name for column in COLUMNS]
@@ -53,7 +53,7 @@ class Rate:
 def blocks_of(path: Path) -> Iterator[PgnBlock]:
     with path.open("rb") as file:
         for member in members(file, Workers(1)):
-            yield from cut_blocks(narrowed(member.content), PgnOptions().max_record_bytes)
+            yield from cut_blocks(decoded_if_needed(member.content), PgnOptions().max_record_bytes)
 
 
 def game_texts(block: PgnBlock) -> list[str]:

@@ -15,7 +15,7 @@ def cases_of(folder):
 
 @pytest.mark.parametrize(("path", "case"), cases_of("pgn"))
 def test_pgn(project, path, case):
-    project.declare(str(path))
+    project.declare(str(path), **case.get("source", {}))
     if "fails" in case:
         assert case["fails"] in project.failure()
         assert project.parquet_files() == []

@@ -10,6 +10,7 @@ from typing import Any
 import tomlkit
 
 from corpus_assets.cli.recognition import recognise
+from corpus_assets.cli.status import report_coverage
 from corpus_assets.cli.terminal import counted, say, warn
 from corpus_assets.config import find_config, is_url, parse_config
 from corpus_assets.config.kinds import KINDS
@@ -65,6 +66,8 @@ def add_source(
     replace_durably(path.resolve(), text.encode())  # a full disk must not cost the old sources
     say(f"Added to {path}:\n\n{added}")
     say(f"That makes {counted(len(partitions), 'partition')}. Next: corpus build {' '.join(names)}")
+    for listing in listings:
+        report_coverage(listing)
     if "encoding" in sections["sources"][names[0]]:
         warn("The text is not UTF-8, and `encoding` is a guess. Check its accents after the build.")
 

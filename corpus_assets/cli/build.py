@@ -13,7 +13,14 @@ from rich.filesize import decimal
 from corpus_assets.cli.forecast import show_forecast, warn_of_shortages
 from corpus_assets.cli.interrupts import interruptible
 from corpus_assets.cli.progress import BuildProgress
-from corpus_assets.cli.status import print_reasons, print_table, report_leftovers, report_unmatched
+from corpus_assets.cli.status import (
+    print_reasons,
+    print_table,
+    report_coverage,
+    report_leftovers,
+    report_outdated,
+    report_unmatched,
+)
 from corpus_assets.cli.terminal import counted, duration, say, warn
 from corpus_assets.config import Config
 from corpus_assets.errors import ConfigError
@@ -97,6 +104,8 @@ def build(config: Config, request: BuildRequest, interrupted: Event) -> list[str
             say(f"Dropping the rows of {listed(forgotten)} from {source.name}.")
     runs = scope.runs(found := scope.status())
     unmatched = list(filter(None, map(report_unmatched, found.sources)))
+    for name in dict.fromkeys(run.source.name for run in runs if run.reads_files):
+        report_coverage(found.graph.listings[name])
     if runs:
         forecast = estimate(inputs, lake, found, runs)
         if request.dry_run:
@@ -119,6 +128,7 @@ def build(config: Config, request: BuildRequest, interrupted: Event) -> list[str
             say(f"Deleted {orphans} of {status.source.name}.")
         else:
             report_leftovers(status)
+        report_outdated(status)
 
     failures = [f"{o.address}: {o.failure}" for o in outcomes if o.failure is not None] + crashes
     if launched:

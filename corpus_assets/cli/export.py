@@ -8,7 +8,7 @@ from rich.filesize import decimal
 from corpus_assets.cli.interrupts import interruptible
 from corpus_assets.cli.terminal import counted, say, stderr, warn
 from corpus_assets.config import Config
-from corpus_assets.exports.folders import check_target
+from corpus_assets.exports.folders import check_target, clear_killed_exports
 from corpus_assets.exports.formats import export
 from corpus_assets.inputs.files import Inputs
 from corpus_assets.lake.lake import Lake
@@ -23,6 +23,7 @@ def run_export(
     config: Config, choice: ScanOptions, format_name: str, folder: Path, overwrite: bool
 ) -> None:
     """Export a table to a folder, and warn of any partitions that were out of date."""
+    clear_killed_exports(folder)
     check_target(config, folder, overwrite, spared=home_path(config))
     progress = bars.Progress(console=stderr, transient=True, disable=not stderr.is_terminal)
     task = progress.add_task("Exporting", total=None)

@@ -49,6 +49,7 @@ WhereOption = Annotated[
 class OutputFormat(StrEnum):
     TABLE = "table"
     CSV = "csv"
+    EXCEL = "excel"
     JSON = "json"
 
 
@@ -180,7 +181,10 @@ def sql(
     context: typer.Context,
     query: Annotated[str, typer.Argument(help="Such as: select count(*) from sample.games")],
     output: Annotated[
-        OutputFormat, typer.Option("--format", help="How to print rows.")
+        OutputFormat,
+        typer.Option(
+            "--format", help="How to print rows. `excel` is CSV in which text stays text."
+        ),
     ] = OutputFormat.TABLE,
     config: ConfigOption = None,
 ) -> None:

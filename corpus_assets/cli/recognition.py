@@ -16,8 +16,8 @@ from corpus_assets.inputs.unpacking import Member, members, plain_name
 from corpus_assets.inputs.wrong_files import wrong_file_problem
 from corpus_assets.spec.kinds import Kind
 from corpus_assets.text.kinds import TEXT
-from corpus_assets.text.readers.decoding import encoding_to_declare
-from corpus_assets.util.streams import Stream, narrowed
+from corpus_assets.util.decoding import decoded_if_needed, encoding_to_declare
+from corpus_assets.util.streams import Stream
 from corpus_assets.util.workers import Workers
 
 _HEAD_BYTES = 1 << 12
@@ -51,8 +51,8 @@ def _existing_files(inputs: Inputs, pattern: str) -> list[str]:
     here = inputs.folder
     if is_url(pattern):
         return _remote_files(inputs, pattern)
-    files = [name for name, _ in matches(here, pattern, _SUFFIXES) if locate(here, name).exists()]
-    if files:
+    found = matches(here, pattern, _SUFFIXES, inputs.own_folders).files
+    if files := [name for name, _ in found if locate(here, name).exists()]:
         return files
     if locate(here, pattern).is_dir():
         raise ConfigError(
@@ -108,7 +108,7 @@ def _settings_for(inputs: Inputs, file: str) -> dict[str, str]:
     with _members(inputs, file) as found:
         for _, member in zip(range(_MOST_SAMPLED), found, strict=False):
             start, name = member.content.read(_DECODED_BYTES), plain_name(member.name or file)
-            head = narrowed(Stream([start[:_HEAD_BYTES]])).read(_HEAD_BYTES)
+            head = decoded_if_needed(Stream([start[:_HEAD_BYTES]])).read(_HEAD_BYTES)
             if not member.name and (problem := wrong_file_problem(name, head, "by name")):
                 raise ConfigError(f"{file}: {problem}")
             kind = _kind_of(head, name)

@@ -1,5 +1,6 @@
 """Run `corpus sql`, which has DuckDB stream a query's rows as a table, CSV or JSON."""
 
+import codecs
 import re
 import shutil
 import sys
@@ -10,7 +11,8 @@ from tempfile import TemporaryDirectory
 
 import duckdb
 
-from corpus_assets.cli.terminal import stdout
+from corpus_assets.cli.spreadsheets import first_formula, kept_as_text
+from corpus_assets.cli.terminal import stdout, warn
 from corpus_assets.config import Config
 from corpus_assets.errors import ConfigError, DataError
 from corpus_assets.lake.catalog import Catalog
@@ -47,6 +49,8 @@ def run_query(config: Config, query: str, output: str) -> None:
                     raise (DataError if is_reading else ConfigError)(str(error)) from None
                 if catalog.views() == views:  # otherwise a build has replaced files under it
                     raise DataError(f"{error}\n`corpus verify` finds damaged files.") from None
+        if output == "excel" and not stdout.is_terminal:
+            sys.stdout.buffer.write(codecs.BOM_UTF8)  # or Excel would not take it for UTF-8
         _print(result, is_for_people=output == "table" or stdout.is_terminal)
 
 
@@ -83,6 +87,13 @@ def _write(rows: duckdb.DuckDBPyRelation | None, output: str, path: Path) -> Non
         path.touch()
     elif output == "csv":
         rows.write_csv(str(path), header=True)
+        if formula := first_formula(rows, path):
+            warn(
+                f"a spreadsheet would run text such as {formula[:40]!r} as a formula. "
+                "For a spreadsheet, use --format excel."
+            )
+    elif output == "excel":
+        kept_as_text(rows).write_csv(str(path), header=True)
     else:
         width = stdout.width if stdout.is_terminal else _WIDTH_WHEN_PIPED
         with path.open("w", encoding="utf-8") as file, redirect_stdout(file):

@@ -3,12 +3,15 @@
 import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from pathlib import PurePosixPath
 
 from rich.filesize import decimal
 
 from corpus_assets.cli.terminal import counted, say, stderr, warn
 from corpus_assets.config import Config
 from corpus_assets.inputs.files import Inputs
+from corpus_assets.inputs.listing import Listing
+from corpus_assets.inputs.unpacking import plain_name
 from corpus_assets.lake.lake import Lake
 from corpus_assets.pipeline.plan.staleness import Freshness, PartitionStatus
 from corpus_assets.pipeline.plan.status import (
@@ -34,7 +37,9 @@ def show_status(config: Config, as_json: bool) -> None:
         _print_overview(found)
     for status in [*found.sources, *undeclared_sources(lake, found.graph)]:
         report_unmatched(status)
+        report_coverage(status.listing)
         report_leftovers(status)
+        report_outdated(status)
 
 
 def print_reasons(partitions: Mapping[Address, PartitionStatus]) -> None:
@@ -58,7 +63,8 @@ def _print_some(lines: Sequence[str], most: int) -> None:
 
 def _print_overview(found: LakeStatus) -> None:
     tables = status_as_json(found.sources)["tables"]
-    states = [*Freshness, *(["waiting"] if any(t["waiting"] for t in tables.values()) else [])]
+    rare = [key for key in ("outdated", "waiting") if any(t[key] for t in tables.values())]
+    states = [*Freshness, *rare]
     print_table(
         ["table", *states, "rows", "size", "rejects"],
         [
@@ -109,6 +115,40 @@ def report_unmatched(status: SourceStatus) -> str | None:
         warn(message, label="warning" if status.gone_files else "error")
         error = error if status.gone_files else message
     return error
+
+
+def report_coverage(listing: Listing) -> None:
+    """Warn of the files that a source's folders leave unread, or hold both packed and not."""
+    source = listing.source
+    if unread := listing.passed_over:
+        warn(
+            f"{source.name}: {counted(len(unread), 'file')} passed over: {listed(unread)}. A "
+            f"folder gives its {', '.join(source.kind.suffixes)} files. To read others, name them "
+            f'in `path` with a glob, such as "**/*{PurePosixPath(unread[0]).suffix}".'
+        )
+    names = dict.fromkeys(name for own in listing.partitions.values() for name in own.files)
+    by_content = defaultdict(set)
+    for name in names:
+        by_content[plain_name(name)].add(name)
+    twins = [sorted(own) for own in by_content.values() if len(set(map(str.lower, own))) > 1]
+    if twins:
+        warn(
+            f"{source.name}: each of these is read: {listed(map(' and '.join, twins))}. If one is "
+            "a packed copy of the other, its rows come twice. Delete one."
+        )
+
+
+def report_outdated(status: SourceStatus) -> None:
+    """Report the partitions that a newer reader would make differently, had it their files."""
+    if keys := [at.partition.key for at, own in status.partitions.items() if own.is_outdated]:
+        name = status.source.name
+        stderr.print(
+            printable(
+                f"{name}: outdated, but still in use: {listed(keys)}. An earlier release read "
+                f"them, and their files are not at hand. `corpus build {name} --force` reads them "
+                "again, and downloads what it needs."
+            )
+        )
 
 
 def report_leftovers(status: SourceStatus) -> None:

@@ -14,8 +14,8 @@ from corpus_assets.config.operations import is_url, without_queries
 from corpus_assets.config.settings import FileSettings
 from corpus_assets.errors import ConfigError
 from corpus_assets.spec.options import Section
+from corpus_assets.util.decoding import decode_file
 from corpus_assets.util.messages import unknown
-from corpus_assets.util.streams import decode_unicode
 
 FILE_NAME = "corpus.toml"
 
@@ -40,7 +40,7 @@ def load_config(given: str | os.PathLike[str] | None = None) -> Config:
 def read_config_text(path: Path) -> str:
     """Return the text of corpus.toml, or raise a ConfigError if it cannot be read."""
     try:
-        return decode_unicode(path.read_bytes())
+        return decode_file(path.read_bytes())
     except OSError as error:
         raise ConfigError(f"{path} cannot be read: {error.strerror}.") from None
     except ValueError as error:

@@ -8,9 +8,7 @@ from pathlib import Path
 
 from corpus_assets.config.graph import Published, redeclare, resolve_tables
 from corpus_assets.config.kinds import KINDS
-from corpus_assets.config.operations import (
-    is_url,
-)
+from corpus_assets.config.operations import Access, is_url
 from corpus_assets.config.settings import FileSettings
 from corpus_assets.config.sources import (
     SourceSettings,
@@ -114,18 +112,23 @@ class Config:
         return self.path.parent
 
     @property
-    def tokens(self) -> dict[str, str | None]:
-        """Map how URLs start to the environment variable that holds their token.
+    def own_folders(self) -> tuple[Path, ...]:
+        """Give the folders that builds write to, and that are therefore no input."""
+        return (self.cache, self.lake) if isinstance(self.lake, Path) else (self.cache,)
 
-        A file in the same folder, such as a list of checksums, gets it too.
+    @property
+    def access(self) -> dict[str, Access]:
+        """Map how URLs start to their source's token or S3 settings.
+
+        A file in the same folder, such as a list of checksums, gets those too.
         """
         starts = {
-            re.split(r"[{*?[]", template)[0]: source.settings.token_env
+            re.split(r"[{*?[]", template)[0]: source.settings.access
             for source in self.sources.values()
             for template in filter(is_url, source.settings.templates)
         }
-        folders = {start[: start.rfind("/") + 1]: name for start, name in starts.items() if name}
-        return {**folders, **starts}
+        given = {start: access for start, access in starts.items() if access != Access()}
+        return {start[: start.rfind("/") + 1]: own for start, own in given.items()} | starts
 
     def source(self, name: str) -> Source:
         """Return the source of this name, or raise a ConfigError that suggests one."""

@@ -1,14 +1,16 @@
 """Check the settings for URLs, schedules and clusters."""
 
 import re
-from typing import Annotated
+from typing import Annotated, NamedTuple
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, field_validator
 
 from corpus_assets.spec.options import Section
+from corpus_assets.util.s3 import S3Options
 
 _URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]+://")
+_SCHEMES = ("http", "https", "hf", "s3")
 _NAMED_SCHEDULES = ("@hourly", "@daily", "@weekly", "@monthly")
 
 
@@ -29,7 +31,12 @@ def without_queries(text: str) -> str:
 
 
 def check_url(url: str) -> None:
-    """Raise a ValueError if a URL holds a user or a password, or names no host."""
+    """Raise a ValueError if a URL cannot be fetched, or holds a user or a password."""
+    if (scheme := urlsplit(url).scheme) not in _SCHEMES:
+        raise ValueError(
+            f"{scheme}:// is not supported. Use http://, https://, hf:// or s3://, or copy or "
+            "mount the files and name their folder."
+        )
     if "@" in urlsplit(url).netloc:
         raise ValueError(
             "a URL with a user or a password would put those into manifests and logs. Name a "
@@ -56,8 +63,23 @@ def _valid_variable(name: str) -> str:
     return name
 
 
+def _valid_endpoint(url: str) -> str:
+    if not url.startswith(("http://", "https://")):
+        raise ValueError('expected an address such as "https://HOST:9000".')
+    check_url(url)
+    return url
+
+
+Endpoint = Annotated[str, AfterValidator(_valid_endpoint)]
 Cron = Annotated[str, AfterValidator(_valid_cron)]
 Variable = Annotated[str, AfterValidator(_valid_variable)]
+
+
+class Access(NamedTuple):
+    """Say how a source's URLs are reached, where that differs from the defaults."""
+
+    token_env: str | None = None
+    s3: S3Options = S3Options()
 
 
 class Fetch(Section):

@@ -20,11 +20,25 @@ from corpus_assets.spec.options import Section
 
 Stop = Literal["all", "first", "cycle"]
 _Weight = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+_LARGEST_RATIO = 1e100  # of two weights, so that no row's turn overflows
 
 
 class Mix(Section):
+    """A mix takes rows from several tables in turn, by their weights."""
+
     tables: Annotated[dict[str, _Weight], Field(min_length=1)]
     stop: Stop = "all"
+
+    @field_validator("tables")
+    @classmethod
+    def _comparable_weights(cls, weights: dict[str, float]) -> dict[str, float]:
+        least, most = min(weights.values()), max(weights.values())
+        if most / least > _LARGEST_RATIO:
+            raise ValueError(
+                f"the weights {least:g} and {most:g} are too far apart. Only their ratio counts, "
+                f"and it may be at most {_LARGEST_RATIO:g}."
+            )
+        return weights
 
 
 class FileSettings(Section):
@@ -62,10 +76,24 @@ class FileSettings(Section):
     @field_validator("lake", "cache")
     @classmethod
     def _usable_place(cls, place: str, field: ValidationInfo) -> str:
-        check_path(place)
         if is_url(place) and not (field.field_name == "lake" and place.startswith("s3://")):
-            raise ValueError(f"{place} is no folder. Of URLs, only a lake on s3:// is supported.")
+            raise ValueError(
+                f"{place.partition(':')[0]}:// is not supported here. Of URLs, only a lake on "
+                "s3:// is."
+            )
+        check_path(place)
         return place
+
+    @model_validator(mode="after")
+    def _buckets_have_one_endpoint(self) -> Self:
+        """Downloads are cached by URL, which has to mean one object."""
+        endpoints: dict[str, str | None] = {}
+        for source in self.sources.values():
+            for url in (url for url in source.templates if url.startswith("s3://")):
+                bucket = url.split("/")[2]
+                if endpoints.setdefault(bucket, source.s3_endpoint) != source.s3_endpoint:
+                    raise ValueError(f"the sources on s3://{bucket} differ in `s3_endpoint`.")
+        return self
 
     @model_validator(mode="after")
     def _names_are_valid(self) -> Self:

@@ -8,7 +8,9 @@ from pydantic import Field, field_validator, model_validator
 from corpus_assets.chess.options import PgnOptions
 from corpus_assets.config.kinds import KINDS
 from corpus_assets.config.operations import (
+    Access,
     Cron,
+    Endpoint,
     Variable,
     check_url,
     is_url,
@@ -18,6 +20,7 @@ from corpus_assets.spec.options import OneOrMore, Section, Text
 from corpus_assets.spec.partitions import TRAIN
 from corpus_assets.text.options import DocumentOptions
 from corpus_assets.util.messages import listed, unknown
+from corpus_assets.util.s3 import S3Options
 
 _NAME = re.compile(r"[a-z][a-z0-9_]*")
 # A source is a DuckDB schema, and these names mean something else there.
@@ -25,9 +28,10 @@ _RESERVED = frozenset(
     {"catalog", "main", "memory", "temp", "system", "information_schema", "pg_catalog"}
 )
 _MOST_SHARDS = 100_000
-_KEYS_FOR_FILES = {
+_KEYS_FOR_S3 = {"s3_endpoint", "s3_profile", "s3_anonymous"}
+_KEYS_FOR_FILES = _KEYS_FOR_S3 | {
     *("kind", "path", "months", "shards", "keep_raw", "check_published", "token_env"),
-    *("max_reject_rate", "max_record_bytes", "date_order", "games"),
+    *("max_reject_rate", "max_record_bytes", "encoding", "encoding_errors", "date_order", "games"),
 }
 
 
@@ -69,6 +73,9 @@ class SourceSettings(Section):
     keep_raw: bool = True
     check_published: bool = True
     token_env: Variable | None = None
+    s3_endpoint: Endpoint | None = None
+    s3_profile: Text | None = None
+    s3_anonymous: bool = False
     schedule: Cron | None = None
     homepage: str | None = None
     terms: str | None = None
@@ -114,6 +121,9 @@ class SourceSettings(Section):
         for split, templates in self.path.items():
             for template in templates:
                 self._check_fields(template, split)
+        if self.path and not any(template.startswith("s3://") for template in self.templates):
+            for key in sorted(self.model_fields_set & _KEYS_FOR_S3):
+                raise ValueError(f"`{key}` is for a `path` on s3://.")
         self._check_holdout()
         return self
 
@@ -131,6 +141,13 @@ class SourceSettings(Section):
                 f"{template!r} would be read for more than one month. Put {{month}}, or {{year}} "
                 "and {mm}, in it."
             )
+
+    @property
+    def access(self) -> Access:
+        """Gather the keys that say how its URLs are reached."""
+        return Access(
+            self.token_env, S3Options(self.s3_endpoint, self.s3_profile, self.s3_anonymous)
+        )
 
     @property
     def is_open_ended(self) -> bool:

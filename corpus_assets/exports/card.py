@@ -34,11 +34,16 @@ def dataset_card(export: Export) -> str:
     lineage = {name: own for name, own in lineage.items() if name.rpartition(".")[2] != RAW}
     described = {column.name: column.description for column in table.stored_columns}
     columns = [
-        (f.name, "8 x 8 int8, as [rank][file]" if is_board(f) else f"`{f.type}`", described[f.name])
+        (
+            _span(f.name),
+            "8 x 8 int8, as [rank][file]" if is_board(f) else _span(str(f.type)),
+            described[f.name],
+        )
         for f in scans[0].schema
     ]
     sizes = [
-        (without_queries(name), f"{file.bytes:,}", file.checksum) for name, file in files.items()
+        (_span(without_queries(name)), f"{file.bytes:,}", file.checksum)
+        for name, file in files.items()
     ]
     parts = [
         f"---\n{_front_matter(export, sources)}\n---",
@@ -102,7 +107,9 @@ def _made_from(config: Config, table: Table) -> list[Table]:
 def _counts(manifests: Sequence[Manifest]) -> list[str]:
     names = ("records", "rows", "filtered")
     totals = (sum(getattr(manifest.counts, name) for manifest in manifests) for name in names)
-    reasons = ", ".join(f"{count:,} {reason}" for reason, count in rejects_by_reason(manifests))
+    reasons = ", ".join(
+        f"{count:,} {_span(reason)}" for reason, count in rejects_by_reason(manifests)
+    )
     return [*(f"{total:,}" for total in totals), reasons or "0"]
 
 
@@ -114,6 +121,16 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join(map(line, [header, ["---"] * len(header), *rows]))
 
 
+def _fence(text: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def _span(text: str) -> str:
+    """Write a name as inline code, inside which neither Markdown nor HTML counts."""
+    fence, gap = _fence(text, 1), " " * ("`" in text or text != text.strip())
+    return f"{fence}{gap}{text}{gap}{fence}"
+
+
 def _code(language: str, text: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    fence = _fence(text, 3)
     return f"{fence}{language}\n{text.strip()}\n{fence}"

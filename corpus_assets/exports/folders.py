@@ -1,16 +1,22 @@
 """Make an export's folder, which appears whole and replaces another only when asked to."""
 
 import os
+import re
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import mkdtemp
+
+from filelock import FileLock
 
 from corpus_assets.config import Config, is_url
 from corpus_assets.config.paths import locate
 from corpus_assets.errors import ConfigError
 from corpus_assets.inputs.files import Inputs
+
+_LOCK = "corpus-export.lock"
+_ASIDE = re.compile(r"\.(.+)-[a-z0-9_]{8}", re.DOTALL)
 
 
 def check_target(config: Config, target: Path, overwrite: bool, spared: Path) -> None:
@@ -55,13 +61,33 @@ def becoming(target: Path, overwrite: bool) -> Iterator[Path]:
     target.parent.mkdir(parents=True, exist_ok=True)
     aside = Path(mkdtemp(prefix=f".{target.name[:100]}-", dir=target.parent))
     new, old = aside / "new", aside / "old"
-    try:
-        new.mkdir()
-        yield new
-        if overwrite and target.exists():
-            target.rename(old)
-        os.rename(new, target)  # it fails if someone has put files there meanwhile
-    finally:
-        if old.exists() and not target.exists():
-            old.rename(target)
-        shutil.rmtree(aside, ignore_errors=True)
+    with FileLock(aside / _LOCK):
+        try:
+            new.mkdir()
+            yield new
+            if overwrite and target.exists():
+                target.rename(old)
+            os.rename(new, target)  # it fails if someone has put files there meanwhile
+        finally:
+            _clear(aside, target)
+
+
+def clear_killed_exports(target: Path) -> None:
+    """Remove the hidden folders that killed exports have left beside a target."""
+    target = target.resolve()
+    for aside in target.parent.glob(".*-????????"):
+        if not (named := _ASIDE.fullmatch(aside.name)) or aside.is_symlink():
+            continue
+        with suppress(OSError):  # which includes the timeout of a lock that is held
+            names, is_own = set(os.listdir(aside)), named[1] == target.name[:100]
+            # Earlier releases took no lock.
+            if _LOCK in names or (is_own and names and names <= {"new", "old"}):
+                with FileLock(aside / _LOCK, blocking=False):
+                    _clear(aside, target if is_own else aside.with_name(named[1]))
+
+
+def _clear(aside: Path, target: Path) -> None:
+    """Delete an export's hidden folder, after putting back what it had not yet replaced."""
+    if (aside / "old").exists() and (aside / "new").exists() and not target.exists():
+        (aside / "old").rename(target)
+    shutil.rmtree(aside, ignore_errors=True)

@@ -14,7 +14,8 @@ from corpus_assets.errors import DataError
 from corpus_assets.inputs.unpacking import packing_of, unpacked
 from corpus_assets.inputs.zstd import pzstd_frame_starts
 from corpus_assets.spec.tables import Boundaries
-from corpus_assets.util.streams import CHUNK_BYTES, Chunk, Stream, wide_encoding
+from corpus_assets.util.decoding import wide_encoding
+from corpus_assets.util.streams import CHUNK_BYTES, Chunk, Stream
 from corpus_assets.util.workers import Workers
 
 _REACH = 1 << 16  # the longest match that counts, and how far a boundary's test may look ahead

@@ -51,15 +51,15 @@ class Inputs:
 
     folder: Path  # where relative paths start
     cache: Cache
+    own_folders: tuple[Path, ...]  # which folders and globs pass over
     remembered: dict[object, str | None] | None = None  # checksums of small files, if they may be
 
     @classmethod
     def of(cls, config: Config, is_dry_run: bool = False) -> "Inputs":
         """Make the inputs of a config. A dry run does not save what servers say."""
         unsaved: dict[str, Any] | None = {} if is_dry_run else None
-        return cls(
-            config.folder, Cache(config.cache, config.settings.fetch, config.tokens, unsaved)
-        )
+        cache = Cache(config.cache, config.settings.fetch, config.access, unsaved)
+        return cls(config.folder, cache, config.own_folders)
 
     def list(self, source: Source) -> Listing:
         """List a source's partitions and their files, without asking any server."""
@@ -75,6 +75,10 @@ class Inputs:
     def is_gone(self, name: str) -> bool:
         """Tell whether a file is missing from the disk, or known to be absent from its server."""
         return self.cache.is_absent(name) if is_url(name) else self.stat(name) is None
+
+    def is_at_hand(self, name: str) -> bool:
+        """Tell whether a file can be read without a download."""
+        return bool(self.cache.whole(name) if is_url(name) else self.stat(name))
 
     def size(self, name: str) -> int:
         """Return a file's size in bytes, or 0 if it is not known."""

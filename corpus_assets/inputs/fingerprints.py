@@ -11,5 +11,6 @@ class Fingerprint(BaseModel, frozen=True):
     modified_ns: int
     checksum: str
     etag: str | None = None
+    linked_etag: str | None = None  # on the Hugging Face Hub
     sha256: str | None = None  # if it was checked against its publisher's
     published_records: int | None = None

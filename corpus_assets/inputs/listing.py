@@ -13,6 +13,7 @@ import xxhash
 from corpus_assets.config import Source, is_url
 from corpus_assets.config.paths import dimensions_of, is_many, locate, remote_glob
 from corpus_assets.config.templates import SHARD_FIELD, expand_months, fields_of, fill
+from corpus_assets.errors import ConfigError
 from corpus_assets.inputs.cutting import Cut
 from corpus_assets.inputs.patterns import is_wanted, matches
 from corpus_assets.inputs.remote.cache import Cache
@@ -47,6 +48,7 @@ class Listing:
     waiting: dict[str, Partition] = field(default_factory=dict)  # for months not published yet
     globs: tuple[tuple[str, str], ...] = ()  # those that are URLs, as their folder and the rest
     unlisted: tuple[str, ...] = ()  # those of them that their server has never been asked about
+    passed_over: tuple[str, ...] = ()  # files in its folders that are not named as its kind is
 
     @property
     def with_waiting(self) -> dict[str, Partition]:
@@ -93,6 +95,7 @@ def list_source(source: Source, folder: Path, cache: Cache) -> Listing:
         waiting=waiting,
         globs=tuple(finder.globs),
         unlisted=tuple(finder.unlisted),
+        passed_over=finder.passed_over(partitions),
     )
 
 
@@ -130,7 +133,14 @@ class _Finder:
     def __init__(self, source: Source, folder: Path, cache: Cache) -> None:
         self._source, self._folder, self._cache = source, folder, cache
         self.unmatched, self.unlisted = list[str](), list[str]()
-        self.globs = list[tuple[str, str]]()
+        self.globs, self._others = list[tuple[str, str]](), list[str]()
+        self._splits = dict[str, str]()  # by each file's real path or URL
+
+    def passed_over(self, partitions: list[Partition]) -> tuple[str, ...]:
+        """Name the files in its folders that no pattern reads, but for corpus.toml itself."""
+        read = {name for partition in partitions for name in partition.files}
+        others = dict.fromkeys(name for name in self._others if name not in read)
+        return tuple(n for n in others if os.path.basename(n) != self._source.config.path.name)
 
     def files(self, split: str, month: str | None) -> Iterator[_File]:
         seen, settings = set(), self._source.settings
@@ -142,17 +152,32 @@ class _Finder:
                     place = name if is_url(name) else os.path.normpath(locate(self._folder, name))
                     if place not in seen:
                         seen.add(place)
+                        if len(settings.path) > 1:
+                            self._refuse_second_split(name, place, split)
                         yield _File(name, relative, shard)
+
+    def _refuse_second_split(self, name: str, place: str, split: str) -> None:
+        first = self._splits.setdefault(place if is_url(name) else os.path.realpath(place), split)
+        if first != split:
+            raise ConfigError(
+                f"sources.{self._source.name}.path: {name} is in both `{first}` and `{split}`, so "
+                "its rows would be in both splits. Give each split a folder of its own, or narrow "
+                "the patterns until each file matches one."
+            )
 
     def _matches(self, pattern: str) -> list[tuple[str, str]]:
         suffixes = self._source.kind.suffixes
         if not is_url(pattern):
-            found = matches(self._folder, pattern, suffixes)
+            found, others = matches(
+                self._folder, pattern, suffixes, self._source.config.own_folders
+            )
+            self._others += others
         elif split := remote_glob(pattern):
             self.globs.append(split)
             if (paths := self._cache.listed(*split)) is None:
                 self.unlisted.append(pattern)
             wanted = (p for p in paths or () if not pattern.endswith("/") or is_wanted(p, suffixes))
+            self._others += (split[0] + path for path in paths or ())
             found = [(split[0] + path, path) for path in wanted]
             if paths is None or self._source.settings.is_open_ended:
                 return found

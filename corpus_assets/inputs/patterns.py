@@ -2,11 +2,20 @@
 
 import glob
 import os
-from collections.abc import Iterator
+from collections.abc import Sequence
+from functools import cache
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 from corpus_assets.config.paths import WILDCARD, is_many, locate, name_as_text
 from corpus_assets.inputs.unpacking import ARCHIVE_SUFFIXES, is_hidden, plain_name
+
+
+class Matches(NamedTuple):
+    """Hold what a pattern finds."""
+
+    files: list[tuple[str, str]]  # each name, with its path from where the wildcards start
+    passed_over: list[str]  # in its folders, for their suffixes
 
 
 def is_wanted(name: str, suffixes: tuple[str, ...]) -> bool:
@@ -14,11 +23,13 @@ def is_wanted(name: str, suffixes: tuple[str, ...]) -> bool:
     return plain_name(name).endswith((suffixes or ("",)) + ARCHIVE_SUFFIXES) and not is_hidden(name)
 
 
-def matches(folder: Path, pattern: str, suffixes: tuple[str, ...]) -> list[tuple[str, str]]:
-    """List each matching file's name, and its path from where the pattern's wildcards start."""
+def matches(
+    folder: Path, pattern: str, suffixes: tuple[str, ...], own_folders: Sequence[Path]
+) -> Matches:
+    """Find a pattern's files. Those in our own folders are left out, unless it starts in one."""
     parts = PurePosixPath(pattern).parts
     if not is_many(folder, pattern):
-        return [(str(PurePosixPath(pattern)), parts[-1])]
+        return Matches([(str(PurePosixPath(pattern)), parts[-1])], [])
     fixed = 0
     while fixed < len(parts) and (
         not WILDCARD.search(parts[fixed]) or locate(folder, "/".join(parts[: fixed + 1])).is_dir()
@@ -26,19 +37,24 @@ def matches(folder: Path, pattern: str, suffixes: tuple[str, ...]) -> list[tuple
         fixed += 1
     start = PurePosixPath(*parts[:fixed])
     root = locate(folder, str(start))
-    found = set()
+    found, others = set[str](), set[str]()
     for match in glob.glob("/".join(parts[fixed:]), root_dir=root, recursive=True) or [""]:
         place = os.path.join(root, match)
         if match and not os.path.isdir(place):  # a broken link too, so that it is heard of
             found.add(match)
         elif os.path.isdir(place) and (match or fixed == len(parts)):
-            inside = _folder_files(place, suffixes)
-            found.update(os.path.join(match, name) for name in inside)
+            for name in glob.iglob("**", root_dir=place, recursive=True):
+                if not (is_hidden(name) or os.path.isdir(os.path.join(place, name))):
+                    (found if is_wanted(name, suffixes) else others).add(os.path.join(match, name))
+    avoided = [own for own in map(Path.resolve, own_folders) if not _lies_in(root, [own])]
+    is_avoided = cache(lambda parent: _lies_in(root / parent, avoided))
+    read, unread = (
+        sorted(name_as_text(name) for name in names if not is_avoided(os.path.dirname(name)))
+        for names in (found, others - found)
+    )
     prefix = "" if str(start) == "." else f"{start}/".replace("//", "/")
-    return [(prefix + relative, relative) for relative in sorted(map(name_as_text, found))]
+    return Matches([(prefix + name, name) for name in read], [prefix + name for name in unread])
 
 
-def _folder_files(place: str, suffixes: tuple[str, ...]) -> Iterator[str]:
-    for name in glob.iglob("**", root_dir=place, recursive=True):
-        if is_wanted(name, suffixes) and not os.path.isdir(os.path.join(place, name)):
-            yield name
+def _lies_in(place: Path, folders: Sequence[Path]) -> bool:
+    return any(map(Path(os.path.realpath(place)).is_relative_to, folders))

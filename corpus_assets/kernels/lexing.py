@@ -63,9 +63,6 @@ FILE_OF = byte_values({name: file for file, name in enumerate("abcdefgh")}, -1)
 RANK_OF = byte_values({name: rank for rank, name in enumerate("12345678")}, -1)
 
 BYTE_ORDER_MARK = literal("\ufeff")
-_NO_BREAK_SPACE = literal("\u00a0")
-_ELLIPSIS = literal("\u2026")
-_WINDOWS_NO_BREAK_SPACE, _WINDOWS_ELLIPSIS = 0xA0, 0x85
 
 
 @inlined
@@ -113,18 +110,6 @@ def starts_with(text: Array, position: int, expected: tuple[int, int]) -> bool:
     """Tell whether the text at a position starts with a `literal`."""
     value, length = expected
     return eight_bytes(text, position) & ((1 << 8 * length) - 1) == value
-
-
-@inlined
-def wide_space(text: Array, position: int) -> int:
-    """Return the length of a non-ASCII character here that only separates words, or 0."""
-    if starts_with(text, position, BYTE_ORDER_MARK) or starts_with(text, position, _ELLIPSIS):
-        return 3
-    if starts_with(text, position, _NO_BREAK_SPACE):
-        return 2
-    byte = at(text, position)
-    stands_alone = position == 0 or at(text, position - 1) < FIRST_NON_ASCII
-    return signed(stands_alone and byte in (_WINDOWS_NO_BREAK_SPACE, _WINDOWS_ELLIPSIS))
 
 
 @inlined

@@ -15,6 +15,7 @@ from corpus_assets.util.arrays import Array, allocate, read_only
 from corpus_assets.util.streams import Stream
 
 BLOCK_BYTES = 8 << 20
+_MOST_RECORDS = 1 << 18  # in a block, since even an empty line takes memory as a row
 _LOOK_AHEAD = 1 << 17  # more than any reader needs to see a record end
 SPAN = np.dtype([("start", np.int32), ("end", np.int32)])
 
@@ -92,8 +93,8 @@ def cut_records(
             record = done + int(overlong[0] if len(overlong) else count) + 1
             raise DataError(too_long(f"record {record:,}", limit))
         done += count
-        if count:
-            yield Records(text, spans[:count])
+        for first in range(0, count, _MOST_RECORDS):
+            yield Records(text, spans[first : min(first + _MOST_RECORDS, count)])
 
 
 @inlined

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from corpus_assets.util.arrays import Array
-from corpus_assets.util.streams import decode_loosely
+from corpus_assets.util.decoding import decode_loosely
 
 RAW_EXCERPT_LENGTH = 2000
 UPSTREAM_ROW = "upstream_row"  # the column by which a removal names its row
@@ -74,6 +74,10 @@ class Combined(NamedTuple):
 
 class Database(Protocol):
     """A database is DuckDB with the view `summaries`, which may be larger than memory."""
+
+    @property
+    def summaries(self) -> Iterable[pa.RecordBatch]:
+        """Give the batches of that view as they were made, in the order of the partitions."""
 
     def query(self, sql: str, **tables: pa.Table) -> pa.Table: ...
     def stream(self, sql: str) -> Iterator[pa.Table]: ...

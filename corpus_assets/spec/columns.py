@@ -11,7 +11,8 @@ from corpus_assets.spec.batches import RAW_EXCERPT_LENGTH
 
 WIDTH = b"width"  # in a field's metadata
 BOARD = pa.binary(64)  # as a list of int8, it is written and read seven times slower
-Encoding = Literal["PLAIN", "DICTIONARY", "DELTA_BINARY_PACKED", "BYTE_STREAM_SPLIT"]
+# Not BYTE_STREAM_SPLIT, which DuckDB 1 and Spark cannot read for integers.
+Encoding = Literal["PLAIN", "DICTIONARY", "DELTA_BINARY_PACKED"]
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,22 @@
 """Define the base of every section of corpus.toml, and the types that their keys share."""
 
+import codecs
 import re
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    field_validator,
+    model_validator,
+)
 
 from corpus_assets.util.messages import unknown
+
+_ERROR_HANDLERS = ["strict", "ignore", "replace", "backslashreplace", "surrogateescape"]
 
 
 class Section(BaseModel):
@@ -36,6 +47,31 @@ class ReadingOptions(Section):
     """Hold the keys that every kind of source has."""
 
     max_record_bytes: RecordLimit = 128 << 20
+    encoding: str | None = None
+    encoding_errors: str = "strict"
+
+    @property
+    def decoding_settings(self) -> dict[str, str]:
+        """Return the keys about decoding that are set, since they shape the rows."""
+        return self.model_dump(include={"encoding", "encoding_errors"}, exclude_defaults=True)
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, encoding: str) -> str:
+        try:
+            "a".encode(encoding)
+        except (LookupError, ValueError):
+            raise ValueError(
+                unknown("encoding", encoding, ["utf-8", "utf-16", "cp1252", "latin-1"])
+            ) from None
+        return codecs.lookup(encoding).name
+
+    @field_validator("encoding_errors")
+    @classmethod
+    def _known_handler(cls, handler: str) -> str:
+        if handler not in _ERROR_HANDLERS:
+            raise ValueError(unknown("value", handler, _ERROR_HANDLERS))
+        return handler
 
 
 def too_long(record: str, limit: int) -> str:

@@ -20,6 +20,7 @@ from corpus_assets.spec.partitions import NO_SPLIT, TRAIN, Address, PartitionId
 from corpus_assets.util.arrays import Array
 
 RAW, REJECTS = "raw", "rejects"
+_KEEPS_NO_STATE = re.compile(r"utf-8|ascii|iso8859|cp\d{3,4}$|koi8|mac-")
 
 
 class Boundaries(NamedTuple):
@@ -28,6 +29,12 @@ class Boundaries(NamedTuple):
     pattern: re.Pattern[bytes]  # ends at one
     holds_before: Callable[[bytes], bool] = lambda following: True
     obstacle: Callable[[bytes], str | None] = lambda head: None  # why this file cannot be
+
+    def in_encoding(self, encoding: str | None) -> "Boundaries":
+        """Rule out cutting where a line feed's byte does not always start a line afresh."""
+        if not encoding or (_KEEPS_NO_STATE.match(encoding) and "\n".encode(encoding)[-1] == 10):
+            return self
+        return self._replace(obstacle=lambda head: f"its encoding is {encoding}")
 
 
 UNCUTTABLE = Boundaries(re.compile(b""), obstacle=lambda head: "its reader needs the whole file")

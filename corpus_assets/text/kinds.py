@@ -17,7 +17,7 @@ from corpus_assets.spec.tables import Table
 from corpus_assets.text.cleaning.tables import clean_tables
 from corpus_assets.text.dedup.tables import dedup_tables
 from corpus_assets.text.options import DocumentOptions, JsonlOptions, PythonOptions, TextOptions
-from corpus_assets.text.readers.boundaries import BETWEEN_OBJECTS, between_samples
+from corpus_assets.text.readers.boundaries import between_objects, between_samples
 from corpus_assets.text.readers.python import read_documents, read_records
 from corpus_assets.text.tokens.tables import tokens_table
 from corpus_assets.text.words.tables import word_tables
@@ -81,17 +81,18 @@ def _text_tables(options: TextOptions) -> tuple[Table, ...]:
     text = required(*options.feature, "The sample. `features` can give it another name or type.")
     takes_html: HtmlPolicy = "always" if options.allow_html else "by name"
     method = _from_files(lambda stream, _: _read_text(options, stream), takes_html)
-    documents = documents_table(
-        method, text, settings=settings, boundaries=between_samples(options)
-    )
+    settings |= options.model_dump(include={"encoding", "encoding_errors"})
+    boundaries = between_samples(options).in_encoding(options.encoding)
+    documents = documents_table(method, text, settings=settings, boundaries=boundaries)
     return with_stages(options, documents)
 
 
 def _jsonl_tables(options: JsonlOptions) -> tuple[Table, ...]:
-    settings = options.model_dump(include={"max_nesting"}, exclude_defaults=True)
-    settings["text_field"] = options.text_field
+    settings = options.model_dump(include={"max_nesting", "field"}, exclude_defaults=True)
+    settings |= {"text_field": options.text_field, **options.decoding_settings}
     method = _from_files(lambda stream, _: _read_jsonl(options, stream))
-    documents = documents_table(method, settings=settings, boundaries=BETWEEN_OBJECTS)
+    boundaries = between_objects(options).in_encoding(options.encoding)
+    documents = documents_table(method, settings=settings, boundaries=boundaries)
     return with_stages(options, documents)
 
 
@@ -99,7 +100,7 @@ def _python_tables(options: PythonOptions) -> tuple[Table, ...]:
     read = read_records if options.gives_records else read_documents
     table = documents_table(
         _from_files(partial(read, options), "always"),
-        settings={"reader": options.reader},
+        settings={"reader": options.reader, **options.decoding_settings},
         side_files=(SideFile(options.reader, "function"),),
         prepare=lambda loaded: loaded[options.reader],
     )

@@ -1,6 +1,5 @@
 """Check the keys that `text`, `jsonl` and `python` sources add to corpus.toml."""
 
-import codecs
 from typing import Annotated, Literal, Self
 
 import pyarrow as pa
@@ -22,7 +21,6 @@ _OTHER_COLUMNS = frozenset(
     {"doc_id", "url", "timestamp", "meta", "file", "record", "split", "month", "shard"}
 )
 _ADDED_COLUMNS = frozenset({"reason", "duplicate_of", "upstream_row"})
-_ERROR_HANDLERS = ["strict", "ignore", "replace", "backslashreplace", "surrogateescape"]
 
 
 class WordsOptions(Section):
@@ -86,6 +84,7 @@ class JsonlOptions(DocumentOptions):
     """Hold the keys that set how a `jsonl` source is read."""
 
     text_field: Text = "text"
+    field: Text | None = None
     max_nesting: Annotated[int, Field(ge=1, le=10_000_000)] = 1000
 
 
@@ -115,8 +114,6 @@ class TextOptions(DocumentOptions):
 
     sample_by: Literal["line", "paragraph", "document"] = "line"
     keep_linebreaks: bool = False
-    encoding: str | None = None
-    encoding_errors: str = "strict"
     chunksize: Annotated[int, Field(ge=1, le=1 << 29)] = 10 << 20
     features: Annotated[dict[Text, str], Field(min_length=1, max_length=1)] = {"text": "string"}
     separator: Text | None = None
@@ -127,24 +124,6 @@ class TextOptions(DocumentOptions):
         """Return the name and the type of the column that holds a sample."""
         ((name, kind),) = self.features.items()
         return name, FEATURE_TYPES[kind]
-
-    @field_validator("encoding")
-    @classmethod
-    def _known_encoding(cls, encoding: str) -> str:
-        try:
-            "a".encode(encoding)
-        except LookupError:
-            raise ValueError(
-                unknown("encoding", encoding, ["utf-8", "utf-16", "cp1252", "latin-1"])
-            ) from None
-        return codecs.lookup(encoding).name
-
-    @field_validator("encoding_errors")
-    @classmethod
-    def _known_handler(cls, handler: str) -> str:
-        if handler not in _ERROR_HANDLERS:
-            raise ValueError(unknown("value", handler, _ERROR_HANDLERS))
-        return handler
 
     @field_validator("features")
     @classmethod

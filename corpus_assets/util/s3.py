@@ -3,39 +3,54 @@
 import errno
 import io
 import os
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from threading import Lock
 from typing import Any, NamedTuple
 
 CONNECTIONS = 16
+CURE_FOR_REFUSAL = "Check the AWS credentials, or for a public bucket set s3_anonymous = true."
 _BUFFERED_BYTES = 1 << 16
 _ONE_PUT_BYTES = 256 << 20
 _CONFLICTS = ("PreconditionFailed", "ConditionalRequestConflict")
+_PAUSES_SECONDS = (0, 0.5, 1, 2, 4, 8)  # before each further try of a body that broke off
 _making = Lock()
 
 
-def client(region: str | None = None) -> Any:
+class S3Options(NamedTuple):
+    """Hold what one source sets beside the usual AWS variables and files."""
+
+    endpoint: str | None = None
+    profile: str | None = None
+    is_anonymous: bool = False
+
+
+_USUAL = S3Options()
+
+
+def client(region: str | None = None, options: S3Options = _USUAL) -> Any:
     """Return a client set up by the usual AWS variables and files.
 
     Without credentials it is anonymous.
     """
     settings = tuple(sorted(item for item in os.environ.items() if item[0].startswith("AWS_")))
     with _making:
-        return _client(os.getpid(), settings, region)  # a fork must not share connections
+        return _client(os.getpid(), settings, region, options)  # a fork must not share connections
 
 
 @cache
-def _client(process: int, settings: object, region: str | None) -> Any:
+def _client(process: int, settings: object, region: str | None, options: S3Options) -> Any:
     import boto3
     import botocore.config
 
-    session = boto3.Session(region_name=region)
-    options = botocore.config.Config(
-        signature_version="s3v4" if session.get_credentials() else botocore.UNSIGNED,
+    session = boto3.Session(region_name=region, profile_name=options.profile)
+    is_signed = not options.is_anonymous and session.get_credentials()
+    config = botocore.config.Config(
+        signature_version="s3v4" if is_signed else botocore.UNSIGNED,
         max_pool_connections=2 * CONNECTIONS,
         connect_timeout=10,
         retries={"mode": "standard"},
@@ -43,7 +58,17 @@ def _client(process: int, settings: object, region: str | None) -> Any:
         request_checksum_calculation="when_required",
         response_checksum_validation="when_required",
     )
-    return session.client("s3", config=options)
+    return session.client("s3", endpoint_url=options.endpoint, config=config)
+
+
+def ca_bundle(options: S3Options) -> str | None:
+    """Name the certificates that AWS_CA_BUNDLE, or the profile's `ca_bundle`, says to trust."""
+    import botocore.session
+
+    path: str | None = botocore.session.Session(profile=options.profile).get_config_variable(
+        "ca_bundle"
+    )
+    return path
 
 
 class Entry(NamedTuple):
@@ -57,11 +82,12 @@ class S3Path:
 
     bucket: str
     key: str
+    options: S3Options = field(default=_USUAL, compare=False)
 
     @classmethod
-    def of(cls, url: str) -> "S3Path":
+    def of(cls, url: str, options: S3Options = _USUAL) -> "S3Path":
         bucket, _, key = url.partition("://")[2].partition("/")
-        return cls(bucket, key.strip("/"))
+        return cls(bucket, key.strip("/"), options)
 
     def __str__(self) -> str:
         return f"s3://{self.bucket}/{self.key}"
@@ -70,13 +96,26 @@ class S3Path:
         return self.joinpath(name)
 
     def joinpath(self, *names: str) -> "S3Path":
-        return S3Path(self.bucket, "/".join(filter(None, [self.key, *names])))
+        return S3Path(self.bucket, "/".join(filter(None, [self.key, *names])), self.options)
 
     def read_bytes(self, start: int = 0, end: int | None = None) -> bytes:
         """Read the whole object, or, if `end` is given, its bytes from `start` to `end`."""
-        span = {} if end is None else {"Range": f"bytes={start}-{end - 1}"}
+        return self._get({} if end is None else {"Range": f"bytes={start}-{end - 1}"})[0]
+
+    def _get(self, span: dict[str, str]) -> tuple[bytes, str]:
+        """Return the content and its ETag. boto3 retries a request, but not a body that breaks."""
+        from botocore.exceptions import BotoCoreError
+
+        pauses = iter(_PAUSES_SECONDS)
         with self._calling() as s3:
-            return bytes(s3.get_object(Bucket=self.bucket, Key=self.key, **span)["Body"].read())
+            while True:
+                response = s3.get_object(Bucket=self.bucket, Key=self.key, **span)
+                try:
+                    return response["Body"].read(), response["ETag"]
+                except BotoCoreError:
+                    if (pause := next(pauses, None)) is None:
+                        raise
+                    time.sleep(pause)
 
     def open(self, mode: str = "rb") -> io.BufferedReader:
         return io.BufferedReader(S3File(self, self.stat().st_size), _BUFFERED_BYTES)
@@ -116,10 +155,17 @@ class S3Path:
         Return the new ETag. Raise FileExistsError if another writer came first.
         """
         condition = {"IfMatch": etag} if etag else {"IfNoneMatch": "*"}
-        with self._calling() as s3:
-            return str(
-                s3.put_object(Bucket=self.bucket, Key=self.key, Body=content, **condition)["ETag"]
-            )
+        try:
+            with self._calling() as s3:
+                written = s3.put_object(Bucket=self.bucket, Key=self.key, Body=content, **condition)
+                return str(written["ETag"])
+        except OSError:
+            # If only the reply was lost, boto3's second try has failed against the first one.
+            with suppress(OSError):
+                found, etag = self._get({})
+                if found == content:
+                    return etag
+            raise
 
     def upload(self, path: Path) -> None:
         """Copy a local file to this object, in several parts if it is large."""
@@ -148,12 +194,13 @@ class S3Path:
         from botocore.exceptions import BotoCoreError, ClientError
 
         try:
-            yield client(region)
+            yield client(region, self.options)
         except ClientError as error:
             code, said = (error.response["Error"].get(key, "") for key in ("Code", "Message"))
             if code in ("404", "NoSuchKey"):
                 raise OSError(errno.ENOENT, "there is no such object", str(self)) from None
-            number = errno.EEXIST if code in _CONFLICTS else None
+            is_denied = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode") == 403
+            number = errno.EEXIST if code in _CONFLICTS else errno.EACCES if is_denied else None
             raise OSError(number, f"S3 answered {code}: {said}", str(self)) from None
         except (BotoCoreError, Boto3Error, ValueError) as error:  # the last for a bad endpoint
             raise OSError(None, str(error), str(self)) from None

@@ -1,7 +1,8 @@
 """Give room on disk to work that may be larger than memory."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
@@ -28,11 +29,31 @@ def spilling_database(spill: Path, jobs: int, least_mb: int = 0) -> duckdb.DuckD
     )
 
 
-def arrow_files(paths: Sequence[str], schema: pa.Schema | None = None) -> Any:
-    """Open Arrow IPC files as one table that DuckDB can read."""
-    import pyarrow.dataset  # which imports pandas, if that is installed
+@dataclass(frozen=True)
+class ArrowFiles:
+    """Give some columns of Arrow IPC files as one table, which DuckDB reads a batch at a time.
 
-    return pyarrow.dataset.dataset(paths, schema, format="ipc")
+    From a pyarrow dataset it would read ahead without bound.
+    """
+
+    paths: Sequence[str]
+    schema: pa.Schema
+
+    def __iter__(self) -> Iterator[pa.RecordBatch]:
+        for path in self.paths:
+            with pa.OSFile(path) as file:
+                names = pa.ipc.open_file(file).schema.names
+                wanted = pa.ipc.IpcReadOptions(
+                    included_fields=list(map(names.index, self.schema.names)), use_threads=False
+                )
+                reader = pa.ipc.open_file(file, options=wanted)
+                yield from map(reader.get_batch, range(reader.num_record_batches))
+
+    def __arrow_c_schema__(self) -> Any:
+        return self.schema.__arrow_c_schema__()
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
+        return pa.RecordBatchReader.from_batches(self.schema, iter(self)).__arrow_c_stream__()
 
 
 class RecordFile:

@@ -1,7 +1,9 @@
 """PGN as people write it."""
 
+import json
 import random
 
+import chess
 import pytest
 
 from corpus_assets.chess.pgn.blocks import cut_blocks
@@ -42,6 +44,24 @@ def summary(pgn):
         ("d5", "d5 (1... Ke1 {bad} (1... c5 1-0) ) ) { ( [%x] }"),
         ("d5", 'd5 {as in\n\n[Event "Quoted"]\n[Site "?"]\n}'),
         ("d5", "d5\n\n\n"),
+        *(("Nf3", f"Nf3{mark}") for mark in [" N", "N", "!N", " N!", " TN", " D", " RR", " ± N"]),
+        *(("Nf3", f"{glyph}Nf3") for glyph in ["⌓", "Δ", "≤", "∆ "]),
+        ("2. e5", "2. e5 N"),
+        ("2. e5", "2. e5N"),
+        ("Be6", "Be6 N {new}"),
+        ("O-O-O", "O-O-ON"),
+        *(
+            ("6. Nf3 ", form.replace("|", hidden))
+            for form in ["6.|Nf3| ", "|6. |Nf3 |", "6. N|f3 ", "6. Nf|3 ", "6. Nf3|"]
+            for hidden in "\u200b\u200e\u2060\u00ad"
+        ),
+        *(("Nf3 ", f"Nf3{space}") for space in "\u2009\u202f\u3000\u2028"),
+        *(
+            ("3. exf6 ", f"{number}exf6 ")
+            for number in ["03. ", "003.", "0. ", "3) ", "3: ", "3- ", "3-", "3.- ", "3 . ", "3º "]
+        ),
+        ("f5 3.", "f53."),
+        ("Qd6 6. Nf3", "Qd66.Nf3"),
     ],
 )
 def test_other_spellings_give_the_same_row(plain, other):
@@ -78,6 +98,86 @@ def test_an_illegal_game_is_a_reject_between_kept_neighbours():
 def test_results(tag, written, result):
     row = only_game(f'[Result "{tag}"]\n\n1. e4 e5 {written}')
     assert (row["result"], row["plies"]) == (result, 2)
+
+
+@pytest.mark.parametrize(
+    ("ending", "move", "result"),
+    [
+        ("Nf31-0", "g1f3", 1),
+        ("Nf30-1", "g1f3", -1),
+        ("Ke21/2-1/2", "e1e2", 0),
+        ("Ke2!?½-½", "e1e2", 0),
+        ("♘f31:0", "g1f3", 1),
+        ("Nf31/2-0", "g1f3", None),
+    ],
+)
+def test_a_result_glued_to_the_last_move(ending, move, result):
+    (row,) = parse(f"{NEXT}1. e4 e5 2. {ending}\n").rows.to_pylist()[1:]
+    assert (uci(row["moves"]), row["result"]) == (f"e2e4 e7e5 {move}", result)
+
+
+MAY_CASTLE = "1. e4 e5 2. Nf3 Nf6 3. Bc4 Bc5"
+
+
+@pytest.mark.parametrize("moves", ["", MAY_CASTLE, f"{MAY_CASTLE} 4. 0-0"])
+@pytest.mark.parametrize("comment", ["", " {no show}"])
+@pytest.mark.parametrize(
+    "score", ["0-0", "0:0", "0 - 0", "0\u20130", "1/2-0", "0-1/2", "½-0", "0-0.5", "1-1"]
+)
+def test_a_split_score_is_a_null_result_and_no_move(moves, comment, score):
+    forfeit = f'[Result "{score}"]\n\n{moves} {score}{comment}\n\n'
+    parsed, played = parse(NEXT + forfeit + NEXT + forfeit), only_game(game(moves=moves))["moves"]
+    assert (parsed.records, parsed.rejects) == (4, [])
+    for row in parsed.rows.to_pylist()[1::2]:
+        assert (row["moves"], row["result"]) == (played, None)
+        assert json.loads(row["tags"]) == {"Result": score}
+
+
+@pytest.mark.parametrize("sign", ["+/-", "-/+", "+:-", "--+", "+ -", "1F-0F", "0-0 ff"])
+def test_a_forfeit_in_signs_is_kept_also_as_the_last_game(sign):
+    assert summary(NEXT + game("Forfeit", "", sign)) == (
+        [("Next", "d2d4 d7d5"), ("Forfeit", "")],
+        [],
+    )
+
+
+@pytest.mark.parametrize(
+    ("pgn", "plies"),
+    [
+        (f"{MAY_CASTLE} 0-0", 6),
+        (f'[Result "*"]\n\n{MAY_CASTLE} 0-0', 6),
+        (f"{MAY_CASTLE} 4. 0-0", 7),
+        (f"{MAY_CASTLE} 4. 0-0 0-0", 8),
+        (f'[Result "1-0"]\n\n{MAY_CASTLE} 0-0', 7),
+        (f'[Result "0-0"]\n\n{MAY_CASTLE} 4. 0-0 0-0 0-0', 8),
+    ],
+)
+def test_a_last_0_0_castles_only_where_a_move_is_due(pgn, plies):
+    assert only_game(pgn)["plies"] == plies
+
+
+def test_a_novelty_mark_that_could_be_a_knight_is_refused():
+    (reject,) = parse(game(moves="1. e4 N c6")).rejects
+    assert reject.detail == "ply 1: 1... N c6 is ambiguous"
+
+
+@pytest.mark.parametrize(
+    ("fen", "moves", "rights", "chess960"),
+    [
+        ("6k1/8/8/8/8/8/8/4R1K1 w KQkq", "Re2", "-", False),
+        ("r3r1k1/4p3/8/8/8/8/8/R3K2R w KQkq", "O-O", "KQ", False),
+        ("r3k2r/8/8/8/8/8/8/R2K3R w KQkq", "Rb1 O-O", "kq", False),
+        ("6k1/8/8/8/8/8/8/R5K1 w Q", "Rb1", "-", False),
+        ("1r2k3/8/8/8/8/8/8/4K2R w KQkq", "O-O", "K", False),
+        ("6k1/8/8/8/8/8/8/R5K1 w Q", "O-O-O", "Q", True),
+        ("6k1/8/8/8/8/8/8/R5K1 w A", "Rb1", "A", True),
+        ("rkr5/pppppppp/8/8/8/8/PPPPPPPP/RKR5 w KQkq", "e4", "KQkq", True),
+    ],
+)
+def test_stale_castling_rights_are_dropped_and_those_of_chess960_stay(fen, moves, rights, chess960):
+    row = only_game(game(moves=moves, FEN=f"{fen} - 0 1"))
+    expected = chess.Board(f"{fen.rpartition(' ')[0]} {rights} - 0 1", chess960=chess960)
+    assert (row["start_fen"], row["chess960"]) == (expected.fen(), chess960)
 
 
 @pytest.mark.parametrize(
@@ -128,6 +228,24 @@ def test_games_without_tags_are_games():
     kept, rejects = summary("1. e4 e5 1-0 1. c4\nc5\n\n1. d4 d5 *\ne2e4 c7c5 *")
     assert [moves for _, moves in kept] == ["e2e4 e7e5", "c2c4 c7c5", "d2d4 d7d5", "e2e4 c7c5"]
     assert rejects == []
+
+
+@pytest.mark.parametrize(
+    ("pgn", "plies"),
+    [
+        ("e4 e5 Nf3\n\nd4 d5\n\nc4", [3, 2, 1]),
+        ("e4 e5 Nf3 Nc6\nd4 d5 c4\ne4\nNf3 Nf6 g3\nc4 c5\n", [4, 3, 1, 3, 2]),
+        ("e2e4 e7e5 g1f3\r\nd2d4 d7d5\r\n", [3, 2]),
+        ("e4 e5 Nf3 Nc6\nd4 d5 exd5 1-0\n", [7]),
+        ("e4 e5 Nf3 Nc6\nBb5 a6 Ba4 Nf6\nd3 d6\n", [10]),
+        ("d4 d5\nc4 e6\nNc3 Nf6\n", [6]),
+        ("e4 {best} e5 1-0\nd4, d5 0-1\nc4 $1 c5 *\ne4 1-0", [2, 2, 2, 1]),
+        ("1) e4 e5 1-0\n01. d4 1-0\n1.\u200bc4 1-0\n1. ♘f3 1-0\n1. {a} b3 *", [2, 1, 1, 1, 1]),
+    ],
+)
+def test_movetext_without_tags_or_numbers(pgn, plies):
+    parsed = parse(pgn)
+    assert (parsed.rows["plies"].to_pylist(), parsed.rejects) == (plies, [])
 
 
 @pytest.mark.parametrize(

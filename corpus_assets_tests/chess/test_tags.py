@@ -32,6 +32,22 @@ def test_values(written, value):
     assert list(all_tags(row).values()) == ["E", value, value]
 
 
+@pytest.mark.parametrize("name", ["White Team", "White  Team 2", "White's", "Équipe", "Site/Board"])
+@pytest.mark.parametrize("is_first", [True, False])
+def test_a_name_with_spaces_is_a_tag_of_its_own(name, is_first):
+    lines = [f'[{name} "North"]\n', '[White "A"]\n'][:: 1 if is_first else -1]
+    row = only_game("".join(lines) + "\n1. e4 *")
+    assert all_tags(row) == {"White": "A", name: "North"}
+
+
+@pytest.mark.parametrize("hidden", "\u200b\u00a0\ufeff")
+def test_invisible_characters_around_tags_change_nothing(hidden):
+    clean = game(White="A", WhiteElo="2000")
+    for old, new in [("\n[", "\n|["), ("]\n", "]|\n"), ('"]', '"|]'), (' "', '|"'), ("[", "[|")]:
+        assert only_game(clean.replace(old, new.replace("|", hidden))) == only_game(clean)
+    assert only_game(game(WhiteElo=f"2000{hidden}"))["white_elo"] == 2000
+
+
 def test_no_tag_is_lost():
     tags = {"WhiteElo": "about 2000", "Date": "1924.??.??", "ECO": "?", "TimeControl": "slow"}
     row = only_game(game(**tags).replace("\n\n", '\n[Site "2nd"][Site "3rd"]\n\n', 1))

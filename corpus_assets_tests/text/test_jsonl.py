@@ -87,6 +87,59 @@ def test_one_json_array_gives_the_rows_of_its_elements(block_bytes, indent, size
         assert_row(row, record)
 
 
+@pytest.mark.parametrize(("indent", "between"), [(0, "\n"), (2, ""), (2, ",\r\n"), ("\t", "\n\n")])
+@pytest.mark.parametrize("size", [1, 300, 1 << 20])
+def test_indented_objects_give_the_rows_of_lines(block_bytes, indent, between, size):
+    block_bytes(size)
+    rng = random.Random(1)
+    records = [random_record(rng) for _ in range(200)]
+    rows, rejects = read_all("jsonl", between.join(json.dumps(r, indent=indent) for r in records))
+    assert rejects == []
+    for row, record in zip(rows, records, strict=True):
+        assert_row(row, record)
+
+
+def test_a_broken_indented_object_costs_no_other():
+    first, broken, last = (json.dumps({"text": t, "n": [1, {}]}, indent=2) for t in "abc")
+    for length in range(3, len(broken)):
+        rows, rejects = read_all("jsonl", "\n".join([first, broken[:length], last, last[:-1]]))
+        assert [row["text"] for row in rows] == ["a", "c"]
+        assert rejects == [(2, "bad_json"), (4, "bad_json")]
+
+
+@pytest.mark.parametrize("indent", [None, 1])
+@pytest.mark.parametrize("size", [1, 300, 1 << 20])
+def test_records_under_a_key(block_bytes, indent, size):
+    block_bytes(size)
+    rng = random.Random(2)
+    records = [random_record(rng) for _ in range(100)]
+    pages = [
+        {"name": "dáta", "meta": {"dáta": [{"text": "inner"}]}, "dáta": part, "rest": records}
+        for part in (records[:60], [], records[60:])
+    ]
+    content = "\n".join(json.dumps(page, indent=indent) for page in pages)
+    rows, rejects = read_all("jsonl", content, field="dáta", max_record_bytes=5000)
+    assert rejects == []
+    for row, record in zip(rows, records, strict=True):
+        assert_row(row, record)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ('{"rows": [{"text": "a"}]}', "has no key 'data'"),
+        ('{"data": [{"text": "a"}]} {}', "has no key 'data'"),
+        ('{"data": {"text": "a"}}', "holds no list"),
+        ('[{"data": []}]', "is no JSON object"),
+        ('{"data": [{"text": "a"}]', "cut off"),
+        ('{"data": [{"text": "a', "cut off"),
+    ],
+)
+def test_a_wrong_field_fails(content, message):
+    with pytest.raises(DataError, match=message):
+        read_all("jsonl", content, field="data")
+
+
 def test_an_array_that_is_cut_off_fails():
     whole = '[{"text": "a\\"]"}, {"text": "b"}]'
     for length in range(2, len(whole)):

@@ -12,9 +12,11 @@ from corpus_assets.chess.pgn.ids import game_ids
 from corpus_assets.chess.pgn.scan import HANDED_BACK, NO_RESULT, SOUND, Refusal, Scan
 from corpus_assets.chess.pgn.scanner import scan_games
 from corpus_assets.chess.pgn.tag_values import ECO_CODES, SPEEDS
+from corpus_assets.chess.pgn.windows_text import Utf8Text
 from corpus_assets.chess.rules.board import NO_MOVE, new_board, play
 from corpus_assets.chess.rules.fen import (
     STANDARD_FEN,
+    has_mirrored_castling,
     is_surely_possible,
     needs_chess960,
     set_start,
@@ -43,13 +45,15 @@ _SPEED_NAMES, _ECO_NAMES = pa.array(SPEEDS), pa.array(ECO_CODES)
 
 def parse_games(block: PgnBlock, options: PgnOptions = _DEFAULT_OPTIONS) -> Parsed:
     """Return a row for each sound game of a block, and a reject for each other one."""
+    utf8 = Utf8Text.of(block.text)
+    block = block._replace(text=utf8.text)
     scan, limit = scan_games(block.text), options.max_record_bytes
     games = scan.games
     if (is_overlong := games["end"] - games["start"] > limit).any():
         raise overlong_game(block.offset + int(games["start"][is_overlong.argmax()]), limit)
     _mark_cut_off_ending(games, block)
     texts = read_headers(block.text, scan)
-    doubts = _read_odd_moments(games, texts["tags"], options.date_order)
+    doubts = _read_odd_moments(games, texts["tags"], options.date_order) | utf8.doubts(scan)
     fens = _without_standard_start(texts["start_fen"])
     moves = allocate(len(scan.plies), np.uint16)
     _resolve_moves(games, scan.plies, string_buffers(fens), new_board(), moves)
@@ -118,7 +122,11 @@ def _resolve_moves(
             if not (is_set and is_surely_possible(board)):
                 game.fault = HANDED_BACK
                 continue
-            game.chess960 |= needs_chess960(board)
+            if not game.chess960 and needs_chess960(board):
+                if not has_mirrored_castling(board):  # so the rights may just be stale
+                    game.fault = HANDED_BACK
+                    continue
+                game.chess960 = True
         board.chess960 = game.chess960
         for index in range(game.first_ply, game.end_ply):
             move = resolve_san(board, signed(plies[unsigned(index)].description))

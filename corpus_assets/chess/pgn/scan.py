@@ -12,6 +12,7 @@ ODD_MOMENT = NULL_64 + 1  # a date or time that the kernel cannot read, and Pyth
 # A result is 1, 0 or -1 for White, or one of these.
 UNDECIDED = 2
 NO_RESULT = 3
+SPLIT_SCORE = 4  # points that do not add up to one, as after a forfeit or a penalty
 
 # Why a game is not kept, or not yet.
 (

@@ -1,9 +1,11 @@
 """Divide a block of PGN text into games. This pass knows the syntax and nothing of chess."""
 
 from corpus_assets.chess.pgn.comments import scan_comment
+from corpus_assets.chess.pgn.forfeits import end_at_forfeit
 from corpus_assets.chess.pgn.game_starts import opens_movetext
 from corpus_assets.chess.pgn.movetext import scan_movetext
 from corpus_assets.chess.pgn.scan import NO_RESULT, SOUND, Scan
+from corpus_assets.chess.pgn.spaces import wide_space
 from corpus_assets.chess.pgn.tag_pairs import FULL, opens_header, scan_header
 from corpus_assets.chess.rules.notation import new_memo
 from corpus_assets.kernels.jit import kernel, outlined
@@ -14,7 +16,6 @@ from corpus_assets.kernels.lexing import (
     SPACE,
     at,
     is_in,
-    wide_space,
 )
 from corpus_assets.util.arrays import Array, Record
 
@@ -54,6 +55,8 @@ def _scan(text: Array, games: Array, tags: Array, plies: Array, memo: Array) -> 
             position = scan_movetext(text, position, length, game, plies, memo)
         if position == FULL:
             return FULL
+        if game.movetext_result == NO_RESULT:
+            end_at_forfeit(text, position, game, tags, plies)
         game.end, tag_count, ply_count = position, game.end_tag, game.end_ply
         count += 1
 

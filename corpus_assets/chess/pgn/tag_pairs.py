@@ -3,6 +3,7 @@
 import string
 
 from corpus_assets.chess.pgn.scan import CUT_IN_TAG
+from corpus_assets.chess.pgn.spaces import skip_spaces, wide_space
 from corpus_assets.kernels.jit import inlined, outlined, signed
 from corpus_assets.kernels.lexing import (
     BACKSLASH,
@@ -32,6 +33,8 @@ _KEY_FACTOR = 251
 _KEY_MASK = (1 << 55) - 1  # small enough for the product not to overflow
 _REPEAT_WINDOW = 256  # tags compared with a new one, so that a huge header takes linear time
 _IS_NAME = byte_set(string.ascii_letters + string.digits + "_+#=:-.")
+_ENDS_LONG_NAME = byte_set('"\\[]%' + CONTROL_CHARACTERS)
+_ENDS_QUOTATION = byte_set('"\r\n')
 _ENDS_PLAIN_VALUE = byte_set('"\\' + CONTROL_CHARACTERS + NON_ASCII)
 
 
@@ -62,14 +65,35 @@ def _read_name(text: Array, start: int) -> tuple[int, int]:
 
 
 @outlined
+def _read_long_name(text: Array, start: int) -> tuple[int, int, int]:
+    """Read a name with spaces or accents in it. Return its key, its end, and its value's quote.
+
+    Without a quoted value, as in [White Bare Name], the name ends where it starts.
+    """
+    quote = find(_ENDS_LONG_NAME, text, start)
+    if at(text, quote) != QUOTE or at(text, find(_ENDS_QUOTATION, text, quote + 1)) != QUOTE:
+        return 0, start, start
+    key, end = 0, start
+    while skip_spaces(IS_BLANK, text, end) < quote:
+        for position in range(end, skip_spaces(IS_BLANK, text, end) + 1):
+            key, end = extend_key(key, at(text, position)), position + 1
+    return key, end, quote
+
+
+@outlined
 def opens_header(text: Array, position: int, length: int) -> bool:
     """Tell whether a tag starts here, and not just text in brackets. The input may end in it."""
     if at(text, position) != OPEN_TAG:
         return False
-    name = skip(IS_BLANK, text, position + 1)
+    name = skip_spaces(IS_BLANK, text, position + 1)
     key, name_end = _read_name(text, name)
     value = skip(IS_BLANK, text, name_end)
-    return value >= length or key == _EVENT or (name_end > name and at(text, value) == QUOTE)
+    if value >= length or key == _EVENT or (name_end > name and at(text, value) == QUOTE):
+        return True
+    if position and not is_in(IS_LINE_END, text, position - 1):
+        return False
+    _, name_end, quote = _read_long_name(text, name)
+    return name_end > name and at(text, find(_ENDS_QUOTATION, text, quote + 1) + 1) == CLOSE_TAG
 
 
 @outlined
@@ -128,6 +152,8 @@ def _skip_gap(text: Array, position: int, length: int) -> tuple[int, int]:
         elif byte in (SEMICOLON, PERCENT):
             position = find(IS_LINE_END, text, position) - 1
             line_breaks = max(line_breaks - 1, 0)
+        elif wide_space(text, position):
+            position += wide_space(text, position) - 1
         elif byte != RETURN and not is_in(IS_BLANK, text, position):
             break
         position += 1
@@ -147,9 +173,11 @@ def _count_repeats(tags: Array, first: int, newest: int) -> int:
 @inlined
 def _read_tag(text: Array, position: int, tag: Record) -> tuple[int, bool]:
     """Fill `tag`. Return the position after it, and whether it has its closing bracket."""
-    name = skip(IS_BLANK, text, position + 1)
+    name = skip_spaces(IS_BLANK, text, position + 1)
     key, name_end = _read_name(text, name)
     start = skip(IS_BLANK, text, name_end)
+    if at(text, start) != QUOTE and _read_long_name(text, name)[1] > name:
+        key, name_end, start = _read_long_name(text, name)
     is_quoted = at(text, start) == QUOTE
     start += is_quoted
     end = find_soon(_ENDS_PLAIN_VALUE, text, start)
@@ -170,7 +198,7 @@ def _read_odd_value(text: Array, tag: Record, is_quoted: bool) -> tuple[int, boo
         if byte == BACKSLASH and at(text, position + 1) in (QUOTE, BACKSLASH):
             position += 1
         elif byte == (QUOTE if is_quoted else CLOSE_TAG):
-            bracket = skip(IS_BLANK, text, position + is_quoted)
+            bracket = skip_spaces(IS_BLANK, text, position + is_quoted)
             if at(text, bracket) == CLOSE_TAG:
                 tag.end = position
                 return bracket + 1, True

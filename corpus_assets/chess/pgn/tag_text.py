@@ -1,4 +1,4 @@
-"""Copy a tag's value out as UTF-8, plain or as a member of a JSON object."""
+"""Copy a tag's value out, plain or as a member of a JSON object."""
 
 import numpy as np
 
@@ -10,7 +10,6 @@ from corpus_assets.kernels.jit import (
 from corpus_assets.kernels.lexing import (
     BACKSLASH,
     COLON,
-    FIRST_NON_ASCII,
     HASH,
     QUOTE,
     SPACE,
@@ -19,21 +18,12 @@ from corpus_assets.kernels.lexing import (
     at,
     copy_span,
 )
-from corpus_assets.kernels.unicode import is_utf8
 from corpus_assets.util.arrays import Array, Record
 
 # One byte of PGN becomes at most this many in the output: a control character, as \u0001.
 MOST_GROWTH = 6
 
-
-def _spellings(texts: list[str]) -> Array:
-    """Encode each text as UTF-8, in a row that ends in zeros."""
-    return np.array([list(text.encode().ljust(8, b"\0")) for text in texts], np.uint8)
-
-
-# Windows-1252 leaves five bytes undefined. Those keep their Latin-1 meaning, as in browsers.
-_FROM_WINDOWS = _spellings([bytes([b]).decode("cp1252", "ignore") or chr(b) for b in range(256)])
-_JSON_ESCAPES = _spellings([f"\\u{byte:04x}" for byte in range(SPACE)])
+_JSON_ESCAPES = np.array([list(b"\\u%04x" % byte) for byte in range(SPACE)], np.uint8)
 
 
 @inlined
@@ -67,17 +57,7 @@ def _append_number(out: Array, size: int, number: int) -> int:
 
 
 @outlined
-def _append_spelling(out: Array, size: int, spellings: Array, byte: int) -> int:
-    index = 0
-    while spellings[byte, index]:
-        size = append(out, size, spellings[byte, index])
-        index += 1
-    return size
-
-
-@outlined
 def _copy_odd_value(text: Array, start: int, end: int, out: Array, size: int, as_json: bool) -> int:
-    is_valid = is_utf8(text, start, end)
     position = start
     while position < end:
         byte = at(text, position)
@@ -85,10 +65,9 @@ def _copy_odd_value(text: Array, start: int, end: int, out: Array, size: int, as
         if byte == BACKSLASH and position < end and at(text, position) in (QUOTE, BACKSLASH):
             byte = at(text, position)
             position += 1
-        if byte >= FIRST_NON_ASCII and not is_valid:
-            size = _append_spelling(out, size, _FROM_WINDOWS, byte)
-        elif as_json and byte < SPACE:
-            size = _append_spelling(out, size, _JSON_ESCAPES, byte)
+        if as_json and byte < SPACE:
+            for index in range(MOST_GROWTH):
+                size = append(out, size, _JSON_ESCAPES[byte, index])
         elif as_json and byte in (QUOTE, BACKSLASH):
             size = append(out, append(out, size, BACKSLASH), byte)
         else:

@@ -4,6 +4,7 @@ import numpy as np
 
 from corpus_assets.chess.pgn.results import read_result
 from corpus_assets.chess.pgn.scan import NO_RESULT, NULL_8, NULL_16, NULL_64
+from corpus_assets.chess.pgn.spaces import skip_spaces
 from corpus_assets.chess.pgn.tag_pairs import extend_key, name_key
 from corpus_assets.kernels.jit import inlined, outlined, signed
 from corpus_assets.kernels.lexing import (
@@ -50,12 +51,12 @@ _CHESS960_NAMES = tuple(
 
 @inlined
 def _first(text: Array, tag: Record) -> int:
-    return skip(IS_BLANK, text, signed(tag.start))
+    return skip_spaces(IS_BLANK, text, signed(tag.start))
 
 
 @inlined
 def _ends(text: Array, position: int, tag: Record) -> bool:
-    return bool(skip(IS_BLANK, text, position) >= tag.end)
+    return bool(skip_spaces(IS_BLANK, text, position) >= tag.end)
 
 
 @outlined

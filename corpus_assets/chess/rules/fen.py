@@ -158,6 +158,14 @@ def needs_chess960(board: Record) -> bool:
 
 
 @outlined
+def has_mirrored_castling(board: Record) -> bool:
+    """Tell whether both sides may castle from the same files, as at the start of Chess960."""
+    rooks = board.castling_rooks
+    has_same_kings = king_square(board, WHITE) & 7 == king_square(board, BLACK) & 7
+    return bool(has_same_kings and rooks & 0xFF == rooks >> 56 & 0xFF)
+
+
+@outlined
 def is_surely_possible(board: Record) -> bool:
     """Tell whether a position is surely possible.
 

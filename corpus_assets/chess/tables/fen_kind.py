@@ -15,8 +15,9 @@ from corpus_assets.spec.kinds import Kind
 from corpus_assets.spec.methods import Dependency, FromFiles, FromTable
 from corpus_assets.spec.options import ReadingOptions
 from corpus_assets.spec.tables import Boundaries, Table
+from corpus_assets.util.decoding import decoded_if_needed
 from corpus_assets.util.imports import deferred
-from corpus_assets.util.streams import Stream, narrowed
+from corpus_assets.util.streams import Stream
 
 _evaluations = deferred("chess.tables.evaluations:evaluations_of")
 
@@ -28,7 +29,8 @@ def _read(options: ReadingOptions, stream: Stream, _: None) -> Iterator[Callable
     from corpus_assets.chess.tables.fen_reader import find_games, parse_evaluated_games
     from corpus_assets.kernels.records import cut_records
 
-    blocks = cut_records(narrowed(stream), find_games, options.max_record_bytes)
+    text = decoded_if_needed(stream, options.encoding, options.encoding_errors)
+    blocks = cut_records(text, find_games, options.max_record_bytes)
     return (partial(parse_evaluated_games, block) for block in blocks)
 
 
@@ -103,9 +105,20 @@ EVALUATIONS = Table(
     ),
 )
 
+
+def _tables(options: ReadingOptions) -> tuple[Table, ...]:
+    games = replace(
+        EVALUATED_GAMES,
+        method=_games_from(options),
+        settings=options.decoding_settings,
+        boundaries=_BEFORE_RATINGS.in_encoding(options.encoding),
+    )
+    return games, EVALUATIONS
+
+
 FEN = Kind(
     "fen",
     ("_fen", ".fen"),
     recognises=lambda head: bool(_RATINGS_THEN_FEN.search(head)),
-    tables=lambda options: (replace(EVALUATED_GAMES, method=_games_from(options)), EVALUATIONS),
+    tables=_tables,
 )

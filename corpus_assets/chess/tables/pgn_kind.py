@@ -19,13 +19,15 @@ from corpus_assets.spec.columns import PROVENANCE, Column, list_of, required
 from corpus_assets.spec.kinds import Kind
 from corpus_assets.spec.methods import Dependency, FromFiles, FromTable
 from corpus_assets.spec.tables import Table, Unique
+from corpus_assets.util.decoding import decoded_if_needed
 from corpus_assets.util.imports import deferred
-from corpus_assets.util.streams import Stream, narrowed
+from corpus_assets.util.streams import Stream
 
 _score = deferred("chess.tables.scored_games:scored_games")
 
 _TAG_OR_FIRST_MOVE = re.compile(
-    rb'(?:^|[\r\n])\W{0,4}\[\w+ "[^\r\n]*"\]|^\W{0,4}1\. ?N?[a-h][34]\s'
+    rb'(?:^|[\r\n])\W{0,4}\[\w+ "[^\r\n]*"\]|^\W{0,4}0?1[.)]\W{0,4}N?[a-h][34]\s'
+    rb"|^\W{0,4}(?:N|[a-h][12]-?)?[a-h][34] +(?:N|[a-h][78]-?)?[a-h][56]\s"
 )
 
 
@@ -33,7 +35,8 @@ def _read(options: PgnOptions, stream: Stream, _: None) -> Iterator[Callable[[],
     from corpus_assets.chess.pgn.blocks import cut_blocks
     from corpus_assets.chess.pgn.games import parse_games
 
-    blocks = cut_blocks(narrowed(stream), options.max_record_bytes)
+    text = decoded_if_needed(stream, options.encoding, options.encoding_errors)
+    blocks = cut_blocks(text, options.max_record_bytes)
     return (partial(parse_games, block, options) for block in blocks)
 
 
@@ -46,7 +49,7 @@ def _tag(name: str, tag: str, repeats: bool = True) -> Column:
 
 
 def _per_ply(name: str, entry: pa.DataType, description: str) -> Column:
-    return Column(name, list_of(entry, nullable=True), description, "BYTE_STREAM_SPLIT")
+    return Column(name, list_of(entry, nullable=True), description, "DICTIONARY")
 
 
 def _games_from(options: PgnOptions) -> FromFiles:
@@ -64,7 +67,7 @@ GAMES = Table(
     display=display.GAMES,
     size_ratio=0.95,
     description="One row per game, with every move checked to be legal.",
-    version=1,
+    version=2,
     method=_games_from(PgnOptions()),
     boundaries=BETWEEN_GAMES,
     harmless_rejects=frozenset({"unsupported_variant"}),
@@ -113,7 +116,7 @@ GAMES = Table(
             "moves",
             list_of(pa.uint16()),
             "Each move as `from + 64*to + 4096*promotion`. The SQL macro `uci(move)` spells one.",
-            "BYTE_STREAM_SPLIT",
+            "DICTIONARY",
         ),
         _per_ply("clocks_ms", pa.int32(), "The mover's clock after each move; null if none."),
         _per_ply("evals_cp", pa.int32(), "Centipawns for White after each move; null if none."),
@@ -168,10 +171,14 @@ def tables_from_games(options: PgnOptions) -> tuple[Table, ...]:
 
 def _tables(options: PgnOptions) -> tuple[Table, ...]:
     settings = options.model_dump(include={"date_order", "games"}, exclude_defaults=True)
-    return (
-        replace(GAMES, method=_games_from(options), settings=settings, where=options.games.where),
-        *tables_from_games(options),
+    games = replace(
+        GAMES,
+        method=_games_from(options),
+        settings=settings | options.decoding_settings,
+        where=options.games.where,
+        boundaries=BETWEEN_GAMES.in_encoding(options.encoding),
     )
+    return games, *tables_from_games(options)
 
 
 PGN = Kind("pgn", (".pgn",), _recognises, _tables, PgnOptions, macros=MACROS)

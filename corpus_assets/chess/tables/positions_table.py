@@ -32,7 +32,7 @@ COLUMNS = (
         pa.int16(),
         "The move played: `73*from + to`, or for a promotion to knight, bishop or rook "
         "(p = 0, 1, 2) `73*from + 64 + 3*p + to_file - from_file + 1`.",
-        "BYTE_STREAM_SPLIT",
+        "DICTIONARY",
     ),
     Column(
         "result",
@@ -50,9 +50,9 @@ COLUMNS = (
         "halfmove_clock",
         pa.int32(),
         "Plies since the last capture or pawn move.",
-        "BYTE_STREAM_SPLIT",
+        "DICTIONARY",
     ),
-    required("fullmove_number", pa.int32(), "The move number, as in a FEN.", "BYTE_STREAM_SPLIT"),
+    required("fullmove_number", pa.int32(), "The move number, as in a FEN."),
     CHESS960,
     Column("mover_elo", pa.int16(), "The mover's rating."),
     Column("opponent_elo", pa.int16(), "The opponent's rating."),

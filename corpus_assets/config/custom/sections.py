@@ -9,7 +9,7 @@ from pydantic import Field, PrivateAttr, ValidationInfo, model_validator
 from corpus_assets.config.operations import is_url
 from corpus_assets.config.paths import locate
 from corpus_assets.spec.options import FunctionName, OneOrMore, Section, Text
-from corpus_assets.util.streams import decode_unicode
+from corpus_assets.util.decoding import decode_file
 
 _QUERY_FILE = re.compile(r"(?!(select|from|with)\s)[^\n]*\.sql", re.IGNORECASE)
 
@@ -56,7 +56,7 @@ class TableSettings(Section):
 
 def _read_query(path: Path) -> str:
     try:
-        return decode_unicode(path.read_bytes())
+        return decode_file(path.read_bytes())
     except OSError as error:
         raise ValueError(f"{path} cannot be read: {error.strerror}.") from None
     except ValueError as error:

@@ -88,6 +88,16 @@ class Syntax:
         )
         return [name for name in names if name.lower() not in self._common]
 
+    def outside_reads(self, is_in_lake: Callable[[str], bool]) -> Iterator[str]:
+        """Yield a query for all rows of each file or table function in its FROM clauses."""
+        others = {name for name in self.tables if not is_in_lake(name)}
+        for node in self._of_type("TABLE_FUNCTION", "BASE_TABLE"):
+            name = ".".join(filter(None, [node.get("schema_name"), node.get("table_name")]))
+            if node["type"] == "TABLE_FUNCTION" or name in others:
+                tree = deepcopy(Syntax("SELECT * FROM t")._tree)
+                tree["statements"][0]["node"]["from_table"] = node
+                yield _ask("SELECT json_deserialize_sql(?::JSON)", json.dumps(tree))[0][0]
+
     @property
     def has_subquery(self) -> bool:
         return any(node.get("class") == "SUBQUERY" for node in self._nodes)

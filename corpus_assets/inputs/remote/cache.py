@@ -15,12 +15,12 @@ from uuid import uuid4
 from pydantic import BaseModel
 
 from corpus_assets.config import Fetch
+from corpus_assets.config.operations import Access
 from corpus_assets.errors import DataError
 from corpus_assets.inputs.remote import globs
 from corpus_assets.inputs.remote.hosts import Host, holding_any
 from corpus_assets.inputs.remote.requests import (
     RefusedError,
-    Token,
     TransientError,
     explaining,
     host_of,
@@ -35,6 +35,8 @@ _PROBE_SECONDS = 5
 
 
 class Seen(BaseModel):
+    """Note what a server said of a URL, and when."""
+
     version: Version | None  # None if the server has no such file
     at: float
 
@@ -52,7 +54,7 @@ class Cache:
 
     folder: Path
     settings: Fetch
-    tokens: Mapping[str, str | None]  # by how URLs start, the variable that holds theirs
+    access: Mapping[str, Access]  # by how URLs start
     unsaved: dict[str, Any] | None = field(default=None, compare=False)  # notes of a dry run
 
     def seen(self, url: str) -> Seen | None:
@@ -62,6 +64,14 @@ class Cache:
     def is_absent(self, url: str) -> bool:
         """Tell whether the server last said that it has no such file."""
         return (seen := self.seen(url)) is not None and seen.version is None
+
+    def note_absent(self, url: str) -> None:
+        """Count a URL as not there, until its server is asked again."""
+        self._saw(url, None)
+
+    def was_fetched(self, url: str) -> bool:
+        """Tell whether a URL has been downloaded whole, even if that is deleted by now."""
+        return bool((held := self._held(url)) and held.checksum)
 
     def path_of(self, url: str) -> Path:
         """Return where a URL's finished download lies, or will lie."""
@@ -125,7 +135,7 @@ class Cache:
         if host.seconds_to_wait() > 0:
             return
         try:
-            with request(url, "HEAD", {}, timeout, self._token(url)) as response:
+            with request(url, "HEAD", {}, timeout, self._access(url)) as response:
                 self._saw(url, Version.of(response))
         except TransientError as error:
             if error.pause and self.unsaved is None:
@@ -161,7 +171,10 @@ class Cache:
 
     def list_again(self, start: str, rest: str) -> None:
         """Ask the server what the glob matches now, and note which files have gone or are back."""
-        found = globs.find(start, rest, lambda page: self.read(page, owner=start + rest))
+        url = start + rest
+        found = globs.find(
+            start, rest, lambda page: self.read(page, owner=url), self._access(url).s3
+        )
         for gone in set(self.listed(start, rest) or ()).difference(found):
             self._saw(start + gone, None)
         for back in (start + path for path in found if self.is_absent(start + path)):
@@ -203,17 +216,16 @@ class Cache:
     def _get(
         self, url: str, headers: Mapping[str, str], owner: str | None = None
     ) -> AbstractContextManager[HTTPResponse]:
-        return request(
-            url, "GET", headers, self.settings.timeout_seconds, self._token(owner or url)
-        )
+        access = self._access(owner or url)
+        return request(url, "GET", headers, self.settings.timeout_seconds, access, owner)
 
-    def _token(self, url: str) -> Token:
-        start = max(filter(url.startswith, self.tokens), key=len, default="")
-        return Token.of(url, self.tokens.get(start))
+    def _access(self, url: str) -> Access:
+        start = max(filter(url.startswith, self.access), key=len, default="")
+        return self.access.get(start, Access())
 
     def _announced_bytes(self, url: str) -> int | None:
-        timeout, token = self.settings.timeout_seconds, self._token(url)
-        with suppress(RefusedError), request(url, "HEAD", {}, timeout, token) as response:
+        timeout, access = self.settings.timeout_seconds, self._access(url)
+        with suppress(RefusedError), request(url, "HEAD", {}, timeout, access) as response:
             return Version.of(response).bytes
         return None
 

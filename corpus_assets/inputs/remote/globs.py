@@ -8,33 +8,34 @@ from urllib.parse import quote, urljoin
 from fsspec.utils import glob_translate
 
 from corpus_assets.errors import DataError
-from corpus_assets.inputs.remote.requests import HubFile, hub
+from corpus_assets.inputs.remote.hub import HubFile, endpoint
 from corpus_assets.inputs.unpacking import is_hidden
-from corpus_assets.util.s3 import S3Path
+from corpus_assets.util.s3 import CURE_FOR_REFUSAL, S3Options, S3Path
 
 # Gives a URL's content and its Link header.
 Read = Callable[[str], tuple[bytes, str]]
 _NEXT_PAGE = re.compile(r'<([^>]*)>\s*;\s*rel="?next')
 
 
-def find(start: str, rest: str, read: Read) -> list[str]:
+def find(start: str, rest: str, read: Read, options: S3Options) -> list[str]:
     """Return the paths below the folder `start` that match the glob `rest`."""
     pattern = re.compile(glob_translate(rest))
-    below = _on_the_hub(start, read) if start.startswith("hf://") else _on_s3(start)
+    below = _on_the_hub(start, read) if start.startswith("hf://") else _on_s3(start, options)
     return sorted(path for path in below if pattern.match(path) and not is_hidden(path))
 
 
-def _on_s3(start: str) -> Iterator[str]:
-    folder = S3Path.of(start)
+def _on_s3(start: str, options: S3Options) -> Iterator[str]:
+    folder = S3Path.of(start, options)
     try:
         return (path.key.removeprefix(folder.key).lstrip("/") for path in folder.below())
     except OSError as error:
-        raise DataError(f"{error.strerror}.") from None
+        cure = f" {CURE_FOR_REFUSAL}" if isinstance(error, PermissionError) else ""
+        raise DataError(f"{str(error.strerror).rstrip('.')}.{cure}") from None
 
 
 def _on_the_hub(start: str, read: Read) -> Iterator[str]:
     kind, repository, revision, folder = HubFile.of(start)
-    tree = f"{hub()}/api/{kind or 'models'}/{repository}/tree/{revision}/{quote(folder)}"
+    tree = f"{endpoint()}/api/{kind or 'models'}/{repository}/tree/{revision}/{quote(folder)}"
     page: str | None = f"{tree.rstrip('/')}?recursive=true"
     while page:
         content, links = read(page)

@@ -15,15 +15,14 @@ from email.message import Message
 from email.utils import parsedate_to_datetime
 from functools import cache
 from http.client import HTTPException, HTTPResponse
-from typing import NamedTuple
 from urllib.parse import quote, urljoin, urlsplit
 
 from corpus_assets.config import origin_of
+from corpus_assets.config.operations import Access
 from corpus_assets.errors import DataError
+from corpus_assets.inputs.remote import hub
 from corpus_assets.util import s3
 
-_HUB = "https://huggingface.co"
-_ON_THE_HUB = re.compile(r"hf://(?:(datasets|spaces)/)?([^/@]+/[^/@]+)(?:@([^/]+))?/(.*)", re.S)
 _MOST_REDIRECTS = 10
 _REDIRECTS, _TRY_AGAIN = (301, 302, 303, 307, 308), (408, 425, 429)
 _AS_WRITTEN = "%/:=&?~+!$,;'@()*[]"
@@ -53,42 +52,9 @@ class RefusedError(DataError):
         return self.status in (404, 410)
 
 
-class HubFile(NamedTuple):
-    """Hold the parts of an hf:// URL, which names a path on the Hugging Face Hub."""
-
-    kind: str | None  # None for a model
-    repository: str
-    revision: str
-    path: str
-
-    @classmethod
-    def of(cls, url: str) -> "HubFile":
-        if not (found := _ON_THE_HUB.fullmatch(url)):
-            raise DataError("write it as hf://datasets/OWNER/NAME/FILE.")
-        return cls(found[1], found[2], found[3] or "main", found[4])
-
-
-def hub() -> str:
-    """Return the address of the Hugging Face Hub, which HF_ENDPOINT can change."""
-    return os.environ.get("HF_ENDPOINT", _HUB).rstrip("/")
-
-
 def host_of(url: str) -> str:
-    """Return a URL's host, which for hf:// is the Hub's."""
-    return urlsplit(hub() if url.startswith("hf://") else url).netloc
-
-
-class Token(NamedTuple):
-    """A token names the environment variable that holds it, and the origin it is sent to."""
-
-    origin: str  # the only one that gets it
-    variable: str | None
-
-    @classmethod
-    def of(cls, url: str, variable: str | None) -> "Token":
-        """Return the token for a URL. On the Hub, the variable defaults to HF_TOKEN."""
-        origin = origin_of(hub() if url.startswith("hf://") else url)
-        return cls(origin, variable or ("HF_TOKEN" if origin == origin_of(hub()) else None))
+    """Return the host that is asked for a URL, or for S3 the bucket."""
+    return urlsplit(hub.endpoint() if url.startswith("hf://") else hub.resolved(url)).netloc
 
 
 class _NoRedirects(urllib.request.HTTPRedirectHandler):
@@ -99,23 +65,37 @@ class _NoRedirects(urllib.request.HTTPRedirectHandler):
 
 
 @cache
-def _tls() -> ssl.SSLContext:
-    return ssl.create_default_context()
+def _tls(certificates: str | None) -> ssl.SSLContext:
+    try:
+        return ssl.create_default_context(cafile=certificates)
+    except OSError as error:
+        raise DataError(f"the CA bundle {certificates} cannot be used: {error}.") from None
 
 
 @contextmanager
 def request(
-    url: str, method: str, headers: Mapping[str, str], timeout: float, token: Token
+    url: str,
+    method: str,
+    headers: Mapping[str, str],
+    timeout: float,
+    access: Access,
+    owner: str | None = None,
 ) -> Iterator[HTTPResponse]:
-    """Open the response for an http, https, hf or s3 URL, following redirects."""
-    opener = urllib.request.build_opener(_NoRedirects, urllib.request.HTTPSHandler(context=_tls()))
-    target = _as_http(url, method)
+    """Open the response for an http, https, hf or s3 URL, following redirects.
+
+    A token goes only to the origin of the URL, or of its `owner` if that is given.
+    """
+    target, home = _as_http(url, method, access), origin_of(hub.resolved(owner or url))
+    tls = _tls(s3.ca_bundle(access.s3) if url.startswith("s3://") else None)
+    opener = urllib.request.build_opener(_NoRedirects, urllib.request.HTTPSHandler(context=tls))
+    linked_etag = None
     for _ in range(_MOST_REDIRECTS + 1):
         with explaining():
             if urlsplit(target).scheme not in ("http", "https"):
                 raise DataError("only http, https, hf and s3 URLs can be fetched.")
-            variable = token.variable if origin_of(target) == token.origin else None
-            sent = {"User-Agent": "corpus-assets", **headers, **_authorization(variable)}
+            sent = {"User-Agent": "corpus-assets", **headers}
+            if origin_of(target) == home:
+                sent |= _authorization(home, access.token_env)
             try:
                 asked = urllib.request.Request(
                     quote(target, _AS_WRITTEN), None, sent, method=method
@@ -124,9 +104,12 @@ def request(
                 break
             except urllib.error.HTTPError as error:
                 error.close()
-                target = _next_target(url, method, target, error, variable)
+                linked_etag = linked_etag or error.headers.get(hub.LINKED_ETAG)
+                target = _next_target(url, method, target, error, access)
     else:
         raise DataError(f"the server redirects more than {_MOST_REDIRECTS} times.")
+    if linked_etag:
+        response.headers[hub.LINKED_ETAG] = linked_etag
     with response:
         yield response
 
@@ -151,49 +134,64 @@ def explaining() -> Iterator[None]:
         raise TransientError(f"the connection failed ({said})") from None
 
 
-def _as_http(url: str, method: str, region: str | None = None) -> str:
-    if url.startswith("hf://"):
-        kind, repository, revision, path = HubFile.of(url)
-        return "/".join(filter(None, [hub(), kind, repository, "resolve", revision, quote(path)]))
-    if url.startswith("s3://"):
-        try:
-            return s3.S3Path.of(url).signed_url(method, region)
-        except OSError as error:
-            raise DataError(f"{str(error.strerror).rstrip('.')}.") from None
-    return url
+def _as_http(url: str, method: str, access: Access, region: str | None = None) -> str:
+    if not url.startswith("s3://"):
+        return hub.resolved(url)
+    try:
+        return s3.S3Path.of(url, access.s3).signed_url(method, region)
+    except OSError as error:
+        raise DataError(f"{str(error.strerror).rstrip('.')}.") from None
 
 
-def _authorization(variable: str | None) -> dict[str, str]:
-    token = os.environ.get(variable or "", "").strip()
+def _is_the_hub(url: str) -> bool:
+    return origin_of(url) == origin_of(hub.endpoint())
+
+
+def _authorization(origin: str, variable: str | None) -> dict[str, str]:
+    is_implied = variable is None and _is_the_hub(origin)
+    token = (hub.token() if is_implied else os.environ.get(variable or "", "")).strip()
     if not (token.isascii() and token.isprintable()):
-        raise DataError(f"{variable} holds characters that no token has.")
+        raise DataError(f"{variable or 'HF_TOKEN'} holds characters that no token has.")
     return {"Authorization": f"Bearer {token}"} if token else {}
 
 
 def _next_target(
-    url: str, method: str, target: str, error: urllib.error.HTTPError, variable: str | None
+    url: str, method: str, target: str, error: urllib.error.HTTPError, access: Access
 ) -> str:
     status, region = error.code, error.headers.get("x-amz-bucket-region")
     if status in _REDIRECTS and (location := error.headers.get("Location")):
         return urljoin(target, location)
     if status in (301, 400) and region and url.startswith("s3://"):
-        return _as_http(url, method, region)
+        return _as_http(url, method, access, region)
     message = f"the server answered {status}"
     if status in _TRY_AGAIN or (status >= 500 and status != 501):
         raise TransientError(message, _retry_after(error.headers))
-    if status in (401, 403):
-        cure = f"Check {variable}." if variable else "If it needs a token, set `token_env`."
-        message += f". {'Check the AWS credentials.' if url.startswith('s3://') else cure}"
+    if cause := hub.refusal(error.headers):
+        message += f": {cause}"
+    elif status in (401, 403):
+        message += f". {_cure_for_refusal(url, access)}"
     else:
         message += ": there is no such file." if status == 404 else "."
     raise RefusedError(message, status)
+
+
+def _cure_for_refusal(url: str, access: Access) -> str:
+    if url.startswith("s3://"):
+        return s3.CURE_FOR_REFUSAL
+    if access.token_env:
+        return f"Check {access.token_env}."
+    if _is_the_hub(hub.resolved(url)):
+        return "Check HF_TOKEN, or log in with `hf auth login`."
+    return "If it needs a token, set `token_env`."
 
 
 def _retry_after(headers: Message) -> float | None:
     given = headers.get("Retry-After", "").strip()
     if re.fullmatch(r"\d+(\.\d+)?", given):
         return float(given)
-    return max(moment - time.time(), 0) if (moment := moment_of(given)) else None
+    if moment := moment_of(given):
+        return max(moment - time.time(), 0)
+    return hub.seconds_until_reset(headers) if "RateLimit" in headers else None
 
 
 def moment_of(date: str | None) -> float | None:

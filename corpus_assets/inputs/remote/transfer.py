@@ -12,6 +12,7 @@ from typing import BinaryIO, NamedTuple
 from pydantic import BaseModel
 
 from corpus_assets.inputs.fingerprints import Fingerprint
+from corpus_assets.inputs.remote.hub import LINKED_ETAG
 from corpus_assets.inputs.remote.requests import (
     RefusedError,
     StartingOverError,
@@ -37,6 +38,7 @@ class Version(BaseModel, frozen=True):
 
     bytes: int | None = None
     etag: str | None = None
+    linked_etag: str | None = None
     modified_ns: int = 0
 
     @classmethod
@@ -46,21 +48,27 @@ class Version(BaseModel, frozen=True):
         length = span[2] if span else header("Content-Length", "")
         size = int(length) if length.isascii() and length.isdigit() else None
         modified_ns = int(moment_of(header("Last-Modified")) or 0) * 10**9
-        return cls(bytes=size, etag=header("ETag"), modified_ns=modified_ns)
+        etag, linked = header("ETag"), header(LINKED_ETAG)
+        return cls(bytes=size, etag=etag, linked_etag=linked, modified_ns=modified_ns)
 
     @property
     def validator(self) -> str | None:
         """Return the value for If-Range: a strong ETag, or else the time, or else None."""
+        if self.linked_etag:  # which the CDN does not know, and which comes with each answer
+            return None
         if self.etag and not self.etag.startswith("W/"):
             return self.etag
         return formatdate(self.modified_ns / 1e9, usegmt=True) if self.modified_ns else None
 
     def differs_from(self, other: "Version | Fingerprint") -> bool:
-        """Tell whether two versions differ in what both know. An ETag overrules the time."""
-        pairs: list[tuple[object, object]] = [(self.bytes, other.bytes), (self.etag, other.etag)]
-        if not (self.etag and other.etag):
-            pairs.append((self.modified_ns or None, other.modified_ns or None))
-        return any(a != b for a, b in pairs if a is not None and b is not None)
+        """Tell whether two versions differ in size, or in the best mark that both have."""
+        marks: list[tuple[object, object]] = [
+            (self.linked_etag, other.linked_etag),
+            (self.etag, other.etag),
+            (self.modified_ns, other.modified_ns),
+        ]
+        has_other_size = None not in (self.bytes, other.bytes) and self.bytes != other.bytes
+        return has_other_size or next((a != b for a, b in marks if a and b), False)
 
 
 def transfer(

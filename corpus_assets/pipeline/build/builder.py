@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import cast
 
+import duckdb
 from filelock import Timeout
 
 from corpus_assets.config import Config, Source
@@ -32,10 +33,7 @@ from corpus_assets.pipeline.build.upstream import (
 )
 from corpus_assets.pipeline.checks.builtin import PUBLISHED_COUNT
 from corpus_assets.pipeline.checks.context import CheckContext, CheckResult, failure_of
-from corpus_assets.pipeline.checks.lichess_lists import (
-    miscount,
-)
-from corpus_assets.pipeline.checks.running import run_checks
+from corpus_assets.pipeline.checks.running import results_of, run_checks
 from corpus_assets.pipeline.plan.check_records import check_fingerprint
 from corpus_assets.pipeline.plan.graph import Graph
 from corpus_assets.pipeline.plan.orphans import (
@@ -46,9 +44,10 @@ from corpus_assets.pipeline.plan.orphans import (
     unlisted_raw,
 )
 from corpus_assets.pipeline.plan.preparation import prepared
-from corpus_assets.pipeline.plan.recipes import recipe_for
+from corpus_assets.pipeline.plan.recipes import is_outdated, recipe_for
 from corpus_assets.spec.partitions import Address
 from corpus_assets.spec.tables import RAW, Table
+from corpus_assets.util.sql import reason_of
 from corpus_assets.util.workers import Workers
 
 _QUIET_WAIT_SECONDS = 2
@@ -122,6 +121,11 @@ class Builder(Tools):
             outcome = Outcome(address, failure=str(error))
         except OSError as error:
             outcome = Outcome(address, failure=explain_os_error(error, self.lake.root))
+        except (duckdb.OutOfMemoryException, MemoryError) as error:
+            outcome = Outcome(address, failure=f"it ran out of memory. {reason_of(error)}".strip())
+        except Exception as error:  # our own fault, so the traceback is wanted too
+            self.lake.record_failure(address, f"{type(error).__name__}: {error}")
+            raise
         if outcome.failure is None or outcome.is_recorded:
             self.lake.clear_failure(address)
         else:
@@ -140,7 +144,10 @@ class Builder(Tools):
         if (
             published
             and not force
-            and published.recipe == recipe
+            and (
+                published.recipe == recipe
+                or is_outdated(self.inputs, table, published.recipe, recipe, upstream)
+            )
             and self.lake.has_files(published)
         ):
             outcome = self._recheck(graph, published)
@@ -171,7 +178,9 @@ class Builder(Tools):
                 return Outcome(address, failure=failure, results=results)
             replaced = cut_otherwise(self.lake, listing, partition, draft) if draft.cut_into else []
             if unlisted:
-                replaced += superseded_by(self.lake, unlisted, listing, upstream[0].inputs)
+                replaced += superseded_by(
+                    self.inputs, self.lake, unlisted, listing, upstream[0].inputs
+                )
             if table.is_custom or not source.has_files:
                 others = partitioned_otherwise(table, self.lake.manifests(*address[:2]))
                 replaced += (other for other in others if other != address)
@@ -179,21 +188,23 @@ class Builder(Tools):
                 self.catalog, draft.model_copy(update={"checks": records}), staged, replaced
             )
         # The last two shards of a file may each have found the other unbuilt.
-        if draft.cut_into and (
-            problem := miscount(self.inputs, self.lake, listing, partition, draft)
-        ):
-            results = [
-                CheckResult(v.check, problem) if v.check == PUBLISHED_COUNT else v for v in results
-            ]
+        if draft.cut_into and all(result.check != PUBLISHED_COUNT for result in results):
+            context = self._context(graph, manifest, self.lake.folders(address))
+            results += results_of([PUBLISHED_COUNT], context)
         if failure := failure_of(results):
             return Outcome(address, failure=failure, results=results)
         return Outcome(address, manifest, None, results, time.monotonic() - started, read_bytes)
+
+    def _context(
+        self, graph: Graph, manifest: Manifest, folders: Folders[LakePath]
+    ) -> CheckContext:
+        return CheckContext(self.inputs, self.lake, graph, manifest, folders, self.workers)
 
     def _checked(
         self, graph: Graph, manifest: Manifest, folders: Folders[LakePath]
     ) -> tuple[list[CheckResult], dict[str, CheckRecord]]:
         """Run the checks, and also give what a manifest records of the user's."""
-        subject = CheckContext(self.inputs, self.lake, graph, manifest, folders, self.workers)
+        subject = self._context(graph, manifest, folders)
         versions = {c.name: check_fingerprint(self.inputs, c) for c in subject.table.user_checks}
         results = run_checks(subject)
         return results, {

@@ -65,7 +65,11 @@ def clean_up(inputs: Inputs, catalog: Catalog, statuses: Sequence[SourceStatus])
                 superseded += partitioned_otherwise(table, status.manifests)
         if status.orphans and status.source.has_files:
             superseded += superseded_by(
-                lake, unlisted_raw(lake, status.listing), status.listing, status.built_inputs
+                inputs,
+                lake,
+                unlisted_raw(lake, status.listing),
+                status.listing,
+                status.built_inputs,
             )
     if superseded:
         remove(catalog, superseded)

@@ -12,7 +12,8 @@ from corpus_assets.inputs.files import Inputs
 from corpus_assets.inputs.listing import Listing, Partition, urls_of
 from corpus_assets.inputs.remote.requests import TransientError, host_of
 from corpus_assets.lake.lake import Lake
-from corpus_assets.pipeline.plan.recipes import recipe_for
+from corpus_assets.pipeline.checks.lichess_lists import note_unfinished
+from corpus_assets.pipeline.plan.recipes import differs_only_in_reader, recipe_for
 from corpus_assets.spec.partitions import Address
 from corpus_assets.spec.tables import RAW
 
@@ -28,9 +29,8 @@ def ask_servers(
     shards are covered over several builds.
     """
     urls: dict[str, None] = {}
-    for source in config.sources_read_by(names):
-        if not any(map(is_url, source.settings.templates)):
-            continue
+    sources = [s for s in config.sources_read_by(names) if any(map(is_url, s.settings.templates))]
+    for source in sources:
         for start, rest in inputs.list(source).globs:
             try:
                 inputs.cache.list_again(start, rest)
@@ -55,6 +55,11 @@ def ask_servers(
         list(pool.map(ask, sorted(urls, key=urgency)))
     for problem in silent.values():
         warn(problem)
+    for source in sources if inputs.cache.unsaved is None and not silent else ():
+        partitions = inputs.list(source).partitions.values()
+        built = {raw.address.partition for raw in Lake.of(config).manifests(source.name, RAW)}
+        with suppress(DataError):  # `raw` asks again, and fails
+            note_unfinished(inputs, source, (own for own in partitions if own.id not in built))
 
 
 class Prefetcher:
@@ -107,12 +112,10 @@ def release_if_read(
     for other in listing.sharing_files_with(partition):
         first, raw = (Address(source.name, name, other.id) for name in (table.name, RAW))
         built, read = lake.manifest(first), lake.manifest(raw)
-        is_fresh = (
-            built
-            and read
-            and not any(map(inputs.has_changed, read.inputs))
-            and built.recipe == recipe_for(inputs, source, table, other, [read])
-        )
+        is_fresh = False
+        if built and read and not any(map(inputs.has_changed, read.inputs)):
+            old, new = built.recipe, recipe_for(inputs, source, table, other, [read])
+            is_fresh = old == new or (not was_tried and differs_only_in_reader(table, old, new))
         is_old = was_tried and not cache.has_reader(urls[0], f"{source.name} {other.id.key}")
         if not is_fresh and (is_old or not (lake.failure(first) or lake.failure(raw))):
             return

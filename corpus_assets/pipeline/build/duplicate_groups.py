@@ -26,7 +26,7 @@ from corpus_assets.spec.methods import Grouped
 from corpus_assets.spec.partitions import TRAIN
 from corpus_assets.util.arrays import Array, as_arrow, booleans, is_present, numbers_of
 from corpus_assets.util.hashing import digest_of
-from corpus_assets.util.scratch import RecordFile, arrow_files, spilling_database
+from corpus_assets.util.scratch import ArrowFiles, RecordFile, spilling_database
 
 _PAIRS_AT_ONCE = 1 << 17
 _REASONS = ["near", "exact", "contaminated"]
@@ -90,12 +90,13 @@ class _Grouping:
         """Yield the pairs of a document and an earlier one that shares a bucket, in order."""
         if not (paths := [os.fspath(path) for path in self.folder.glob("*.keys")]):
             return
-        keys = arrow_files(paths)
+        with pa.OSFile(paths[0]) as file:
+            number, *buckets = pa.ipc.open_file(file).schema
         with spilling_database(self.folder / "spill", self.job.workers.jobs) as database:
-            database.register("keys", keys)
             database.execute("CREATE TABLE pairs (id BIGINT, candidate BIGINT)")
-            for bucket in keys.schema.names[1:]:
-                database.execute(_ADD_PAIRS.format(bucket))
+            for bucket in buckets:
+                database.register("keys", ArrowFiles(paths, pa.schema([number, bucket])))
+                database.execute(_ADD_PAIRS.format(bucket.name))
                 self.job.advance(0)
             ordered = database.sql("SELECT DISTINCT * FROM pairs ORDER BY ALL")
             for batch in ordered.to_arrow_reader(_PAIRS_AT_ONCE):

@@ -19,7 +19,7 @@ from corpus_assets.pipeline.build.journal import Step
 from corpus_assets.spec.methods import FromAll
 from corpus_assets.spec.partitions import TRAIN
 from corpus_assets.util.arrays import repeated
-from corpus_assets.util.scratch import arrow_files, spilling_database
+from corpus_assets.util.scratch import ArrowFiles, spilling_database
 
 _ROWS_PER_GROUP = 1 << 17
 _GROUPS_PER_PART = 32
@@ -28,6 +28,7 @@ _GROUPS_PER_PART = 32
 @dataclass(frozen=True)
 class _Database:
     connection: duckdb.DuckDBPyConnection
+    summaries: Iterable[pa.RecordBatch]
 
     def query(self, sql: str, **tables: pa.Table) -> pa.Table:
         for name, table in tables.items():
@@ -62,9 +63,9 @@ def build_from_all(job: Job, method: FromAll) -> Manifest:
     parts = [(manifest, part) for manifest in job.upstream for part in manifest.parts]
     paths = list(job.workers.map(summarise, enumerate(parts), per_job=4))
     with spilling_database(folder / "spill", job.workers.jobs) as connection:
-        connection.register("summaries", arrow_files(paths, method.summary_schema))
+        connection.register("summaries", summaries := ArrowFiles(paths, method.summary_schema))
         combined, digests = (
-            method.combine(_Database(connection), files),
+            method.combine(_Database(connection, summaries), files),
             defaultdict[str, RowDigest](RowDigest),
         )
         groups = _digested(combined.rows, digests)

@@ -1,10 +1,11 @@
 """Materialize `raw`, which has no rows: only the fingerprints of a partition's files."""
 
 import time
+from contextlib import suppress
 
 from corpus_assets.errors import DataError
 from corpus_assets.inputs.fingerprints import Fingerprint
-from corpus_assets.inputs.listing import Listing, Partition
+from corpus_assets.inputs.listing import Listing, Partition, urls_of
 from corpus_assets.lake.commits import publish
 from corpus_assets.lake.staging import staging
 from corpus_assets.pipeline.build.outcomes import Outcome
@@ -13,8 +14,10 @@ from corpus_assets.pipeline.checks.builtin import PUBLISHED_CHECKSUM, built_in_c
 from corpus_assets.pipeline.checks.context import CheckResult, failure_of
 from corpus_assets.pipeline.checks.lichess_lists import (
     WrongChecksumError,
+    note_unfinished,
     refuse_known_damage,
     verified,
+    was_verified,
 )
 from corpus_assets.pipeline.plan.raw import file_names, known_files, raw_manifest
 from corpus_assets.pipeline.plan.reasons import input_changes
@@ -27,9 +30,19 @@ def materialize_raw(tools: Tools, listing: Listing, partition: Partition, force:
     source, inputs, started = listing.source, tools.inputs, time.monotonic()
     address = Address(source.name, RAW, partition.id)
     published, checks = tools.lake.manifest(address), built_in_checks(source, RAW_FILES)
-    passed = [CheckResult(check, None) for check in checks]
+
+    def passed(files: list[Fingerprint]) -> list[CheckResult]:
+        return [CheckResult(check, None) for check in checks if was_verified(files)]
+
     if published and not force and not input_changes(inputs, listing, partition, published):
-        return Outcome(address, published, results=passed)
+        return Outcome(address, published, results=passed(published.inputs))
+    if published is None and checks and urls_of(partition):
+        for url in filter(inputs.cache.is_absent, urls_of(partition)):
+            with suppress(DataError):  # the download will tell
+                inputs.cache.probe(url)
+        note_unfinished(inputs, source, [partition])
+        if partition.id.key in inputs.list(source).waiting:
+            return Outcome(address)
     names = file_names(inputs, listing, partition, published)
     known = known_files(inputs, tools.lake, listing, partition, force)
 
@@ -58,4 +71,4 @@ def materialize_raw(tools: Tools, listing: Listing, partition: Partition, force:
     read_bytes = sum(file.bytes for file in files if file.name not in known)
     with staging(tools.lake, address) as staged:
         manifest = publish(tools.catalog, raw_manifest(address.source, partition, files), staged)
-    return Outcome(address, manifest, None, passed, time.monotonic() - started, read_bytes)
+    return Outcome(address, manifest, None, passed(files), time.monotonic() - started, read_bytes)

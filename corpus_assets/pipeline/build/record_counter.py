@@ -12,7 +12,8 @@ from corpus_assets.pipeline.build.job import Job
 from corpus_assets.pipeline.build.journal import Position, Step
 from corpus_assets.spec.batches import Parsed
 from corpus_assets.spec.columns import reject_columns, schema_of
-from corpus_assets.util.streams import Stream, narrowed
+from corpus_assets.util.decoding import decoded
+from corpus_assets.util.streams import Stream
 
 _REJECTS_PER_PART = 8192
 
@@ -56,7 +57,7 @@ class RecordCounter:
         if file.head and not self._job.source.kind.has_own_reader:
             self.warn(f"empty {file.name}", f"the reader gave no record of {file.name}.")
             return
-        start = _text_of(file).decode("utf-8-sig", "replace").strip()
+        start = _text_of(file).decode(errors="ignore").strip()
         if start.strip("[] \r\n"):
             self._refuse_other_kind(file)
             kind = self._job.source.kind.name
@@ -107,4 +108,4 @@ class RecordCounter:
 
 
 def _text_of(file: InputFile) -> bytes:
-    return narrowed(Stream([file.head])).read(HEAD_BYTES)
+    return decoded(Stream([file.head]), errors="replace").read(HEAD_BYTES)

@@ -35,6 +35,10 @@ class CheckContext:
         return self.graph.listing(self.table)
 
 
+class NothingToCompareError(Exception):
+    """A check has nothing to go by. It then has no result, so that it does not show as passed."""
+
+
 class Check(NamedTuple):
     """A check finds problems in a partition, and if it is blocking, they make that fail."""
 

@@ -1,21 +1,23 @@
 """Check dumps against the checksums and game counts that Lichess publishes beside them."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from corpus_assets.config import Source, is_url
 from corpus_assets.errors import DataError
 from corpus_assets.inputs.files import Advance, Inputs
 from corpus_assets.inputs.fingerprints import Fingerprint
-from corpus_assets.inputs.listing import Listing, Partition
+from corpus_assets.inputs.listing import Listing, Partition, urls_of
 from corpus_assets.inputs.remote.requests import RefusedError
 from corpus_assets.lake.lake import Lake
 from corpus_assets.lake.manifest import Manifest
+from corpus_assets.pipeline.checks.context import NothingToCompareError
 from corpus_assets.spec.partitions import Address
 from corpus_assets.spec.tables import RAW
 
 CHECKSUMS, COUNTS = "sha256sums.txt", "counts.txt"
 _DUMP = re.compile(r"(.*/)?(lichess_db_[^/]+\.pgn\.\w+)")
+_MONTH = re.compile(r"\d{4}-\d\d")
 _DAMAGED = "It is damaged, and has to be downloaded again."
 _ENTRIES = {CHECKSUMS: r"^([0-9a-fA-F]{{64}})\s+\*?(?:\S*/)?{}\s*$", COUNTS: r"^{}\s+(\d+)\s*$"}
 
@@ -51,6 +53,35 @@ def verified(
     return file.model_copy(update={"sha256": sha256, "published_records": count and int(count)})
 
 
+def was_verified(files: Iterable[Fingerprint]) -> bool:
+    """Tell whether each of these files was compared with a published checksum."""
+    return all(file.sha256 for file in files)
+
+
+def note_unfinished(inputs: Inputs, source: Source, partitions: Iterable[Partition]) -> None:
+    """Count as absent the months that are on their server, but newer than its list of checksums.
+
+    Lichess writes a dump in place, and lists it once it is whole.
+    """
+    if not has_published_lists(source):
+        return
+    lists: dict[str, str | None] = {}
+    for url in (url for own in partitions if own.id.month for url in urls_of(own)):
+        dump = _DUMP.fullmatch(url)
+        if dump and not (inputs.cache.was_fetched(url) or inputs.cache.is_absent(url)):
+            if (place := dump[1] + CHECKSUMS) not in lists:
+                lists[place] = _content(inputs, place)
+            if (content := lists[place]) is not None and _is_newer(dump[2], content):
+                inputs.cache.note_absent(url)
+
+
+def _is_newer(name: str, checksums: str) -> bool:
+    names = re.findall(_ENTRIES[CHECKSUMS].format(r"(\S+)"), checksums, re.MULTILINE)
+    series = _MONTH.split(name)[0]
+    is_list = bool(names) or not checksums.strip()  # and not a page that stands in for any file
+    return is_list and all(other < name for _, other in names if other.startswith(series))
+
+
 def refuse_known_damage(lake: Lake, listing: Listing, partition: Partition) -> None:
     """Refuse a later shard of a damaged file, or each shard would download it again in vain."""
     first = Address(listing.source.name, RAW, listing.sharing_files_with(partition)[0].id)
@@ -61,19 +92,20 @@ def refuse_known_damage(lake: Lake, listing: Listing, partition: Partition) -> N
 def _listed(inputs: Inputs, name: str, list_name: str) -> str | None:
     dump = _DUMP.fullmatch(name)
     assert dump
-    place = (dump[1] or "") + list_name
-    if is_url(place):
-        try:
-            content = inputs.cache.read(place)[0]
-        except DataError as error:
-            if isinstance(error, RefusedError) and error.status in (403, 404, 410):
-                return None
-            raise DataError(f"{place}: {error}") from None
-    else:
-        content = inputs.read(place) if inputs.stat(place) else b""
-    entry = _ENTRIES[list_name].format(re.escape(dump[2]))
-    found = re.search(entry, content.decode("utf-8-sig", "replace"), re.MULTILINE)
+    content = _content(inputs, (dump[1] or "") + list_name) or ""
+    found = re.search(_ENTRIES[list_name].format(re.escape(dump[2])), content, re.MULTILINE)
     return found[1] if found else None
+
+
+def _content(inputs: Inputs, place: str) -> str | None:
+    if not is_url(place):
+        return inputs.read(place).decode("utf-8-sig", "replace") if inputs.stat(place) else None
+    try:
+        return inputs.cache.read(place)[0].decode("utf-8-sig", "replace")
+    except DataError as error:
+        if isinstance(error, RefusedError) and error.status in (403, 404, 410):
+            return None
+        raise DataError(f"{place}: {error}") from None
 
 
 def miscount(
@@ -85,19 +117,19 @@ def miscount(
     """
     raw = lake.manifest(own.address._replace(table=RAW))
     if not raw or any(file.published_records is None for file in raw.inputs):
-        return None
+        raise NothingToCompareError
     records = own.counts.records
     for other in listing.sharing_files_with(partition):
         if other != partition:
             built = lake.manifest(Address(own.source, own.table, other.id))
             built_raw = lake.manifest(Address(own.source, RAW, other.id))
             if not (built and built_raw and built.recipe.upstream[RAW] == built_raw.digest):
-                return None
+                raise NothingToCompareError
             if (built.cut_into, built_raw.inputs[0].checksum) != (
                 own.cut_into,
                 raw.inputs[0].checksum,
             ):
-                return None
+                raise NothingToCompareError
             records += built.counts.records
     expected = sum(file.published_records or 0 for file in raw.inputs)
     if records != expected:  # the list may have been corrected since

@@ -7,17 +7,16 @@ import duckdb
 
 from corpus_assets.spec.tables import Unique
 
+# One grouping with a few fixed bytes for each id, since DuckDB can spill that.
 _QUERY = """
-WITH own AS (SELECT {id} AS id, split, true AS is_own FROM read_parquet($own, {options})),
-every AS (FROM own {others}),
-repeated AS (SELECT id FROM every GROUP BY id HAVING count(*) > 1 AND bool_or(is_own)),
-copies AS (
-    SELECT id, min(split) <> max(split) AS leaks
-    FROM every SEMI JOIN repeated USING (id) GROUP BY id
-)
-SELECT count(*), count(*) FILTER (leaks), first(id ORDER BY leaks DESC, id) FROM copies"""
+SELECT count(*), count(*) FILTER (leaks), coalesce(min(id) FILTER (leaks), min(id)) FROM (
+    SELECT id, min(split) <> max(split) AS leaks FROM (
+        SELECT {id} AS id, hash(split) AS split, true AS is_own FROM read_parquet($own, {options})
+        {others}
+    ) GROUP BY id HAVING count(*) > 1 AND bool_or(is_own)
+)"""
 # Copies have the same time, so the row groups of other months are passed over unread.
-_OTHERS = """UNION ALL SELECT {id}, split, false FROM read_parquet($others, {options})
+_OTHERS = """UNION ALL SELECT {id}, hash(split), false FROM read_parquet($others, {options})
 WHERE {time} BETWEEN $first AND $last {undated}"""
 _SPAN = """
 SELECT min({time}), max({time}), bool_or({time} IS NULL) FROM read_parquet($own, {options})"""

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from corpus_assets.config import Source
 from corpus_assets.errors import DataError
+from corpus_assets.inputs.copies import with_packed_copies
 from corpus_assets.inputs.files import Inputs
 from corpus_assets.inputs.fingerprints import Fingerprint
 from corpus_assets.inputs.listing import Listing, Partition
@@ -72,15 +73,20 @@ def refuse_doubling(unlisted: Sequence[Manifest], listing: Listing, partition: P
 
 
 def superseded_by(
-    lake: Lake, unlisted: Sequence[Manifest], listing: Listing, built: Sequence[Fingerprint]
+    inputs: Inputs,
+    lake: Lake,
+    unlisted: Sequence[Manifest],
+    listing: Listing,
+    built: Sequence[Fingerprint],
 ) -> list[Address]:
     """List the orphans whose rows would come twice now that these files are built.
 
-    That happens when a file is renamed or `shards` changes. An orphan with any file that no
-    listed partition has is not among them: it may be the last copy of those rows.
+    That happens when a file is renamed or packed, or `shards` changes. An orphan with any file that
+    no listed partition has is not among them: it may be the last copy of those rows.
     """
     names = {file.name for file in built}
-    checksums = {file.checksum for file in built}
+    gone = [file for old in unlisted for file in old.inputs if inputs.is_gone(file.name)]
+    checksums = {file.checksum for file in [*built, *with_packed_copies(inputs, gone, names)]}
     listed_names = {name for partition in listing.partitions.values() for name in partition.files}
     superseded: set[PartitionId] = set()
     for old in unlisted:

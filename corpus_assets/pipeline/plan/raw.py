@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from pydantic import JsonValue
 
+from corpus_assets.inputs.copies import with_copies
 from corpus_assets.inputs.files import Inputs
 from corpus_assets.inputs.fingerprints import Fingerprint
 from corpus_assets.inputs.listing import Listing, Partition
@@ -63,7 +64,7 @@ def file_names(
 def lost_files(
     inputs: Inputs, listing: Listing, partition: Partition, published: Manifest
 ) -> list[str]:
-    """Name the files that a glob's shard no longer finds, and that have not just been renamed."""
+    """Name the files that a glob's shard no longer finds, and that were not renamed or packed."""
     if not partition.files:
         return [file.name for file in published.inputs]
     listed = set(partition.files)
@@ -75,12 +76,6 @@ def lost_among(inputs: Inputs, listing: Listing, files: Sequence[Fingerprint]) -
     gone = [file for file in files if inputs.is_gone(file.name)]
     if not gone:
         return []
-    sizes, times = {file.bytes for file in gone}, {file.modified_ns for file in gone}
-    stats = {n: inputs.stat(n) for other in listing.partitions.values() for n in other.files}
-    alike = {name: stat for name, stat in stats.items() if stat and stat.bytes in sizes}
-    # Renaming keeps a file's time, so those are tried first, and mostly no other is read.
-    unseen = {file.checksum for file in gone}
-    for name in sorted(alike, key=lambda name: alike[name].modified_ns not in times):
-        if unseen:
-            unseen.discard(inputs.fingerprint(name, lambda _: None).checksum)
-    return [file.name for file in gone if file.checksum in unseen]
+    names = {name for other in listing.partitions.values() for name in other.files}
+    copied = with_copies(inputs, gone, names)
+    return [file.name for file in gone if file not in copied]

@@ -24,7 +24,9 @@ _PHRASES = {
 def recipe_changes(table: Table, old: Recipe, new: Recipe) -> list[str]:
     """Compare the code and settings of two recipes. The upstream's digests are left out."""
     if old.code_version != new.code_version:
-        return ["a newer release of corpus-assets makes it differently"]
+        alike = old.model_copy(update={"code_version": new.code_version})
+        newer = "a newer release of corpus-assets makes it differently"
+        return [*recipe_changes(table, alike, new), newer]
     before, now = (
         dict(_flattened({k: v for k, v in recipe.settings.items() if k not in _ABOUT_SIDE_FILES}))
         for recipe in (old, new)

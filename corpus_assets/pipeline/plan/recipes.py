@@ -40,6 +40,23 @@ def recipe_for(
     return Recipe(code_version=table.version, settings=settings, upstream=digests)
 
 
+def differs_only_in_reader(table: Table, old: Recipe, new: Recipe) -> bool:
+    """Tell whether an earlier release of the table's reader made a partition, all else equal."""
+    is_older = table.reads_files and old.code_version < new.code_version
+    return is_older and (old.settings, old.upstream) == (new.settings, new.upstream)
+
+
+def is_outdated(
+    inputs: Inputs, table: Table, old: Recipe, new: Recipe, upstream: Sequence[Manifest]
+) -> bool:
+    """Tell whether a partition stays as an earlier reader made it, since a file is not at hand.
+
+    So an upgrade neither fails a build nor starts a download.
+    """
+    names = (file.name for raw in upstream for file in raw.inputs)
+    return differs_only_in_reader(table, old, new) and not all(map(inputs.is_at_hand, names))
+
+
 def _digest(dependency: Dependency, partition: Partition, read: Sequence[Manifest]) -> str:
     if dependency.reads_rejects:
         return digest_of([part.checksum for manifest in read for part in manifest.reject_parts])

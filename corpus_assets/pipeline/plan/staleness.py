@@ -12,7 +12,7 @@ from corpus_assets.lake.manifest import Manifest
 from corpus_assets.pipeline.plan.check_records import CheckStates, check_failure
 from corpus_assets.pipeline.plan.graph import Graph
 from corpus_assets.pipeline.plan.reasons import input_changes, recipe_changes
-from corpus_assets.pipeline.plan.recipes import recipe_for
+from corpus_assets.pipeline.plan.recipes import is_outdated, recipe_for
 from corpus_assets.spec.partitions import Address
 from corpus_assets.spec.tables import RAW, Table
 
@@ -36,6 +36,7 @@ class PartitionStatus:
     reasons: Sequence[str] = ()  # for being stale
     has_current_rows: bool = False  # so that at most its checks have to run
     warnings: Sequence[str] = ()  # from users' checks that do not block
+    is_outdated: bool = False  # made by an earlier reader, from files that are not at hand
 
 
 def partition_statuses(
@@ -57,7 +58,9 @@ def partition_statuses(
                 found[address] = PartitionStatus(Freshness.FAILED, manifest, failure)
             elif manifest and all(map(stored(table.source).issuperset, lake.file_names(manifest))):
                 reasons = _reasons(inputs, graph, partition, manifest, found)
-                found[address] = _judged(manifest, reasons, CheckStates.of(inputs, table, manifest))
+                judged = _judged(manifest, reasons, CheckStates.of(inputs, table, manifest))
+                is_older = not reasons and manifest.recipe.code_version < table.version
+                found[address] = replace(judged, is_outdated=is_older)
             else:
                 found[address] = PartitionStatus(Freshness.MISSING, manifest)
     return found
@@ -89,7 +92,7 @@ def _reasons(
         manifest.recipe,
         recipe_for(inputs, graph.config.source(table.source), table, partition, read),
     )
-    if old == new and not unready:
+    if not unready and (old == new or is_outdated(inputs, table, old, new, read)):
         return []
     reasons = recipe_changes(table, old, new)
     for address, status in unready.items():

@@ -98,6 +98,7 @@ def _described(status: SourceStatus, table: Table) -> dict[str, Any]:
     by_state = {state: status.in_state(table.name, state) for state in Freshness}
     return {
         **{state.value: list(found) for state, found in by_state.items()},
+        "outdated": [key for key, own in by_state[Freshness.FRESH].items() if own.is_outdated],
         "waiting": list(status.graph.listing(table).waiting if table.partitioned_by else ()),
         "orphaned": [at.partition.key for at in status.orphans if at.table == table.name],
         "deleted_inputs": list(status.gone_files) if table.name == RAW else [],

@@ -22,7 +22,7 @@ from corpus_assets.text.cleaning.options import CleanOptions
 from corpus_assets.text.cleaning.verdicts import KEPT, Verdicts
 from corpus_assets.text.documents import TEXT, without_removed
 from corpus_assets.util.arrays import as_arrow, booleans, numbers_of
-from corpus_assets.util.streams import lines_of
+from corpus_assets.util.decoding import lines_of
 
 _OfTexts = Callable[[pa.Array], Verdicts]
 _Step = Callable[[pa.RecordBatch], Verdicts]

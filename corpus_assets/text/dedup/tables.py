@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from functools import partial
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from corpus_assets.spec.batches import BatchContext, Combined, Database, Derived
 from corpus_assets.spec.columns import PROVENANCE, ROW_KEY, Column, list_of, required, schema_of
@@ -50,14 +51,17 @@ _OVERLAPS = Column(
 
 
 def _long_enough(size: int, database: Database, files: Mapping[str, bytes]) -> Combined:
-    tally = "SELECT count(*) AS all, count(*) FILTER (len(ngrams) = 0) AS short FROM summaries"
-    (counts,) = database.query(tally).to_pylist()
+    def kept(batch: pa.RecordBatch) -> pa.Table:
+        return pa.table(batch).filter(pc.greater(pc.list_value_length(batch["ngrams"]), 0))
+
+    records = sum(map(len, database.summaries))
+    short = records - sum(len(kept(batch)) for batch in database.summaries)
     warning = (
-        f"{counts['short']:,} of the {counts['all']:,} documents in `against` have under {size} "
-        "words, and nothing is removed for them."
+        f"{short:,} of the {records:,} documents in `against` have under {size} words, and "
+        "nothing is removed for them."
     )
-    rows = database.stream("FROM summaries WHERE len(ngrams) > 0 ORDER BY document")
-    return Combined(counts["all"], rows, counts["short"], [warning] if counts["short"] else [])
+    rows = filter(len, map(kept, database.summaries))
+    return Combined(records, rows, short, [warning] if short else [])
 
 
 def _duplicates(documents: pa.RecordBatch, context: BatchContext) -> Derived:

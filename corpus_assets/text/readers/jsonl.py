@@ -26,7 +26,8 @@ from corpus_assets.text.readers.json_syntax import (
     skip_value,
 )
 from corpus_assets.util.arrays import Array, allocate, strings
-from corpus_assets.util.streams import Stream, narrowed
+from corpus_assets.util.decoding import decoded_if_needed
+from corpus_assets.util.streams import Stream
 
 _SOUND, _BAD_JSON, _BAD_ENCODING, _MISSING_TEXT, _TOO_DEEP = range(5)
 _COLUMNS = ("text", "url", "timestamp", "meta")
@@ -46,8 +47,9 @@ class _Output(NamedTuple):
 
 def read_jsonl(options: JsonlOptions, stream: Stream) -> Iterator[Callable[[], Parsed]]:
     """Cut a stream of JSON records into blocks, and yield for each a call that parses it."""
-    stream = narrowed(stream)
-    find_spans = record_finder(stream.peek(_HEAD_BYTES))
+    stream = decoded_if_needed(stream, options.encoding, options.encoding_errors)
+    head = b"" if stream.follows_boundary else stream.peek(_HEAD_BYTES)
+    find_spans = record_finder(head, options.field)
     for records in cut_records(stream, find_spans, options.max_record_bytes):
         yield partial(_parse, options.text_field, options.max_nesting, records)
 
@@ -71,10 +73,11 @@ def _parse(text_field: str, max_nesting: int, records: Records) -> Parsed:
     refusals = {
         _BAD_JSON: ("bad_json", "it is not JSON"),
         _TOO_DEEP: ("bad_json", f"it is nested deeper than max_nesting = {max_nesting:,}"),
-        _BAD_ENCODING: ("bad_encoding", "it is not UTF-8"),
+        _BAD_ENCODING: ("bad_encoding", "it is not UTF-8; `encoding` can name another"),
         _MISSING_TEXT: (
             "missing_text",
-            f"it has no string under {text_field!r}; `text_field` can name another key",
+            f"it has no string under {text_field!r}; `text_field` can name another key, and "
+            "`field` one that holds a list of the records",
         ),
     }
     rejects = [

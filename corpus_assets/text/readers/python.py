@@ -17,7 +17,8 @@ from corpus_assets.spec.rejects import Reject
 from corpus_assets.text.documents import document_ids
 from corpus_assets.text.options import PythonOptions
 from corpus_assets.util.arrow_types import CAST_ERRORS, agreed_schema, conformed, storable
-from corpus_assets.util.streams import CHUNK_BYTES, Stream, decode_loosely
+from corpus_assets.util.decoding import decode_loosely, decoded
+from corpus_assets.util.streams import CHUNK_BYTES, Stream
 from corpus_assets.util.tracebacks import running
 
 _BLOCK_RECORDS, _BLOCK_BYTES = 8192, 4 << 20
@@ -64,8 +65,10 @@ def _yielded(name: str, reader: _Reader, stream: Stream) -> Iterator[object]:
         pass
 
 
-def _blocks(name: str, reader: _Reader, stream: Stream) -> Iterator[_Block]:
-    held, size = list[_Record](), 0
+def _blocks(options: PythonOptions, reader: _Reader, stream: Stream) -> Iterator[_Block]:
+    name, held, size = options.reader, list[_Record](), 0
+    if options.decoding_settings:  # or else the file may be no text at all
+        stream = decoded(stream, options.encoding, options.encoding_errors)
     for item in _yielded(name, reader, stream):
         is_batch = isinstance(item, pa.Table | pa.RecordBatch)
         if held and (is_batch or len(held) == _BLOCK_RECORDS or size >= _BLOCK_BYTES):
@@ -101,7 +104,7 @@ def read_documents(
     options: PythonOptions, stream: Stream, reader: _Reader
 ) -> Iterator[Callable[[], Parsed]]:
     """Read a file as rows of `documents`. Keys that have no column go to `meta`."""
-    blocks = _blocks(options.reader, reader, stream)
+    blocks = _blocks(options, reader, stream)
     return (partial(_documents, options.max_record_bytes, block) for block in blocks)
 
 
@@ -148,7 +151,7 @@ def read_records(
 ) -> Iterator[Callable[[], Parsed]]:
     """Read a file as rows with any columns. A key that a dict lacks is null."""
     seen: list[pa.Schema] = []
-    for block in _blocks(options.reader, reader, stream):
+    for block in _blocks(options, reader, stream):
         if isinstance(block, pa.Table) and len(block):
             seen = [
                 agreed_schema(options.reader, [*seen, storable(block.schema)], is_lenient=False)

@@ -1,5 +1,6 @@
 """Find the samples of a decoded text: lines, paragraphs, spans between separators, or the whole."""
 
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -22,6 +23,7 @@ from corpus_assets.kernels.records import FindSpans, add_span, padded
 from corpus_assets.kernels.unicode import space_length
 from corpus_assets.text.options import TextOptions
 from corpus_assets.util.arrays import Array
+from corpus_assets.util.streams import Chunk, Stream
 
 _CRLF = literal("\r\n")
 
@@ -103,10 +105,16 @@ def _find_pieces(
     return count, start
 
 
-def without_returns(chunk: bytes) -> bytes:
+def with_line_feeds(stream: Stream) -> Iterator[Chunk]:
     """Replace CRLF and CR with LF. `bytes.replace` is ten times slower."""
-    out = np.empty(len(chunk) + SLACK, np.uint8)
-    return out[: _replace_returns(padded(chunk), len(chunk), out)].tobytes()
+    after_return = False
+    for chunk in stream:
+        start, after_return = int(after_return and chunk[0] == NEWLINE), chunk[-1] == RETURN
+        if (np.frombuffer(chunk, np.uint8) == RETURN).any():
+            text, out = padded(bytes(chunk[start:])), np.empty(len(chunk) + SLACK, np.uint8)
+            yield out[: _replace_returns(text, len(chunk) - start, out)].data
+        else:
+            yield chunk[start:]
 
 
 @kernel

@@ -1,7 +1,9 @@
 """Declare `tokens`, with a Hugging Face tokenizer as its encoder."""
 
+import json
 from collections.abc import Mapping
 from functools import partial
+from uuid import uuid4
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +15,10 @@ from corpus_assets.spec.methods import Dependency, Packed, SideFile
 from corpus_assets.spec.tables import Table
 from corpus_assets.text.documents import text_column_of
 from corpus_assets.text.options import TokensOptions
+from corpus_assets.text.tokens.special_tokens import hide_special_tokens
+from corpus_assets.util.any_tokenizers import Tokenizer
 from corpus_assets.util.arrays import Array
+from corpus_assets.util.decoding import decode_file
 from corpus_assets.util.messages import listed
 
 _USUAL_ENDINGS = (
@@ -25,22 +30,24 @@ _TEXTS_AT_ONCE = 1024
 
 class _Encoder:
     def __init__(self, options: TokensOptions, supplied: Mapping[str, bytes]) -> None:
-        import tokenizers
-
-        tokenizers.set_max_threads(1)  # `--jobs` decides, and its threads each encode a part
-        self._name = options.tokenizer
+        self._name, self._prefix = options.tokenizer, uuid4().hex
         try:
-            described = tokenizers.Tokenizer.from_str(supplied[self._name].decode("utf-8-sig"))
-            self._tokenizer = described.compile()
-        except Exception as error:  # it raises the base class too
-            raise ConfigError(f"{self._name} is no usable tokenizer.json: {error}") from None
-        ids = self._tokenizer.get_vocab()
+            described = json.loads(decode_file(supplied[self._name]))
+            added = [token["content"] for token in described.get("added_tokens") or []]
+            hide_special_tokens(described, self._prefix)
+            self._tokenizer = Tokenizer(described)
+        except Exception as error:  # the library raises the base class too
+            cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+            raise ConfigError(f"{self._name} is no usable tokenizer.json: {cause}") from None
+        vocabulary = self._tokenizer.vocabulary().items()
+        ids = {token.removeprefix(self._prefix): id_ for token, id_ in vocabulary}
         largest = max(ids.values(), default=0)
         self.dtype = np.dtype(np.min_scalar_type(largest) if largest < 1 << 16 else np.int32)
-        self._ending = np.array(self._ending_of(options.eos, ids), np.int64)
+        self._ending = np.array(self._ending_of(options.eos, ids, added), np.int64)
 
-    def _ending_of(self, eos: bool | int | str, ids: Mapping[str, int]) -> list[int]:
-        added = [token.content for token in self._tokenizer.added_tokens.values()]
+    def _ending_of(
+        self, eos: bool | int | str, ids: Mapping[str, int], added: list[str]
+    ) -> list[int]:
         if eos is False:
             return []
         if eos is True:
@@ -63,24 +70,17 @@ class _Encoder:
         for start in range(0, len(texts), _TEXTS_AT_ONCE):
             some = texts.slice(start, _TEXTS_AT_ONCE).to_pylist()
             try:
-                # A special token that a document spells out is text, and ends no document.
-                encodings = self._tokenizer.encode_batch(
-                    some,
-                    add_special_tokens=False,
-                    encode_special_tokens=True,
-                    padding=None,
-                    truncation=None,
-                )
+                encodings = self._tokenizer.encode(some)
             except Exception as error:
                 raise DataError(f"{self._name} cannot encode a document: {error}") from None
             pieces: list[Array] = [self._ending] * (2 * len(encodings))
-            pieces[::2] = [np.from_dlpack(encoding.ids_dlpack) for encoding in encodings]
+            pieces[::2] = encodings
             ids.append(np.concatenate(pieces, dtype=self.dtype, casting="unsafe"))
             lengths += map(len, encodings)
         return np.concatenate(ids), np.array(lengths, np.int64) + len(self._ending)
 
     def decode(self, ids: list[int]) -> str:
-        return str(self._tokenizer.decode(ids, skip_special_tokens=False))
+        return self._tokenizer.decode(ids).replace(self._prefix, "")
 
 
 def _decoded(sequence: Row, encoder: _Encoder | None) -> Row:
@@ -108,7 +108,6 @@ def tokens_table(options: TokensOptions, documents: Table) -> Table:
                 "input_ids",
                 list_of(pa.int32()),
                 "`seq_length` tokens, stored as uint8 or uint16 if the vocabulary fits.",
-                "BYTE_STREAM_SPLIT",
                 narrower=(list_of(pa.uint8()), list_of(pa.uint16())),
                 width=options.seq_length,
             ),

@@ -70,7 +70,6 @@ def word_tables(options: WordsOptions, documents: Table) -> tuple[Table, ...]:
                 "word_ids",
                 list_of(pa.int32()),
                 "The line's words, as their ids.",
-                "BYTE_STREAM_SPLIT",
             ),
         ),
     )

@@ -11,7 +11,7 @@ from corpus_assets.errors import DataError
 from corpus_assets.spec.batches import Combined, Database
 from corpus_assets.text.options import WordsOptions
 from corpus_assets.util.arrays import Array
-from corpus_assets.util.streams import lines_of
+from corpus_assets.util.decoding import lines_of
 
 UNKNOWN = "<unk>"
 SUMMARY_SCHEMA = pa.schema([("word", pa.string()), ("count", pa.int64())])

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from corpus_assets.errors import ConfigError
 from corpus_assets.training.plan.orders import (
     Chain,
     Cycle,
@@ -25,6 +26,7 @@ from corpus_assets.util.hashing import digest_of
 # rows of one game are so alike, and since unlike text they are not held twice while they are read.
 _WINDOW_BYTES, _BOARD_WINDOW_BYTES = 96 << 20, 192 << 20
 _MOST_WINDOW_ROWS = 1 << 21
+_MOST_ROWS = 1 << 48  # which floats still count one by one
 _MOST_WINDOWS_READ = 4  # to fill one, where a condition keeps few rows
 
 
@@ -41,9 +43,17 @@ def window_rows(tables: Sequence[TableSnapshot]) -> list[int]:
 def epoch_rows(tables: Sequence[TableSnapshot], state: LoaderState) -> Rows:
     """Plan all rows of the state's epoch, by its order, seed, weights and `stop`."""
     selection, epoch = state.selection, state.epoch
-    weights, orders = list(selection.tables.values()), list[Order]()
+    # A power of two brings the weights near 1 without rounding them, so the order stays.
+    exponent = math.frexp(max(selection.tables.values()))[1]
+    weights = [math.ldexp(weight, -exponent) for weight in selection.tables.values()]
+    orders = list[Order]()
     wanted = _wanted_rows([len(table) for table in tables], weights, selection.stop)
     for table, window, rows in zip(tables, state.window_rows, wanted, strict=True):
+        if rows > _MOST_ROWS:
+            raise ConfigError(
+                f'With stop="cycle" and these weights, an epoch would take {rows:.3g} rows of '
+                f"{table.name}, which is over {_MOST_ROWS:.3g}. Bring the weights closer together."
+            )
         make_pass = partial(
             _pass, table, selection.order, window, [selection.seed, epoch, table.name]
         )

@@ -1,9 +1,9 @@
 """Find which rows of a partition a loader keeps, as a flag for each row of each row group."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache
+from uuid import uuid4
 
 import duckdb
 import numpy as np
@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from corpus_assets.config import Config
+from corpus_assets.config.custom.syntax import Syntax
 from corpus_assets.config.row_filter import columns_in, rows_meeting
 from corpus_assets.errors import ConfigError, DataError
 from corpus_assets.lake.catalog import Catalog
@@ -24,7 +25,9 @@ from corpus_assets.util.arrays import Array, numbers_of
 from corpus_assets.util.sql import identifier, reason_of, select_files
 
 _ROWS_PER_QUERY = 1 << 26
-_HAS_SUBQUERY = re.compile(r"\bfrom\b", re.IGNORECASE)
+_DIGEST = (
+    "SELECT count(*), sum(hash(numbered)) FROM (SELECT *, row_number() OVER () FROM ({})) numbered"
+)
 _QUERY = """
 SELECT _corpus_file::BIGINT, _corpus_row FROM ({rows}) AS "{table}"
 WHERE ({where}
@@ -41,11 +44,10 @@ def row_masks_of(
 ) -> list[RowMasks]:
     """Find which rows of each partition meet a condition, or read that from the cache."""
     catalog, found = Catalog(config, Lake.of(config)), []
-    # A subquery can read any table, so its result holds only while the whole lake stays as it is.
-    others = repr(catalog.views()) if _HAS_SUBQUERY.search(where or "") else ""
-    question = [table.name, where, others, table.replayed and [table.version, dict(table.settings)]]
-    with ExitStack() as stack, _explaining(table.id, where):
+    with ExitStack() as stack, _explaining(table.id, where, str(config.lake)):
         connect = cache(lambda: stack.enter_context(catalog.connect()))
+        replayed = table.replayed and [table.version, dict(table.settings)]
+        question = [table.name, where, _read_by_subqueries(catalog, connect, where), replayed]
         for manifest, parts in partitions:
             files = [catalog.lake.folders(manifest.address).rows / part.name for part in parts]
             if table.replayed:
@@ -54,6 +56,26 @@ def row_masks_of(
                 masks = _stored_masks(connect, table, where, manifest, files, parts)
             found.append(cached_masks(catalog.lake.local, question, parts, masks))
     return found
+
+
+def _read_by_subqueries(catalog: Catalog, connect: _Connect, where: str | None) -> str:
+    """Describe all else that a condition's result depends on: the lake, and the files it reads."""
+    if "(" not in (where or ""):
+        return ""
+    try:
+        syntax = Syntax(f"SELECT 1 WHERE ({where}\n)")
+    except ConfigError:  # DuckDB explains that, or else it is a PIVOT, which may read anything
+        return uuid4().hex
+    if not syntax.has_subquery:
+        return ""
+    views, digests = catalog.views(), []
+    names = {f"{view.source}.{view.name}" for view in views}
+    for query in syntax.outside_reads(lambda name: name.lower() in names):
+        try:
+            digests.append(repr(connect().sql(_DIGEST.format(query)).fetchall()))
+        except duckdb.Error as error:  # as for unnest(moves), which reads the row itself
+            digests.append(type(error).__name__)
+    return repr(views) + "".join(digests)
 
 
 def _stored_masks(
@@ -123,10 +145,12 @@ def _replayed_masks(
 
 
 @contextmanager
-def _explaining(name: str, where: str | None) -> Iterator[None]:
+def _explaining(name: str, where: str | None, lake: str) -> Iterator[None]:
     try:
         yield
     except (duckdb.IOException, pa.ArrowException, FileNotFoundError) as error:
+        if isinstance(error, duckdb.IOException) and lake not in str(error):
+            raise DataError(f"{name}: where={where!r} cannot be used. {reason_of(error)}") from None
         raise DataError(f"{name}: {error}. Run `corpus verify`, then `corpus build`.") from None
     except (duckdb.Error, OSError) as error:
         if isinstance(error, OSError) and error.errno:

@@ -1,0 +1,153 @@
+"""Turn bytes into text. Python's codecs do the work, and readers get UTF-8."""
+
+import codecs
+import re
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from corpus_assets.errors import DataError
+from corpus_assets.util.arrays import Array, strings
+from corpus_assets.util.streams import CHUNK_BYTES, Stream
+
+# UTF-32's little-endian mark starts with UTF-16's, so it goes first.
+_WIDE_STARTS = [
+    (re.compile(rb"\xff\xfe\0\0|\0\0\xfe\xff"), "utf-32"),
+    (re.compile(rb"\xff\xfe|\xfe\xff"), "utf-16"),
+    (re.compile(rb"(?:[^\0]\0){4}"), "utf-16-le"),
+    (re.compile(rb"(?:\0[^\0]){4}"), "utf-16-be"),
+]
+_SNIFFED_BYTES, _SAMPLE_BYTES = 8, 1 << 16
+_SURROGATES = re.compile("[\ud800-\udfff]")
+# Windows-1252 leaves five bytes undefined. Those keep their Latin-1 meaning, as in browsers.
+_WINDOWS = "".join(bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(256))
+
+
+def wide_encoding(head: bytes) -> str | None:
+    """Name UTF-16 or UTF-32 by a byte order mark, or UTF-16 by zeros in its first letters."""
+    return next((name for start, name in _WIDE_STARTS if start.match(head)), None)
+
+
+def decoded(stream: Stream, encoding: str | None = None, errors: str = "strict") -> Stream:
+    """Return a stream as valid UTF-8. Under `strict`, a bad byte is a DataError with its line."""
+    encoding = encoding or wide_encoding(stream.peek(_SNIFFED_BYTES)) or "utf-8"
+    text = Stream(_chunks(stream, encoding.removesuffix("-sig"), errors))
+    text.name, text.follows_boundary = stream.name, stream.follows_boundary
+    if text.peek(len(codecs.BOM_UTF8)) == codecs.BOM_UTF8:
+        text.read(len(codecs.BOM_UTF8))
+    return text
+
+
+def decoded_if_needed(
+    stream: Stream, encoding: str | None = None, errors: str = "strict"
+) -> Stream:
+    """Do as `decoded`, but leave undeclared UTF-8 to a reader that judges each record itself."""
+    if encoding or errors != "strict":
+        return decoded(stream, encoding, errors)
+    return (
+        decoded(stream, None, "replace") if wide_encoding(stream.peek(_SNIFFED_BYTES)) else stream
+    )
+
+
+def decode_file(content: bytes) -> str:
+    """Decode a small file in one of the Unicode forms. A ValueError names the line."""
+    try:
+        return content.decode(wide_encoding(content) or "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise ValueError(f"line {line:,}: this is not UTF-8.") from None
+
+
+def decode_loosely(raw: bytes) -> str:
+    """Decode a few bytes as UTF-8, or else as Windows-1252."""
+    try:
+        return raw.decode()
+    except UnicodeDecodeError:
+        return raw.decode("latin-1").translate(_WINDOWS)
+
+
+def lines_of(name: str, content: bytes) -> list[str]:
+    """Return the lines of a small file that corpus.toml names. An empty one is a DataError."""
+    try:
+        text = decode_file(content)
+    except ValueError as error:
+        raise DataError(f"{name}, {error}") from None
+    if not text.strip():
+        raise DataError(f"{name} is empty.")
+    return re.split(r"\r\n?|\n", text.rstrip())
+
+
+def is_valid_utf8(text: bytes | Array) -> bool:
+    """Check UTF-8 without decoding it, and without the GIL."""
+    whole = strings(np.array([0, len(text)], np.int32), np.frombuffer(text, np.uint8))
+    try:
+        whole.validate(full=True)
+    except pa.ArrowInvalid:
+        return False
+    return True
+
+
+def encoding_to_declare(head: bytes) -> str | None:
+    """Guess the `encoding` of a file that starts like this, or return None if none is needed."""
+    try:
+        codecs.getincrementaldecoder(wide_encoding(head) or "utf-8")().decode(head)
+    except UnicodeDecodeError as error:
+        return _likely_encoding(error)
+    return None
+
+
+def _likely_encoding(error: UnicodeDecodeError) -> str | None:
+    import chardet
+
+    sample = bytes(error.object[max(error.start - 1000, 0) : error.start + _SAMPLE_BYTES])
+    name = chardet.detect(sample, prefer_superset=True, compat_names=False)["encoding"]
+    return name and codecs.lookup(name).name
+
+
+def _chunks(stream: Stream, encoding: str, errors: str) -> Iterator[bytes]:
+    is_utf8, decoder = encoding == "utf-8", codecs.getincrementaldecoder(encoding)(errors)
+    line, previous, is_last = 1, b"", False
+    while not is_last:
+        chunk = stream.read(CHUNK_BYTES)
+        is_last = len(chunk) < CHUNK_BYTES
+        while is_utf8 and len(chunk) < CHUNK_BYTES + 3 and b"\x80" <= stream.peek(1) <= b"\xbf":
+            chunk += stream.read(1)  # the rest of a character, so that the quick check can pass
+        if not (is_utf8 and not decoder.getstate()[0] and is_valid_utf8(chunk)):
+            try:
+                chunk = _as_utf8(decoder.decode(chunk, is_last))
+            except UnicodeError as error:
+                raise _explained(error, encoding, line, previous) from None
+        line, previous = line + _line_breaks(previous, chunk), chunk or previous
+        yield chunk
+
+
+def _as_utf8(text: str) -> bytes:
+    try:
+        return text.encode()
+    except UnicodeEncodeError:  # Arrow cannot hold what `surrogateescape` makes
+        return _SURROGATES.sub("\ufffd", text).encode()
+
+
+def _line_breaks(previous: bytes, chunk: bytes) -> int:
+    codes = np.frombuffer(chunk, np.uint8)
+    is_feed = codes == ord("\n")
+    count = np.count_nonzero(is_feed) - (previous[-1:] + chunk[:1] == b"\r\n")
+    if b"\r" in chunk:
+        count += np.count_nonzero((codes[:-1] == ord("\r")) & ~is_feed[1:]) + (chunk[-1:] == b"\r")
+    return int(count)
+
+
+def _explained(error: UnicodeError, encoding: str, line: int, previous: bytes) -> DataError:
+    if not isinstance(error, UnicodeDecodeError):
+        return DataError(f"it cannot be read as {encoding}: {error}.")
+    before = error.object[: error.start].decode(
+        error.encoding.replace("charmap", encoding), "replace"
+    )
+    line += _line_breaks(previous, _as_utf8(before))
+    guess = _likely_encoding(error)
+    cure = f'The file looks like encoding = "{guess}". Set that' if guess else "Set `encoding`"
+    return DataError(
+        f"line {line:,} has the byte 0x{error.object[error.start]:02X}, which is not {encoding}. "
+        f'{cure}, or encoding_errors = "replace".'
+    )
