@@ -6,7 +6,7 @@ GAMES ?= 1000000
 GIGABYTES ?= 1
 MINUTES ?= 10
 
-.PHONY: seaweedfs demo test test-slow test-torch test-peers test-install test-exhaustive fuzz lint bench bench-pgn bench-text bench-loader bench-chess bench-web bench-scale bench-sql docs
+.PHONY: seaweedfs demo test test-slow test-torch test-peers test-install test-exhaustive fuzz lint bench bench-pgn bench-text bench-loader bench-chess bench-web bench-scale bench-sql bench-memory docs
 
 demo: .venv/.has-test
 	@$(BIN)/corpus demo .
@@ -16,7 +16,7 @@ test: .venv/.has-test
 
 seaweedfs: .venv/seaweedfs/bin/weed
 
-test-slow: .venv/.has-test
+test-slow: .venv/.has-test .venv/duckdb-1.1/.ready
 	$(BIN)/pytest -n auto -m slow
 
 test-torch: .venv/.has-test .venv/.has-test-torch
@@ -27,9 +27,10 @@ test-peers: .venv/.has-test .venv/datatrove/.ready
 	$(BIN)/hf download --quiet openai-community/gpt2 tokenizer.json
 	DATATROVE_PYTHON=$(CURDIR)/.venv/datatrove/bin/python $(BIN)/pytest -n auto -m peers
 
-test-install:
+test-install: .venv/.has-test
 	PYTHON=$(PYTHON) .ci/install wheel
 	PYTHON=$(PYTHON) .ci/install git
+	PYTHON=$(PYTHON) .ci/beside-transformers
 
 test-exhaustive: .venv/.has-test
 	$(BIN)/pytest -n auto -m exhaustive
@@ -43,7 +44,10 @@ lint: .venv/.has-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: bench-pgn bench-text bench-loader bench-chess bench-web bench-scale bench-sql
+bench: bench-pgn bench-text bench-loader bench-chess bench-web bench-scale bench-sql bench-memory
+
+bench-memory: .venv/.has-test
+	$(BIN)/python -m benchmarks.memory
 
 bench-sql: .venv/.has-test
 	$(BIN)/python -m benchmarks.queries "$(PGN)" --games $(GAMES)
@@ -73,6 +77,12 @@ docs: .venv/.has-test
 .venv/datatrove/.ready: benchmarks/datatrove.txt | $(BIN)/python
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet --requirement $<
+	@touch $@
+
+# An old DuckDB, which has to read all that we write.
+.venv/duckdb-1.1/.ready: | $(BIN)/python
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet duckdb==1.1.3
 	@touch $@
 
 # The S3 server that the slow tests start.

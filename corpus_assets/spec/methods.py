@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 
 import pyarrow as pa
@@ -110,7 +111,8 @@ class FromTable(BuildMethod):
     # How many records a batch holds, found without the transform so that the count check can fail.
     count_records: Callable[[pa.RecordBatch], int] = len
     spans_row_groups: bool = False  # whether a batch may be larger than the upstream's groups
-    lookup: Callable[..., object] | None = None  # indexes the `columns` of the second dependency
+    # It indexes the `columns` of the second dependency, and may write to the path that it gets.
+    lookup: Callable[[Iterator[pa.RecordBatch], Path], object] | None = None
 
     def build(self, engine: Engine) -> Any:
         return engine.map_batches(self)

@@ -4,7 +4,7 @@ import chess.pgn
 import pytest
 import zstandard
 
-from corpus_assets.util.streams import decode_loosely
+from corpus_assets.util.decoding import decode_loosely
 from corpus_assets_tests.chess.reference import (
     all_tags,
     kernel_positions,

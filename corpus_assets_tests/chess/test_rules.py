@@ -1,6 +1,7 @@
 """Legality, against python-chess on seeded games."""
 
 import random
+import re
 from collections import Counter
 
 import chess
@@ -75,8 +76,10 @@ def test_wrong_moves_are_refused_whenever_python_chess_refuses_them():
             if token[0].isdigit():  # PGN reads that as a move number
                 continue
             texts.append(as_pgn(start, [*before, token]))
-            try:
-                expected.append(board.uci(board.parse_san(token)))
+            is_promotion = token[0] not in "NBRQK" and token[-2] in "18"
+            try:  # any other last N marks a novelty
+                move = board.parse_san(token if is_promotion else token.removesuffix("N"))
+                expected.append(board.uci(move))
             except ValueError:
                 expected.append(None)
     parsed = parse("".join(texts))
@@ -102,17 +105,22 @@ def test_damaged_fens_are_refused_exactly_when_python_chess_finds_them_impossibl
     kept = {row["record"]: row for row in parsed.rows.to_pylist()}
     for record, fen in enumerate(fens, 1):
         try:
-            board = chess.Board(fen)
-            board.chess960 = board.has_chess960_castling_rights()
+            given = chess.Board(fen)
         except ValueError:
-            board = chess.Board.empty()
-        assert (record in kept) == board.is_valid(), fen
+            given = chess.Board.empty()
+        without_rights = given.copy()
+        without_rights.castling_rights = 0
+        given.chess960 = given.has_chess960_castling_rights()
+        if given.is_valid():
+            assert record in kept, fen
         if record in kept:
             row = kept[record]
-            assert (
-                chess.Board(row["start_fen"] or chess.STARTING_FEN, chess960=row["chess960"])
-                == board
-            )
+            found = chess.Board(row["start_fen"] or chess.STARTING_FEN, chess960=row["chess960"])
+            assert (without_rights.is_valid(), found.is_valid()) == (True, True), fen
+            given.chess960 = row["chess960"]
+            assert found == given, fen  # in which only the rights that can be used count
+        else:
+            assert not without_rights.is_valid() or re.search("[A-Ha-h]", fen.split()[2]), fen
     assert {reject.reason for reject in parsed.rejects} == {"invalid_fen"}
     assert 1000 < len(kept) < 5000
 

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from corpus_assets import Corpus, decode_move
-from corpus_assets.util.streams import decode_loosely
+from corpus_assets.util.decoding import decode_loosely
 from corpus_assets_tests.chess import published
 from corpus_assets_tests.chess.random_games import as_pgn, random_game, tokens_of
 from corpus_assets_tests.chess.reference import reference_games

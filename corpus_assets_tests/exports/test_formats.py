@@ -72,10 +72,10 @@ def test_datasets_loads_it_with_boards_as_arrays(played, monkeypatch):
     card = DatasetCard.load(folder / "README.md")
     assert card.data.license == "cc0-1.0"
     for fact in (
-        "| in/a.pgn |",
+        "| `in/a.pgn` |",
         "A citation",
         "test = 0.3",
-        "| games | 73 | 72 | 0 | 1 illegal_move |",
+        "| games | 73 | 72 | 0 | 1 `illegal_move` |",
     ):
         assert fact in card.text
     assert f"| test | {len(found['test'])} |" in card.text

@@ -28,6 +28,19 @@ class _Handler(BaseHTTPRequestHandler):
     def do_HEAD(self):
         self.do_GET()
 
+    def do_PUT(self):
+        """As S3 does it, with conditions. A fault loses the reply, after the write."""
+        site, body = self.server, self.rfile.read(int(self.headers["Content-Length"]))
+        site.asked.append(Asked(self.command, self.path, dict(self.headers), time.monotonic()))
+        tag = self.path in site.files and f'"{hashlib.md5(site.files[self.path]).hexdigest()}"'
+        if self.headers.get("If-Match", False) != tag:
+            return self._answer(site, self.path, {"status": 412, "error": "PreconditionFailed"})
+        site.files[self.path] = body
+        if site.faults[f"PUT {self.path}"] and site.faults[f"PUT {self.path}"].pop():
+            self.close_connection = True
+            return None
+        return self._answer(site, self.path, {"lie": -len(body)})
+
     def do_GET(self):
         site, path = self.server, self.path.partition("?")[0]
         site.asked.append(Asked(self.command, self.path, dict(self.headers), time.monotonic()))
@@ -52,6 +65,8 @@ class _Handler(BaseHTTPRequestHandler):
                 body = body[start:]
         status = fault.get("status", status)
         body = body if status in (200, 206) else b""
+        if "error" in fault:
+            body = f"<Error><Code>{fault['error']}</Code></Error>".encode()
         self.send_response(status)
         length = {"Content-Length": len(body) + fault.get("lie", 0)}
         if fault.get("unmeasured"):
@@ -59,7 +74,7 @@ class _Handler(BaseHTTPRequestHandler):
         for name, value in (headers | length | fault.get("headers", {})).items():
             self.send_header(name, str(value))
         self.end_headers()
-        if self.command == "GET":
+        if self.command == "GET" or "error" in fault:
             with site.at_work():
                 site.closed.wait(fault.get("delay", 0))
             self.wfile.write(body[: fault.get("cut")])
@@ -69,9 +84,11 @@ class _Handler(BaseHTTPRequestHandler):
 class Site(ThreadingHTTPServer):
     has_etags = has_ranges = heeds_if_range = True
 
-    def __init__(self):
+    def __init__(self, tls=None):
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.files, self.always, self.asked = {}, {}, []
         self.faults = defaultdict(list)  # by path, one for each download in turn
         self.closed, self._lock, self._busy, self.most_at_once = Event(), Lock(), 0, 0

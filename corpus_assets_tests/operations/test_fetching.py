@@ -200,6 +200,10 @@ def test_add_tells_the_kind_from_the_start_of_a_url(project, site):
         ({"schedule": "61 * * * *"}, "no cron schedule"),
         ({"schedule": "0 0 31 2 *"}, "no cron schedule"),
         ({"top": {"lake": "gs://bucket"}}, "only a lake on s3://"),
+        ({"path": "gs://bucket/*.pgn"}, "gs:// is not supported"),
+        ({"path": "az://container/a.pgn"}, "az:// is not supported"),
+        ({"s3_anonymous": True}, "is for a `path` on s3://"),
+        ({"path": "s3://b/a", "s3_endpoint": "host:9000"}, "expected an address"),
         ({"top": {"compute": {"dask": "localhost"}}}, "tcp://"),
     ],
 )

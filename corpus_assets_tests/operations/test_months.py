@@ -1,11 +1,14 @@
 """Months laid out as the Lichess database has them."""
 
 import gzip
+import re
 import shutil
+from dataclasses import replace
 
 import pytest
 
 from corpus_assets import Corpus
+from corpus_assets.chess.tables import pgn_kind
 from corpus_assets.pipeline.build.journal import Journal
 from corpus_assets_tests.project import ILLEGAL, games
 
@@ -87,6 +90,66 @@ def test_a_mirror_without_lists_gets_a_warning_and_one_whose_lists_break_fails(p
     site.always["/counts.txt"] = {"status": 404}
     ran = project.corpus("build")
     assert (ran.code, "is in no counts.txt" in " ".join(ran.err.split())) == (0, True)
+
+
+def passed_checks(project):
+    results = (result for outcome in project.build() for result in outcome.results)
+    return [r.check.name for r in results if r.check.name.startswith("published") and not r.problem]
+
+
+def test_the_published_checks_pass_only_where_something_was_compared(project, site):
+    publish(site, "2023-01")
+    declare(project, site, "2023-01", shards=3)
+    assert passed_checks(project) == ["published_checksum"] * 3 + ["published_count"]
+
+    publish(site, "2023-02")
+    site.always = {f"/{name}.txt": {"status": 404} for name in ("counts", "sha256sums")}
+    declare(project, site, "2023-02")
+    for _ in ("built", "only checked"):
+        ran = project.materialize('key:"s/*"', "2023-02")
+        assert (ran.code, "'counts' on 's/games' passed" in ran.err) == (0, True), ran.err
+        assert not re.search(r"'published_\w+' on \S+ passed", ran.err)
+
+
+def test_a_month_that_is_not_in_the_checksums_yet_is_waiting(project, site):
+    publish(site, "2023-01")
+    lists = {name: site.files[name] for name in ("/sha256sums.txt", "/counts.txt")}
+    (path,) = publish(site, "2023-02")
+    finished, site.files = site.files, site.files | lists | {path: site.files[path][:-9]}
+    declare(project, site, "2023-01..2023-02")
+    assert project.build()[-1].is_waiting
+    ran = project.corpus("build")
+    assert (ran.code, "waiting for 2023-02" in ran.err, site.downloads(path)) == (0, True, [])
+    assert project.status()["s.games"]["waiting"] == ["2023-02"]
+    site.files = finished
+    assert project.corpus("build").code == 0
+    assert project.status()["s.games"]["fresh"] == ["2023-01", "2023-02"]
+
+
+def test_an_old_month_that_the_checksums_lack_is_built(project, site):
+    publish(site, "2023-01")
+    site.files["/sha256sums.txt"] = b""
+    publish(site, "2023-02")
+    declare(project, site, "2023-01")
+    ran = project.corpus("build")
+    assert "is in no sha256sums.txt" in ran.err
+    assert project.status()["s.games"]["fresh"] == ["2023-01"]
+
+
+def test_a_newer_reader_starts_no_download_until_it_is_forced(project, site, monkeypatch):
+    (path,) = publish(site, "2023-01")
+    declare(project, site, "2023-01", keep_raw=False, shards=2)
+    project.rebuilt()
+    newer = replace(pgn_kind.GAMES, version=pgn_kind.GAMES.version + 1)
+    monkeypatch.setattr(pgn_kind, "GAMES", newer)
+    declare(project, site, "2023-01", keep_raw=False, shards=2, tables=["positions"])
+    assert project.corpus("build").code == 0
+    status = project.status()
+    assert len(status["s.games"]["outdated"]) == len(status["s.positions"]["fresh"]) == 2
+    assert len(site.downloads(path)) == 1
+    assert project.corpus("build", "s.games", "--force").code == 0
+    assert project.status()["s.games"]["outdated"] == []
+    assert (len(site.downloads(path)), on_disk(project)) == (2, [])
 
 
 def test_without_keep_raw_at_most_two_downloads_are_on_disk(project, site, monkeypatch):

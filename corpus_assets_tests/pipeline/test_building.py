@@ -4,12 +4,15 @@ import random
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
+from unittest.mock import Mock
 
+import duckdb
 import pytest
 
 from corpus_assets.chess.pgn import blocks
 from corpus_assets.chess.tables.pgn_kind import GAMES, PGN
 from corpus_assets.config.kinds import KINDS
+from corpus_assets.pipeline.build import from_all
 from corpus_assets.pipeline.build.outcomes import Notes
 from corpus_assets_tests.inputs.test_unpacking import pzstd
 from corpus_assets_tests.project import ILLEGAL, POSITIONS, game, games
@@ -136,3 +139,12 @@ def test_builds_at_the_same_time_do_each_partition_once(project):
         builds = [pool.submit(project.rebuilt) for _ in range(3)]
     assert sum(len(build.result()) for build in builds) == 9
     assert project.column("select count(*) from s.games") == [150]
+
+
+@pytest.mark.parametrize("error", [duckdb.OutOfMemoryException("No room"), KeyError("No room")])
+def test_any_error_marks_the_partition_as_failed(project, monkeypatch, error):
+    project.write("a", "a b\n")
+    project.declare("a", kind="text", words={})
+    monkeypatch.setattr(from_all, "spilling_database", Mock(side_effect=error))
+    assert project.corpus("build").code == 1
+    assert "No room" in project.status()["s.vocabulary"]["errors"][""]

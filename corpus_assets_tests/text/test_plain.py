@@ -7,6 +7,9 @@ import pytest
 import xxhash
 
 from corpus_assets import ConfigError, DataError
+from corpus_assets.text.options import TextOptions
+from corpus_assets.text.readers.plain import read_text
+from corpus_assets.util.streams import Stream
 from corpus_assets_tests.project import read_all
 
 PIECES = [
@@ -93,6 +96,11 @@ def test_a_bad_byte_names_its_line(chunksize):
 )
 def test_encoding_errors(errors, text):
     assert texts(b"a\xffb\xc3", encoding_errors=errors, chunksize=2) == [text]
+
+
+def test_a_block_of_empty_lines_is_bounded_in_rows():
+    blocks = [parse() for parse in read_text(TextOptions(), Stream([b"\n" * 600_000]))]
+    assert [block.records for block in blocks] == [262_144, 262_144, 75_712]
 
 
 def test_features_rename_and_type_the_column(project):

@@ -7,10 +7,10 @@ from itertools import chain, islice, zip_longest
 import numpy as np
 import pytest
 
-from corpus_assets import Corpus
+from corpus_assets import ConfigError, Corpus
 from corpus_assets.training.plan.stable_random import StableRandom
 from corpus_assets.training.read.row_groups import RowGroups
-from corpus_assets_tests.training.conftest import SIZES, all_texts, texts, texts_of
+from corpus_assets_tests.training.conftest import CONFIG, SIZES, all_texts, texts, texts_of
 
 NL, EN = all_texts("nl"), all_texts("en")
 
@@ -143,3 +143,24 @@ def test_a_permutation_is_complete_and_has_no_pattern(count):
         for bins in (order * 32 // count, order % 32):
             pairs = np.bincount(32 * bins[gap:] + bins[:-gap], minlength=1024)
             assert 800 < ((pairs - pairs.mean()) ** 2 / pairs.mean()).sum() < 1150  # chi-squared
+
+
+def weighted(project, dutch, english, stop):
+    tables = f'tables = {{ "nl.documents" = {dutch!r}, "en.documents" = {english!r} }}'
+    project.write("corpus.toml", f"{CONFIG}[mixes.m]\n{tables}\n")
+    return texts(Corpus().loader("m", order="stored", stop=stop))
+
+
+@pytest.mark.parametrize("stop", ["all", "first", "cycle"])
+def test_only_the_ratio_of_weights_counts(project, corpus, stop):
+    for scale in (2.0**-1070, 2.0**1021):
+        assert weighted(project, 3 * scale, scale, stop) == weighted(project, 3, 1, stop)
+
+
+def test_weights_far_apart_work_or_are_refused(project, corpus):
+    assert weighted(project, 1e-40, 1e40, "all") == all_texts("en") + all_texts("nl")
+    assert weighted(project, 1e-40, 1e40, "first") == all_texts("en")
+    with pytest.raises(ConfigError, match="Bring the weights closer"):
+        weighted(project, 1e-40, 1e40, "cycle")
+    with pytest.raises(ConfigError, match=r"mixes\.m\.tables: the weights .* too far apart"):
+        weighted(project, 1e-300, 1e300, "all")

@@ -141,3 +141,17 @@ def test_a_condition_can_use_macros_nulls_and_other_tables(project):
         2,
     )
     assert count("game_id in (select game_id from s.games where uci(moves[1]) <> 'e2e4')") == 3
+
+
+@pytest.mark.parametrize(
+    "keep",
+    ["read_csv('keep.csv')", "'keep.csv'", "read_csv('ke' || '*.csv') join range(1) on true"],
+)
+def test_a_where_that_reads_a_file_follows_that_file(project, corpus, keep):
+    where = f"text in (select wanted from {keep})"
+    for wanted in ("nl 2023-01 0 1", "nl 2023-01 0 2"):
+        project.write("keep.csv", f'wanted,n\n"{wanted}",1\n')
+        assert texts(corpus.loader("nl.documents", where=where)) == [wanted]
+    (project.folder / "keep.csv").unlink()
+    with pytest.raises(DataError, match=r"where=.*cannot be used.*\.csv"):
+        corpus.loader("nl.documents", where=where)

@@ -1,5 +1,6 @@
 """`[tokens]`, with tokenizers whose ids are the text's bytes."""
 
+import json
 import random
 
 import numpy as np
@@ -15,6 +16,8 @@ from corpus_assets_tests.faults.test_resume import crash_after
 from corpus_assets_tests.web.pages import byte_tokenizer, declare_all, page, write_pages
 
 END = 256
+PIECES = ["</s>", "<unk>", *"a</s>"]
+IDS = {piece: number for number, piece in enumerate(PIECES)}
 
 
 def declare(project, texts, described=None, source=None, **tokens):
@@ -184,3 +187,26 @@ def test_the_preset_mixes_tokens(project):
     config = Corpus()._config
     assert config.settings.mixes["en_nl"].tables == {"nl.tokens": 1, "en.tokens": 1}
     assert {source.settings.tokens.tokenizer for source in config.sources.values()} == {"org/model"}
+
+
+@pytest.mark.parametrize(
+    ("model", "spelt"),
+    [
+        ({"type": "Unigram", "unk_id": 1, "vocab": [[p, -1.0] for p in PIECES]}, [3, 4, 5, 6]),
+        ({"type": "WordLevel", "unk_token": "<unk>", "vocab": IDS}, [1]),
+        (
+            {"type": "BPE", "vocab": IDS | {"</": 7, "s>": 8}, "merges": ["< /", "s >", "</ s>"]},
+            [7, 8],
+        ),
+    ],
+    ids=["Unigram", "WordLevel", "BPE"],
+)
+def test_a_spelt_out_end_token_is_text_in_every_model(project, model, spelt):
+    described = json.loads(byte_tokenizer(end="</s>"))
+    (end,) = described["added_tokens"]
+    described |= {"model": model, "pre_tokenizer": {"type": "WhitespaceSplit"}, "decoder": None}
+    described["added_tokens"] = [end | {"id": 0}, end | {"id": 1, "content": "<unk>"}]
+    declare(project, ["a </s> a"], json.dumps(described))
+    project.rebuilt()
+    assert project.column("select input_ids from s.tokens") == [[2, *spelt, 2, 0]]
+    assert "a </s>" in project.corpus("show", "s.tokens").out

@@ -65,7 +65,7 @@ def _games_from(options: PgnOptions) -> FromFiles:
 GAMES = Table(
     name="games",
     display=display.GAMES,
-    size_ratio=0.95,
+    size_ratio=0.8,
     description="One row per game, with every move checked to be legal.",
     version=2,
     method=_games_from(PgnOptions()),

@@ -7,7 +7,6 @@ from functools import partial
 import pyarrow as pa
 
 from corpus_assets.config.row_filter import RowFilter, columns_in
-from corpus_assets.lake.lake import Lake
 from corpus_assets.lake.manifest import Counts, Manifest
 from corpus_assets.lake.parts import Written
 from corpus_assets.pipeline.build.job import Job
@@ -21,7 +20,7 @@ from corpus_assets.util.arrays import booleans
 def build_from_table(job: Job, method: FromTable) -> Manifest:
     """Transform the upstream's parts on the job's threads, and journal each in order."""
     lake, (upstream, *others) = job.lake, job.upstream
-    lookup = _looked_up(lake, others[0], method) if method.lookup else None
+    lookup = _looked_up(job, others[0], method) if method.lookup else None
     removing = others[-1] if method.dependencies[-1].lists_removals else None
     parts = removal_parts(lake, removing, upstream) if removing else [None] * len(upstream.parts)
     # These columns of the removals go into this table.
@@ -65,7 +64,8 @@ def build_from_table(job: Job, method: FromTable) -> Manifest:
     return job.manifest()
 
 
-def _looked_up(lake: Lake, table: Manifest, method: FromTable) -> object:
-    columns = method.dependencies[1].columns
-    batches = [batch for part in table.parts for batch in lake.batches(table, part, columns)]
-    return method.lookup(*pa.concat_batches(batches).columns) if method.lookup and batches else None
+def _looked_up(job: Job, table: Manifest, method: FromTable) -> object:
+    columns, scratch = method.dependencies[1].columns, job.staged.rows.with_name("lookup")
+    batches = (batch for part in table.parts for batch in job.lake.batches(table, part, columns))
+    scratch.parent.mkdir(parents=True, exist_ok=True)
+    return method.lookup(batches, scratch) if method.lookup and table.counts.rows else None

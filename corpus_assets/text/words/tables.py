@@ -63,7 +63,7 @@ def word_tables(options: WordsOptions, documents: Table) -> tuple[Table, ...]:
             transform=lambda batch, context: _word_sequences(batch.column(0), context.lookup),
             count_records=lambda batch: _count_lines(batch.column(0)),
             upstream_rows_per_group=1 << 17,
-            lookup=_index_words,
+            lookup=lambda batches, _: _index_words(pa.concat_batches(batches).column(0)),
         ),
         columns=(
             required(
