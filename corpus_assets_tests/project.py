@@ -20,8 +20,8 @@ from corpus_assets.lake.lake import Lake
 from corpus_assets.pipeline.build.builder import Builder
 from corpus_assets.pipeline.build.outcomes import Notes
 from corpus_assets.pipeline.plan.graph import Graph
-from corpus_assets.pipeline.plan.runs import plan_runs
 from corpus_assets.pipeline.plan.status import status_of
+from corpus_assets.pipeline.plan.tasks import plan_tasks
 from corpus_assets.util.streams import Stream
 from corpus_assets.util.workers import Workers
 
@@ -71,8 +71,8 @@ class Project:
         with Workers(jobs) as workers:
             builder = Builder.of(config, workers, Notes())
             status = status_of(config, builder.inputs, builder.lake, config.sources)
-            for run in plan_runs(status, set(status.partitions), force):
-                for address in run.addresses:
+            for task in plan_tasks(status, set(status.partitions), force):
+                for address in task.addresses:
                     outcomes.append(builder.materialize(status.graph, address, force))
                     if not outcomes[-1].manifest:
                         break

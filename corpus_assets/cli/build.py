@@ -1,11 +1,9 @@
-"""Run `corpus build`: work out the runs, launch them, and sum up."""
+"""Run `corpus build`: work out what is due, launch a Dagster run for it, and sum up."""
 
 import time
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import groupby
 from threading import Event
 
 from rich.filesize import decimal
@@ -35,10 +33,10 @@ from corpus_assets.pipeline.build.downloads import ask_servers
 from corpus_assets.pipeline.build.outcomes import Outcome
 from corpus_assets.pipeline.plan.estimates import estimate
 from corpus_assets.pipeline.plan.preparation import prepare_tables
-from corpus_assets.pipeline.plan.runs import Run, plan_runs, select_assets, select_partitions
-from corpus_assets.pipeline.plan.status import LakeStatus, status_of, undeclared_sources
-from corpus_assets.spec.partitions import Address
-from corpus_assets.spec.tables import RAW, Table
+from corpus_assets.pipeline.plan.scope import Scope
+from corpus_assets.pipeline.plan.status import LakeStatus, undeclared_sources
+from corpus_assets.pipeline.plan.tasks import Task
+from corpus_assets.spec.tables import RAW
 from corpus_assets.util.messages import listed
 
 
@@ -60,40 +58,13 @@ def run_build(config: Config, request: BuildRequest) -> bool:
         return not build(config, request, interrupted)
 
 
-@dataclass(frozen=True)
-class _Scope:
-    """A scope finds the assets, partitions and runs that a request covers."""
-
-    config: Config
-    request: BuildRequest
-    inputs: Inputs
-    lake: Lake
-
-    @cached_property
-    def assets(self) -> list[Table]:
-        return select_assets(self.config, self.request.targets)
-
-    @property
-    def sources(self) -> list[str]:
-        return list(dict.fromkeys(table.source for table in self.assets))
-
-    def status(self) -> LakeStatus:
-        return status_of(self.config, self.inputs, self.lake, self.sources)
-
-    def named(self, status: LakeStatus) -> set[Address]:
-        return select_partitions(status.graph, self.assets, self.request.partitions)
-
-    def runs(self, status: LakeStatus) -> list[Run]:
-        return plan_runs(status, self.named(status), self.request.force)
-
-
 def build(config: Config, request: BuildRequest, interrupted: Event) -> list[str]:
     """Build what is asked for, print the progress and a summary, and return what went wrong."""
     if not config.sources:
         raise ConfigError(f"{config.path} declares no source. Add one with `corpus add PATH`.")
     started, inputs, lake = time.monotonic(), Inputs.of(config, request.dry_run), Lake.of(config)
-    catalog, scope = Catalog(config, lake), _Scope(config, request, inputs, lake)
-    sources = scope.sources
+    scope = Scope(config, inputs, lake, request.targets, request.partitions, request.force)
+    catalog, sources = Catalog(config, lake), scope.sources
     if request.prune and (request.partitions or set(request.targets).difference(config.sources)):
         raise ConfigError("--prune is for whole sources. Leave out the table and --partition.")
     if request.prune and request.dry_run:
@@ -102,24 +73,26 @@ def build(config: Config, request: BuildRequest, interrupted: Event) -> list[str
     for source in map(config.source, sources) if request.prune else ():
         if forgotten := prune_before_building(inputs, catalog, inputs.list(source)):
             say(f"Dropping the rows of {listed(forgotten)} from {source.name}.")
-    runs = scope.runs(found := scope.status())
-    unmatched = list(filter(None, map(report_unmatched, found.sources)))
-    for name in dict.fromkeys(run.source.name for run in runs if run.reads_files):
+    tasks = scope.tasks(found := scope.status())
+    unmatched = [problem for status in found.sources for problem in status.problems]
+    for status in found.sources:
+        report_unmatched(status)
+    for name in dict.fromkeys(task.source.name for task in tasks if task.reads_files):
         report_coverage(found.graph.listings[name])
-    if runs:
-        forecast = estimate(inputs, lake, found, runs)
+    if tasks:
+        forecast = estimate(inputs, lake, found, tasks)
         if request.dry_run:
-            show_forecast(runs, forecast)
-            print_reasons({a: found.partitions[a] for run in runs for a in run.addresses})
+            show_forecast(tasks, forecast)
+            print_reasons({a: found.partitions[a] for task in tasks for a in task.addresses})
         warn_of_shortages(forecast)
 
-    outcomes, launched, crashes = list[Outcome](), 0, list[str]()
+    outcomes = list[Outcome]()
     if not request.dry_run:
-        prepare_tables(inputs, lake, config, (at for run in runs for at in run.addresses))
-        if runs or needs_repair(dagster_home(config)):
-            outcomes, launched, crashes = _launch(scope, found, runs, interrupted)
-        found = scope.status() if runs else found
-        found = scope.status() if clean_up(inputs, catalog, found.sources) else found
+        prepare_tables(inputs, lake, config, (at for task in tasks for at in task.addresses))
+        if tasks or needs_repair(dagster_home(config)):
+            outcomes = _launch(scope, request.jobs, found, tasks, interrupted)
+        if tasks or clean_up(inputs, catalog, found.sources):  # a run cleans up by itself
+            found = scope.status()
     undeclared = [] if request.targets else undeclared_sources(lake, found.graph)
     for status in [*found.sources, *undeclared]:
         if request.prune and status.orphans:
@@ -130,10 +103,10 @@ def build(config: Config, request: BuildRequest, interrupted: Event) -> list[str
             report_leftovers(status)
         report_outdated(status)
 
-    failures = [f"{o.address}: {o.failure}" for o in outcomes if o.failure is not None] + crashes
-    if launched:
-        _summarise(outcomes, launched, len(failures), time.monotonic() - started)
-    elif not (runs or unmatched):
+    failures = [f"{o.address}: {o.failure}" for o in outcomes if o.failure is not None]
+    if outcomes:
+        _summarise(outcomes, time.monotonic() - started)
+    elif not (tasks or unmatched):
         fresh = len(
             {
                 (a.source, a.partition)
@@ -146,40 +119,18 @@ def build(config: Config, request: BuildRequest, interrupted: Event) -> list[str
 
 
 def _launch(
-    scope: _Scope, status: LakeStatus, runs: list[Run], interrupted: Event
-) -> tuple[list[Outcome], int, list[str]]:
-    """Return the outcomes, the number of runs, and the errors that are not the data's.
+    scope: Scope, jobs: int | None, status: LakeStatus, tasks: list[Task], interrupted: Event
+) -> list[Outcome]:
+    from corpus_assets.orchestration.launch import launch_build  # Dagster is slow to import
 
-    Each later stage is planned again, since the one before it may have left most of it fresh.
-    """
-    from corpus_assets.orchestration.launch import launching  # Dagster is slow to import
-
-    launched, crashes = 0, []
-    with (
-        BuildProgress(
-            [sum(map(scope.inputs.size, run.partition.files)) for run in runs]
-        ) as progress,
-        launching(scope.config, scope.request.jobs, progress) as launcher,
-    ):
-        for stage, group in groupby(runs, lambda run: run.stage):
-            due = planned = list(group)
-            if launched:
-                status = scope.status()
-                due = [run for run in scope.runs(status) if run.stage == stage]
-            for _ in planned[len(due) :]:
-                progress.end_run()
-            for run, error in launcher.launch(status.graph, due):
-                if interrupted.is_set():
-                    raise KeyboardInterrupt
-                progress.end_run()
-                launched += 1
-                if error:
-                    crashes.append(f"{run.source.name} {run.partition.id.key}: {error}")
-                    warn(crashes[-1], label="failed")
-    return progress.outcomes, launched, crashes
+    with BuildProgress(len(tasks), sum(task.input_bytes(scope.inputs) for task in tasks)) as shown:
+        launch_build(scope, jobs, status if tasks else None, shown, interrupted)
+    if interrupted.is_set():
+        raise KeyboardInterrupt
+    return shown.outcomes
 
 
-def _summarise(outcomes: list[Outcome], runs: int, failures: int, seconds: float) -> None:
+def _summarise(outcomes: list[Outcome], seconds: float) -> None:
     by_table: dict[str, list[Outcome]] = defaultdict(list)
     for outcome in outcomes:
         if outcome.address.table != RAW or outcome.failure is not None:
@@ -194,13 +145,14 @@ def _summarise(outcomes: list[Outcome], runs: int, failures: int, seconds: float
     for source in sorted({manifest.source for manifest in built if manifest.counts.rejects}):
         query = f"select file, record, reason, detail from {source}.rejects"
         say(f'See the rejects: corpus sql "{query}"')
-    if failures:
+    tried = counted(len({(o.address.source, o.address.partition) for o in outcomes}), "partition")
+    if failed := {(o.address.source, o.address.partition) for o in outcomes if o.failure}:
         say(
-            f"{failures:,} of {counted(runs, 'run')} failed, in {duration(seconds)}. "
+            f"{len(failed):,} of {tried} failed, in {duration(seconds)}. "
             "`corpus status` shows why, and `corpus build` tries again."
         )
     else:
-        say(f"{counted(runs, 'run')} done in {duration(seconds)}.")
+        say(f"{tried} done in {duration(seconds)}.")
 
 
 def _built(outcomes: list[Outcome]) -> list[Manifest]:

@@ -8,14 +8,14 @@ from rich.filesize import decimal
 from corpus_assets.cli.status import print_table
 from corpus_assets.cli.terminal import counted, say, warn
 from corpus_assets.pipeline.plan.estimates import Estimate
-from corpus_assets.pipeline.plan.runs import Run
+from corpus_assets.pipeline.plan.tasks import Task
 from corpus_assets.util.messages import listed
 
 _MOST_URLS_SHOWN = 20
 
 
-def show_forecast(runs: Sequence[Run], estimate: Estimate) -> None:
-    """Print what these runs would fetch, build and check, and how much disk they need."""
+def show_forecast(tasks: Sequence[Task], estimate: Estimate) -> None:
+    """Print what these tasks would fetch, build and check, and how much disk they need."""
     for url, size in list(estimate.downloads.items())[:_MOST_URLS_SHOWN]:
         say(f"fetch {url} ({decimal(size) if size else 'size unknown'})")
     if estimate.downloads:
@@ -32,12 +32,14 @@ def show_forecast(runs: Sequence[Run], estimate: Estimate) -> None:
     ]
     print_table(["table", "partitions", "estimated size"], rows)
     checked = dict.fromkeys(
-        f"{run.source.name}.{name}" for run in runs for name in sorted(run.only_checked)
+        f"{task.source.name}.{name}" for task in tasks for name in sorted(task.only_checked)
     )
     if checked:
         say(f"Would only run the checks of {listed(checked)}.")
-    for source in dict.fromkeys(run.source.name for run in runs if run.built):
-        due = dict.fromkeys(r.partition.id.key for r in runs if r.source.name == source and r.built)
+    for source in dict.fromkeys(task.source.name for task in tasks if task.built):
+        due = dict.fromkeys(
+            r.partition.id.key for r in tasks if r.source.name == source and r.built
+        )
         say(f"Would build of {source}: {listed(filter(None, due)) or 'its unpartitioned tables'}.")
     say(f"It needs about {decimal(estimate.room.total())} of disk. Nothing was fetched or built.")
 

@@ -2,7 +2,6 @@
 
 import logging
 import time
-from collections.abc import Sequence
 from threading import Lock
 from typing import Self
 
@@ -31,12 +30,11 @@ _LOG.propagate = False
 
 
 class BuildProgress:
-    """Show one bar for the step at work and, if there are several runs, one for all of them."""
+    """Show a bar for each table at work and, if there are several tasks, one for all of them."""
 
-    def __init__(self, input_bytes: Sequence[int], unit: str = "run") -> None:
+    def __init__(self, tasks: int, input_bytes: int) -> None:
         self.outcomes: list[Outcome] = []
-        self._input_bytes, self._runs_done = input_bytes, 0
-        self._unit = unit
+        self._tasks, self._tasks_done = tasks, 0
         self._bars = bars.Progress(
             bars.TextColumn("{task.description}", markup=False),
             bars.BarColumn(bar_width=None),
@@ -46,13 +44,12 @@ class BuildProgress:
             console=stderr,
             transient=True,
             refresh_per_second=4,
-            speed_estimate_period=24 * 3600,  # the overall bar moves only once per run
+            speed_estimate_period=24 * 3600,  # the overall bar moves only once per task
             disable=not stderr.is_terminal,
         )
-        self._all = self._bars.add_task("", total=sum(input_bytes), visible=len(input_bytes) > 1)
-        self._step = self._bars.add_task("", visible=False)
-        self._lock, self._printed_at = Lock(), 0.0
-        self._show_runs(0)
+        self._all = self._bars.add_task(self._label(), total=input_bytes, visible=tasks > 1)
+        self._steps = dict[Address, tuple[bars.TaskID, float]]()  # with when it was last printed
+        self._lock = Lock()
 
     def __enter__(self) -> Self:
         self._bars.start()
@@ -63,19 +60,16 @@ class BuildProgress:
             self._bars.stop()
 
     def start(self, address: Address, total_bytes: int) -> None:
-        label = printable(str(address))
-        self._bars.reset(self._step, total=total_bytes, description=label, visible=True)
-        self._printed_at = time.monotonic()
+        bar = self._bars.add_task(printable(str(address)), total=total_bytes)
+        self._steps[address] = bar, time.monotonic()
 
-    def advance(self, done_bytes: int) -> None:
-        self._bars.advance(self._step, done_bytes)
+    def advance(self, address: Address, done_bytes: int) -> None:
         with self._lock:
-            if (
-                not stderr.is_terminal
-                and time.monotonic() - self._printed_at > _SECONDS_BETWEEN_LINES
-            ):
-                self._printed_at = time.monotonic()
-                stderr.print(_as_line(self._bars.tasks[self._step]))
+            bar, printed_at = self._steps[address]
+            self._bars.advance(bar, done_bytes)
+            if not stderr.is_terminal and time.monotonic() - printed_at > _SECONDS_BETWEEN_LINES:
+                self._steps[address] = bar, time.monotonic()
+                stderr.print(_as_line(next(task for task in self._bars.tasks if task.id == bar)))
 
     def note(self, message: str) -> None:
         stderr.print(printable(message))
@@ -83,7 +77,8 @@ class BuildProgress:
     def finish(self, outcome: Outcome) -> None:
         """Keep an outcome, and print its rows and speed or its failure, and any warnings."""
         self.outcomes.append(outcome)
-        self._bars.update(self._step, visible=False)
+        if step := self._steps.pop(outcome.address, None):
+            self._bars.remove_task(step[0])
         manifest, seconds = outcome.manifest, outcome.seconds
         if outcome.failure is not None:
             warn(f"{outcome.address}: {outcome.failure}", label="failed")
@@ -99,15 +94,14 @@ class BuildProgress:
             elif problem and seconds is not None:
                 warn(f"{outcome.address}: {problem}")
 
-    def end_run(self) -> None:
-        """Move the overall bar past one more run."""
-        self._runs_done = min(self._runs_done + 1, len(self._input_bytes))
-        self._show_runs(self._input_bytes[self._runs_done - 1])
+    def end_task(self, input_bytes: int) -> None:
+        """Move the overall bar past one more task."""
+        with self._lock:
+            self._tasks_done = min(self._tasks_done + 1, self._tasks)
+            self._bars.update(self._all, description=self._label(), advance=input_bytes)
 
-    def _show_runs(self, done_bytes: int) -> None:
-        label = f"{self._runs_done:,} of {counted(len(self._input_bytes), self._unit)}"
-        self._bars.update(self._all, description=label)
-        self._bars.advance(self._all, done_bytes)
+    def _label(self) -> str:
+        return f"{self._tasks_done:,} of {counted(self._tasks, 'partition')}"
 
 
 def _as_line(task: bars.Task) -> str:

@@ -101,20 +101,12 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[int | str]]) -> N
         say("  ".join([name.ljust(first), *map(str.rjust, cells, widths)]))
 
 
-def report_unmatched(status: SourceStatus) -> str | None:
-    """Report paths that match nothing, and return the error unless built files were deleted."""
-    source, unmatched, error = status.source, status.listing.unmatched, None
-    if unlisted := status.listing.unlisted:
-        error = f"{source.name}: the files of {listed(unlisted)} are not known yet. A build asks."
-        warn(error)
-    if unmatched:
-        message = (
-            f"{source.name}: no file matches {listed(unmatched)}. Paths start at corpus.toml's "
-            f"folder, and a folder gives its {', '.join(source.kind.suffixes) or 'visible'} files."
-        )
-        warn(message, label="warning" if status.gone_files else "error")
-        error = error if status.gone_files else message
-    return error
+def report_unmatched(status: SourceStatus) -> None:
+    """Report the paths of a source that gave no files."""
+    for message in status.unlisted:
+        warn(message)
+    for message in status.unmatched:
+        warn(message, label="error" if message in status.problems else "warning")
 
 
 def report_coverage(listing: Listing) -> None:

@@ -9,8 +9,8 @@ from corpus_assets.cli.terminal import stderr, warn
 from corpus_assets.config import Config
 from corpus_assets.errors import ConfigError
 from corpus_assets.inputs.files import Inputs
-from corpus_assets.orchestration.history import open_instance
 from corpus_assets.orchestration.home import UI_URL, dagster_home
+from corpus_assets.orchestration.instance import open_instance
 from corpus_assets.pipeline.build.downloads import ask_servers
 
 _HOST = "127.0.0.1"
@@ -26,7 +26,7 @@ def serve(config: Config, port: int) -> None:
         raise ConfigError(
             f"Port {port} cannot be used ({os.strerror(error.errno or 0)}). Pick one with --port."
         ) from None
-    with open_instance(config):
+    with open_instance(config, always_syncs=True):
         pass  # opening it brings its history up to date
     environment = {"DAGSTER_HOME": str(dagster_home(config)), "CORPUS_CONFIG": str(config.path)}
     environment[UI_URL] = f"http://{_HOST}:{port}"

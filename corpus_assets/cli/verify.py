@@ -1,6 +1,7 @@
 """Run `corpus verify`, which rereads the lake and reports what is damaged."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from rich.filesize import decimal
 
@@ -8,8 +9,9 @@ from corpus_assets.cli.progress import BuildProgress
 from corpus_assets.cli.terminal import counted, say, warn
 from corpus_assets.config import Config
 from corpus_assets.lake.lake import Lake
+from corpus_assets.pipeline.build.outcomes import Outcome
 from corpus_assets.pipeline.checks.verify import stray_files, survey, verify
-from corpus_assets.pipeline.plan.runs import select_assets
+from corpus_assets.pipeline.plan.tasks import select_assets
 from corpus_assets.spec.tables import RAW
 from corpus_assets.util.messages import listed
 from corpus_assets.util.workers import Workers, available_cores
@@ -24,11 +26,13 @@ def run_verify(config: Config, targets: Sequence[str]) -> bool:
     strays = [name for table in tables for name in stray_files(lake, *table, findings)]
     findings = [finding for finding in findings if finding.manifest is None]
     sizes = [manifest.bytes for manifest in manifests]
-    with Workers(available_cores()) as workers, BuildProgress(sizes, "partition") as progress:
+    with Workers(available_cores()) as workers, BuildProgress(len(sizes), sum(sizes)) as progress:
         for manifest in manifests:
             progress.start(manifest.address, manifest.bytes)
-            findings.append(verify(lake, manifest, workers, progress.advance))
-            progress.end_run()
+            advance = partial(progress.advance, manifest.address)
+            findings.append(verify(lake, manifest, workers, advance))
+            progress.finish(Outcome(manifest.address, manifest))
+            progress.end_task(manifest.bytes)
 
     damaged = [finding for finding in findings if finding.problems]
     for found, problems in damaged:

@@ -23,7 +23,7 @@ from corpus_assets.util.hashing import checksum_of, digest_of
 from corpus_assets.util.sql import create_view, literal, select_files, select_nothing
 
 _LOG_SUFFIX = ".duckdb.wal"
-_SLOW_SECONDS, _PAUSE_PER_SECOND = 0.1, 30
+_PAUSE_PER_SECOND = 30
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class View:
 
 @dataclass
 class Pace:
-    """A pace lets a large lake's catalog lag behind new partitions. Its owner has to `settle`."""
+    """A pace lets the catalog lag behind new partitions. Its owner has to `settle`."""
 
     due_at: float = 0
 
@@ -74,8 +74,8 @@ class Catalog:
         if may_lag and self.pace and started < self.pace.due_at:
             return
         self._replace()
-        if self.pace and (seconds := time.monotonic() - started) > _SLOW_SECONDS:
-            self.pace.due_at = started + _PAUSE_PER_SECOND * seconds
+        if self.pace:
+            self.pace.due_at = started + _PAUSE_PER_SECOND * (time.monotonic() - started)
 
     def _replace(self) -> None:
         """Build the file aside and swap it in, because any open connection would block a writer."""

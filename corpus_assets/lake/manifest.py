@@ -79,9 +79,9 @@ class Slice(_Frozen):
 
 
 class CheckRecord(_Frozen):
-    """A check record holds what one version of a user's check found in a partition's rows."""
+    """A check record holds what a check found in a partition's rows."""
 
-    fingerprint: str | None
+    fingerprint: str | None = None  # of the version that ran, if it is a user's
     problem: str | None
 
 

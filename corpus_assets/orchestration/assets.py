@@ -5,41 +5,47 @@ one is neither published nor reported as materialized.
 """
 
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cache
 
 import dagster as dg
 from pydantic import Field
 
+from corpus_assets.errors import CorpusError, DataError
+from corpus_assets.inputs.files import Inputs
 from corpus_assets.inputs.listing import WHOLE
+from corpus_assets.orchestration import freshness
+from corpus_assets.orchestration.events import Reporter, problem_metadata, severity_of
+from corpus_assets.orchestration.keys import BUILD_JOB, PARTITION_TAG, asset_key
+from corpus_assets.orchestration.logs import LogObserver
 from corpus_assets.orchestration.metadata import materialization_metadata, table_metadata
 from corpus_assets.orchestration.partitions import partitions_definition
-from corpus_assets.orchestration.reporting import asset_key, check_result
-from corpus_assets.pipeline.build.builder import Builder
+from corpus_assets.orchestration.resources import RESOURCE_KEYS, compute_for
+from corpus_assets.orchestration.versions import code_version
+from corpus_assets.pipeline.build.compute import Compute
+from corpus_assets.pipeline.build.scheduler import build_in_order
 from corpus_assets.pipeline.checks.context import Check, CheckResult
 from corpus_assets.pipeline.checks.running import checks_for
 from corpus_assets.pipeline.plan.graph import Graph
+from corpus_assets.pipeline.plan.staleness import Freshness, partition_statuses
 from corpus_assets.spec.methods import Dependency
+from corpus_assets.spec.partitions import Address
 from corpus_assets.spec.tables import RAW, Table
-from corpus_assets.util.messages import printable
+from corpus_assets.util.messages import listed, printable
 
 _Results = Iterator[dg.MaterializeResult[None] | dg.AssetCheckResult]
-_RESOURCES = {"corpus_inputs", "corpus_lake", "corpus_compute", "corpus_claim"}
 
 
 class BuildOptions(dg.Config):
+    """Say how an asset's partition is materialized."""
+
     force: bool = Field(default=False, description="Rebuild even if the partition is fresh.")
 
 
-def op_name(source: str, asset: str) -> str:
-    """Name the op that builds an asset, as run configs know it."""
-    return f"{source}__{asset}"
-
-
-def assets_of(graph: Graph, tables: Iterable[Table], is_final: bool) -> list[dg.AssetsDefinition]:
-    """Define these assets. Unless the graph is final, each step lists its sources again."""
+def assets_of(graph: Graph) -> list[dg.AssetsDefinition]:
+    """Define all assets, with the partitions that a graph has."""
     defined = cache(lambda source: source and partitions_definition(graph.listings[source]))
-    return [_asset(graph, is_final, table, defined(table.partitioned_by)) for table in tables]
+    return [_asset(graph, t, defined(t.partitioned_by)) for t in graph.config.assets.values()]
 
 
 def _check_specs(
@@ -57,39 +63,47 @@ def _check_specs(
                 partitions_def=partitions,
             )
             for check in checks
-        ]
+        ] + [dg.AssetCheckSpec(freshness.UP_TO_DATE, asset=key, description=freshness.DESCRIPTION)]
 
 
 def _asset(
-    graph: Graph, is_final: bool, table: Table, partitions: dg.PartitionsDefinition[str] | None
+    graph: Graph, table: Table, partitions: dg.PartitionsDefinition[str] | None
 ) -> dg.AssetsDefinition:
-    source, key = graph.config.source(table.source), asset_key(table.source, table.name)
+    project, key = graph.config, asset_key(table)
+    source = project.source(table.source)
     spec = dg.AssetSpec(
         key,
         deps={other.id: _edge(table, other) for other in table.dependencies}.values(),
         description=table.description,
-        code_version=str(table.version),
+        code_version=code_version(project, Inputs.of(project), table),
         kinds={source.kind.name} if table.name == RAW else {"parquet", "duckdb"},
-        metadata=table_metadata(graph.config, table),
+        metadata=table_metadata(project, table),
         skippable=True,
     )
 
     @dg.multi_asset(
-        name=op_name(table.source, table.name),
+        name=f"{table.source}__{table.name}",
         specs=[spec],
         check_specs=_check_specs(key, checks_for(source, table), partitions),
         partitions_def=partitions,
         group_name=table.source,
-        required_resource_keys=_RESOURCES,
+        required_resource_keys=RESOURCE_KEYS,
         can_subset=True,
     )
     def step(context: dg.AssetExecutionContext, config: BuildOptions) -> _Results:
-        inputs, lake = context.resources.corpus_inputs, context.resources.corpus_lake
-        now = graph if is_final else Graph.of(graph.config, inputs, lake, [table.source])
-        if key in context.selected_asset_keys:
-            yield from _materialize(context, now, table, config.force)
-        else:
-            yield from _check_alone(context, now, table)
+        try:
+            compute = compute_for(project, context.resources, LogObserver(context.log))
+            now = Graph.of(compute.config, compute.inputs, compute.catalog.lake, [table.source])
+            problems = list[str]()
+            if key in context.selected_asset_keys:
+                yield from _materialize(context, compute, now, table, config.force, problems)
+            else:
+                yield from _check_alone(context, compute, now, table)
+            yield from _up_to_date(context, compute, now, table)
+        except CorpusError as error:
+            problems = [str(error)]
+        if problems:
+            raise dg.Failure(printable("\n".join(problems)), allow_retries=False)
 
     return step
 
@@ -97,41 +111,94 @@ def _asset(
 def _edge(table: Table, other: Dependency) -> dg.AssetDep:
     reads_all = table.partitioned_by and other.partitions != "same"
     mapping = dg.AllPartitionMapping() if reads_all else None
-    return dg.AssetDep(asset_key(other.source, other.table), partition_mapping=mapping)
+    return dg.AssetDep([other.source, other.table], partition_mapping=mapping)
 
 
 def _materialize(
-    context: dg.AssetExecutionContext, graph: Graph, table: Table, force: bool
+    context: dg.AssetExecutionContext,
+    compute: Compute,
+    graph: Graph,
+    table: Table,
+    force: bool,
+    problems: list[str],
 ) -> _Results:
-    listed, key = graph.listing(table).with_waiting, asset_key(table.source, table.name)
+    """Make the run's partition fresh, with its upstream if need be. Failures go to `problems`."""
+    listed, lake = graph.listing(table).with_waiting, compute.catalog.lake
     partition = listed.get(str(context.partition_key)) if table.partitioned_by else WHOLE
     if partition is None:  # Dagster pairs every month with every shard
         context.log.info("No file belongs to this pair of month and shard.")
         return
-    builder: Builder = context.resources.corpus_compute
-    outcome = builder.materialize(graph, table.address(partition.id), force)
-    if outcome.manifest:
-        places = context.resources.corpus_inputs, context.resources.corpus_lake, table
-        yield dg.MaterializeResult(
-            asset_key=key,
-            metadata=materialization_metadata(*places, outcome.manifest, outcome),
-            data_version=dg.DataVersion(outcome.manifest.digest),
+    address = table.address(partition.id)
+    steps = dict.fromkeys(_due_upstream(compute, graph, address), False) | {address: force}
+    reporter = Reporter.in_run(context.op_execution_context, compute)
+    for outcome in build_in_order(compute, graph, steps, set()):
+        if outcome.failure is not None:
+            problems.append(f"{outcome.address}: {outcome.failure}")
+        if outcome.address != address:
+            reporter.outcome(outcome)
+            continue
+        if manifest := outcome.manifest:
+            yield dg.MaterializeResult(
+                asset_key=asset_key(table),
+                metadata=materialization_metadata(compute.inputs, lake, table, manifest, outcome),
+                data_version=dg.DataVersion(manifest.digest),
+                tags=reporter.upstream_tags(table),  # Dagster took its own before the step began
+            )
+        yield from _selected_results(context, table, outcome.results)
+
+
+def _due_upstream(compute: Compute, graph: Graph, address: Address) -> list[Address]:
+    """List what has to be built first, or raise a DataError if that has other partitions."""
+    needed = graph.with_upstream([address]) - {address}
+    tables = {other.table_id: graph.config.assets[other.table_id] for other in needed}
+    statuses = partition_statuses(compute.inputs, compute.catalog.lake, graph, tables.values())
+    due = [at for at, own in statuses.items() if at in needed and own.state != Freshness.FRESH]
+    if others := [at for at in due if at.partition != address.partition]:
+        raise DataError(
+            f"{address} needs other partitions that are not fresh: {listed(map(str, others))}. "
+            f"Launch the job {BUILD_JOB}, or run `corpus build`, which build all in order."
         )
-    yield from _selected_results(context, key, outcome.results)
-    if outcome.failure is not None:
-        raise dg.Failure(printable(f"{outcome.address}: {outcome.failure}"), allow_retries=False)
+    return due
 
 
-def _check_alone(context: dg.AssetExecutionContext, graph: Graph, table: Table) -> _Results:
+def _check_alone(
+    context: dg.AssetExecutionContext, compute: Compute, graph: Graph, table: Table
+) -> _Results:
     """Run only the checks. The UI's button names no partition, and then all are checked."""
-    wanted = context.run.tags.get("dagster/partition")
+    if {check.name for check in context.selected_asset_check_keys} == {freshness.UP_TO_DATE}:
+        return
+    wanted = context.run.tags.get(PARTITION_TAG)
     chosen = (p for p in graph.partitions(table) if wanted in (None, p.id.key) or p == WHOLE)
-    results = context.resources.corpus_compute.check(graph, (table.address(p.id) for p in chosen))
-    yield from _selected_results(context, asset_key(table.source, table.name), results)
+    with compute.builder() as builder:
+        results = builder.check(graph, (table.address(p.id) for p in chosen))
+    yield from _selected_results(context, table, results)
 
 
 def _selected_results(
-    context: dg.AssetExecutionContext, key: dg.AssetKey, results: list[CheckResult]
+    context: dg.AssetExecutionContext, table: Table, results: list[CheckResult]
 ) -> _Results:
     selected = {check.name for check in context.selected_asset_check_keys}
-    return (check_result(key, result) for result in results if result.check.name in selected)
+    for result in (result for result in results if result.check.name in selected):
+        yield dg.AssetCheckResult(
+            asset_key=asset_key(table),
+            check_name=result.check.name,
+            passed=result.problem is None,
+            severity=severity_of(result),
+            metadata=problem_metadata(result),
+        )
+
+
+def _up_to_date(
+    context: dg.AssetExecutionContext, compute: Compute, graph: Graph, table: Table
+) -> _Results:
+    if any(check.name == freshness.UP_TO_DATE for check in context.selected_asset_check_keys):
+        statuses = partition_statuses(compute.inputs, compute.catalog.lake, graph, [table])
+        found = freshness.AssetFreshness.of(context.instance, table, statuses)
+        yield dg.AssetCheckResult(
+            asset_key=asset_key(table),
+            check_name=freshness.UP_TO_DATE,
+            passed=found.passed,
+            severity=found.severity,
+            description=found.summary,
+            metadata=found.metadata(),
+        )

@@ -17,14 +17,13 @@ nux:
   enabled: false  # the sign-up dialog
 concurrency:
   runs:
-    max_concurrent_runs: {runs}  # keep it at or above `max_runs` in corpus.toml
+    max_concurrent_runs: {runs}
 """
 UI_URL = "CORPUS_UI_URL"  # the variable that tells a sensor which web server to reload
 _RUNS_ON_ONE_MACHINE, _RUNS_ON_A_CLUSTER = 2, 8  # one run already uses all of a machine's cores
 
 
-def runs_at_once(config: Config) -> int:
-    """Return how many runs may be at work at once: `max_runs`, or else a default."""
+def _runs_at_once(config: Config) -> int:
     usual = _RUNS_ON_A_CLUSTER if config.settings.compute.dask else _RUNS_ON_ONE_MACHINE
     return config.settings.compute.max_runs or usual
 
@@ -41,7 +40,7 @@ def dagster_home(config: Config) -> Path:
     if not (os.environ.get("DAGSTER_HOME") or (home / "dagster.yaml").exists()):
         with home_lock(home):
             replace_durably(
-                home / "dagster.yaml", _SETTINGS.format(runs=runs_at_once(config)).encode()
+                home / "dagster.yaml", _SETTINGS.format(runs=_runs_at_once(config)).encode()
             )
     return home
 

@@ -12,7 +12,7 @@ from corpus_assets.inspection.pictures import pictures_of
 from corpus_assets.inspection.rows import preview_of
 from corpus_assets.lake.lake import Lake
 from corpus_assets.lake.manifest import Manifest
-from corpus_assets.orchestration.reporting import asset_key
+from corpus_assets.orchestration.keys import asset_key, escaped_name
 from corpus_assets.pipeline.build.outcomes import Outcome
 from corpus_assets.spec.columns import Column
 from corpus_assets.spec.tables import RAW, Table
@@ -31,7 +31,7 @@ def table_metadata(config: Config, table: Table) -> Metadata:
     read = [config.assets[d.id] for d in table.row_dependencies]
     lineage = {
         column.name: [
-            dg.TableColumnDep(asset_key(upstream.source, upstream.name), name)
+            dg.TableColumnDep(asset_key(upstream), name)
             for upstream in read
             for name in _made_from(table, column.name, upstream)
         ]
@@ -64,7 +64,9 @@ def materialization_metadata(
 ) -> Metadata:
     """Describe a published partition. Dagster plots each number across partitions."""
     counts, (rows, diagram) = manifest.counts, preview_of(inputs, lake, table, manifest)
-    metadata: Metadata = {"dagster/partition_row_count": counts.rows, "bytes": manifest.bytes}
+    name = escaped_name(manifest.address.partition)
+    metadata: Metadata = {"file": name} if name else {}
+    metadata |= {"dagster/partition_row_count": counts.rows, "bytes": manifest.bytes}
     if table.name == RAW:
         metadata["files"] = len(manifest.inputs)
     else:

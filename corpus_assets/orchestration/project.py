@@ -6,10 +6,12 @@ import dagster as dg
 
 from corpus_assets.config import Config, load_config
 from corpus_assets.orchestration.assets import assets_of
-from corpus_assets.orchestration.automation import backfill_sensor, source_jobs, source_schedule
-from corpus_assets.orchestration.history import lake_sensor
+from corpus_assets.orchestration.build_job import build_job
+from corpus_assets.orchestration.jobs import source_jobs
+from corpus_assets.orchestration.lake_sensor import lake_sensor
 from corpus_assets.orchestration.partitions import graph_without_network
-from corpus_assets.orchestration.resources import Launch, resources_for
+from corpus_assets.orchestration.resources import resources_for
+from corpus_assets.orchestration.schedules import backfill_sensor, source_schedule
 
 
 def corpus_definitions(config: str | os.PathLike[str] | None = None) -> dg.Definitions:
@@ -31,17 +33,12 @@ def build_definitions(config: Config) -> dg.Definitions:
 
 
 def _definitions(config: Config) -> dg.Definitions:
-    graph = graph_without_network(config)
-    jobs = {name: source_jobs(source) for name, source in config.sources.items()}
+    graph, build = graph_without_network(config), build_job(config)
     scheduled = [source for source in config.sources.values() if source.settings.schedule]
-    all_jobs = [job for of_source in jobs.values() for job in of_source]
     return dg.Definitions(
-        assets=assets_of(graph, config.assets.values(), is_final=False),
-        jobs=all_jobs,
-        schedules=[source_schedule(config, source, jobs[source.name][0]) for source in scheduled],
-        sensors=[
-            lake_sensor(config, graph),
-            *([backfill_sensor(config, all_jobs)] if scheduled else []),
-        ],
-        resources=resources_for(config, Launch()),
+        assets=assets_of(graph),
+        jobs=[build, *(job for source in config.sources.values() for job in source_jobs(source))],
+        schedules=[source_schedule(source, build) for source in scheduled],
+        sensors=[lake_sensor(graph), *([backfill_sensor(config, build)] if scheduled else [])],
+        resources=resources_for(config),
     )

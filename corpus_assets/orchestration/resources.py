@@ -1,88 +1,112 @@
-"""Define the Dagster resources. Each only configures a plain object."""
+"""Define the Dagster resources. Their defaults come from corpus.toml, and none shapes any row."""
 
 from collections.abc import Iterator
-from contextlib import nullcontext
-from dataclasses import dataclass
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from threading import Event
+from typing import Any, Self
 
 import dagster as dg
+from pydantic import Field
 
-from corpus_assets.config import Config
+from corpus_assets.config import Config, is_url
+from corpus_assets.config.operations import Compute as ComputeSettings
+from corpus_assets.config.operations import Fetch
 from corpus_assets.inputs.files import Inputs
 from corpus_assets.lake.catalog import Catalog, Pace
 from corpus_assets.lake.lake import Lake
-from corpus_assets.orchestration.reporting import LogObserver
 from corpus_assets.orchestration.run_locks import run_lock
-from corpus_assets.pipeline.build.builder import Builder
-from corpus_assets.pipeline.build.cluster import Cluster, Idling
+from corpus_assets.pipeline.build.compute import Compute
 from corpus_assets.pipeline.build.outcomes import Observer
-from corpus_assets.util.workers import Workers, available_cores
+
+RESOURCE_KEYS = {f"corpus_{name}" for name in ("inputs", "lake", "catalog", "compute", "claim")}
 
 
-@dataclass(frozen=True)
-class Launch:
-    """A launch holds what `corpus build` gives its runs."""
+class InputsResource(dg.ConfigurableResource[Any]):
+    """Say how input files are downloaded, and where they are kept."""
 
-    jobs: int | None = None
-    observer: Observer | None = None  # without one, progress goes to the run's log
-    idling: Idling = nullcontext
-    pace: Pace | None = None
+    cache: str = Field(description="The folder for downloads.")
+    connections_per_host: int = Field(description="Downloads at once from one server.")
+    timeout_seconds: float = Field(description="How long a server may be silent.")
+    retries: int = Field(description="Tries in a row that get no further.")
 
 
-def resources_for(config: Config, launch: Launch) -> dict[str, dg.ResourceDefinition]:
-    """Define the resources that the assets need, by their keys."""
+class LakeResource(dg.ConfigurableResource[Any]):
+    """Say where the tables and their manifests are."""
 
-    @dg.resource
-    def corpus_inputs() -> Inputs:
-        """Finds, fetches, fingerprints and unpacks the input files."""
-        return Inputs.of(config)
+    location: str = Field(description="A folder, or s3://BUCKET/PREFIX.")
 
-    @dg.resource
-    def corpus_lake() -> Lake:
-        """Holds the tables and their manifests."""
-        return Lake.of(config)
 
-    @dg.resource(required_resource_keys={"corpus_lake"})
-    def corpus_catalog(context: dg.InitResourceContext) -> Catalog:
-        """Keeps the DuckDB views in step with the manifests."""
-        return Catalog(config, context.resources.corpus_lake, launch.pace)
+class CatalogResource(dg.ConfigurableResource[Any]):
+    """Say how closely catalog.duckdb follows the manifests."""
 
-    @dg.resource(
-        required_resource_keys={"corpus_inputs", "corpus_lake", "corpus_catalog"},
-        config_schema={
-            "jobs": dg.Field(
-                dg.Noneable(int),
-                launch.jobs,
-                description="Threads for a partition. Default: all cores.",
-            )
-        },
+    may_lag: bool = Field(
+        default=True,
+        description="Let it lack the newest partitions until `corpus_build` ends, which is faster.",
     )
-    def corpus_compute(context: dg.InitResourceContext) -> Iterator[Builder | Cluster]:
-        """Builds partitions: with this machine's threads, or on the Dask cluster."""
-        assert context.log
-        told, threads = launch.observer or LogObserver(context.log), context.resource_config["jobs"]
-        if config.settings.compute.dask:
-            with Cluster(config, threads, told, launch.idling) as cluster:
-                yield cluster
-        else:
-            with Workers(threads or available_cores()) as workers:
-                inputs, catalog = context.resources.corpus_inputs, context.resources.corpus_catalog
-                yield Builder(inputs, catalog.lake, catalog, workers, told)
 
+
+class ComputeResource(dg.ConfigurableResource[Any]):
+    """Say where partitions are built, and how many at once."""
+
+    jobs: int | None = Field(
+        default=None, description="Threads in all, or on Dask for a task. Default: all cores."
+    )
+    dask: str | None = Field(default=None, description="A Dask scheduler, as tcp://HOST:8786.")
+    max_runs: int | None = Field(
+        default=None, description="Partitions that `corpus_build` has at work at once."
+    )
+
+
+class ClaimResource(dg.ConfigurableResource[Any]):
+    """Hold a lock while the run lasts, so that it can be marked as failed if it is killed."""
+
+    @contextmanager
+    def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[Self]:
+        instance, run = context.instance, context.run
+        is_kept = instance and run and not instance.is_ephemeral
+        home = Path(instance.root_directory) if instance and is_kept else None
+        with run_lock(home, run.run_id) if home and run else nullcontext():
+            yield self
+
+
+def resources_for(config: Config) -> dict[str, dg.ConfigurableResource[Any]]:
+    """Define the resources by their keys, with the settings of a corpus.toml."""
+    settings = config.settings
     return {
-        "corpus_inputs": corpus_inputs,
-        "corpus_lake": corpus_lake,
-        "corpus_catalog": corpus_catalog,
-        "corpus_compute": corpus_compute,
-        "corpus_claim": _corpus_claim,
+        "corpus_inputs": InputsResource(cache=str(config.cache), **settings.fetch.model_dump()),
+        "corpus_lake": LakeResource(location=str(config.lake)),
+        "corpus_catalog": CatalogResource(),
+        "corpus_compute": ComputeResource(**settings.compute.model_dump()),
+        "corpus_claim": ClaimResource(),
     }
 
 
-@dg.resource
-def _corpus_claim(context: dg.InitResourceContext) -> Iterator[None]:
-    """Lets the run be marked as failed if its process is killed."""
-    if context.instance is None or context.instance.is_ephemeral or context.run is None:
-        yield
-        return
-    with run_lock(Path(context.instance.root_directory), context.run.run_id):
-        yield
+def compute_for(
+    config: Config,
+    resources: Any,
+    observer: Observer,
+    is_long: bool = False,
+    interrupted: Event | None = None,
+) -> Compute:
+    """Apply a run's resources to a config, and return what builds partitions with them."""
+    inputs, location = resources.corpus_inputs, resources.corpus_lake.location
+    given = resources.corpus_compute
+    if given.jobs is not None and given.jobs < 1:
+        raise dg.Failure(f"corpus_compute: `jobs` has to be 1 or more, not {given.jobs}.")
+    sections = {
+        "fetch": Fetch(**inputs.model_dump(exclude={"cache"})),
+        "compute": ComputeSettings(**given.model_dump(exclude={"jobs"}, exclude_none=True)),
+    }
+    places = (
+        location if is_url(location) else config.folder / location,
+        config.folder / inputs.cache,
+    )
+    if places != (config.lake, config.cache) or any(
+        section.model_dump() != getattr(config.settings, name).model_dump()
+        for name, section in sections.items()
+    ):
+        config = Config(config.path, *places, config.settings.model_copy(update=sections))
+    pace = Pace() if is_long and resources.corpus_catalog.may_lag else None
+    catalog = Catalog(config, Lake.of(config), pace)
+    return Compute(Inputs.of(config), catalog, observer, given.jobs, interrupted or Event())

@@ -79,5 +79,8 @@ class Database(Protocol):
     def summaries(self) -> Iterable[pa.RecordBatch]:
         """Give the batches of that view as they were made, in the order of the partitions."""
 
+    def add_up(self, *keys: str) -> None:
+        """Turn that view into the table `totals`: the sums of its other columns for each key."""
+
     def query(self, sql: str, **tables: pa.Table) -> pa.Table: ...
     def stream(self, sql: str) -> Iterator[pa.Table]: ...

@@ -18,7 +18,7 @@ FILE_CHECKS = ("schema", "counts", "checksums")
 OUR_CHECKS = (
     *FILE_CHECKS,
     *("reject_rate", "published_checksum", "published_count"),
-    *("clean_input", "like_neighbours", "repeats"),
+    *("clean_input", "like_neighbours", "repeats", "up_to_date"),
 )
 
 

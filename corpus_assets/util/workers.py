@@ -7,6 +7,8 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
+from pathlib import Path
+from threading import Event
 from typing import Any, Self, TypeVar
 
 Item = TypeVar("Item")
@@ -20,11 +22,23 @@ def available_cores() -> int:
     return os.cpu_count() or 1
 
 
-class Workers:
-    """Workers are a pool of `jobs` threads. With one job, the calling thread does all the work."""
+def available_memory() -> int:
+    """Return the bytes of memory that this machine has, or this container if that is less."""
+    machine = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    try:
+        return min(machine, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    except (OSError, ValueError):
+        return machine
 
-    def __init__(self, jobs: int) -> None:
-        self.jobs = jobs
+
+class Workers:
+    """Workers are a pool of `jobs` threads. With one job, the calling thread does all the work.
+
+    Setting `interrupted` acts like Ctrl-C, which by itself reaches only the main thread.
+    """
+
+    def __init__(self, jobs: int, interrupted: Event | None = None) -> None:
+        self.jobs, self._interrupted = jobs, interrupted or Event()
         self._pool = ThreadPoolExecutor(jobs, "corpus") if jobs > 1 else None
         self._unfinished: set[Future[Any]] = set()
         self._is_abandoning = False
@@ -44,6 +58,8 @@ class Workers:
 
     def stop_if_abandoned(self) -> None:
         """Raise CancelledError during `abandon`. A long task should call this now and then."""
+        if self._interrupted.is_set():
+            raise KeyboardInterrupt
         if self._is_abandoning:
             raise CancelledError
 

@@ -5,7 +5,7 @@ import dagster as dg
 import pytest
 
 from corpus_assets.config import load_config
-from corpus_assets.orchestration.history import open_instance
+from corpus_assets.orchestration.instance import open_instance
 from corpus_assets.orchestration.project import build_definitions
 from corpus_assets_tests.pipeline.damage import drop_row, flip_byte, retype_column
 from corpus_assets_tests.project import ILLEGAL, games

@@ -25,9 +25,6 @@ _COLUMNS = (
     required("draws", pa.int64(), "How often the game was drawn."),
     required("black_wins", pa.int64(), "How often Black went on to win."),
 )
-_TOTALS = """
-CREATE TABLE totals AS
-SELECT fen, move, sum(COLUMNS(* EXCLUDE (fen, move)))::BIGINT FROM summaries GROUP BY fen, move"""
 
 
 def _early_plies(most_plies: int, games: pa.RecordBatch) -> int:
@@ -36,7 +33,7 @@ def _early_plies(most_plies: int, games: pa.RecordBatch) -> int:
 
 def _add_up(min_games: int, database: Database, files: Mapping[str, bytes]) -> Combined:
     """Add up the counts of all partitions. A record is a distinct position and move."""
-    database.query(_TOTALS)
+    database.add_up("fen", "move")
     sizes = f"SELECT count(*), count(*) FILTER (games < {min_games}) FROM totals"
     records, filtered = (column[0].as_py() for column in database.query(sizes).columns)
     rows = database.stream(f"FROM totals WHERE games >= {min_games} ORDER BY games DESC, fen, move")

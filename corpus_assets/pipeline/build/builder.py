@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import cast
 
@@ -31,9 +31,9 @@ from corpus_assets.pipeline.build.upstream import (
     refuse_unchecked,
     upstream_manifests,
 )
-from corpus_assets.pipeline.checks.builtin import PUBLISHED_COUNT
-from corpus_assets.pipeline.checks.context import CheckContext, CheckResult, failure_of
-from corpus_assets.pipeline.checks.running import results_of, run_checks
+from corpus_assets.pipeline.checks.builtin import PUBLISHED_COUNT, REPEATS
+from corpus_assets.pipeline.checks.context import Check, CheckContext, CheckResult, failure_of
+from corpus_assets.pipeline.checks.running import checks_for, results_of
 from corpus_assets.pipeline.plan.check_records import check_fingerprint
 from corpus_assets.pipeline.plan.graph import Graph
 from corpus_assets.pipeline.plan.orphans import (
@@ -45,8 +45,10 @@ from corpus_assets.pipeline.plan.orphans import (
 )
 from corpus_assets.pipeline.plan.preparation import prepared
 from corpus_assets.pipeline.plan.recipes import is_outdated, recipe_for
+from corpus_assets.spec.methods import OUR_CHECKS
 from corpus_assets.spec.partitions import Address
 from corpus_assets.spec.tables import RAW, Table
+from corpus_assets.util.hashing import digest_of
 from corpus_assets.util.sql import reason_of
 from corpus_assets.util.workers import Workers
 
@@ -68,9 +70,12 @@ class Builder(Tools):
         listing = graph.listing(table)
         partition = listing.with_waiting.get(address.partition.key, WHOLE)
         if table.name == RAW:
-            outcome = self._attempt(
-                address, lambda: materialize_raw(self, listing, partition, force)
-            )
+            # The shards of a cut file take turns, so that only the first has to hash it.
+            turn = f"{table.source}-file-{digest_of(partition.files)[:16]}"
+            with self.lake.lock(turn) if partition.cut else nullcontext():
+                outcome = self._attempt(
+                    address, lambda: materialize_raw(self, listing, partition, force)
+                )
             is_read = outcome.failure is not None
         else:
             outcome = self._attempt(address, lambda: self._table(graph, table, partition, force))
@@ -162,31 +167,39 @@ class Builder(Tools):
             refuse_doubling(unlisted, listing, partition)
         giving_rows = {dependency.id for dependency in table.row_dependencies}
         read_bytes = sum(m.bytes for m in upstream if m.address.table_id in giving_rows)
-        self.observer.start(address, read_bytes)
+        advance = self.start(address, read_bytes)
         with staging(self.lake, address) as staged:
             journal = Journal(staged, _work_of(source, recipe, upstream[:1]))
             if done := sum(file.part.rows for step in journal.steps for file in step.written):
                 self.observer.note(f"{address}: resuming after {done:,} rows.")
             what = source, complete or table, partition, recipe, upstream, made
-            tools = staged, journal, self.workers, self.advance
+            tools = staged, journal, self.workers, advance
             job = JobEngine(self.inputs, self.lake, *what, *tools)
             draft = self._build(job) if complete else job.manifest()
-            if table.infers_columns and not force:
-                refuse_other_columns(self, graph, table, draft)
-            results, records = self._checked(graph, draft, staged)
-            if failure := failure_of(results):
-                return Outcome(address, failure=failure, results=results)
-            replaced = cut_otherwise(self.lake, listing, partition, draft) if draft.cut_into else []
-            if unlisted:
-                replaced += superseded_by(
-                    self.inputs, self.lake, unlisted, listing, upstream[0].inputs
+            results, records = self._checked(graph, draft, staged, without=REPEATS)
+            # Partitions that are built side by side take turns here, so that each sees the others.
+            with (
+                self.lake.lock(table.id) if table.unique or table.infers_columns else nullcontext()
+            ):
+                if table.infers_columns and not force:
+                    refuse_other_columns(self, graph, table, draft)
+                if table.unique:
+                    results += results_of([REPEATS], self._context(graph, draft, staged))
+                if failure := failure_of(results):
+                    return Outcome(address, failure=failure, results=results)
+                replaced = (
+                    cut_otherwise(self.lake, listing, partition, draft) if draft.cut_into else []
                 )
-            if table.is_custom or not source.has_files:
-                others = partitioned_otherwise(table, self.lake.manifests(*address[:2]))
-                replaced += (other for other in others if other != address)
-            manifest = publish(
-                self.catalog, draft.model_copy(update={"checks": records}), staged, replaced
-            )
+                if unlisted:
+                    replaced += superseded_by(
+                        self.inputs, self.lake, unlisted, listing, upstream[0].inputs
+                    )
+                if table.is_custom or not source.has_files:
+                    others = partitioned_otherwise(table, self.lake.manifests(*address[:2]))
+                    replaced += (other for other in others if other != address)
+                ours = {c.name: CheckRecord(problem=problem) for c, problem in results}
+                draft = draft.model_copy(update={"checks": ours | records})
+                manifest = publish(self.catalog, draft, staged, replaced)
         # The last two shards of a file may each have found the other unbuilt.
         if draft.cut_into and all(result.check != PUBLISHED_COUNT for result in results):
             context = self._context(graph, manifest, self.lake.folders(address))
@@ -201,12 +214,17 @@ class Builder(Tools):
         return CheckContext(self.inputs, self.lake, graph, manifest, folders, self.workers)
 
     def _checked(
-        self, graph: Graph, manifest: Manifest, folders: Folders[LakePath]
+        self,
+        graph: Graph,
+        manifest: Manifest,
+        folders: Folders[LakePath],
+        without: Check | None = None,
     ) -> tuple[list[CheckResult], dict[str, CheckRecord]]:
         """Run the checks, and also give what a manifest records of the user's."""
         subject = self._context(graph, manifest, folders)
         versions = {c.name: check_fingerprint(self.inputs, c) for c in subject.table.user_checks}
-        results = run_checks(subject)
+        checks = checks_for(graph.config.source(manifest.source), subject.table)
+        results = results_of((check for check in checks if check != without), subject)
         return results, {
             check.name: CheckRecord(fingerprint=versions[check.name], problem=problem)
             for check, problem in results
@@ -218,7 +236,8 @@ class Builder(Tools):
         results, records = self._checked(graph, published, self.lake.folders(address))
         if failure := failure_of(result for result in results if not result.check.is_users):
             return Outcome(address, failure=failure, results=results)
-        published = record_checks(self.lake, published, records)
+        ours = {name: own for name, own in published.checks.items() if name in OUR_CHECKS}
+        published = record_checks(self.lake, published, ours | records)
         if failure := failure_of(results):
             return Outcome(address, failure=failure, results=results, is_recorded=True)
         settle(self.catalog)  # an interrupted build may have left these undone

@@ -1,9 +1,12 @@
 """Materialize on a dask.distributed cluster. Only a partition's manifest comes back."""
 
-from collections.abc import Callable, Iterable
+import math
+import time
+from collections.abc import Iterable
 from concurrent.futures import CancelledError
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import suppress
 from functools import partial
+from threading import Event
 from typing import Any, Self
 from uuid import uuid4
 
@@ -18,9 +21,8 @@ from corpus_assets.pipeline.plan.graph import Graph
 from corpus_assets.spec.partitions import Address
 from corpus_assets.util.workers import Workers
 
-Idling = Callable[[], AbstractContextManager[object]]  # entered while it only waits for a worker
 _CONNECT_SECONDS = 10
-_QUIET_WAIT_SECONDS = 5
+_QUIET_WAIT_SECONDS, _POLL_SECONDS = 5, 0.5
 
 
 def _on_worker(
@@ -39,12 +41,12 @@ def _on_worker(
 
 
 class Cluster:
-    """Send one run's steps to Dask, on one worker if possible, since that has the download."""
+    """Send one partition's tables to Dask, if possible all to the worker with its download."""
 
     def __init__(
-        self, config: Config, jobs: int | None, observer: Observer, idling: Idling = nullcontext
+        self, config: Config, jobs: int | None, observer: Observer, interrupted: Event
     ) -> None:
-        self._idling = idling
+        self._interrupted = interrupted
         self._config, self._jobs, self._observer = config, jobs or 1, observer
         self._worker: str | None = None
         try:
@@ -97,14 +99,18 @@ class Cluster:
             **({"workers": [self._worker], "allow_other_workers": True} if self._worker else {}),
         )
         try:
-            with self._idling(), suppress(TimeoutError):
-                task.result(_QUIET_WAIT_SECONDS)
-            if not (task.done() or self.threads):
-                self._observer.note(
-                    f"Waiting for a worker to join {self._config.settings.compute.dask}."
-                )
-            with self._idling():
-                result, messages, self._worker = task.result()
+            quiet_until = time.monotonic() + _QUIET_WAIT_SECONDS
+            while not task.done():
+                with suppress(TimeoutError):
+                    task.result(_POLL_SECONDS)
+                if self._interrupted.is_set():
+                    raise KeyboardInterrupt
+                if time.monotonic() > quiet_until:
+                    quiet_until = math.inf
+                    if not self.threads:
+                        address = self._config.settings.compute.dask
+                        self._observer.note(f"Waiting for a worker to join {address}.")
+            result, messages, self._worker = task.result()
         except KilledWorker:
             raise DataError("every Dask worker that tried it died. They may lack memory.") from None
         except (CancelledError, OSError) as error:

@@ -3,14 +3,18 @@
 Threads boil each batch down to a summary on disk. DuckDB combines those, and spills if it must.
 """
 
+import math
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import chain, islice
+from pathlib import Path
 
 import duckdb
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from corpus_assets.lake.manifest import Counts, Manifest, Part
 from corpus_assets.lake.row_digest import RowDigest
@@ -23,12 +27,46 @@ from corpus_assets.util.scratch import ArrowFiles, spilling_database
 
 _ROWS_PER_GROUP = 1 << 17
 _GROUPS_PER_PART = 32
+_BYTES_PER_BUCKET, _MOST_BUCKETS = 128 << 20, 512
 
 
 @dataclass(frozen=True)
 class _Database:
     connection: duckdb.DuckDBPyConnection
-    summaries: Iterable[pa.RecordBatch]
+    summaries: ArrowFiles
+    folder: Path
+
+    def add_up(self, *keys: str) -> None:
+        """Group a bucket at a time, since DuckDB runs out of memory on tens of millions of keys."""
+        listed = ", ".join(keys)
+        sums = (
+            f"SELECT {listed}, sum(COLUMNS(* EXCLUDE ({listed})))::BIGINT FROM bucket GROUP BY ALL"
+        )
+        for number, bucket in enumerate(self._buckets(listed)):
+            self.query(
+                f"{'INSERT INTO totals' if number else 'CREATE TABLE totals AS'} {sums}",
+                bucket=bucket,
+            )
+            for path in bucket.paths:
+                os.unlink(path)
+
+    def _buckets(self, keys: str) -> list[ArrowFiles]:
+        size, schema = sum(map(os.path.getsize, self.summaries.paths)), self.summaries.schema
+        if (count := min(math.ceil(size / _BYTES_PER_BUCKET), _MOST_BUCKETS)) <= 1:
+            return [self.summaries]
+        paths = [os.fspath(self.folder / f"bucket-{number}") for number in range(count)]
+        with ExitStack() as stack:
+            files = [stack.enter_context(pa.ipc.new_file(path, schema)) for path in paths]
+            # Not by the hash's lowest bits, which DuckDB's own tables go by.
+            for rows in self.stream(
+                f"SELECT (hash({keys}) >> 24) % {count} AS _, * FROM summaries"
+            ):
+                rows, start = rows.sort_by("_"), 0
+                for bucket in pc.value_counts(rows["_"]).to_pylist():
+                    own = rows.slice(start, bucket["counts"]).select(schema.names)
+                    files[bucket["values"]].write(own.cast(schema))
+                    start += len(own)
+        return [ArrowFiles([path], schema) for path in paths]
 
     def query(self, sql: str, **tables: pa.Table) -> pa.Table:
         for name, table in tables.items():
@@ -65,7 +103,7 @@ def build_from_all(job: Job, method: FromAll) -> Manifest:
     with spilling_database(folder / "spill", job.workers.jobs) as connection:
         connection.register("summaries", summaries := ArrowFiles(paths, method.summary_schema))
         combined, digests = (
-            method.combine(_Database(connection, summaries), files),
+            method.combine(_Database(connection, summaries, folder), files),
             defaultdict[str, RowDigest](RowDigest),
         )
         groups = _digested(combined.rows, digests)

@@ -27,14 +27,17 @@ class Outcome:
 
 
 class Observer(Protocol):
-    """An observer hears of the start, the progress and the outcome of each partition."""
+    """An observer hears of the start, the progress and the outcome of each partition.
+
+    Any thread may call it, and several partitions may be at work.
+    """
 
     def start(self, address: Address, total_bytes: int) -> None: ...
-    def advance(self, done_bytes: int) -> None:
-        """Hear of some more bytes that are done. Any thread may call this."""
-
+    def advance(self, address: Address, done_bytes: int) -> None: ...
     def note(self, message: str) -> None: ...
     def finish(self, outcome: Outcome) -> None: ...
+    def end_task(self, input_bytes: int) -> None:
+        """Hear that one of the planned tasks is over, or was not needed after all."""
 
 
 class Notes:
@@ -46,7 +49,10 @@ class Notes:
     def start(self, address: Address, total_bytes: int) -> None:
         pass
 
-    def advance(self, done_bytes: int) -> None:
+    def advance(self, address: Address, done_bytes: int) -> None:
+        pass
+
+    def end_task(self, input_bytes: int) -> None:
         pass
 
     def note(self, message: str) -> None:

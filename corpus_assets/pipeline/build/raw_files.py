@@ -45,18 +45,18 @@ def materialize_raw(tools: Tools, listing: Listing, partition: Partition, force:
             return Outcome(address)
     names = file_names(inputs, listing, partition, published)
     known = known_files(inputs, tools.lake, listing, partition, force)
+    advance = tools.start(address, sum(map(inputs.size, set(names) - set(known))))
 
     def fingerprint(name: str) -> Fingerprint:
         if name in known:
             return known[name]
-        file = inputs.fingerprint(name, tools.advance)
+        file = inputs.fingerprint(name, advance)
         if checks:
-            file = verified(inputs, file, lambda _: tools.advance(0), tools.observer.note)
+            file = verified(inputs, file, lambda _: advance(0), tools.observer.note)
         if partition.cut:
             inputs.refuse_uncuttable(name, source.first_table.boundaries)
         return file
 
-    tools.observer.start(address, sum(map(inputs.size, set(names) - set(known))))
     try:
         if not known:
             refuse_known_damage(tools.lake, listing, partition)

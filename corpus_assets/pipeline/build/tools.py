@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
-from corpus_assets.inputs.files import Inputs
+from corpus_assets.inputs.files import Advance, Inputs
 from corpus_assets.lake.catalog import Catalog
 from corpus_assets.lake.lake import Lake
 from corpus_assets.pipeline.build.outcomes import Observer
+from corpus_assets.spec.partitions import Address
 from corpus_assets.util.workers import Workers
 
 
@@ -19,7 +20,12 @@ class Tools:
     workers: Workers
     observer: Observer
 
-    def advance(self, done_bytes: int) -> None:
-        """Report progress, from any thread, and stop there if the work was abandoned."""
-        self.workers.stop_if_abandoned()
-        self.observer.advance(done_bytes)
+    def start(self, address: Address, total_bytes: int) -> Advance:
+        """Announce some work. The result reports its progress, and raises if it was abandoned."""
+
+        def advance(done_bytes: int) -> None:
+            self.workers.stop_if_abandoned()
+            self.observer.advance(address, done_bytes)
+
+        self.observer.start(address, total_bytes)
+        return advance

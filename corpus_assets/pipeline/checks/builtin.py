@@ -37,7 +37,7 @@ def built_in_checks(source: Source, table: Table) -> list[Check]:
     is_published = has_published_lists(source)
     if table.name == RAW:
         return [PUBLISHED_CHECKSUM] if is_published else []
-    checks = [*(_CHECKS[name] for name in table.method.checks), *[_REPEATS] * bool(table.unique)]
+    checks = [*(_CHECKS[name] for name in table.method.checks), *[REPEATS] * bool(table.unique)]
     return [check for check in checks if check != PUBLISHED_COUNT or is_published]
 
 
@@ -169,7 +169,7 @@ PUBLISHED_CHECKSUM = Check(
 PUBLISHED_COUNT = Check(
     "published_count", f"The file holds as many games as {COUNTS} says.", _published_count
 )
-_REPEATS = Check(
+REPEATS = Check(
     "repeats",
     "None of its rows occurs twice, here or in the partitions built so far.",
     _repeats,

@@ -1,4 +1,4 @@
-"""Estimate what some runs will fetch and write."""
+"""Estimate what some tasks will fetch and write."""
 
 import shutil
 from collections import Counter, defaultdict
@@ -14,8 +14,8 @@ from corpus_assets.inputs.unpacking import ARCHIVE_SUFFIXES, COMPRESSION_SUFFIXE
 from corpus_assets.lake.lake import Lake
 from corpus_assets.lake.manifest import Manifest
 from corpus_assets.pipeline.plan.graph import Graph
-from corpus_assets.pipeline.plan.runs import Run
 from corpus_assets.pipeline.plan.status import LakeStatus
+from corpus_assets.pipeline.plan.tasks import Task
 from corpus_assets.spec.partitions import Address
 from corpus_assets.spec.tables import RAW
 
@@ -24,7 +24,7 @@ _PLAIN_PACKS_TO = 0.35
 
 @dataclass
 class Estimate:
-    """An estimate holds the bytes that some runs will download, write and need on disk."""
+    """An estimate holds the bytes that some tasks will download, write and need on disk."""
 
     downloads: dict[str, int] = field(default_factory=dict)  # bytes to come, by URL; 0 if unknown
     written: dict[Address, int] = field(default_factory=dict)
@@ -86,19 +86,19 @@ class _Sizes:
         return sum(own for own, _ in pairs) / read if read else None
 
 
-def estimate(inputs: Inputs, lake: Lake, status: LakeStatus, runs: Sequence[Run]) -> Estimate:
-    """Estimate the downloads, the new tables and the disk that these runs need."""
+def estimate(inputs: Inputs, lake: Lake, status: LakeStatus, tasks: Sequence[Task]) -> Estimate:
+    """Estimate the downloads, the new tables and the disk that these tasks need."""
     built = {at: found.manifest for at, found in status.partitions.items() if found.manifest}
     sizes = _Sizes(inputs, status.graph, built)
     found, passing, staged = Estimate(), dict[str, int](), 0
-    for run in runs:
-        for url in urls_of(run.partition) if run.reads_files else ():
+    for task in tasks:
+        for url in urls_of(task.partition) if task.reads_files else ():
             if not inputs.cache.whole(url):
                 found.downloads[url] = sizes.files[url]
-                if not run.source.settings.keep_raw:
+                if not task.source.settings.keep_raw:
                     passing[url] = found.downloads[url]
-        for table in (table for table in run.built if table.name != RAW):
-            address = table.address(run.partition.id)
+        for table in (table for table in task.built if table.name != RAW):
+            address = table.address(task.partition.id)
             found.written[address] = int(sizes.of(address))
             size = int(table.scratch_ratio * sizes.read_by(address)) or found.written[address]
             # Its old version, or on S3 its staged copy, is there for a while too.

@@ -52,3 +52,11 @@ class Graph:
                     if partition.split == TRAIN or not is_train_only
                 )
         return list(dict.fromkeys(found))
+
+    def with_upstream(self, addresses: Iterable[Address]) -> set[Address]:
+        """Return these partitions, and all that they are made from in any number of steps."""
+        unvisited = list(found := set(addresses))
+        while unvisited:
+            unvisited += (new := set(self.upstream_of(unvisited.pop())) - found)
+            found |= new
+        return found

@@ -16,6 +16,7 @@ from corpus_assets.pipeline.plan.graph import Graph
 from corpus_assets.pipeline.plan.staleness import Freshness, PartitionStatus, partition_statuses
 from corpus_assets.spec.partitions import Address
 from corpus_assets.spec.tables import RAW, Table
+from corpus_assets.util.messages import listed
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,29 @@ class SourceStatus:
             if partition.files or partition == WHOLE
         }
         return [manifest.address for manifest in self.manifests if manifest.address not in declared]
+
+    @property
+    def problems(self) -> list[str]:
+        """Say which paths gave no files, unless that is because built files were deleted."""
+        return self.unlisted + ([] if self.gone_files else self.unmatched)
+
+    @property
+    def unlisted(self) -> list[str]:
+        """Say which globs their server has not been asked about, if any."""
+        if not (globs := listed(self.listing.unlisted)):
+            return []
+        return [f"{self.source.name}: the files of {globs} are not known yet. A build asks."]
+
+    @property
+    def unmatched(self) -> list[str]:
+        """Say which paths match no file, if any."""
+        if not self.listing.unmatched:
+            return []
+        return [
+            f"{self.source.name}: no file matches {listed(self.listing.unmatched)}. Paths start at "
+            "corpus.toml's folder, and a folder gives its "
+            f"{', '.join(self.source.kind.suffixes) or 'visible'} files."
+        ]
 
     @property
     def built_inputs(self) -> list[Fingerprint]:

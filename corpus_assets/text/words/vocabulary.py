@@ -16,11 +16,9 @@ from corpus_assets.util.decoding import lines_of
 UNKNOWN = "<unk>"
 SUMMARY_SCHEMA = pa.schema([("word", pa.string()), ("count", pa.int64())])
 EMPTY_CELL = -1
-_TOTALS = f"""
-CREATE TABLE totals AS
-SELECT word, sum(count)::BIGINT AS count
-FROM (FROM summaries UNION ALL SELECT '{UNKNOWN}', 0 UNION ALL SELECT word, 0 FROM supplied)
-GROUP BY word"""
+_UNSEEN = f"""
+INSERT INTO totals SELECT word, 0 FROM (SELECT word FROM supplied UNION SELECT '{UNKNOWN}')
+ANTI JOIN totals USING (word)"""
 _COMMONEST = f"""
 SELECT word, count FROM totals WHERE word <> '{UNKNOWN}' ORDER BY count DESC, word LIMIT {{}}"""
 
@@ -39,7 +37,8 @@ def build_vocabulary(
         supplied.append(UNKNOWN)
         warnings.append(f"{options.vocab} lacks {UNKNOWN}, which was added as the last word.")
     given = pa.table({"word": pa.array(supplied, pa.string()), "id": np.arange(len(supplied))})
-    query(_TOTALS, supplied=given)
+    database.add_up("word")
+    query(_UNSEEN, supplied=given)
     (totals,) = query("SELECT count(*) AS words, sum(count)::BIGINT AS all FROM totals").to_pylist()
     if supplied:
         words = query(

@@ -1,4 +1,4 @@
-"""Plan the runs that would make some partitions fresh."""
+"""Plan the tasks that would make some partitions fresh."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from corpus_assets.config import Config, Source
 from corpus_assets.errors import ConfigError
+from corpus_assets.inputs.files import Inputs
 from corpus_assets.inputs.listing import WHOLE, Partition
 from corpus_assets.pipeline.plan.graph import Graph
 from corpus_assets.pipeline.plan.staleness import Freshness
@@ -17,8 +18,8 @@ from corpus_assets.util.messages import unknown
 
 
 @dataclass(frozen=True)
-class Run:
-    """A run materializes some assets of one source for one partition, upstream first."""
+class Task:
+    """A task materializes some assets of one source for one partition, upstream first."""
 
     source: Source
     partition: Partition
@@ -41,14 +42,16 @@ class Run:
     def addresses(self) -> list[Address]:
         return [table.address(self.partition.id) for table in self.assets]
 
+    def input_bytes(self, inputs: Inputs) -> int:
+        """Measure the partition's share of the input files, by which tasks are compared."""
+        size = sum(map(inputs.size, self.partition.files))
+        return size // self.partition.cut.shards if self.partition.cut else size
 
-def plan_runs(status: LakeStatus, named: set[Address], force: bool) -> list[Run]:
+
+def plan_tasks(status: LakeStatus, named: set[Address], force: bool) -> list[Task]:
     """Plan what is due of the named partitions and their upstream. Only the named are forced."""
     graph, config = status.graph, status.graph.config
-    needed, unvisited = set(named), list(named)
-    while unvisited:
-        unvisited += (new := set(graph.upstream_of(unvisited.pop())) - needed)
-        needed |= new
+    needed = graph.with_upstream(named)
     stages, places = stages_of(config), {name: place for place, name in enumerate(config.sources)}
     due, forced = defaultdict(list), named if force else set()
     for address, found in status.partitions.items():
@@ -60,28 +63,28 @@ def plan_runs(status: LakeStatus, named: set[Address], force: bool) -> list[Run]
                 table.partitioned_by or "",
                 address.partition.key,
             ].append(address)
-    runs = []
+    tasks = []
     for (stage, *_, key), addresses in sorted(due.items()):
         assets = tuple(config.assets[address.table_id] for address in addresses)
         names = frozenset(address.table for address in addresses if address in forced)
         partition = graph.listing(assets[0]).partitions.get(key, WHOLE)
         current = frozenset(a.table for a in addresses if status.partitions[a].has_current_rows)
-        runs.append(
-            Run(config.source(assets[0].source), partition, assets, names, stage, current - names)
+        tasks.append(
+            Task(config.source(assets[0].source), partition, assets, names, stage, current - names)
         )
-    return runs
+    return tasks
 
 
 def stages_of(config: Config) -> dict[str, int]:
     """Number the assets so that each needs only earlier stages, or its own partition."""
     stages: dict[str, int] = {}
 
-    def shares_a_run(table: Table, other: Dependency) -> bool:
+    def shares_a_task(table: Table, other: Dependency) -> bool:
         is_alike = table.partitioned_by and config.assets[other.id].partitioned_by
         return bool(is_alike) and other.partitions == "same" and other.source == table.source
 
     for table in config.assets.values():
-        after = (stages[d.id] + (not shares_a_run(table, d)) for d in table.dependencies)
+        after = (stages[d.id] + (not shares_a_task(table, d)) for d in table.dependencies)
         stages[table.id] = max(after, default=0)
     return stages
 

@@ -1,0 +1,126 @@
+"""Define `corpus_build`, the job that builds all that is due in one run.
+
+Dagster's backfills cannot do this: they know only the partitions that were there when the
+definitions loaded, not which of them the lake calls stale, and they need the daemon. A run for each
+partition would also cost more than a small partition does.
+"""
+
+from collections import defaultdict
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import islice
+from threading import Event
+
+import dagster as dg
+from pydantic import Field
+
+from corpus_assets.config import Config
+from corpus_assets.errors import CorpusError
+from corpus_assets.orchestration.events import Reporter
+from corpus_assets.orchestration.failures import MOST_PER_RUN, record_failed_run
+from corpus_assets.orchestration.freshness import AssetFreshness
+from corpus_assets.orchestration.keys import BUILD_JOB, BUILD_OP
+from corpus_assets.orchestration.logs import LogObserver
+from corpus_assets.orchestration.resources import RESOURCE_KEYS, compute_for
+from corpus_assets.pipeline.build.cleanup import clean_up
+from corpus_assets.pipeline.build.compute import Compute
+from corpus_assets.pipeline.build.downloads import ask_servers
+from corpus_assets.pipeline.build.outcomes import Observer
+from corpus_assets.pipeline.build.scheduler import build_due
+from corpus_assets.pipeline.plan.preparation import prepare_tables
+from corpus_assets.pipeline.plan.scope import Scope
+from corpus_assets.pipeline.plan.status import LakeStatus
+from corpus_assets.util.messages import printable
+
+_MOST_PROBLEMS = 20
+
+
+class BuildConfig(dg.Config):
+    """Say what `corpus_build` builds. Whatever these are made from is built too."""
+
+    sources: list[str] = Field(default=[], description="Sources, or SOURCE.TABLE. Default: all.")
+    partitions: list[str] = Field(default=[], description="Keys, months or shards. Default: all.")
+    force: bool = Field(default=False, description="Rebuild what is named even if it is fresh.")
+
+
+@dataclass(frozen=True)
+class Terminal:
+    """Hold what `corpus build` has already found out, and where it shows the progress."""
+
+    status: LakeStatus
+    observer: Observer
+    interrupted: Event
+
+
+def build_job(project: Config, terminal: Terminal | None = None) -> dg.JobDefinition:
+    """Define the job, for Dagster to launch or for `corpus build` in its own process."""
+
+    @dg.op(name=BUILD_OP, required_resource_keys=RESOURCE_KEYS, out=dg.Out(dg.Nothing))
+    def step(context: dg.OpExecutionContext, config: BuildConfig) -> None:
+        """Builds each missing, stale or failed partition, and reports it with its checks."""
+        observer = terminal.observer if terminal else LogObserver(context.log)
+        interrupted = terminal.interrupted if terminal else None
+        try:
+            compute = compute_for(project, context.resources, observer, True, interrupted)
+            asked = config.sources, config.partitions, config.force
+            scope = Scope(compute.config, compute.inputs, compute.catalog.lake, *asked)
+            status = terminal.status if terminal else _prepared(scope, observer)
+            problems = _build(context, compute, scope, status)
+        except CorpusError as error:
+            if terminal:
+                raise
+            problems = [str(error)]
+        if more := problems[_MOST_PROBLEMS:]:
+            problems[_MOST_PROBLEMS:] = [f"`corpus status` lists the other {len(more):,}."]
+        if problems:
+            raise dg.Failure(printable("\n".join(problems)), allow_retries=False)
+
+    @dg.job(name=BUILD_JOB, executor_def=dg.in_process_executor)
+    def job() -> None:
+        """Builds all that is missing, stale or failed, as `corpus build` does."""
+        step()
+
+    return job
+
+
+def build_config(scope: Scope) -> dict[str, object]:
+    """Write the `ops` of the run config that asks for a scope."""
+    asked = BuildConfig(
+        sources=list(scope.targets), partitions=list(scope.partitions), force=scope.force
+    )
+    return {BUILD_OP: {"config": asked.model_dump(exclude_defaults=True)}}
+
+
+def _prepared(scope: Scope, observer: Observer) -> LakeStatus:
+    ask_servers(scope.inputs, scope.config, scope.sources, observer.note)
+    status = scope.status()
+    due = [address for task in scope.tasks(status) for address in task.addresses]
+    prepare_tables(scope.inputs, scope.lake, scope.config, due)
+    observer.note(f"Partitions that are due: {len(due):,}.")
+    return status
+
+
+def _build(
+    context: dg.OpExecutionContext, compute: Compute, scope: Scope, status: LakeStatus
+) -> list[str]:
+    """Build and report what is due, tidy up, and return what went wrong."""
+    config, instance = scope.config, context.instance
+    reporter = Reporter.in_run(context, compute)
+    problems = [problem for source in status.sources for problem in source.problems]
+    failed = defaultdict[str, dict[str, str]](dict)
+    with closing(build_due(compute, scope, status)) as outcomes:
+        for outcome in outcomes:
+            reporter.outcome(outcome)
+            address, own = outcome.address, failed[outcome.address.table_id]
+            if outcome.failure is not None:
+                own[address.partition.key] = outcome.failure
+                problems.append(f"{address}: {outcome.failure}")
+    status = scope.status() if failed else status
+    clean_up(scope.inputs, compute.catalog, status.sources)
+    origin = context.run.remote_job_origin
+    for name, reasons in failed.items():
+        table, pairs = config.assets[name], iter(sorted(reasons.items()))
+        AssetFreshness.of(instance, table, status.partitions).report(reporter)
+        while some := dict(islice(pairs, MOST_PER_RUN)):
+            record_failed_run(instance, table, some, origin.location_name if origin else None)
+    return problems

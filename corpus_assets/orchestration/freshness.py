@@ -1,0 +1,123 @@
+"""Show in Dagster which partitions are fresh, stale, failed or gone, as the check `up_to_date`.
+
+Dagster's own staleness cannot do this. It sees no input file, stops at 100 upstream partitions, and
+says nothing of a partitioned asset as a whole.
+"""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import dagster as dg
+
+from corpus_assets.orchestration.events import Reporter
+from corpus_assets.orchestration.keys import asset_key, escaped_name
+from corpus_assets.orchestration.metadata import Metadata
+from corpus_assets.orchestration.stored_forms import check_target
+from corpus_assets.pipeline.plan.staleness import Freshness, PartitionStatus
+from corpus_assets.spec.partitions import Address
+from corpus_assets.spec.tables import Table
+from corpus_assets.util.hashing import digest_of
+from corpus_assets.util.messages import printable
+
+UP_TO_DATE = "up_to_date"
+DESCRIPTION = "No partition is stale, failed or gone. It lists them, as `corpus status` does."
+GONE = "gone"  # missing from the lake, though it was built
+_STATES = (Freshness.FAILED, GONE, Freshness.STALE, Freshness.MISSING, Freshness.FRESH)
+_MOST_LISTED = 200
+
+
+class Verdict(NamedTuple):
+    """A verdict is a partition's state, with the reason for it."""
+
+    state: str
+    why: str = ""
+
+    @property
+    def is_error(self) -> bool:
+        return self.state in (Freshness.FAILED, GONE)
+
+
+@dataclass(frozen=True)
+class AssetFreshness:
+    """Hold the verdict on each partition of one asset."""
+
+    table: Table
+    verdicts: dict[Address, Verdict]
+
+    @classmethod
+    def of(
+        cls, instance: dg.DagsterInstance, table: Table, statuses: Mapping[Address, PartitionStatus]
+    ) -> "AssetFreshness":
+        """Judge an asset's partitions by their status, and by which ones Dagster has seen built."""
+        own = {at: status for at, status in statuses.items() if at.table_id == table.id}
+        seen, key = set[str](), asset_key(table)
+        if any(status.state == Freshness.MISSING for status in own.values()):
+            if table.partitioned_by:
+                seen = instance.get_materialized_partitions(key)
+            elif instance.get_latest_materialization_event(key):
+                seen = {""}
+        return cls(table, {at: _verdict(s, at.partition.key in seen) for at, s in own.items()})
+
+    @property
+    def passed(self) -> bool:
+        return all(v.state in (Freshness.FRESH, Freshness.MISSING) for v in self.verdicts.values())
+
+    @property
+    def is_untouched(self) -> bool:
+        """Tell whether no partition has been built, or tried."""
+        return all(verdict.state == Freshness.MISSING for verdict in self.verdicts.values())
+
+    @property
+    def severity(self) -> dg.AssetCheckSeverity:
+        is_error = any(verdict.is_error for verdict in self.verdicts.values())
+        return dg.AssetCheckSeverity.ERROR if is_error else dg.AssetCheckSeverity.WARN
+
+    @property
+    def summary(self) -> str:
+        counts = Counter(verdict.state for verdict in self.verdicts.values())
+        return ", ".join(f"{counts[state]:,} {state}" for state in _STATES if counts[state])
+
+    @property
+    def fingerprint(self) -> str:
+        return digest_of(list(self.verdicts.items()))[:16]
+
+    def metadata(self) -> Metadata:
+        """Count the partitions by state, and list them with the worst first."""
+        ranked = sorted(self.verdicts.items(), key=lambda pair: _STATES.index(pair[1].state))
+        rows = [
+            {"partition": at.partition.key, "file": escaped_name(at.partition), **own._asdict()}
+            for at, own in ranked[:_MOST_LISTED]
+        ]
+        names = ["partition", "file", "state", "why"]
+        names = [name for name in names if name == "state" or any(row[name] for row in rows)]
+        table = dg.MetadataValue.table(
+            [dg.TableRecord({name: str(row[name] or "") for name in names}) for row in rows],
+            dg.TableSchema([dg.TableColumn(name) for name in names]),
+        )
+        return {"in_the_lake": self.summary, "partitions": table, "fingerprint": self.fingerprint}
+
+    def report(self, reporter: Reporter) -> None:
+        """Log the result of `up_to_date`, outside the asset's own step."""
+        key = asset_key(self.table)
+        reporter.log(
+            dg.AssetCheckEvaluation(
+                key,
+                UP_TO_DATE,
+                self.passed,
+                self.metadata(),
+                check_target(reporter.latest(key)),
+                self.severity,
+                self.summary,
+                blocking=False,
+            )
+        )
+
+
+def _verdict(status: PartitionStatus, was_built: bool) -> Verdict:
+    if status.state != Freshness.MISSING:
+        return Verdict(status.state.value, printable(status.failure or "; ".join(status.reasons)))
+    if status.manifest or was_built:
+        return Verdict(GONE, "its files are no longer in the lake")
+    return Verdict(status.state.value)

@@ -1,0 +1,264 @@
+"""Bring a Dagster instance in line with the lake.
+
+By itself it misses changed files and settings, deleted tables, builds under another DAGSTER_HOME,
+and the end of a run whose process was killed.
+"""
+
+import time
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import dagster as dg
+
+from corpus_assets.config import Config
+from corpus_assets.errors import ConfigError
+from corpus_assets.inputs.files import Inputs
+from corpus_assets.inputs.listing import WHOLE
+from corpus_assets.lake.lake import Lake
+from corpus_assets.lake.manifest import Manifest
+from corpus_assets.orchestration.events import Reporter
+from corpus_assets.orchestration.failures import MOST_PER_RUN, record_failed_run
+from corpus_assets.orchestration.freshness import GONE, UP_TO_DATE, AssetFreshness, Verdict
+from corpus_assets.orchestration.keys import (
+    BUILD_JOB,
+    BUILD_OP,
+    PARTITION_TAG,
+    asset_key,
+    escaped_name,
+    partition_key,
+)
+from corpus_assets.orchestration.partitions import partitions_definition
+from corpus_assets.orchestration.run_locks import abandoned_run_locks
+from corpus_assets.orchestration.versions import CODE_VERSION, DATA_VERSION, tags_of
+from corpus_assets.pipeline.checks.context import CheckContext
+from corpus_assets.pipeline.checks.running import recorded_results
+from corpus_assets.pipeline.plan.reasons import recipe_changes
+from corpus_assets.pipeline.plan.recipes import recipe_for
+from corpus_assets.pipeline.plan.staleness import Freshness
+from corpus_assets.pipeline.plan.status import LakeStatus, status_of
+from corpus_assets.pipeline.plan.tasks import select_assets
+from corpus_assets.spec.partitions import Address
+from corpus_assets.spec.tables import RAW, Table
+from corpus_assets.util.hashing import digest_of
+from corpus_assets.util.workers import Workers
+
+UNFINISHED = [
+    dg.DagsterRunStatus[name]
+    for name in ("NOT_STARTED", "QUEUED", "STARTING", "STARTED", "CANCELING")
+]
+_KEYS_PER_QUERY = 200
+
+
+def fail_killed_runs(instance: dg.DagsterInstance) -> None:
+    """Mark as failed the unfinished runs whose process is gone."""
+    for path in abandoned_run_locks(Path(instance.root_directory)):
+        run = instance.get_run_by_id(path.name)
+        if run and not run.is_finished:
+            instance.report_run_failed(run, "Its process was killed, or ended without a word.")
+        path.unlink(missing_ok=True)
+
+
+def sync_with_lake(
+    config: Config,
+    instance: dg.DagsterInstance,
+    synced: dict[str, str],
+    seconds: float,
+    location: str | None = None,
+) -> None:
+    """Report for some seconds what Dagster has wrong, each asset's `up_to_date` check first.
+
+    `synced` remembers the assets that need no look until they change, and is updated.
+    """
+    inputs, lake, started = replace(Inputs.of(config), remembered={}), Lake.of(config), time.time()
+    busy = _busy(config, instance)  # before and after, since a run may end while the lake is read
+    status = status_of(config, inputs, lake, config.sources)
+    busy |= _busy(config, instance)
+    reporter = Reporter(config, inputs, lake, instance, instance.report_runless_asset_event)
+    sync = _Sync(reporter, status, started, time.time() + seconds, location)
+    assets = [AssetFreshness.of(instance, t, status.partitions) for t in config.assets.values()]
+    for asset in (asset for asset in assets if not asset.passed):
+        sync.report_check(asset)
+    for asset in (asset for asset in assets if not asset.is_untouched):
+        table = asset.table
+        if synced.get(table.id) != sync.fingerprint(asset):
+            busy |= _busy(config, instance)
+            idle = [a for a in asset.verdicts if busy.isdisjoint([table.id, (a.partition.key,)])]
+            if not sync.report_partitions(asset, idle):
+                return
+            if len(idle) < len(asset.verdicts):
+                continue
+            synced[table.id] = sync.fingerprint(asset)
+        sync.report_check(asset)
+
+
+def _busy(config: Config, instance: dg.DagsterInstance) -> set[str | tuple[str]]:
+    """Find the tables, and the partition keys as tuples, that unfinished runs will report on."""
+    busy = set[str | tuple[str]]()
+    for record in instance.get_run_records(dg.RunsFilter(statuses=UNFINISHED)):
+        run = record.dagster_run
+        if run.job_name == BUILD_JOB:
+            busy.update(table.id for table in _built_by(config, run))
+        else:  # whose selection may have unpartitioned tables too
+            busy.update([(run.tags.get(PARTITION_TAG, ""),), ("",)])
+    return busy
+
+
+def _built_by(config: Config, run: dg.DagsterRun) -> list[Table]:
+    ops: Any = run.run_config.get("ops", {})
+    try:
+        named = select_assets(config, ops.get(BUILD_OP, {}).get("config", {}).get("sources", []))
+    except ConfigError:  # corpus.toml has changed since
+        named = list(config.assets.values())
+    return config.with_upstream(named)
+
+
+@dataclass(frozen=True)
+class _Sync:
+    reporter: Reporter
+    status: LakeStatus
+    started: float
+    deadline: float
+    location: str | None
+
+    def fingerprint(self, asset: AssetFreshness) -> str:
+        """Hash what the lake and Dagster have of an asset."""
+        key, reporter = asset_key(asset.table), self.reporter
+        manifests = (self.status.partitions[address].manifest for address in asset.verdicts)
+        latest, records = reporter.latest(key), reporter.instance.get_asset_records([key])
+        lakes = asset.fingerprint, [manifest and manifest.digest for manifest in manifests]
+        dagsters = latest and latest.storage_id, [r.asset_entry.last_run_id for r in records]
+        return digest_of([lakes, dagsters, reporter.code_version(asset.table)])[:16]
+
+    def report_check(self, asset: AssetFreshness) -> None:
+        """Report `up_to_date`, unless Dagster has this result for the latest materialization."""
+        key, instance = asset_key(asset.table), self.reporter.instance
+        last = instance.get_latest_asset_check_evaluation_record(dg.AssetCheckKey(key, UP_TO_DATE))
+        known, latest = last and last.evaluation, self.reporter.latest(key)
+        if last and last.create_timestamp > self.started:
+            return
+        if isinstance(known, dg.AssetCheckEvaluation):
+            target = known.target_materialization_data
+            is_current = (target and target.storage_id) == (latest and latest.storage_id)
+            if is_current and known.metadata["fingerprint"].value == asset.fingerprint:
+                return
+        asset.report(self.reporter)
+
+    def report_partitions(self, asset: AssetFreshness, addresses: list[Address]) -> bool:
+        """Report those that Dagster has wrong, and return whether the time was enough."""
+        table, instance, rest = asset.table, self.reporter.instance, iter(addresses)
+        red, to_fail = self._red(table, addresses), dict[str, str]()
+        is_done = True
+        while is_done and (some := list(islice(rest, _KEYS_PER_QUERY))):
+            keys = [address.partition.key for address in some]
+            built = _latest(instance.fetch_materializations, table, keys)
+            observed = _latest(instance.fetch_observations, table, keys)
+            for address, key in zip(some, keys, strict=True):
+                verdict, record = asset.verdicts[address], built.get(key)
+                if time.time() > self.deadline or len(to_fail) == MOST_PER_RUN:
+                    is_done = False
+                    break
+                if record and record.timestamp > self.started:  # the status is out of date
+                    continue
+                if self._restore(address, verdict, record, key in red):
+                    red.discard(key)
+                    observed.pop(key, None)
+                self._observe(address, verdict, record, observed.get(key))
+                if verdict.is_error and key not in red:
+                    to_fail[key] = verdict.why
+        if to_fail:
+            record_failed_run(instance, table, to_fail, self.location)
+        return is_done
+
+    def _red(self, table: Table, addresses: list[Address]) -> set[str]:
+        """Find the keys of the partitions that Dagster shows as failed."""
+        key, instance = asset_key(table), self.reporter.instance
+        if table.partitioned_by:
+            definition = partitions_definition(self.status.graph.listing(table))
+            keys = [address.partition.key for address in addresses]
+            shown = instance.get_status_by_partition(key, keys, definition) or {}
+            return {own for own, state in shown.items() if state and state.name == "FAILED"}
+        latest = self.reporter.latest(key)
+        for run_id in (r.asset_entry.last_run_id for r in instance.get_asset_records([key])):
+            if run_id and not (latest and latest.run_id == run_id):
+                run = instance.get_run_by_id(run_id)
+                return {""} if run and run.is_failure else set()
+        return set()
+
+    def _restore(
+        self, address: Address, verdict: Verdict, record: dg.EventLogRecord | None, is_red: bool
+    ) -> bool:
+        """Report a published partition with its checks if Dagster has another, and say so."""
+        reporter, graph = self.reporter, self.status.graph
+        manifest, table = (
+            self.status.partitions[address].manifest,
+            graph.config.assets[address.table_id],
+        )
+        if manifest is None or verdict.state == GONE:
+            return False
+        is_fresh, tags = verdict.state == Freshness.FRESH, tags_of(record)
+        is_wrong = is_red or tags.get(CODE_VERSION) != reporter.code_version(table)
+        if tags.get(DATA_VERSION) == manifest.digest and not (is_fresh and is_wrong):
+            return False
+        if reporter.lake.manifest(address) != manifest:
+            return False
+        reporter.materialization(manifest, None, not is_fresh and self._differs(table, manifest))
+        folders = reporter.lake.folders(address)
+        subject = CheckContext(reporter.inputs, reporter.lake, graph, manifest, folders, Workers(1))
+        reporter.check_results(address, recorded_results(subject))
+        return True
+
+    def _differs(self, table: Table, manifest: Manifest) -> bool:
+        """Tell whether a partition was made with other code or settings than the table now has."""
+        graph = self.status.graph
+        partition = graph.listing(table).partitions.get(manifest.address.partition.key, WHOLE)
+        if table.name == RAW:
+            return False
+        now = recipe_for(
+            self.reporter.inputs, graph.config.source(table.source), table, partition, []
+        )
+        return bool(recipe_changes(table, manifest.recipe, now))
+
+    def _observe(
+        self,
+        address: Address,
+        verdict: Verdict,
+        built: dg.EventLogRecord | None,
+        observed: dg.EventLogRecord | None,
+    ) -> None:
+        """Put a partition's state on its page, if that has changed since it was materialized."""
+        shown = Verdict(Freshness.FRESH.value if built else Freshness.MISSING.value)
+        if observed and observed.asset_observation:
+            metadata = observed.asset_observation.metadata
+            if "state" in metadata and not (built and built.storage_id > observed.storage_id):
+                shown = Verdict(*(str(metadata[name].value) for name in Verdict._fields))
+        if verdict != shown and (built or observed or verdict.state != Freshness.FRESH):
+            name = escaped_name(address.partition)
+            self.reporter.log(
+                dg.AssetObservation(
+                    asset_key(address),
+                    description=f"It is {verdict.state}.",
+                    partition=partition_key(address.partition),
+                    metadata=verdict._asdict() | ({"file": name} if name else {}),
+                )
+            )
+
+
+def _latest(
+    fetch: Callable[..., dg.EventRecordsResult], table: Table, keys: Collection[str]
+) -> dict[str, dg.EventLogRecord]:
+    """Find the latest record of each of these partitions that has any."""
+    found, cursor = dict[str, dg.EventLogRecord](), None
+    while unfound := [key for key in keys if key not in found]:
+        own = unfound if table.partitioned_by else None
+        page = fetch(
+            dg.AssetRecordsFilter(asset_key(table), asset_partitions=own), len(unfound), cursor
+        )
+        for record in page.records:
+            found.setdefault(record.partition_key or "", record)
+        if not page.has_more:
+            break
+        cursor = page.cursor
+    return found

@@ -1,0 +1,134 @@
+"""Work through the tasks of a build: stage after stage, and within a stage side by side."""
+
+import traceback
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
+from functools import partial
+from itertools import groupby, islice
+from queue import SimpleQueue
+
+from corpus_assets.inputs.listing import urls_of
+from corpus_assets.pipeline.build.compute import Compute
+from corpus_assets.pipeline.build.downloads import Prefetcher
+from corpus_assets.pipeline.build.outcomes import Outcome
+from corpus_assets.pipeline.plan.graph import Graph
+from corpus_assets.pipeline.plan.scope import Scope
+from corpus_assets.pipeline.plan.status import LakeStatus
+from corpus_assets.pipeline.plan.tasks import Task
+from corpus_assets.spec.partitions import Address
+
+Outcomes = Generator[Outcome, None, None]
+_Work = Callable[[int], Iterator[Outcome]]  # does one task with so many threads
+
+
+def build_due(compute: Compute, scope: Scope, status: LakeStatus) -> Outcomes:
+    """Build what is due, and yield each outcome in the calling thread. Close it to stop early.
+
+    It goes on past a failure, and leaves out only what would be made from that partition.
+    """
+    planned, unbuilt = scope.tasks(status), set[Address]()
+    at_once = compute.most_at_once() if planned else 1
+    for number, (stage, group) in enumerate(groupby(planned, lambda task: task.stage)):
+        due = expected = list(group)
+        if number:  # the stage before may have left most of this one fresh
+            status = scope.status()
+            due = [task for task in scope.tasks(status) if task.stage == stage]
+        for task in expected[len(due) :]:
+            compute.observer.end_task(task.input_bytes(compute.inputs))
+        yield from _build_stage(compute, status.graph, due, unbuilt, at_once)
+
+
+def build_in_order(
+    compute: Compute,
+    graph: Graph,
+    addresses: dict[Address, bool],
+    unbuilt: set[Address],
+    threads: int | None = None,
+) -> Iterator[Outcome]:
+    """Materialize partitions one by one, forcing those marked so, and note which stay unbuilt."""
+    with compute.builder(threads) as builder:
+        for address, force in addresses.items():
+            # An unpartitioned table is tried anyway, so that its failure says what it lacks.
+            if address.partition.parts and not unbuilt.isdisjoint(graph.upstream_of(address)):
+                unbuilt.add(address)
+                continue
+            try:
+                outcome = builder.materialize(graph, address, force)
+            except Exception:  # our own fault, which need not stop the other partitions
+                outcome = Outcome(address, failure=traceback.format_exc().strip())
+                compute.observer.finish(outcome)
+            if outcome.manifest is None:
+                unbuilt.add(address)
+            yield outcome
+
+
+def _build_stage(
+    compute: Compute, graph: Graph, tasks: Sequence[Task], unbuilt: set[Address], at_once: int
+) -> Outcomes:
+    reading = [(t.source, t.partition) for t in tasks if t.reads_files and compute.is_local]
+    if any(urls_of(partition) and not source.settings.keep_raw for source, partition in reading):
+        at_once = 1  # so that the disk holds only this download and the next
+
+    def work(task: Task, size: int, threads: int) -> Iterator[Outcome]:
+        prefetcher.now_building(task.partition)
+        addresses = {address: address.table in task.forced for address in task.addresses}
+        yield from build_in_order(compute, graph, addresses, unbuilt, threads)
+        compute.observer.end_task(size)
+
+    sizes = [task.input_bytes(compute.inputs) for task in tasks]
+    sized = [(partial(work, task, size), size) for task, size in zip(tasks, sizes, strict=True)]
+    with closing(Prefetcher(compute.inputs, reading)) as prefetcher:
+        if min(at_once, len(tasks)) > 1:
+            yield from _side_by_side(compute, sized, at_once)
+        else:
+            for one, _ in sized:
+                yield from one(compute.threads)
+
+
+def threads_for(sizes: Sequence[int], running: Sequence[tuple[int, int]], jobs: int) -> int:
+    """Share threads by size: return those for the first of the tasks that could start next.
+
+    `running` has the size and the threads of each task at work. The result may be more than is
+    free, since a large task does better to wait for its share.
+    """
+    free = jobs - sum(threads for _, threads in running)
+    own, waiting = sizes[0] or 1, sum(size or 1 for size in sizes)
+    unfinished = waiting + sum(size for size, _ in running)
+    return max(1, round(free * own / waiting), jobs * own // unfinished)
+
+
+def _side_by_side(compute: Compute, tasks: Sequence[tuple[_Work, int]], at_once: int) -> Outcomes:
+    waiting, running = deque(tasks), dict[Future[None], tuple[int, int]]()
+    news = SimpleQueue[Outcome | Future[None]]()
+
+    def run(work: _Work, threads: int) -> None:
+        for outcome in work(threads):
+            news.put(outcome)
+
+    def start_more() -> None:
+        while waiting and len(running) < at_once:
+            sizes = [size for _, size in islice(waiting, at_once - len(running))]
+            threads = threads_for(sizes, list(running.values()), compute.threads)
+            used = sum(own for _, own in running.values())
+            if compute.is_local and used + threads > compute.threads:
+                return
+            work, size = waiting.popleft()
+            running[future := pool.submit(run, work, threads)] = size, threads
+            future.add_done_callback(news.put)
+
+    with ThreadPoolExecutor(at_once, "partition") as pool:
+        try:
+            start_more()
+            while running:
+                # Ended tasks are replaced first, since the caller takes a while over each outcome.
+                items = [news.get() for _ in range(max(news.qsize(), 1))]
+                for future in (item for item in items if isinstance(item, Future)):
+                    del running[future]
+                    future.result()
+                start_more()
+                yield from (item for item in items if isinstance(item, Outcome))
+        except BaseException:
+            compute.interrupted.set()
+            raise
