@@ -6,6 +6,7 @@ import json
 import math
 import re
 import subprocess
+from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -45,17 +46,30 @@ def measure_stages(unit: Path, texts: list[str], peer: str, gigabytes: float, gp
         report([figures], {against: at_least(target)})
 
 
-def measure_chain(folder: Path, texts: list[str], gigabytes: float, gpt2: str) -> None:
-    """On documents of real sentences drawn at random, since copies would leave nothing to pack."""
+def made_up_pages(texts: list[str]) -> Iterator[str]:
+    """Yield documents of real sentences drawn at random, since dedup would remove copies."""
     sentences = [s for text in texts for s in re.findall(r"[A-Z][^.!?\n]{20,300}[.!?]", text)]
-    chance, size = np.random.default_rng(0), 0
+    random = np.random.default_rng(0)
     shape = _SENTENCES_PER_DOCUMENT // _SENTENCES_PER_LINE, _SENTENCES_PER_LINE
+    while True:
+        lines = random.integers(len(sentences), size=shape).tolist()
+        yield "\n".join(" ".join(sentences[n] for n in line) for line in lines)
+
+
+def english_pages(data: Path) -> tuple[bytes, list[str]]:
+    """Read the English pages among the real files: as one gzip file, and as texts."""
+    files = [path for pattern in _ENGLISH for path in sorted(data.glob(f"web/{pattern}"))]
+    packed = b"".join(path.read_bytes() for path in files)
+    return packed, [json.loads(line)["text"] for line in gzip.decompress(packed).splitlines()]
+
+
+def measure_chain(folder: Path, texts: list[str], gigabytes: float, gpt2: str) -> None:
+    """Build all stages at once, on all cores."""
+    pages, size = made_up_pages(texts), 0
     for shard in range(_SHARDS):
         with zstandard.open(folder / f"in{shard}.jsonl.zst", "wt", encoding="utf-8") as file:
             while size < gigabytes * 1e9 * (shard + 1) / _SHARDS:
-                lines = chance.integers(len(sentences), size=shape).tolist()
-                text = "\n".join(" ".join(sentences[n] for n in line) for line in lines)
-                size += len(text.encode())
+                size += len((text := next(pages)).encode())
                 print(json.dumps({"text": text}), file=file)
     tokens = f"tokens = {{ tokenizer = {json.dumps(gpt2)} }}"
     built = build(folder, f'{_SOURCE}language = "en"\nclean = {{}}\ndedup = {{}}\n{tokens}')
@@ -99,9 +113,7 @@ def main() -> None:
     parser.add_argument("--documents", type=int, default=10_000_000, help="for dedup's memory")
     parser.add_argument("--only", choices=parts, action="append")
     given = parser.parse_args()
-    files = [path for pattern in _ENGLISH for path in sorted(given.data.glob(f"web/{pattern}"))]
-    packed = b"".join(path.read_bytes() for path in files)
-    texts = [json.loads(line)["text"] for line in gzip.decompress(packed).splitlines()]
+    packed, texts = english_pages(given.data)
     gpt2 = huggingface_hub.hf_hub_download("openai-community/gpt2", "tokenizer.json")
     print(f"{given.gigabytes} GB of text. Rates are MB of text per CPU-second.")
     for part in ["compile", *(given.only or parts)]:

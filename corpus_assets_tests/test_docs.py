@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 import tomlkit
+import yaml
 
 from corpus_assets.config import parse_config
 from corpus_assets_tests.project import games
@@ -158,3 +159,21 @@ def test_the_settings_are_valid_and_the_links_lead_somewhere(name, tmp_path):
         if anchor:
             headings = re.findall(r"^#+ (.*)", path.read_text(), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+@pytest.mark.slow
+def test_the_manuals_ci_job_passes_and_then_fails_on_a_bad_file(tmp_path):
+    (job,) = (yaml.safe_load(code) for _, code in blocks("dagster.md", "yaml") if "jobs:" in code)
+    steps = (step.get("run", "") for step in job["jobs"]["data"]["steps"])
+    one, whole = (command for command in steps if command.startswith("dagster"))
+    (tmp_path / "games").mkdir()
+    for name in ("spring", "autumn"):
+        (tmp_path / f"games/{name}.pgn").write_text(games(3, name))
+    source = '[sources.club]\nkind = "pgn"\npath = "games/"\nopenings = {}\n'
+    (tmp_path / "corpus.toml").write_text(source)
+    run(tmp_path, f"{one}\n{whole}", **job["env"])
+    assert "Nothing to do" in run(tmp_path, "corpus build")
+    check = '[checks.club.games.rated]\nexpect = "white_elo is not null"'
+    (tmp_path / "corpus.toml").write_text(source + check)
+    for command in (one, whole):
+        assert run(tmp_path, f"{command} || echo $?", **job["env"]).endswith("1\n")

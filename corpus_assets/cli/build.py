@@ -124,7 +124,7 @@ def _launch(
     from corpus_assets.orchestration.launch import launch_build  # Dagster is slow to import
 
     with BuildProgress(len(tasks), sum(task.input_bytes(scope.inputs) for task in tasks)) as shown:
-        launch_build(scope, jobs, status if tasks else None, shown, interrupted)
+        launch_build(scope, jobs, status if tasks else None, shown)
     if interrupted.is_set():
         raise KeyboardInterrupt
     return shown.outcomes

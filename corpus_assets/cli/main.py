@@ -47,6 +47,8 @@ WhereOption = Annotated[
 
 
 class OutputFormat(StrEnum):
+    """These are the formats in which `corpus sql` prints."""
+
     TABLE = "table"
     CSV = "csv"
     EXCEL = "excel"

@@ -30,6 +30,8 @@ MC4_SIZES = [*_MC4_SHARDS, *(size + _WITH_ENGLISH for size in _MC4_SHARDS)]
 
 @dataclass(frozen=True)
 class Preset:
+    """A preset writes the sections of a public data set, given the value of one option."""
+
     option: str  # the one that it needs
     example: str
     default_name: str

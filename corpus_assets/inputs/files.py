@@ -26,6 +26,8 @@ Advance = Callable[[int], None]  # told of each number of bytes read
 
 
 class Stat(NamedTuple):
+    """A stat holds the size and the time by which a local file is seen to have changed."""
+
     bytes: int
     modified_ns: int
 

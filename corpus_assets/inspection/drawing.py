@@ -1,7 +1,8 @@
 """Draw bar charts and boards as SVG. A plotting library would add half a second to every run."""
 
 import math
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from html import escape
 
@@ -10,13 +11,14 @@ from corpus_assets.util.messages import printable
 
 _WIDTH, _HEIGHT, _MARGIN, _TOP = 460, 230, 14, 42
 _AXIS_WIDTH, _AXIS_HEIGHT, _ROW_HEIGHT, _LABEL_WIDTH, _COUNT_WIDTH = 44, 26, 22, 176, 104
-_CHARACTER_WIDTH, _LONGEST_LABEL, _MOST_ROWS = 6.2, 28, 24
+_CHARACTER_WIDTH, _LONGEST_LABEL, _LONGEST_AXIS_LABEL, _MOST_ROWS = 6.2, 28, 14, 24
 _BAR, _GRID, _INK = "#4f43dd", "#e4e4ea", "#3b3b4a"
 _BOARD_SIZE = 300
 
 
-def columns(title: str, bars: Bars) -> str:
-    """Draw upright bars, for values that have an order."""
+def columns(title: str, bars: Bars, labels: Sequence[str] | None = None) -> str:
+    """Draw upright bars, for values that have an order. `labels` may be shorter than theirs."""
+    texts = [_fitted(text, _LONGEST_AXIS_LABEL) for text in labels or (label for label, _ in bars)]
     step = _round_step(max(count for _, count in bars))
     top = step * max(math.ceil(max(count for _, count in bars) / step), 1)
     left, base = _MARGIN + _AXIS_WIDTH, _HEIGHT - _AXIS_HEIGHT
@@ -25,15 +27,30 @@ def columns(title: str, bars: Bars) -> str:
     for level in range(0, top + 1, step):
         shapes.append(_box(left, base - level * scale, room * len(bars), 1, _GRID))
         shapes.append(_label(left - 6, base - level * scale + 4, _brief(level), "end"))
-    longest = max(len(_fitted(label)) for label, _ in bars)
+    longest = max(map(len, texts))
     every, width = math.ceil((longest + 2) * _CHARACTER_WIDTH / room), min(room * 0.88, 48)
     for place, (label, count) in enumerate(bars):
         middle, height = left + (place + 0.5) * room, max(count * scale, bool(count))
         hint = f"{label}: {count:,}"
         shapes.append(_box(middle - width / 2, base - height, width, height, _BAR, hint))
         if place % every == 0 and middle + longest * _CHARACTER_WIDTH / 2 < _WIDTH:
-            shapes.append(_label(middle, base + 16, _fitted(label), "middle"))
+            shapes.append(_label(middle, base + 16, texts[place], "middle"))
     return _picture(title, _HEIGHT, shapes)
+
+
+def named_bars(title: str, bars: Bars) -> str:
+    """Draw things that have both names and an order, each with its name if they are few."""
+    # What all names start and end with, in whole words, would crowd out what tells them apart.
+    words = [re.findall(r"[^\W_]+|.", label) for label, _ in bars]
+    start = _common_start(words)
+    end = _common_start([own[start:][::-1] for own in words])
+    is_few, longest = len(bars) <= _MOST_ROWS, max(len(label) for label, _ in bars)
+    if longest <= (_LONGEST_LABEL if is_few else _LONGEST_AXIS_LABEL):
+        start = end = 0
+    short = ["".join(own[start : len(own) - end]) for own in words]
+    if is_few:
+        return rows(title, [(label, count) for label, (_, count) in zip(short, bars, strict=True)])
+    return columns(title, bars, short)
 
 
 def rows(title: str, bars: Bars) -> str:
@@ -65,6 +82,11 @@ def board(diagram: Diagram) -> str | None:
     return None
 
 
+def _common_start(lists: Sequence[Sequence[str]]) -> int:
+    differing = (n for n, own in enumerate(zip(*lists, strict=False)) if len(set(own)) > 1)
+    return next(differing, min(map(len, lists)) - 1)
+
+
 def _round_step(highest: int) -> int:
     """Return 1, 2 or 5 times a power of ten, so that at most five steps reach the highest bar."""
     power = 10 ** max(len(str(highest)) - 2, 0)
@@ -76,8 +98,10 @@ def _brief(number: int) -> str:
     return f"{number / 1000**thousands:g}{('', 'k', 'M', 'G', 'T')[thousands]}"
 
 
-def _fitted(label: str) -> str:
-    return label if len(label) <= _LONGEST_LABEL else "…" + label[1 - _LONGEST_LABEL :]
+def _fitted(label: str, most: int = _LONGEST_LABEL) -> str:
+    """Shorten a label in its middle, since names differ at their start or near their end."""
+    head = most // 3
+    return label if len(label) <= most else f"{label[:head]}…{label[head + 1 - most :]}"
 
 
 def _safe(text: str) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from importlib.resources import files
 from typing import NamedTuple
+from urllib.parse import unquote
 
 import jinja2
 from rich.filesize import decimal
@@ -93,9 +94,9 @@ def _step(table: Table, built: dict[str, list[Manifest]]) -> Picture:
 def _section(inputs: Inputs, lake: Lake, table: Table, manifests: list[Manifest]) -> _Section:
     pictures = charts_of(table, manifests)
     for title, count in [("Rows by partition", "rows"), ("Rejects by partition", "rejects")]:
-        bars = [(m.address.partition.key, getattr(m.counts, count)) for m in manifests]
+        bars = [(unquote(m.address.partition.key), getattr(m.counts, count)) for m in manifests]
         if len(bars) > 1 and any(height for _, height in bars):
-            pictures.append(Picture(title, drawing.columns(title, bars)))
+            pictures.append(Picture(title, drawing.named_bars(title, bars)))
     first = next((manifest for manifest in manifests if manifest.counts.rows), None)
     preview, diagram = preview_of(inputs, lake, table, first) if first else ([], None)
     return _Section(table, manifests, pictures, board_of(diagram), preview)

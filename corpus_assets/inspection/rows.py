@@ -26,6 +26,8 @@ _ROW_OF_THE_BOARD = 24  # by when a game's positions have left the start
 
 
 class Preview(NamedTuple):
+    """A preview holds a partition's first rows as text, and perhaps a board to draw."""
+
     rows: list[dict[str, str]]
     diagram: Diagram | None
 

@@ -1,7 +1,7 @@
 """Change what the lake holds, so that a crash at any moment leaves each partition whole."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -16,9 +16,15 @@ from corpus_assets.util.hashing import digest_of
 
 
 def publish(
-    catalog: Catalog, draft: Manifest, staged: Folders[Path], replacing: Sequence[Address] = ()
+    catalog: Catalog,
+    draft: Manifest,
+    staged: Folders[Path],
+    find_obsolete: Callable[[], Sequence[Address]] = tuple,
 ) -> Manifest:
-    """Move checked files in and replace the manifest. `replacing` are removed in the same step."""
+    """Move checked files in and replace the manifest, and remove obsolete partitions in that step.
+
+    Those are looked for under the commit's lock, since another build may just have replaced them.
+    """
     lake, manifest, address = catalog.lake, _with_final_names(draft), draft.address
     pairs = zip(staged.files(draft), lake.folders(address).files(manifest), strict=True)
     moves, path = (
@@ -28,7 +34,7 @@ def publish(
     staged_manifest = staged.rows.parent / "manifest.json"
     write_durably(staged_manifest, manifest.model_dump_json(indent=1).encode())
     paths.send_ahead(moves)
-    with _changing(catalog, [address, *replacing]):
+    with lake.committing(), _changing(catalog, [address, *(replacing := find_obsolete())]):
         replaced = paths.version_of(path)
         paths.move_in(moves)
         paths.swap_in(staged_manifest, path, replaced)
@@ -52,13 +58,13 @@ def record_checks(lake: Lake, published: Manifest, checks: dict[str, CheckRecord
 
 def remove(catalog: Catalog, addresses: Sequence[Address]) -> None:
     """Delete these partitions' manifests and files, and take them out of the catalog."""
-    with _changing(catalog, addresses):
+    with catalog.lake.committing(), _changing(catalog, addresses):
         _delete_manifests(catalog.lake, addresses)
 
 
 def settle(catalog: Catalog) -> None:
     """Bring the catalog up to date, and finish a commit that was interrupted."""
-    with _changing(catalog, []):
+    with catalog.lake.committing(), _changing(catalog, []):
         pass
 
 
@@ -66,24 +72,21 @@ def settle(catalog: Catalog) -> None:
 def _changing(catalog: Catalog, addresses: Sequence[Address]) -> Iterator[None]:
     """Commit a change. Its partitions are noted first, so that the next commit can sweep them."""
     lake, note = catalog.lake, catalog.lake.root / "_unswept.json"
-    with lake.committing():
-        noted = json.loads(note.read_bytes()) if note.exists() else []
-        tables = [address for address in addresses if address.table != RAW]
-        unswept = [Address(source, table, PartitionId(*key)) for source, table, key in noted]
-        only_adds = bool(tables) and not (
-            noted or any(lake.manifest_path(a).exists() for a in tables)
-        )
-        if tables:
-            unswept += tables
-            paths.replace(note, json.dumps(unswept).encode())
-        try:
-            yield
-        finally:
-            if unswept or not addresses:
-                catalog.refresh(may_lag=only_adds)  # first, so that it never names a deleted file
-            for address in unswept:
-                lake.sweep(address)
-            note.unlink(missing_ok=True)
+    noted = json.loads(note.read_bytes()) if note.exists() else []
+    tables = [address for address in addresses if address.table != RAW]
+    unswept = [Address(source, table, PartitionId(*key)) for source, table, key in noted]
+    only_adds = bool(tables) and not (noted or any(lake.manifest_path(a).exists() for a in tables))
+    if tables:
+        unswept += tables
+        paths.replace(note, json.dumps(unswept).encode())
+    try:
+        yield
+    finally:
+        if unswept or not addresses:
+            catalog.refresh(may_lag=only_adds)  # first, so that it never names a deleted file
+        for address in unswept:
+            lake.sweep(address)
+        note.unlink(missing_ok=True)
 
 
 def _delete_manifests(lake: Lake, addresses: Sequence[Address]) -> None:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Generic, TypeVar, cast
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from filelock import FileLock, Timeout
+from filelock import FileLock
 
 from corpus_assets.config import Config
 from corpus_assets.errors import DataError
@@ -185,14 +185,6 @@ class Lake:
     def building(self, address: Address) -> FileLock:
         """Return the lock that holds off other builds of any table of this partition."""
         return self.lock(lock_name(address))
-
-    def is_building(self, address: Address) -> bool:
-        """Tell whether some build holds the partition's lock."""
-        try:
-            with self.building(address).acquire(blocking=False):
-                return False
-        except Timeout:
-            return True
 
     @contextmanager
     def committing(self) -> Iterator[None]:

@@ -5,11 +5,10 @@ definitions loaded, not which of them the lake calls stale, and they need the da
 partition would also cost more than a small partition does.
 """
 
-from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
-from threading import Event
 
 import dagster as dg
 from pydantic import Field
@@ -49,19 +48,17 @@ class Terminal:
 
     status: LakeStatus
     observer: Observer
-    interrupted: Event
 
 
 def build_job(project: Config, terminal: Terminal | None = None) -> dg.JobDefinition:
     """Define the job, for Dagster to launch or for `corpus build` in its own process."""
 
     @dg.op(name=BUILD_OP, required_resource_keys=RESOURCE_KEYS, out=dg.Out(dg.Nothing))
-    def step(context: dg.OpExecutionContext, config: BuildConfig) -> None:
+    def step(context: dg.OpExecutionContext, config: BuildConfig) -> Iterator[dg.Output[None]]:
         """Builds each missing, stale or failed partition, and reports it with its checks."""
         observer = terminal.observer if terminal else LogObserver(context.log)
-        interrupted = terminal.interrupted if terminal else None
         try:
-            compute = compute_for(project, context.resources, observer, True, interrupted)
+            compute = compute_for(project, context.resources, observer, is_long=True)
             asked = config.sources, config.partitions, config.force
             scope = Scope(compute.config, compute.inputs, compute.catalog.lake, *asked)
             status = terminal.status if terminal else _prepared(scope, observer)
@@ -70,6 +67,7 @@ def build_job(project: Config, terminal: Terminal | None = None) -> dg.JobDefini
             if terminal:
                 raise
             problems = [str(error)]
+        yield dg.Output(None)  # also before a failure, or the run's result would lack its events
         if more := problems[_MOST_PROBLEMS:]:
             problems[_MOST_PROBLEMS:] = [f"`corpus status` lists the other {len(more):,}."]
         if problems:
@@ -107,18 +105,18 @@ def _build(
     config, instance = scope.config, context.instance
     reporter = Reporter.in_run(context, compute)
     problems = [problem for source in status.sources for problem in source.problems]
-    failed = defaultdict[str, dict[str, str]](dict)
+    failures = dict[str, dict[str, str]]()  # by key, for each table that was worked on
     with closing(build_due(compute, scope, status)) as outcomes:
         for outcome in outcomes:
             reporter.outcome(outcome)
-            address, own = outcome.address, failed[outcome.address.table_id]
+            own = failures.setdefault(outcome.address.table_id, {})
             if outcome.failure is not None:
-                own[address.partition.key] = outcome.failure
-                problems.append(f"{address}: {outcome.failure}")
-    status = scope.status() if failed else status
+                own[outcome.address.partition.key] = outcome.failure
+                problems.append(f"{outcome.address}: {outcome.failure}")
+    status = scope.status()
     clean_up(scope.inputs, compute.catalog, status.sources)
     origin = context.run.remote_job_origin
-    for name, reasons in failed.items():
+    for name, reasons in failures.items():
         table, pairs = config.assets[name], iter(sorted(reasons.items()))
         AssetFreshness.of(instance, table, status.partitions).report(reporter)
         while some := dict(islice(pairs, MOST_PER_RUN)):

@@ -96,7 +96,7 @@ class AssetFreshness:
             [dg.TableRecord({name: str(row[name] or "") for name in names}) for row in rows],
             dg.TableSchema([dg.TableColumn(name) for name in names]),
         )
-        return {"in_the_lake": self.summary, "partitions": table, "fingerprint": self.fingerprint}
+        return {"partitions": table, "fingerprint": self.fingerprint}
 
     def report(self, reporter: Reporter) -> None:
         """Log the result of `up_to_date`, outside the asset's own step."""

@@ -31,7 +31,7 @@ from corpus_assets.orchestration.keys import (
     partition_key,
 )
 from corpus_assets.orchestration.partitions import partitions_definition
-from corpus_assets.orchestration.run_locks import abandoned_run_locks
+from corpus_assets.orchestration.run_locks import abandoned_run_locks, has_run_lock
 from corpus_assets.orchestration.versions import CODE_VERSION, DATA_VERSION, tags_of
 from corpus_assets.pipeline.checks.context import CheckContext
 from corpus_assets.pipeline.checks.running import recorded_results
@@ -79,7 +79,7 @@ def sync_with_lake(
     reporter = Reporter(config, inputs, lake, instance, instance.report_runless_asset_event)
     sync = _Sync(reporter, status, started, time.time() + seconds, location)
     assets = [AssetFreshness.of(instance, t, status.partitions) for t in config.assets.values()]
-    for asset in (asset for asset in assets if not asset.passed):
+    for asset in (asset for asset in assets if asset.is_untouched or not asset.passed):
         sync.report_check(asset)
     for asset in (asset for asset in assets if not asset.is_untouched):
         table = asset.table
@@ -101,9 +101,18 @@ def _busy(config: Config, instance: dg.DagsterInstance) -> set[str | tuple[str]]
         run = record.dagster_run
         if run.job_name == BUILD_JOB:
             busy.update(table.id for table in _built_by(config, run))
-        else:  # whose selection may have unpartitioned tables too
+        elif _has_our_assets(
+            config, instance, run
+        ):  # whose selection may have unpartitioned tables too
             busy.update([(run.tags.get(PARTITION_TAG, ""),), ("",)])
     return busy
+
+
+def _has_our_assets(config: Config, instance: dg.DagsterInstance, run: dg.DagsterRun) -> bool:
+    if run.asset_selection:
+        return not run.asset_selection.isdisjoint(map(asset_key, config.assets.values()))
+    is_ours = run.job_name.startswith(("build_", "__ASSET_JOB"))
+    return is_ours or has_run_lock(Path(instance.root_directory), run.run_id)
 
 
 def _built_by(config: Config, run: dg.DagsterRun) -> list[Table]:
@@ -137,7 +146,7 @@ class _Sync:
         key, instance = asset_key(asset.table), self.reporter.instance
         last = instance.get_latest_asset_check_evaluation_record(dg.AssetCheckKey(key, UP_TO_DATE))
         known, latest = last and last.evaluation, self.reporter.latest(key)
-        if last and last.create_timestamp > self.started:
+        if last.create_timestamp > self.started if last else asset.is_untouched:
             return
         if isinstance(known, dg.AssetCheckEvaluation):
             target = known.target_materialization_data

@@ -7,7 +7,6 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from threading import Event
 from uuid import uuid4
 
 import dagster as dg
@@ -28,11 +27,7 @@ _NEARLY_FULL_BYTES = 4 << 20
 
 
 def launch_build(
-    scope: Scope,
-    jobs: int | None,
-    status: LakeStatus | None,
-    observer: Observer,
-    interrupted: Event,
+    scope: Scope, jobs: int | None, status: LakeStatus | None, observer: Observer
 ) -> None:
     """Execute one run, whose failures the observer hears of. Without a status, only catch up."""
     config, run_id = scope.config, str(uuid4())
@@ -42,7 +37,7 @@ def launch_build(
         run_config = {"ops": build_config(scope), "loggers": _QUIET}
         if jobs:
             run_config["resources"] = {"corpus_compute": {"config": {"jobs": jobs}}}
-        job = build_job(config, Terminal(status, observer, interrupted))
+        job = build_job(config, Terminal(status, observer))
         with (
             run_lock(Path(instance.root_directory), run_id),
             TerminalInstance.like(instance) as own,

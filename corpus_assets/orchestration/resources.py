@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from threading import Event
 from typing import Any, Self
 
 import dagster as dg
@@ -83,11 +82,7 @@ def resources_for(config: Config) -> dict[str, dg.ConfigurableResource[Any]]:
 
 
 def compute_for(
-    config: Config,
-    resources: Any,
-    observer: Observer,
-    is_long: bool = False,
-    interrupted: Event | None = None,
+    config: Config, resources: Any, observer: Observer, is_long: bool = False
 ) -> Compute:
     """Apply a run's resources to a config, and return what builds partitions with them."""
     inputs, location = resources.corpus_inputs, resources.corpus_lake.location
@@ -109,4 +104,4 @@ def compute_for(
         config = Config(config.path, *places, config.settings.model_copy(update=sections))
     pace = Pace() if is_long and resources.corpus_catalog.may_lag else None
     catalog = Catalog(config, Lake.of(config), pace)
-    return Compute(Inputs.of(config), catalog, observer, given.jobs, interrupted or Event())
+    return Compute(Inputs.of(config), catalog, observer, given.jobs)

@@ -31,6 +31,11 @@ def run_lock(home: Path, run_id: str) -> Iterator[None]:
         path.unlink(missing_ok=True)
 
 
+def has_run_lock(home: Path, run_id: str) -> bool:
+    """Tell whether a run has started on this machine with our resources, and not ended normally."""
+    return (home / _FOLDER / run_id).exists()
+
+
 def abandoned_run_locks(home: Path) -> list[Path]:
     """List the lock files that no process holds. Each is named after its run."""
     abandoned = []

@@ -38,8 +38,11 @@ def source_schedule(source: Source, job: dg.JobDefinition) -> dg.ScheduleDefinit
         ask_servers(scope.inputs, scope.config, [source.name], context.log.warning)
         if last and not last.dagster_run.is_finished:
             return dg.SkipReason("Its last run is still at work. What is new will follow that.")
-        if _has_work(scope, with_failed=not (last and last.dagster_run.is_failure)):
+        if _has_work(scope, with_failed=False):
             return _request(scope, source, attempt=1)
+        is_failure = bool(last and last.dagster_run.is_failure)
+        if not (last and is_failure and _is_pausing(last)) and _has_work(scope, with_failed=True):
+            return _request(scope, source, _attempt_of(last) + 1 if last and is_failure else 1)
         return dg.SkipReason("Nothing new is due.")
 
     return tick
@@ -60,12 +63,11 @@ def backfill_sensor(config: Config, job: dg.JobDefinition) -> dg.SensorDefinitio
             last = _last_run(context.instance, source)
             if last is None or followed.get(source.name) == last.dagster_run.run_id:
                 continue
-            run, attempt = last.dagster_run, int(last.dagster_run.tags.get(ATTEMPT_TAG, 1))
-            pause = min(_FIRST_PAUSE_SECONDS << min(attempt - 1, 20), _LONGEST_PAUSE_SECONDS)
-            if run.is_success or (run.is_failure and time.time() >= (last.end_time or 0) + pause):
+            run = last.dagster_run
+            if (run.is_success or run.is_failure) and not _is_pausing(last):
                 followed[source.name] = run.run_id
                 if _has_work(scope := _scope_of(source), with_failed=run.is_failure):
-                    requests.append(_request(scope, source, attempt + 1 if run.is_failure else 1))
+                    requests.append(_request(scope, source, _attempt_of(last) + 1))
         return dg.SensorResult(requests, cursor=json.dumps(followed))
 
     return corpus_backfill_sensor
@@ -85,15 +87,27 @@ def _last_run(instance: dg.DagsterInstance, source: Source) -> dg.RunRecord | No
     return next(iter(instance.get_run_records(own, limit=1)), None)
 
 
+def _attempt_of(record: dg.RunRecord) -> int:
+    return int(record.dagster_run.tags.get(ATTEMPT_TAG, 1))
+
+
+def _is_pausing(last: dg.RunRecord) -> bool:
+    """Tell whether it is too early to follow a run. A success may have left its work undone too."""
+    if last.dagster_run.is_success and _attempt_of(last) == 1:
+        return False
+    pause = min(_FIRST_PAUSE_SECONDS << min(_attempt_of(last) - 1, 20), _LONGEST_PAUSE_SECONDS)
+    return time.time() < (last.end_time or 0) + pause
+
+
 def _has_work(scope: Scope, with_failed: bool) -> bool:
     """Tell whether a partition is due whose upstream is fresh."""
     status = scope.status()
     states = {address: own.state for address, own in status.partitions.items()}
     return any(
-        (with_failed or state != Freshness.FAILED)
+        (with_failed or states[address] != Freshness.FAILED)
         and all(states[other] == Freshness.FRESH for other in status.graph.upstream_of(address))
-        for address, state in states.items()
-        if state != Freshness.FRESH
+        for task in scope.tasks(status)
+        for address in task.addresses
     )
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 
 import pyarrow as pa
@@ -112,7 +111,7 @@ class FromTable(BuildMethod):
     count_records: Callable[[pa.RecordBatch], int] = len
     spans_row_groups: bool = False  # whether a batch may be larger than the upstream's groups
     # It indexes the `columns` of the second dependency, and may write to the path that it gets.
-    lookup: Callable[[Iterator[pa.RecordBatch], Path], object] | None = None
+    lookup: Callable[[Iterator[pa.RecordBatch], str], object] | None = None
 
     def build(self, engine: Engine) -> Any:
         return engine.map_batches(self)

@@ -72,6 +72,8 @@ def ca_bundle(options: S3Options) -> str | None:
 
 
 class Entry(NamedTuple):
+    """An entry holds the size and the version of an object."""
+
     st_size: int
     etag: str
 

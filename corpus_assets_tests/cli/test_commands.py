@@ -107,7 +107,7 @@ def test_build_goes_on_past_a_failed_partition(project):
     assert ran.code == 1
     assert "in/a.pgn.gz: the file is cut off" in ran.err
     assert "Traceback" not in ran.err
-    assert "1 of 2 runs failed" in ran.out
+    assert "1 of 2 partitions failed" in ran.out
     tables = project.status()
     assert (tables["s.games"]["failed"], tables["s.games"]["fresh"]) == (["a.pgn.gz"], ["b.pgn"])
     assert (tables["s.games"]["rows"], tables["s.games"]["rejects"]) == (2, 1)

@@ -34,7 +34,7 @@ def test_they_are_assets_with_lineage_partitions_checks_and_jobs(project):
     }
     assert {job.name for job in definitions.jobs} == {
         *("build_s", "build_web", "build_stats", "build_surprises", "build_notes", "build_good"),
-        *("build_good__duplicate_groups", "build_good__tokens"),
+        *("build_good__duplicate_groups", "build_good__tokens", "corpus_build"),
     }
 
 

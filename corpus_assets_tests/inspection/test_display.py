@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 import chess
 import pytest
 
+from corpus_assets.inspection import drawing
 from corpus_assets_tests.faults.crashes import shrink
 from corpus_assets_tests.project import ILLEGAL, game, games
 from corpus_assets_tests.web.pages import byte_tokenizer, page, write_pages
@@ -149,3 +150,17 @@ def test_a_partition_far_from_its_neighbours_gets_a_warning(project, others, las
     if warning:
         assert warning in problems["train-last"]
         assert warning in reported(project)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "count", "expected"),
+    [
+        ("2020/spring games {}.pgn", 3, [f"2020/spring games {n}.pgn" for n in range(3)]),
+        ("c4-train.{:05d}-of-01024.json.gz", 2, ["00000", "00001"]),
+        ("c4-train.{:05d}-of-01024.json.gz", 1024, [f"{n:05d}" for n in range(0, 1024, 115)]),
+    ],
+)
+def test_a_chart_by_partition_tells_its_bars_apart(pattern, count, expected):
+    svg = drawing.named_bars("", [(pattern.format(number), 5) for number in range(count)])
+    texts = [element.text for element in ElementTree.fromstring(svg).findall("{*}text")]
+    assert [text for text in texts if text in expected] == expected

@@ -12,7 +12,12 @@ from corpus_assets.pipeline.build import cluster as cluster_module
 from corpus_assets_tests.custom.projects import EVERY_FUNCTION, declare_every_sort, every_sorts_rows
 from corpus_assets_tests.faults.crashes import start
 from corpus_assets_tests.operations.conftest import free_ports
-from corpus_assets_tests.orchestration.test_web_server import eventually
+from corpus_assets_tests.orchestration.test_web_server import (
+    eventually,
+    launch_corpus_build,
+    serving,
+    status_of_run,
+)
 from corpus_assets_tests.project import ILLEGAL, games
 from corpus_assets_tests.web.pages import byte_tokenizer, declare_all, page, write_pages
 
@@ -79,7 +84,10 @@ def test_the_rows_are_those_of_a_local_build_though_a_worker_is_killed(project, 
     assert f"entered-{build.pid}" not in os.listdir()
 
     def published():
-        return [manifest.model_dump(exclude={"built_at"}) for manifest in project.lake.manifests()]
+        return [
+            manifest.model_dump(exclude={"built_at", "checks"})
+            for manifest in project.lake.manifests()
+        ]
 
     assert project.corpus("verify").code == 0
     on_the_cluster = published()
@@ -120,3 +128,22 @@ def test_a_scheduler_that_is_not_there_gets_a_sentence(project, monkeypatch):
     project.declare("in", top={"compute": {"dask": f"tcp://127.0.0.1:{free_ports(1)[0]}"}})
     ran = project.corpus("build")
     assert (ran.code, "No Dask scheduler answers" in ran.err) == (1, True)
+
+
+def test_a_launch_from_the_ui_with_a_url_a_lake_on_s3_and_dask(project, site, bucket, request):
+    address, _ = request.getfixturevalue("cluster")  # after `bucket`, for its variables
+    for month in ("2023-01", "2023-02"):
+        site.publish_month(month, games(5, month), 5)
+    path = site.url + "/lichess_db_standard_rated_{month}.pgn.zst"
+    top = {"lake": str(bucket), "compute": {"dask": address}}
+    project.declare(path, months="2023-01..2023-02", tables=["positions", "openings"], top=top)
+    with serving(["corpus_assets", "ui"]) as ask:
+        run_id = launch_corpus_build(ask)
+        assert eventually(lambda: status_of_run(ask, run_id), 240) == "SUCCESS"
+        nodes = ask("{ assetNodes { assetMaterializations { runId } } }")["assetNodes"]
+        runs = [event["runId"] for node in nodes for event in node["assetMaterializations"]]
+        assert runs == [run_id] * 9
+    assert project.column("select count(*) from s.positions") == [30]
+    assert not (project.folder / "lake").exists()
+    with Client(address, set_as_default=False) as client:
+        assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) == 9

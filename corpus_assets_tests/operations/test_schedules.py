@@ -1,4 +1,4 @@
-"""Backfills: their choices tick by tick, and then under the real daemon."""
+"""Schedules: their choices tick by tick, and then under the real daemon."""
 
 import os
 import subprocess
@@ -10,16 +10,14 @@ import dagster as dg
 import pytest
 
 from corpus_assets.config import load_config
-from corpus_assets.orchestration import backfills
+from corpus_assets.orchestration import schedules
 from corpus_assets.orchestration.home import dagster_home
 from corpus_assets.orchestration.project import build_definitions
-from corpus_assets.spec.partitions import Address, PartitionId
 from corpus_assets_tests.custom.projects import declare_every_sort
 from corpus_assets_tests.orchestration.test_web_server import eventually, serving
 from corpus_assets_tests.project import ILLEGAL, games
 from corpus_assets_tests.web.pages import declare_all
 
-KEY = "dagster/partition"
 KEYS = """{
   assetNodeOrError(assetKey: {path: ["t", "raw"]}) { ... on AssetNode { partitionKeys } }
 }"""
@@ -32,9 +30,10 @@ class Daemon:
     """Ticks when it is told to, on a clock of its own."""
 
     def __init__(self, instance, monkeypatch):
-        self.instance, self.now = instance, time.time()
+        self.instance, self.ahead, self.cursor = instance, 0, None
         self.definitions = build_definitions(load_config())
-        monkeypatch.setattr(backfills, "time", SimpleNamespace(time=lambda: self.now))
+        clock = SimpleNamespace(time=lambda: time.time() + self.ahead)
+        monkeypatch.setattr(schedules, "time", clock)
 
     def schedule(self):
         context = dg.build_schedule_context(
@@ -45,21 +44,18 @@ class Daemon:
         )
 
     def sensor(self):
-        context = dg.build_sensor_context(self.instance, definitions=self.definitions)
-        sensor = self.definitions.resolve_sensor_def("corpus_backfill_sensor")
-        return sensor.evaluate_tick(context).run_requests
+        context = dg.build_sensor_context(self.instance, self.cursor, definitions=self.definitions)
+        tick = self.definitions.resolve_sensor_def("corpus_backfill_sensor").evaluate_tick(context)
+        self.cursor = tick.cursor
+        return tick.run_requests
 
     def run(self, requests):
-        for request in requests:
-            job = build_definitions(load_config()).resolve_job_def(request.job_name or "build_s")
-            job.execute_in_process(
-                instance=self.instance,
-                partition_key=request.tags.get(KEY),
-                tags=request.tags,
-                asset_selection=request.asset_selection,
-                raise_on_error=False,
-            )
-        return keys(requests)
+        """Returns the partitions that the one requested run has materialized."""
+        (request,) = requests
+        result = self.definitions.resolve_job_def("corpus_build").execute_in_process(
+            request.run_config, self.instance, tags=request.tags, raise_on_error=False
+        )
+        return {event.partition for event in result.get_asset_materialization_events()}
 
 
 @pytest.fixture
@@ -69,25 +65,20 @@ def daemon(project, monkeypatch):
         yield lambda: Daemon(instance, monkeypatch)
 
 
-def keys(requests):
-    return [request.tags.get(KEY) for request in requests]
-
-
-@pytest.mark.slow
-def test_a_backfill_goes_on_in_bounded_waves_until_nothing_is_due(project, daemon):
+def test_one_run_builds_all_that_is_due_and_the_sensor_what_came_meanwhile(project, daemon):
     for name in "abc":
         project.write(f"in/{name}", f"{name} word\n")
     project.declare("in/*", kind="text", words={}, schedule="@daily")
     ticks = daemon()
     assert ticks.sensor() == []
-    first = ticks.schedule()
-    assert (keys(first), ticks.sensor(), ticks.schedule()) == (["a", "b"], [], [])
-    ticks.run(first)
-    waves = list(iter(lambda: ticks.run(ticks.sensor()), []))
-    assert waves == [["c"], [None], ["a", "b"], ["c"]]
+    assert ticks.run(ticks.schedule()) == {"a", "b", "c", None}
     assert "Nothing to do" in project.corpus("build").out
+    assert ticks.schedule() == []
     project.write("in/d", "d word\n")
-    assert (ticks.sensor(), keys(ticks.schedule())) == ([], ["d"])
+    assert "d" in ticks.run(ticks.sensor())
+    assert ticks.sensor() == []
+    project.write("in/e", "e word\n")
+    assert (ticks.sensor(), len(ticks.schedule())) == ([], 1)
 
 
 @pytest.mark.slow
@@ -97,36 +88,34 @@ def test_a_schedule_keeps_the_tables_and_branches_of_its_source_fresh(project, d
     project.write("corpus.toml", text.replace("[sources.s]", '[sources.s]\nschedule = "@daily"'))
     ticks = daemon()
     ticks.run(ticks.schedule())
-    list(iter(lambda: ticks.run(ticks.sensor()), []))
     built = {name.partition(".")[0] for name, table in project.status().items() if table["fresh"]}
     assert built == {"s", "stats", "surprises"}
     assert "Nothing to do" in project.corpus("build", *built).out
 
 
-def test_it_never_starts_what_is_running_in_dagster_or_elsewhere(project, daemon):
-    for name in "abcd":
-        project.write(f"in/{name}", games(1, name))
-    project.declare("in/*", schedule="@daily", top={"compute": {"max_runs": 3}})
+def test_a_source_has_one_scheduled_run_at_a_time(project, daemon):
+    project.write("in/a", games(1))
+    project.declare("in/*", schedule="@daily")
     ticks = daemon()
-    job = ticks.definitions.resolve_job_def("build_s")
-    ticks.instance.create_run_for_job(job, status=dg.DagsterRunStatus.STARTED, tags={KEY: "a"})
-    with project.lake.building(Address("s", "games", PartitionId(None, "b"))):
-        assert keys(ticks.schedule()) == ["c", "d"]
-    assert ticks.sensor() == []
+    (request,), job = ticks.schedule(), ticks.definitions.resolve_job_def("corpus_build")
+    run = ticks.instance.create_run_for_job(job, tags=request.tags)
+    assert ticks.schedule() == ticks.sensor() == []
+    ticks.instance.report_run_canceled(run)
+    assert (ticks.sensor(), len(ticks.schedule())) == ([], 1)
 
 
 def test_it_backs_off_from_a_partition_that_keeps_failing(project, daemon):
     project.write("in/bad", ILLEGAL)
     project.declare("in/*", schedule="@daily")
     ticks = daemon()
-    assert ticks.run(ticks.schedule()) == ["bad"]
+    assert ticks.run(ticks.schedule()) == {"bad"}
     for pause in (60, 120, 240):
-        ticks.now += pause - 1
+        ticks.ahead = pause - 30
         assert ticks.sensor() == ticks.schedule() == []
-        ticks.now += 1
-        assert ticks.run(ticks.sensor()) == ["bad"]
+        ticks.ahead = pause
+        assert ticks.run(ticks.sensor()) == set()
     project.write("in/good", games(1))
-    assert keys(ticks.schedule()) == ["good"]
+    assert ticks.run(ticks.schedule()) == {"good"}
 
 
 def test_definitions_load_without_the_network(project, site, monkeypatch):
@@ -175,13 +164,10 @@ def test_the_real_daemon_builds_new_months_and_files_without_a_restart(project, 
         eventually(lambda: len(fresh(project, "s.positions")) == 4, 240)
         eventually(lambda: ask(KEYS)["assetNodeOrError"].get("partitionKeys") == ["a", "b", "bad"])
         eventually(lambda: all(record.dagster_run.is_finished for record in runs_of(project)))
-    records = runs_of(project)
-    started = [record.dagster_run.tags[KEY] for record in records]
-    assert len([key for key in started if key != "bad"]) == 6
-    assert 1 <= started.count("bad") <= 4
-    assert (
-        max(sum(o.start_time <= r.start_time < o.end_time for o in records) for r in records) <= 2
-    )
+    tags = [record.dagster_run.tags for record in runs_of(project)]
+    started = [own.get(schedules.SOURCE_TAG) for own in tags]
+    assert started.count("s") == 2  # one for each month, with both its shards
+    assert 2 <= started.count("t") <= 5
     assert list(project.folder.glob("lake/_cache/downloads/*")) == []
 
 
@@ -209,3 +195,18 @@ def test_backfills_from_the_ui_and_the_command_line(project):
         )
         eventually(lambda: fresh(project, "s.documents") == ["a", "b", "c"], 300)
         eventually(lambda: fresh(project, "t.word_sequences") == ["a", "b"], 300)
+
+
+def test_a_source_whose_only_month_is_waiting_launches_nothing(project, daemon, site):
+    path = site.url + "/{month}.pgn"
+    project.declare(path, months="2023-01", tables=["openings"], schedule="@daily")
+    assert daemon().schedule() == []
+
+
+def test_a_tick_retries_a_failure_that_the_sensor_has_not(project, daemon):
+    project.write("in/bad", ILLEGAL)
+    project.declare("in/*", schedule="@daily")
+    ticks = daemon()
+    ticks.run(ticks.schedule())
+    ticks.ahead = 60
+    assert [request.tags[schedules.ATTEMPT_TAG] for request in ticks.schedule()] == ["2"]

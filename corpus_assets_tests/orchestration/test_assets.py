@@ -1,5 +1,6 @@
 import os
 import shutil
+from collections import Counter
 
 import dagster as dg
 import pytest
@@ -39,8 +40,10 @@ def test_rejects_warn_and_checks_are_recorded_for_their_partition(project):
     assert result.success
     assert materialized(result) == ["raw", "games", "positions"]
     evaluations = result.get_asset_check_evaluations()
-    assert {evaluation.partition for evaluation in evaluations} == {"2023-01"}
-    assert len(evaluations) == 10
+    assert Counter(e.partition or e.check_name for e in evaluations) == {
+        "2023-01": 10,
+        "up_to_date": 3,
+    }
     (failed,) = (evaluation for evaluation in evaluations if not evaluation.passed)
     assert (failed.check_name, failed.severity) == ("clean_input", dg.AssetCheckSeverity.WARN)
     metadata = result.asset_materializations_for_node("s__games")[0].metadata
@@ -58,11 +61,59 @@ def test_a_partition_that_fails_a_check_is_not_materialized(project):
     }
 
 
-def test_a_table_says_which_upstream_to_materialize_first(project):
-    project.write("a", games(1))
+POSITIONS = dg.AssetKey(["s", "positions"])
+
+
+def test_a_table_first_brings_its_partitions_upstream_up_to_date(project):
+    project.write("in/a", games(1))
+    project.write("in/b", games(1, "b"))
+    project.declare("in/*")
+    for count in (1, 2):  # missing, and then stale
+        project.write("in/a", games(count))
+        result = run("a", asset_selection=[POSITIONS])
+        assert (result.success, materialized(result)) == (True, ["raw", "games", "positions"])
+        assert project.column("select count(*) from s.positions") == [3 * count]
+        assert [table["fresh"] for table in project.status().values()] == [["a"]] * 3
+        checked = {e.asset_key for e in result.get_asset_check_evaluations() if e.partition == "a"}
+        assert checked == {GAMES, POSITIONS}
+    assert materialized(run("a", asset_selection=[POSITIONS])) == ["positions"]
+
+
+def test_a_failed_table_is_retried_alone_once_its_file_is_mended(project):
+    project.write("a", ILLEGAL)
     project.declare("a")
-    assert not run("a", asset_selection=[GAMES]).success
-    assert "s.raw a, which has not been built" in project.status()["s.games"]["errors"]["a"]
+    (failure,) = run("a", asset_selection=[POSITIONS]).get_step_failure_events()
+    assert "s.games a: check `reject_rate` failed" in failure.step_failure_data.error.message
+    project.write("a", games(2))
+    assert run("a", asset_selection=[GAMES]).success
+    assert project.status()["s.games"]["fresh"] == ["a"]
+
+
+@pytest.mark.parametrize(("table", "key"), [("vocabulary", None), ("word_sequences", "a")])
+def test_a_table_that_needs_other_partitions_names_the_job_for_them(project, table, key):
+    for name in "ab":
+        project.write(f"in/{name}", f"{name} word\n")
+    project.declare("in/*", kind="text", words={})
+    project.rebuilt()
+    project.write("in/b", "another text\n")
+    before = project.lake.manifests()
+    (failure,) = run(key, asset_selection=[dg.AssetKey(["s", table])]).get_step_failure_events()
+    message = failure.step_failure_data.error.message
+    assert "not fresh: s.raw b, s.documents b" in message
+    assert "corpus_build" in message
+    assert project.lake.manifests() == before
+
+
+def test_resources_have_the_settings_of_corpus_toml_and_a_run_can_change_them(project):
+    project.write("a", games(1))
+    project.declare("a", top={"fetch": {"retries": 7}, "compute": {"max_runs": 3}})
+    resources = build_definitions(load_config()).resources
+    assert all(isinstance(resource, dg.ConfigurableResource) for resource in resources.values())
+    assert (resources["corpus_inputs"].retries, resources["corpus_compute"].max_runs) == (7, 3)
+    changed = {"corpus_lake": {"location": "other"}, "corpus_compute": {"jobs": 1}}
+    config = {"resources": {name: {"config": own} for name, own in changed.items()}}
+    assert run("a", run_config=config).success
+    assert (project.lake.manifests(), len(list(project.folder.glob("other/s/*/a/*")))) == ([], 2)
 
 
 def test_a_month_and_shard_without_a_file_is_skipped(project):
@@ -85,7 +136,7 @@ def test_checks_alone_build_nothing(project):
             tags=tags, raise_on_error=False
         )
         failed = {e.check_name for e in result.get_asset_check_evaluations() if not e.passed}
-        assert (failed, materialized(result)) == ({"counts", "checksums"}, [])
+        assert (failed, materialized(result)) == ({"counts", "checksums", "up_to_date"}, [])
 
 
 @pytest.mark.parametrize(

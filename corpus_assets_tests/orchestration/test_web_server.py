@@ -114,3 +114,74 @@ def test_the_ui_dagster_asset_and_corpus_build_see_each_others_work(project):
     assert "Nothing to do" in project.corpus("build").out
     assert project.materialize('key:"s/*"', "c").code == 0
     assert project.lake.manifests() == after
+
+
+def launch_corpus_build(ask):
+    selector = {
+        "repositoryLocationName": "corpus_assets.definitions",
+        "repositoryName": "__repository__",
+        "jobName": "corpus_build",
+    }
+    return ask(LAUNCH, params={"selector": selector})["launchRun"]["run"]["id"]
+
+
+def status_of_run(ask, run_id):
+    query = "query ($id: ID!) { runOrError(runId: $id) { ... on Run { status } } }"
+    status = ask(query, id=run_id)["runOrError"]["status"]
+    return status if status in ("SUCCESS", "FAILURE") else None
+
+
+# The run that logs the events is held up, while its other threads go on publishing.
+SLOW_TO_REPORT = """
+import pathlib, sys, threading, time
+from corpus_assets.cli.main import main
+
+def hold(event, arguments):
+    is_event = event == "sqlite3.connect" and threading.current_thread() is threading.main_thread()
+    if is_event and pathlib.Path("lake/_manifests/s/raw").exists():
+        while not pathlib.Path("go").exists():
+            time.sleep(0.1)
+
+sys.addaudithook(hold)
+sys.argv = ["corpus", "build", "--jobs", "2"]
+main()
+"""
+TICKS = """{ sensorOrError(sensorSelector: {
+  repositoryLocationName: "corpus_assets.definitions", repositoryName: "__repository__",
+  sensorName: "corpus_lake_sensor"
+}) { ... on Sensor { sensorState { ticks(statuses: [SKIPPED]) { timestamp } } } } }"""
+REPORTED = """{ assetNodes {
+  assetMaterializations { runId }
+  assetChecksOrError { ... on AssetChecks {
+    checks { executionForLatestMaterialization { status } }
+  } }
+} }"""
+
+
+@pytest.mark.slow
+def test_a_sensor_tick_during_a_live_run_reports_nothing_twice(project):
+    for name in "ab":
+        project.write(f"in/{name}", games(3, name))
+    project.declare("in/*")
+    with serving(["corpus_assets", "ui"]) as ask:
+
+        def a_tick_passes():
+            now = time.time()
+            ticks = lambda: ask(TICKS)["sensorOrError"]["sensorState"]["ticks"]  # noqa: E731
+            eventually(lambda: any(tick["timestamp"] > now for tick in ticks()))
+
+        with subprocess.Popen([sys.executable, "-c", SLOW_TO_REPORT]) as build:
+            try:
+                eventually(lambda: len(project.lake.manifests()) == 6, 240)
+                a_tick_passes()
+                assert not any(
+                    node["assetMaterializations"] for node in ask(REPORTED)["assetNodes"]
+                )
+            finally:
+                project.write("go", "")
+        assert build.returncode == 0
+        a_tick_passes()
+        for node in ask(REPORTED)["assetNodes"]:
+            assert [bool(event["runId"]) for event in node["assetMaterializations"]] == [True] * 2
+            for check in node["assetChecksOrError"]["checks"]:
+                assert check["executionForLatestMaterialization"] == {"status": "SUCCEEDED"}

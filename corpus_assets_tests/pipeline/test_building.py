@@ -120,7 +120,7 @@ def test_an_input_that_changes_while_it_is_read_fails(project, monkeypatch):
     project.rebuilt()
     calls = []
 
-    def grow_during_games(self, done_bytes):
+    def grow_during_games(self, address, done_bytes):
         if calls[-1].table == "games" and done_bytes > 0:
             path.write_text(games(4))
             calls.append(calls[0])

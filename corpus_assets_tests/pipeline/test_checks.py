@@ -7,7 +7,7 @@ from corpus_assets.config import load_config
 from corpus_assets.config.kinds import KINDS
 from corpus_assets.inputs.files import Inputs
 from corpus_assets.pipeline.checks.context import CheckContext
-from corpus_assets.pipeline.checks.running import run_checks
+from corpus_assets.pipeline.checks.running import checks_for, results_of
 from corpus_assets.pipeline.plan.graph import Graph
 from corpus_assets.spec.batches import Derived
 from corpus_assets.util.workers import Workers
@@ -26,7 +26,8 @@ def failed_checks(project, table):
     config, (manifest,) = load_config(), project.lake.manifests("s", table)
     folders, inputs = project.lake.folders(manifest.address), Inputs.of(config)
     graph = Graph.of(config, inputs, project.lake, ["s"])
-    verdicts = run_checks(CheckContext(inputs, project.lake, graph, manifest, folders, Workers(1)))
+    subject = CheckContext(inputs, project.lake, graph, manifest, folders, Workers(1))
+    verdicts = results_of(checks_for(subject.listing.source, subject.table), subject)
     return {verdict.check.name for verdict in verdicts if verdict.blocks}
 
 

@@ -155,7 +155,7 @@ def test_a_part_rebuilt_as_it_was_leaves_the_later_stages_nothing_to_do(shards):
     (part,) = project.lake.root.glob("s/documents/train-00000/*.parquet")
     part.unlink()
     built = project.corpus("build")
-    assert (built.code, "1 run done" in built.out) == (0, True)
+    assert (built.code, "1 partition done" in built.out) == (0, True)
     assert len(project.status()["s.word_sequences"]["fresh"]) == 3
 
 

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import cast
 
@@ -15,7 +15,7 @@ from corpus_assets.inputs.files import Inputs
 from corpus_assets.inputs.listing import WHOLE, Partition
 from corpus_assets.lake.catalog import Catalog
 from corpus_assets.lake.commits import publish, record_checks, settle
-from corpus_assets.lake.lake import DamagedPartError, Folders, Lake
+from corpus_assets.lake.lake import DamagedPartError, Folders, Lake, lock_name
 from corpus_assets.lake.manifest import CheckRecord, Manifest, Recipe
 from corpus_assets.lake.paths import LakePath
 from corpus_assets.lake.schemas import completed
@@ -72,7 +72,7 @@ class Builder(Tools):
         if table.name == RAW:
             # The shards of a cut file take turns, so that only the first has to hash it.
             turn = f"{table.source}-file-{digest_of(partition.files)[:16]}"
-            with self.lake.lock(turn) if partition.cut else nullcontext():
+            with self._turn(turn, is_needed=bool(partition.cut)):
                 outcome = self._attempt(
                     address, lambda: materialize_raw(self, listing, partition, force)
                 )
@@ -105,16 +105,28 @@ class Builder(Tools):
 
     @contextmanager
     def _alone_on(self, address: Address) -> Iterator[None]:
-        lock = self.lake.building(address)
-        try:
-            lock.acquire(timeout=_QUIET_WAIT_SECONDS)
-        except Timeout:
-            self.observer.note(f"{address}: waiting for another build of this partition.")
-            lock.acquire()
+        waiting = f"{address}: waiting for another build of this partition."
+        with self._turn(lock_name(address), note=waiting):
+            try:
+                yield
+            finally:
+                self.workers.abandon()
+
+    @contextmanager
+    def _turn(self, name: str, is_needed: bool = True, note: str = "") -> Iterator[None]:
+        """Hold one of the lake's locks. The wait for it can be interrupted."""
+        lock = self.lake.lock(name)
+        while is_needed and not lock.is_locked:
+            try:
+                lock.acquire(timeout=_QUIET_WAIT_SECONDS)
+            except Timeout:
+                self.workers.stop_if_abandoned()
+                if note:
+                    self.observer.note(note)
+                note = ""
         try:
             yield
         finally:
-            self.workers.abandon()
             lock.release()
 
     def _attempt(self, address: Address, work: Callable[[], Outcome]) -> Outcome:
@@ -178,28 +190,26 @@ class Builder(Tools):
             draft = self._build(job) if complete else job.manifest()
             results, records = self._checked(graph, draft, staged, without=REPEATS)
             # Partitions that are built side by side take turns here, so that each sees the others.
-            with (
-                self.lake.lock(table.id) if table.unique or table.infers_columns else nullcontext()
-            ):
+            with self._turn(table.id, is_needed=bool(table.unique or table.infers_columns)):
                 if table.infers_columns and not force:
                     refuse_other_columns(self, graph, table, draft)
                 if table.unique:
                     results += results_of([REPEATS], self._context(graph, draft, staged))
                 if failure := failure_of(results):
                     return Outcome(address, failure=failure, results=results)
-                replaced = (
-                    cut_otherwise(self.lake, listing, partition, draft) if draft.cut_into else []
-                )
-                if unlisted:
-                    replaced += superseded_by(
-                        self.inputs, self.lake, unlisted, listing, upstream[0].inputs
-                    )
-                if table.is_custom or not source.has_files:
-                    others = partitioned_otherwise(table, self.lake.manifests(*address[:2]))
-                    replaced += (other for other in others if other != address)
                 ours = {c.name: CheckRecord(problem=problem) for c, problem in results}
                 draft = draft.model_copy(update={"checks": ours | records})
-                manifest = publish(self.catalog, draft, staged, replaced)
+                # Apart from the rest, since it may have to unpack whole files.
+                files = upstream[0].inputs if unlisted else []
+                doubled = (
+                    superseded_by(self.inputs, self.lake, unlisted, listing, files) if files else []
+                )
+                manifest = publish(
+                    self.catalog,
+                    draft,
+                    staged,
+                    lambda: doubled + self._laid_out_otherwise(graph, partition, draft),
+                )
         # The last two shards of a file may each have found the other unbuilt.
         if draft.cut_into and all(result.check != PUBLISHED_COUNT for result in results):
             context = self._context(graph, manifest, self.lake.folders(address))
@@ -207,6 +217,19 @@ class Builder(Tools):
         if failure := failure_of(results):
             return Outcome(address, failure=failure, results=results)
         return Outcome(address, manifest, None, results, time.monotonic() - started, read_bytes)
+
+    def _laid_out_otherwise(
+        self, graph: Graph, partition: Partition, own: Manifest
+    ) -> list[Address]:
+        """List what is published with other cuts or other partitions, and would double its rows."""
+        table = graph.config.assets[own.address.table_id]
+        found = (
+            cut_otherwise(self.lake, graph.listing(table), partition, own) if own.cut_into else []
+        )
+        if table.is_custom or not graph.config.source(table.source).has_files:
+            others = partitioned_otherwise(table, self.lake.manifests(table.source, table.name))
+            found += (other for other in others if other != own.address)
+        return found
 
     def _context(
         self, graph: Graph, manifest: Manifest, folders: Folders[LakePath]

@@ -68,4 +68,4 @@ def _looked_up(job: Job, table: Manifest, method: FromTable) -> object:
     columns, scratch = method.dependencies[1].columns, job.staged.rows.with_name("lookup")
     batches = (batch for part in table.parts for batch in job.lake.batches(table, part, columns))
     scratch.parent.mkdir(parents=True, exist_ok=True)
-    return method.lookup(batches, scratch) if method.lookup and table.counts.rows else None
+    return method.lookup(batches, str(scratch)) if method.lookup and table.counts.rows else None

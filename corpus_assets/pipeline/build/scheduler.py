@@ -26,18 +26,23 @@ _Work = Callable[[int], Iterator[Outcome]]  # does one task with so many threads
 def build_due(compute: Compute, scope: Scope, status: LakeStatus) -> Outcomes:
     """Build what is due, and yield each outcome in the calling thread. Close it to stop early.
 
-    It goes on past a failure, and leaves out only what would be made from that partition.
+    It goes on past a failure, and leaves out only what would be made from that partition. Files
+    that arrive meanwhile are left to the next build.
     """
     planned, unbuilt = scope.tasks(status), set[Address]()
     at_once = compute.most_at_once() if planned else 1
     for number, (stage, group) in enumerate(groupby(planned, lambda task: task.stage)):
         due = expected = list(group)
         if number:  # the stage before may have left most of this one fresh
-            status = scope.status()
+            status = scope.status(within=status.graph)
             due = [task for task in scope.tasks(status) if task.stage == stage]
         for task in expected[len(due) :]:
             compute.observer.end_task(task.input_bytes(compute.inputs))
-        yield from _build_stage(compute, status.graph, due, unbuilt, at_once)
+        # These go one by one, so that the disk holds only their download and the next.
+        single = [task for task in due if compute.is_local and _deletes_downloads(task)]
+        yield from _build_tasks(compute, status.graph, single, unbuilt, 1)
+        others = [task for task in due if not (compute.is_local and _deletes_downloads(task))]
+        yield from _build_tasks(compute, status.graph, others, unbuilt, at_once)
 
 
 def build_in_order(
@@ -64,12 +69,14 @@ def build_in_order(
             yield outcome
 
 
-def _build_stage(
+def _deletes_downloads(task: Task) -> bool:
+    return task.reads_files and bool(urls_of(task.partition)) and not task.source.settings.keep_raw
+
+
+def _build_tasks(
     compute: Compute, graph: Graph, tasks: Sequence[Task], unbuilt: set[Address], at_once: int
 ) -> Outcomes:
     reading = [(t.source, t.partition) for t in tasks if t.reads_files and compute.is_local]
-    if any(urls_of(partition) and not source.settings.keep_raw for source, partition in reading):
-        at_once = 1  # so that the disk holds only this download and the next
 
     def work(task: Task, size: int, threads: int) -> Iterator[Outcome]:
         prefetcher.now_building(task.partition)
@@ -96,7 +103,7 @@ def threads_for(sizes: Sequence[int], running: Sequence[tuple[int, int]], jobs: 
     free = jobs - sum(threads for _, threads in running)
     own, waiting = sizes[0] or 1, sum(size or 1 for size in sizes)
     unfinished = waiting + sum(size for size, _ in running)
-    return max(1, round(free * own / waiting), jobs * own // unfinished)
+    return max(1, free * own // waiting, jobs * own // unfinished)
 
 
 def _side_by_side(compute: Compute, tasks: Sequence[tuple[_Work, int]], at_once: int) -> Outcomes:

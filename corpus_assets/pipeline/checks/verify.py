@@ -16,6 +16,8 @@ _IN_A_TABLE = re.compile(r"[^_][^/]*/[^/]+/.*\.parquet", re.DOTALL)
 
 
 class Finding(NamedTuple):
+    """A finding holds what is wrong with one partition, which may be nothing."""
+
     manifest: Manifest | None  # None if it cannot be read
     problems: list[str]
 

@@ -1,7 +1,7 @@
 """Extend the graph of tables to their partitions, as the sources' files make them."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from corpus_assets.config import Config
 from corpus_assets.inputs.files import Inputs
@@ -25,6 +25,16 @@ class Graph:
         every = config.sources_read_by(names)
         listings = (full_listing(inputs, lake, s) if lake else inputs.list(s) for s in every)
         return cls(config, {listing.source.name: listing for listing in listings})
+
+    def within(self, earlier: "Graph") -> "Graph":
+        """Leave out the partitions and files that have come since an earlier graph was listed."""
+        listings = {}
+        for name, now in self.listings.items():
+            before = earlier.listings[name].partitions
+            listings[name] = replace(
+                now, partitions={k: before[k] for k in now.partitions if k in before}
+            )
+        return Graph(self.config, listings)
 
     def listing(self, table: Table) -> Listing:
         """Return the listing of the source whose partitions a table has, or else of its own."""

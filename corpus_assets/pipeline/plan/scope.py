@@ -7,6 +7,7 @@ from functools import cached_property
 from corpus_assets.config import Config
 from corpus_assets.inputs.files import Inputs
 from corpus_assets.lake.lake import Lake
+from corpus_assets.pipeline.plan.graph import Graph
 from corpus_assets.pipeline.plan.status import LakeStatus, status_of
 from corpus_assets.pipeline.plan.tasks import Task, plan_tasks, select_assets, select_partitions
 from corpus_assets.spec.partitions import Address
@@ -32,9 +33,9 @@ class Scope:
     def sources(self) -> list[str]:
         return list(dict.fromkeys(table.source for table in self.assets))
 
-    def status(self) -> LakeStatus:
+    def status(self, within: Graph | None = None) -> LakeStatus:
         """Compare the lake as it is now with corpus.toml."""
-        return status_of(self.config, self.inputs, self.lake, self.sources)
+        return status_of(self.config, self.inputs, self.lake, self.sources, within)
 
     def named(self, status: LakeStatus) -> set[Address]:
         """Return the partitions that were asked for, without their upstream."""

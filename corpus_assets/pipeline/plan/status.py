@@ -89,9 +89,12 @@ class LakeStatus(NamedTuple):
     sources: list[SourceStatus]
 
 
-def status_of(config: Config, inputs: Inputs, lake: Lake, names: Collection[str]) -> LakeStatus:
-    """Compare the lake with corpus.toml for the sources of these names."""
+def status_of(
+    config: Config, inputs: Inputs, lake: Lake, names: Collection[str], within: Graph | None = None
+) -> LakeStatus:
+    """Compare the lake with corpus.toml for some sources, perhaps `within` an earlier listing."""
     graph, sources = Graph.of(config, inputs, lake, names), []
+    graph = graph.within(within) if within else graph
     tables = (table for name in names for table in config.source(name).assets.values())
     found = partition_statuses(inputs, lake, graph, tables)
     for name in names:

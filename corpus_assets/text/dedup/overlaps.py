@@ -1,7 +1,6 @@
 """Find the runs of words that train documents share with a benchmark."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -47,8 +46,8 @@ class Benchmarks:
     The few runs of a batch that pass the sieve are then compared with all those in a scratch file.
     """
 
-    def __init__(self, size: int, batches: Iterator[pa.RecordBatch], scratch: Path) -> None:
-        self._size, self._batches, count = size, ArrowFiles([str(scratch)], _SCHEMA), 0
+    def __init__(self, size: int, batches: Iterator[pa.RecordBatch], scratch: str) -> None:
+        self._size, self._batches, count = size, ArrowFiles([scratch], _SCHEMA), 0
         with pa.ipc.new_file(scratch, _SCHEMA) as writer:
             for batch in batches:
                 writer.write(batch.cast(_SCHEMA))
