@@ -23,7 +23,7 @@ from corpus_assets.util.hashing import checksum_of, digest_of
 from corpus_assets.util.sql import create_view, literal, select_files, select_nothing
 
 _LOG_SUFFIX = ".duckdb.wal"
-_PAUSE_PER_SECOND = 30
+_PAUSE_PER_SECOND = 100
 
 
 @dataclass(frozen=True)

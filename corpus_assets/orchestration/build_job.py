@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
+from pathlib import Path
 
 import dagster as dg
 from pydantic import Field
@@ -18,6 +19,7 @@ from corpus_assets.errors import CorpusError
 from corpus_assets.orchestration.events import Reporter
 from corpus_assets.orchestration.failures import MOST_PER_RUN, record_failed_run
 from corpus_assets.orchestration.freshness import AssetFreshness
+from corpus_assets.orchestration.home import keeping_logs_open
 from corpus_assets.orchestration.keys import BUILD_JOB, BUILD_OP
 from corpus_assets.orchestration.logs import LogObserver
 from corpus_assets.orchestration.resources import RESOURCE_KEYS, compute_for
@@ -106,7 +108,10 @@ def _build(
     reporter = Reporter.in_run(context, compute)
     problems = [problem for source in status.sources for problem in source.problems]
     failures = dict[str, dict[str, str]]()  # by key, for each table that was worked on
-    with closing(build_due(compute, scope, status)) as outcomes:
+    with (
+        keeping_logs_open(Path(instance.root_directory), context.run_id),
+        closing(build_due(compute, scope, status)) as outcomes,
+    ):
         for outcome in outcomes:
             reporter.outcome(outcome)
             own = failures.setdefault(outcome.address.table_id, {})

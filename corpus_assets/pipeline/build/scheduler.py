@@ -1,10 +1,11 @@
 """Work through the tasks of a build: stage after stage, and within a stage side by side."""
 
+import sys
 import traceback
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
 from functools import partial
 from itertools import groupby, islice
 from queue import SimpleQueue
@@ -19,6 +20,7 @@ from corpus_assets.pipeline.plan.status import LakeStatus
 from corpus_assets.pipeline.plan.tasks import Task
 from corpus_assets.spec.partitions import Address
 
+_SWITCH_SECONDS = 0.0002
 Outcomes = Generator[Outcome, None, None]
 _Work = Callable[[int], Iterator[Outcome]]  # does one task with so many threads
 
@@ -106,6 +108,17 @@ def threads_for(sizes: Sequence[int], running: Sequence[tuple[int, int]], jobs: 
     return max(1, free * own // waiting, jobs * own // unfinished)
 
 
+@contextmanager
+def _switching_often() -> Iterator[None]:
+    """Keep a thread that returns from a kernel from waiting 5 ms for one that runs Python."""
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    try:
+        yield
+    finally:
+        sys.setswitchinterval(usual)
+
+
 def _side_by_side(compute: Compute, tasks: Sequence[tuple[_Work, int]], at_once: int) -> Outcomes:
     waiting, running = deque(tasks), dict[Future[None], tuple[int, int]]()
     news = SimpleQueue[Outcome | Future[None]]()
@@ -125,7 +138,7 @@ def _side_by_side(compute: Compute, tasks: Sequence[tuple[_Work, int]], at_once:
             running[future := pool.submit(run, work, threads)] = size, threads
             future.add_done_callback(news.put)
 
-    with ThreadPoolExecutor(at_once, "partition") as pool:
+    with _switching_often(), ThreadPoolExecutor(at_once, "partition") as pool:
         try:
             start_more()
             while running:
