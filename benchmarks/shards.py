@@ -6,6 +6,7 @@ import json
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from statistics import mean
 from tempfile import TemporaryDirectory
 
 import huggingface_hub
@@ -33,8 +34,13 @@ def _write(folder: Path, pages: Iterator[str], shards: int, megabytes: float) ->
 
 
 def _cost_round(folder: Path) -> dict[str, float]:
-    few, many = (build(folder, _SOURCE.format(n), "--jobs", "1").cpu_seconds for n in (_FEW, _MANY))
-    shard, imports = (many - few) / (_MANY - _FEW), min(measured(_IMPORTS)[0] for _ in range(2))
+    # The imports are timed before, between and after, since a machine's speed drifts.
+    timed, builds = [measured(_IMPORTS)[0]], []
+    for shards in (_FEW, _MANY):
+        builds.append(build(folder, _SOURCE.format(shards), "--jobs", "1").cpu_seconds)
+        timed.append(measured(_IMPORTS)[0])
+    (few, many), imports = builds, mean(timed)
+    shard = (many - few) / (_MANY - _FEW)
     return {
         f"{_FEW} shards: CPU seconds": few,
         f"{_MANY} shards: CPU seconds": many,
@@ -58,6 +64,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of real data")
     parser.add_argument("--rounds", type=int, default=3, help="of all but the build to tokens")
+    parser.add_argument("--no-tokens", action="store_true", help="skip that build")
     arguments = parser.parse_args()
     texts, rounds = english_pages(arguments.data)[1], range(arguments.rounds)
     gpt2 = huggingface_hub.hf_hub_download("openai-community/gpt2", "tokenizer.json")
@@ -69,7 +76,8 @@ def main() -> None:
         build(folder, _SOURCE.format(1) + chain)  # compiles the kernels, if need be
         report([_cost_round(folder) for _ in rounds], _TARGETS)
         report([_jobs_round(folder, "documents", source) for _ in rounds], _TARGETS)
-        report([_jobs_round(folder, "tokens", source + chain)], _TARGETS)
+        if not arguments.no_tokens:
+            report([_jobs_round(folder, "tokens", source + chain)], _TARGETS)
 
 
 if __name__ == "__main__":

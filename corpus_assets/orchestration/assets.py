@@ -135,7 +135,7 @@ def _materialize(
         if outcome.failure is not None:
             problems.append(f"{outcome.address}: {outcome.failure}")
         if outcome.address != address:
-            reporter.outcome(outcome)
+            reporter.outcomes([outcome])
             continue
         if manifest := outcome.manifest:
             yield dg.MaterializeResult(

@@ -110,14 +110,15 @@ def _build(
     failures = dict[str, dict[str, str]]()  # by key, for each table that was worked on
     with (
         keeping_logs_open(Path(instance.root_directory), context.run_id),
-        closing(build_due(compute, scope, status)) as outcomes,
+        closing(build_due(compute, scope, status)) as batches,
     ):
-        for outcome in outcomes:
-            reporter.outcome(outcome)
-            own = failures.setdefault(outcome.address.table_id, {})
-            if outcome.failure is not None:
-                own[outcome.address.partition.key] = outcome.failure
-                problems.append(f"{outcome.address}: {outcome.failure}")
+        for batch in batches:
+            reporter.outcomes(batch)
+            for outcome in batch:
+                own = failures.setdefault(outcome.address.table_id, {})
+                if outcome.failure is not None:
+                    own[outcome.address.partition.key] = outcome.failure
+                    problems.append(f"{outcome.address}: {outcome.failure}")
     status = scope.status()
     clean_up(scope.inputs, compute.catalog, status.sources)
     origin = context.run.remote_job_origin

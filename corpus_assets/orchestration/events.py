@@ -1,6 +1,6 @@
 """Tell Dagster of partitions outside their own asset's step: materializations and check results."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import cast
 
@@ -39,6 +39,24 @@ def problem_metadata(result: CheckResult) -> Metadata:
     return {"problem": dg.MetadataValue.text(printable(result.problem))} if result.problem else {}
 
 
+def latest_records(
+    fetch: Callable[..., dg.EventRecordsResult], table: Table, keys: Collection[str]
+) -> dict[str, dg.EventLogRecord]:
+    """Find the latest materialization or observation of each of these partitions that has any."""
+    found, cursor = dict[str, dg.EventLogRecord](), None
+    while unfound := [key for key in keys if key not in found]:
+        own = unfound if table.partitioned_by else None
+        page = fetch(
+            dg.AssetRecordsFilter(asset_key(table), asset_partitions=own), len(unfound), cursor
+        )
+        for record in page.records:
+            found.setdefault(record.partition_key or "", record)
+        if not page.has_more:
+            break
+        cursor = page.cursor
+    return found
+
+
 @dataclass(frozen=True)
 class Reporter:
     """A reporter logs the events that an asset's own step would, in a run or without one."""
@@ -57,11 +75,14 @@ class Reporter:
         log = cast(Callable[[Event], None], context.log_event)  # its annotation lacks checks
         return cls(compute.config, compute.inputs, compute.catalog.lake, context.instance, log)
 
-    def outcome(self, outcome: Outcome) -> None:
-        """Log what became of one partition."""
-        if outcome.manifest:
-            self.materialization(outcome.manifest, outcome)
-        self.check_results(outcome.address, outcome.results)
+    def outcomes(self, outcomes: Sequence[Outcome]) -> None:
+        """Log what became of some partitions, table by table, so that one query serves each."""
+        for name in self.config.assets:
+            own = [outcome for outcome in outcomes if outcome.address.table_id == name]
+            for outcome in own:
+                if outcome.manifest:
+                    self.materialization(outcome.manifest, outcome)
+            self.check_results({o.address: o.results for o in own if o.results})
 
     def materialization(
         self,
@@ -84,26 +105,28 @@ class Reporter:
         )
         self._latest.pop(key, None)
 
-    def check_results(self, address: Address, results: Iterable[CheckResult]) -> None:
-        """Log the results of checks on the latest materialization of a partition."""
-        key, partition = asset_key(address), address.partition.key or None
-        if not (results := list(results)):
+    def check_results(self, results: Mapping[Address, Sequence[CheckResult]]) -> None:
+        """Log the results of checks on some partitions of a table, for their materializations."""
+        if not results:
             return
-        own = dg.AssetRecordsFilter(key, asset_partitions=[partition] if partition else None)
-        target = check_target(self._first(own))
-        for result in results:
-            self.log(
-                dg.AssetCheckEvaluation(
-                    key,
-                    result.check.name,
-                    passed=result.problem is None,
-                    metadata=problem_metadata(result),
-                    target_materialization_data=target,
-                    severity=severity_of(result),
-                    blocking=result.check.blocking,
-                    partition=partition,
+        table = self.config.assets[next(iter(results)).table_id]
+        keys = [address.partition.key for address in results]
+        built = latest_records(self.instance.fetch_materializations, table, keys)
+        for key, own in zip(keys, results.values(), strict=True):
+            target = check_target(built.get(key))
+            for result in own:
+                self.log(
+                    dg.AssetCheckEvaluation(
+                        asset_key(table),
+                        result.check.name,
+                        passed=result.problem is None,
+                        metadata=problem_metadata(result),
+                        target_materialization_data=target,
+                        severity=severity_of(result),
+                        blocking=result.check.blocking,
+                        partition=key or None,
+                    )
                 )
-            )
 
     def code_version(self, table: Table) -> str:
         """Return a table's code version, which is worked out once."""
@@ -119,8 +142,6 @@ class Reporter:
     def latest(self, key: dg.AssetKey) -> dg.EventLogRecord | None:
         """Return an asset's latest materialization, of any partition."""
         if key not in self._latest:
-            self._latest[key] = self._first(dg.AssetRecordsFilter(key))
+            records = self.instance.fetch_materializations(key, limit=1).records
+            self._latest[key] = records[0] if records else None
         return self._latest[key]
-
-    def _first(self, wanted: dg.AssetRecordsFilter) -> dg.EventLogRecord | None:
-        return next(iter(self.instance.fetch_materializations(wanted, limit=1).records), None)

@@ -5,7 +5,6 @@ and the end of a run whose process was killed.
 """
 
 import time
-from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -19,7 +18,7 @@ from corpus_assets.inputs.files import Inputs
 from corpus_assets.inputs.listing import WHOLE
 from corpus_assets.lake.lake import Lake
 from corpus_assets.lake.manifest import Manifest
-from corpus_assets.orchestration.events import Reporter
+from corpus_assets.orchestration.events import Reporter, latest_records
 from corpus_assets.orchestration.failures import MOST_PER_RUN, record_failed_run
 from corpus_assets.orchestration.freshness import GONE, UP_TO_DATE, AssetFreshness, Verdict
 from corpus_assets.orchestration.keys import (
@@ -162,8 +161,8 @@ class _Sync:
         is_done = True
         while is_done and (some := list(islice(rest, _KEYS_PER_QUERY))):
             keys = [address.partition.key for address in some]
-            built = _latest(instance.fetch_materializations, table, keys)
-            observed = _latest(instance.fetch_observations, table, keys)
+            built = latest_records(instance.fetch_materializations, table, keys)
+            observed = latest_records(instance.fetch_observations, table, keys)
             for address, key in zip(some, keys, strict=True):
                 verdict, record = asset.verdicts[address], built.get(key)
                 if time.time() > self.deadline or len(to_fail) == MOST_PER_RUN:
@@ -216,7 +215,7 @@ class _Sync:
         reporter.materialization(manifest, None, not is_fresh and self._differs(table, manifest))
         folders = reporter.lake.folders(address)
         subject = CheckContext(reporter.inputs, reporter.lake, graph, manifest, folders, Workers(1))
-        reporter.check_results(address, recorded_results(subject))
+        reporter.check_results({address: recorded_results(subject)})
         return True
 
     def _differs(self, table: Table, manifest: Manifest) -> bool:
@@ -253,21 +252,3 @@ class _Sync:
                     metadata=verdict._asdict() | ({"file": name} if name else {}),
                 )
             )
-
-
-def _latest(
-    fetch: Callable[..., dg.EventRecordsResult], table: Table, keys: Collection[str]
-) -> dict[str, dg.EventLogRecord]:
-    """Find the latest record of each of these partitions that has any."""
-    found, cursor = dict[str, dg.EventLogRecord](), None
-    while unfound := [key for key in keys if key not in found]:
-        own = unfound if table.partitioned_by else None
-        page = fetch(
-            dg.AssetRecordsFilter(asset_key(table), asset_partitions=own), len(unfound), cursor
-        )
-        for record in page.records:
-            found.setdefault(record.partition_key or "", record)
-        if not page.has_more:
-            break
-        cursor = page.cursor
-    return found

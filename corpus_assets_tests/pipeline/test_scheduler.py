@@ -102,6 +102,6 @@ def test_a_damaged_history_is_named_and_not_taken_for_ctrl_c(project, monkeypatc
     for name in "abc":
         project.write(f"in/{name}", games(1, name))
     project.declare("in/*")
-    monkeypatch.setattr(Reporter, "outcome", refuse)
+    monkeypatch.setattr(Reporter, "outcomes", refuse)
     ran = project.corpus("build", "--jobs", "2")
     assert (ran.code, "cannot be used (database disk image" in ran.err) == (1, True)

@@ -1,14 +1,16 @@
 """Work through the tasks of a build: stage after stage, and within a stage side by side."""
 
 import sys
+import time
 import traceback
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from functools import partial
 from itertools import groupby, islice
 from queue import SimpleQueue
+from threading import Lock
 
 from corpus_assets.inputs.listing import urls_of
 from corpus_assets.pipeline.build.compute import Compute
@@ -21,12 +23,13 @@ from corpus_assets.pipeline.plan.tasks import Task
 from corpus_assets.spec.partitions import Address
 
 _SWITCH_SECONDS = 0.0002
-Outcomes = Generator[Outcome, None, None]
+_SMALL_BYTES, _HELD_SECONDS, _MOST_IN_A_BATCH = 32 << 20, 2, 200
+Outcomes = Generator[list[Outcome], None, None]
 _Work = Callable[[int], Iterator[Outcome]]  # does one task with so many threads
 
 
 def build_due(compute: Compute, scope: Scope, status: LakeStatus) -> Outcomes:
-    """Build what is due, and yield each outcome in the calling thread. Close it to stop early.
+    """Build what is due, and yield the outcomes in batches as they come. Close it to stop early.
 
     It goes on past a failure, and leaves out only what would be made from that partition. Files
     that arrive meanwhile are left to the next build.
@@ -92,8 +95,21 @@ def _build_tasks(
         if min(at_once, len(tasks)) > 1:
             yield from _side_by_side(compute, sized, at_once)
         else:
-            for one, _ in sized:
-                yield from one(compute.threads)
+            yield from _one_by_one(compute, sized)
+
+
+def _one_by_one(compute: Compute, tasks: Sequence[tuple[_Work, int]]) -> Outcomes:
+    """Hold the outcomes of small tasks for a moment, since many are cheaper to report at once."""
+    held, since = list[Outcome](), time.monotonic()
+    for work, size in tasks:
+        if held and (size > _SMALL_BYTES or time.monotonic() - since > _HELD_SECONDS):
+            yield held
+            held, since = [], time.monotonic()
+        if size > _SMALL_BYTES:
+            yield from ([outcome] for outcome in work(compute.threads))
+        else:
+            held += work(compute.threads)
+    yield held
 
 
 def threads_for(sizes: Sequence[int], running: Sequence[tuple[int, int]], jobs: int) -> int:
@@ -120,35 +136,41 @@ def _switching_often() -> Iterator[None]:
 
 
 def _side_by_side(compute: Compute, tasks: Sequence[tuple[_Work, int]], at_once: int) -> Outcomes:
-    waiting, running = deque(tasks), dict[Future[None], tuple[int, int]]()
-    news = SimpleQueue[Outcome | Future[None]]()
+    waiting, running, lock = deque(tasks), list[tuple[int, int]](), Lock()
+    news = SimpleQueue[Outcome | BaseException | None]()  # None for a task that has ended
 
-    def run(work: _Work, threads: int) -> None:
-        for outcome in work(threads):
-            news.put(outcome)
+    def run(work: _Work, size: int, threads: int) -> None:
+        try:
+            for outcome in work(threads):
+                news.put(outcome)
+            with lock:
+                running.remove((size, threads))
+            start_more()  # here, since the caller takes a while over each outcome
+            news.put(None)
+        except BaseException as error:
+            news.put(error)
 
     def start_more() -> None:
-        while waiting and len(running) < at_once:
-            sizes = [size for _, size in islice(waiting, at_once - len(running))]
-            threads = threads_for(sizes, list(running.values()), compute.threads)
-            used = sum(own for _, own in running.values())
-            if compute.is_local and used + threads > compute.threads:
-                return
-            work, size = waiting.popleft()
-            running[future := pool.submit(run, work, threads)] = size, threads
-            future.add_done_callback(news.put)
+        with lock:
+            while waiting and len(running) < at_once and not compute.interrupted.is_set():
+                sizes = [size for _, size in islice(waiting, at_once - len(running))]
+                threads = threads_for(sizes, running, compute.threads)
+                if compute.is_local and threads + sum(n for _, n in running) > compute.threads:
+                    return
+                work, size = waiting.popleft()
+                running.append((size, threads))
+                pool.submit(run, work, size, threads)
 
     with _switching_often(), ThreadPoolExecutor(at_once, "partition") as pool:
         try:
             start_more()
-            while running:
-                # Ended tasks are replaced first, since the caller takes a while over each outcome.
-                items = [news.get() for _ in range(max(news.qsize(), 1))]
-                for future in (item for item in items if isinstance(item, Future)):
-                    del running[future]
-                    future.result()
-                start_more()
-                yield from (item for item in items if isinstance(item, Outcome))
+            left = len(tasks)
+            while left:
+                items = [news.get() for _ in range(min(max(news.qsize(), 1), _MOST_IN_A_BATCH))]
+                yield [item for item in items if isinstance(item, Outcome)]
+                for error in (item for item in items if isinstance(item, BaseException)):
+                    raise error
+                left -= items.count(None)
         except BaseException:
             compute.interrupted.set()
             raise
