@@ -28,6 +28,7 @@ def measure_stages(unit: Path, texts: list[str], peer: str, gigabytes: float, gp
     folder, size = unit.parent, sum(len(text.encode()) for text in texts) / 1e6
     stages = [
         ("rules", "clean = {}", "clean_documents", 100),
+        ("fineweb", 'clean = { recipe = "fineweb" }', "clean_documents", 100),
         ("signatures", "dedup = {}", "signatures", 100),
         ("tokens", f"tokens = {{ tokenizer = {json.dumps(gpt2)} }}", "tokens", 15),
     ]
@@ -122,6 +123,7 @@ def main() -> None:
             if part == "compile":
                 stages = 'language = "en"\nclean = {}\ndedup = {}'
                 build(unit.parent, _SOURCE.replace("in*", unit.name) + stages)
+                build(unit.parent, _SOURCE.replace("in*", unit.name) + 'clean.recipe = "fineweb"')
             elif part == "stages":
                 measure_stages(unit, texts, given.peer, given.gigabytes, gpt2)
             elif part == "chain":

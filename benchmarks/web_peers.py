@@ -21,14 +21,22 @@ def _documents(path: Path) -> list[Any]:
 
 
 def _rules(out: Path) -> Callable[[list[Any]], None]:
-    """Writes each document's reason, or null if it is kept."""
     from datatrove.pipeline import filters
 
-    steps = [
-        filters.C4QualityFilter(),
-        filters.GopherQualityFilter(),
-        filters.GopherRepetitionFilter(),
-    ]
+    gopher = filters.GopherQualityFilter(), filters.GopherRepetitionFilter()
+    return _judging(out, filters.C4QualityFilter(), *gopher)
+
+
+def _fineweb(out: Path) -> Callable[[list[Any]], None]:
+    from datatrove.pipeline import filters
+
+    gopher = filters.GopherRepetitionFilter(), filters.GopherQualityFilter()
+    c4 = filters.C4QualityFilter(filter_no_terminal_punct=False)
+    return _judging(out, *gopher, c4, filters.FineWebQualityFilter())
+
+
+def _judging(out: Path, *steps: Any) -> Callable[[list[Any]], None]:
+    """Writes each document's reason, or null if it is kept."""
 
     def reason(document: Any) -> str | None:
         verdicts = (step.filter(document) for step in steps)
@@ -60,6 +68,7 @@ def _tokens(out: Path, tokenizer: str) -> Callable[[list[Any]], None]:
 
 PEERS: dict[str, Callable[..., Callable[[list[Any]], None]]] = {
     "rules": _rules,
+    "fineweb": _fineweb,
     "signatures": _signatures,
     "tokens": _tokens,
 }

@@ -17,6 +17,7 @@ from corpus_assets.pipeline.plan.status import status_as_json, status_of
 from corpus_assets.spec.partitions import TRAIN
 from corpus_assets.training.adapters.word_batches import WordBatches, cells_for
 from corpus_assets.training.loader import Loader
+from corpus_assets.training.plan.mix_status import mix_statuses
 from corpus_assets.training.plan.selection import OrderName, Tail, one_of, select, whole_number
 from corpus_assets.training.plan.sharding import Sharding
 from corpus_assets.training.read.chess_encodings import Board, Encodings, Move
@@ -76,7 +77,7 @@ class Corpus:
         """Return what `corpus status --json` prints. corpus.toml is read again."""
         config = self._reloaded()
         found = status_of(config, Inputs.of(config), Lake.of(config), config.sources)
-        return status_as_json(found.sources)
+        return status_as_json(found.sources) | {"mixes": mix_statuses(config)}
 
     def connect(self) -> duckdb.DuckDBPyConnection:
         """Open a DuckDB connection over the lake as it is now. What it creates is not kept."""

@@ -4,6 +4,7 @@ import errno
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 
 
 class CorpusError(Exception):
@@ -26,10 +27,17 @@ def needing_extra(name: str, extra: str | None = None) -> Iterator[None]:
     except ModuleNotFoundError as error:
         if error.name != name:
             raise
-        raise ModuleNotFoundError(
-            f'This needs {name}. In a checkout of corpus-assets: pip install ".[{extra or name}]"',
-            name=name,
-        ) from None
+        raise ModuleNotFoundError(_lacking(name, extra), name=name) from None
+
+
+def require_extra(name: str, extra: str | None = None) -> None:
+    """Raise a ConfigError that names the extra, if corpus.toml needs a package that is missing."""
+    if find_spec(name) is None:
+        raise ConfigError(_lacking(name, extra))
+
+
+def _lacking(name: str, extra: str | None) -> str:
+    return f'This needs {name}. In a checkout of corpus-assets: pip install ".[{extra or name}]"'
 
 
 def explain_os_error(error: OSError, place: object) -> str:

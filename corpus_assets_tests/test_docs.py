@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import random
 import re
 import shlex
 import shutil
@@ -18,6 +19,8 @@ import yaml
 from corpus_assets.config import parse_config
 from corpus_assets_tests.project import games
 from corpus_assets_tests.web.pages import byte_tokenizer, page
+from corpus_assets_tests.web.test_parquet import parquet
+from corpus_assets_tests.web.test_warc import crawl
 
 CHECKOUT = Path(__file__).parents[1]
 PAGES = {path.name: path for path in [CHECKOUT / "README.md", *CHECKOUT.glob("docs/*.md")]}
@@ -98,26 +101,60 @@ def run(folder, command, **variables):
     return ran.stdout
 
 
-def run_python(folder, code):
-    run(folder, f"python -c {shlex.quote(GIVEN + code + FIRST_ROWS)}")
+def run_python(folder, code, given=GIVEN):
+    return run(folder, f"python -c {shlex.quote(given + code + FIRST_ROWS)}")
 
 
 @pytest.mark.slow
 def test_the_commands_and_examples_run(built):
-    for name in sorted(PAGES):
-        script = ""
-        for language, code in blocks(name, "sh", "sql", "python"):
-            if language == "sql":
-                assert (
-                    len(run(built, f"corpus sql --format csv {shlex.quote(code)}").split("\n")) > 2
-                )
-            elif language == "sh":
-                lines = code.splitlines()
-                run(built, "\n".join(x for x in lines if not x.startswith(tuple(ELSEWHERE))))
-            elif "DataLoader" not in code:
-                script += code
-        if script:
-            run_python(built, script)
+    for name in sorted({*PAGES} - {"text-recipes.md"}):
+        run_page(built, name)
+
+
+def run_page(folder, name, given=GIVEN):
+    script, printed = "", ""
+    for language, code in blocks(name, "sh", "sql", "python"):
+        if language == "sql":
+            assert len(run(folder, f"corpus sql --format csv {shlex.quote(code)}").split("\n")) > 2
+        elif language == "sh":
+            lines = (line for line in code.splitlines() if not line.startswith(tuple(ELSEWHERE)))
+            printed += run(folder, "\n".join(lines))
+        elif "DataLoader" not in code:
+            script += code
+    return printed + (run_python(folder, script, given) if script else "")
+
+
+@pytest.mark.slow
+def test_the_recipes_for_text_run(tmp_path):
+    words = "people water house morning garden river school market window letter friend story"
+
+    def story(seed):
+        rng = random.Random(seed)
+        own = [[*rng.sample(words.split(), 4), rng.randrange(2000)] for _ in range(12)]
+        return "\n".join(
+            "The {} by the {} was near their {} and the {} in {}.".format(*w) for w in own
+        )
+
+    for name in ("crawl", "wiki", "gsm8k"):
+        (tmp_path / name).mkdir()
+    pages = [*map(story, range(40)), story(99).replace(".", "")]
+    (tmp_path / "crawl/0.warc.gz").write_bytes(crawl(*pages))
+    (tmp_path / "wiki/0.parquet").write_bytes(parquet({"text": [*map(story, range(35, 45))]}))
+    (tmp_path / "gsm8k/test.jsonl").write_text(json.dumps({"question": pages[0], "answer": 4}))
+    (tmp_path / "tokenizer.json").write_text(byte_tokenizer())
+    settings = (code for _, code in blocks("text-recipes.md", "toml"))
+    (tmp_path / "corpus.toml").write_text("\n".join(settings))
+    printed = run_page(tmp_path, "text-recipes.md", given="")
+    assert re.search(
+        r"^7 \S+train_crawl_text_document 3 \S+train_wiki_text_document$", printed, re.M
+    )
+    assert printed.endswith("c4_run 8192\ngopher_run 8192\n")
+    query = "select distinct duplicate_of.source from crawl.duplicates order by 1"
+    assert run(tmp_path, f"corpus sql --format csv '{query}'").split() == [
+        "source",
+        "gsm8k",
+        "wiki",
+    ]
 
 
 @pytest.mark.torch
@@ -148,7 +185,7 @@ def test_the_manuals_own_tables_and_reader_build(built, tmp_path):
 def test_the_settings_are_valid_and_the_links_lead_somewhere(name, tmp_path):
     codes = [code for _, code in blocks(name, "toml")]
     for code in (
-        ["\n".join(codes)] if name == "own-tables.md" else codes
+        ["\n".join(codes)] if name in ("own-tables.md", "text-recipes.md") else codes
     ):  # which build on each other
         given = tomllib.loads(code)
         sources = tomllib.loads(MORE_SOURCES)["sources"] | given.pop("sources", {})

@@ -16,11 +16,12 @@ from corpus_assets.config import find_config, is_url, parse_config
 from corpus_assets.config.kinds import KINDS
 from corpus_assets.config.loading import read_config_text
 from corpus_assets.config.paths import name_as_text
-from corpus_assets.config.presets import PRESETS, Sections
+from corpus_assets.config.presets import PRESETS, Choice, Sections
 from corpus_assets.config.sources import check_name
 from corpus_assets.config.templates import escape_braces, expand_months
 from corpus_assets.errors import ConfigError
 from corpus_assets.inputs.files import Inputs
+from corpus_assets.text.options import RECORDS
 from corpus_assets.util.disk import replace_durably
 from corpus_assets.util.messages import unknown
 
@@ -41,7 +42,7 @@ def add_source(
     taken, inputs = before.sources, Inputs.of(before)
     chosen = {flag: value for flag, value in options.items() if value is not None}
     if len(given) == 1 and given[0] in PRESETS and (chosen or not os.path.exists(given[0])):
-        sections = _preset_sections(given[0], name, chosen, path.parent)
+        sections = _preset_sections(given[0], name, chosen, inputs)
     elif chosen:
         raise ConfigError(
             f"--{next(iter(chosen))} is for presets: {unknown('preset', given[0], PRESETS)}"
@@ -59,13 +60,18 @@ def add_source(
     config = parse_config(text, path)
     listings = [inputs.list(config.source(name)) for name in names]
     partitions = [partition for listing in listings for partition in listing.with_waiting.values()]
-    if not partitions:
+    is_unlisted = any(listing.unlisted for listing in listings)
+    if not (partitions or is_unlisted):
         raise ConfigError(
             f"No file in {given[0]} is named as its kind is. Name the files, or a glob."
         )
     replace_durably(path.resolve(), text.encode())  # a full disk must not cost the old sources
     say(f"Added to {path}:\n\n{added}")
-    say(f"That makes {counted(len(partitions), 'partition')}. Next: corpus build {' '.join(names)}")
+    size = f"That makes {counted(len(partitions), 'partition')}."
+    size = "The build will list its files." if is_unlisted else size
+    say(f"{size} Next: corpus build {' '.join(names)}")
+    if sections["sources"][names[0]].get("tables") == [RECORDS]:
+        warn("No column is named `text`. For documents, put `text_field` in place of `tables`.")
     for listing in listings:
         report_coverage(listing)
     if "encoding" in sections["sources"][names[0]]:
@@ -73,10 +79,14 @@ def add_source(
 
 
 def _preset_sections(
-    preset_name: str, name: str | None, chosen: Mapping[str, str], folder: Path
+    preset_name: str, name: str | None, chosen: Mapping[str, str], inputs: Inputs
 ) -> Sections:
-    preset = PRESETS[preset_name]
-    if set(chosen) - {"base-url"} != {preset.option}:
+    preset, folder = PRESETS[preset_name], inputs.folder
+    chosen = {**preset.defaults, **chosen}
+    if (
+        set(chosen) - {"base-url", *preset.defaults} - {preset.option}
+        or preset.option not in chosen
+    ):
         raise ConfigError(
             f"Call it as: corpus add {preset_name} --{preset.option} {preset.example}"
         )
@@ -86,7 +96,7 @@ def _preset_sections(
         base = (
             escape_braces(base.rstrip("/")) if is_url(base) else _from_config_folder(base, folder)
         )
-    return preset.sections(name or preset.default_name, chosen[preset.option], base)
+    return preset.sections(Choice(name or preset.default_name, chosen, base, inputs.read))
 
 
 def _file_sections(given: Sequence[str], name: str | None, inputs: Inputs) -> Sections:
@@ -119,6 +129,8 @@ def _as_toml(sections: Sections) -> str:
             for key, value in settings.items():
                 is_inline = isinstance(value, dict) and key != "tokens"
                 section[key] = tomlkit.inline_table() if is_inline else value
+                if key == "path" and isinstance(value, list):
+                    section[key].multiline(True)
                 if is_inline:
                     section[key].update(value)
             texts.append(tomlkit.dumps({group: {name: section}}))
@@ -146,9 +158,7 @@ def _path_settings(patterns: list[str]) -> dict[str, Any]:
         span = "..".join(dict.fromkeys([months[0], months[-1]]))
         if expand_months(span) == months:
             return {"path": f"{dumps[0][1]}{{month}}{dumps[0][3]}", "months": span}
-    if len(patterns) == 1:
-        return {"path": patterns[0]}
-    return {"path": tomlkit.item(patterns).multiline(True)}
+    return {"path": patterns[0] if len(patterns) == 1 else patterns}
 
 
 def _suggested_name(given: Sequence[str]) -> str:

@@ -14,6 +14,7 @@ from corpus_assets.cli.progress import BuildProgress
 from corpus_assets.cli.status import (
     print_reasons,
     print_table,
+    report_budgets,
     report_coverage,
     report_leftovers,
     report_outdated,
@@ -102,6 +103,8 @@ def build(config: Config, request: BuildRequest, interrupted: Event) -> list[str
         else:
             report_leftovers(status)
         report_outdated(status)
+    if not (request.dry_run or request.targets or request.partitions):
+        report_budgets(config)
 
     failures = [f"{o.address}: {o.failure}" for o in outcomes if o.failure is not None]
     if outcomes:

@@ -22,7 +22,7 @@ from corpus_assets.util.messages import listed
 def run_export(
     config: Config, choice: ScanOptions, format_name: str, folder: Path, overwrite: bool
 ) -> None:
-    """Export a table to a folder, and warn of any partitions that were out of date."""
+    """Export a table or a mix to a folder, and warn of any partitions that were out of date."""
     clear_killed_exports(folder)
     check_target(config, folder, overwrite, spared=home_path(config))
     progress = bars.Progress(console=stderr, transient=True, disable=not stderr.is_terminal)
@@ -33,7 +33,8 @@ def run_export(
 
     with interruptible("Nothing was exported."), progress:
         done = export(config, choice, format_name, folder, overwrite, tell)
-    status = status_of(config, Inputs.of(config), Lake.of(config), [done.table.source])
+    sources = {table.source for table in done.tables}
+    status = status_of(config, Inputs.of(config), Lake.of(config), sources)
     read = {manifest.address for scan in done.splits.values() for manifest in scan.manifests}
     if stale := [
         a for a, c in status.partitions.items() if a in read and c.state != Freshness.FRESH

@@ -97,7 +97,8 @@ def add(
         list[str],
         typer.Argument(
             metavar="PATH...|URL...|PRESET",
-            help="Files, folders, quoted globs or URLs; or lichess, lichess-evals or mc4-nl.",
+            help="Files, folders, quoted globs or URLs; or lichess, lichess-evals, mc4-nl, "
+            "fineweb, fineweb-edu or commoncrawl.",
         ),
     ],
     name: Annotated[str | None, typer.Option(help="The source's name in SQL and Dagster.")] = None,
@@ -107,9 +108,17 @@ def add(
     size: Annotated[
         str | None,
         typer.Option(
-            help="For mc4-nl: micro, tiny, small, medium, large or full; SIZE_en_nl adds English."
+            help="For mc4-nl: micro, tiny, small, medium, large or full; SIZE_en_nl adds English. "
+            "For fineweb and fineweb-edu: 10BT, 100BT, 350BT, or a crawl's name."
         ),
     ] = None,
+    crawl: Annotated[str | None, typer.Option(help="For commoncrawl: CC-MAIN-2024-22.")] = None,
+    files: Annotated[
+        int | None, typer.Option(min=1, help="For commoncrawl: how many files. Default: 10.")
+    ] = None,
+    wet: Annotated[
+        bool, typer.Option("--wet", help="For commoncrawl: its extracted text, not its HTML.")
+    ] = False,
     tokenizer: Annotated[
         str | None,
         typer.Option(help="For text: a Hugging Face name or a tokenizer.json. It adds `tokens`."),
@@ -122,7 +131,8 @@ def add(
     """Add files, URLs or a preset to corpus.toml as a source, creating corpus.toml if need be."""
     from corpus_assets.cli.add import add_source
 
-    options = {"months": months, "size": size, "base-url": base_url}
+    options = {"months": months, "size": size, "base-url": base_url, "crawl": crawl}
+    options |= {"files": str(files) if files else None, "wet": "yes" if wet else None}
     add_source(config or context.obj, paths, name, options, tokenizer)
 
 

@@ -5,6 +5,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
+from typing import Any
 
 from corpus_assets.config.kinds import KINDS
 from corpus_assets.config.operations import check_url, is_url
@@ -15,7 +16,9 @@ from corpus_assets.inputs.patterns import is_wanted, matches
 from corpus_assets.inputs.unpacking import Member, members, plain_name
 from corpus_assets.inputs.wrong_files import wrong_file_problem
 from corpus_assets.spec.kinds import Kind
-from corpus_assets.text.kinds import TEXT
+from corpus_assets.text.kinds import CSV, TEXT
+from corpus_assets.text.options import RECORDS
+from corpus_assets.text.readers.fields import place_among
 from corpus_assets.util.decoding import decoded_if_needed, encoding_to_declare
 from corpus_assets.util.streams import Stream
 from corpus_assets.util.workers import Workers
@@ -24,11 +27,12 @@ _HEAD_BYTES = 1 << 12
 _DECODED_BYTES = 8 << 20
 _FETCHED_BYTES = 2 << 20
 _MOST_SAMPLED = 20
+_USUAL_TEXT_FIELDS = ("text", "content", "raw_content", "body", "document", "article")
 _SUFFIXES = tuple(suffix for kind in KINDS.values() for suffix in kind.suffixes)
 
 
-def recognise(patterns: Sequence[str], inputs: Inputs) -> dict[str, str]:
-    """Return the `kind`, and any `encoding`. A folder or glob goes by its largest file."""
+def recognise(patterns: Sequence[str], inputs: Inputs) -> dict[str, Any]:
+    """Return the `kind`, and any keys that it needs. A folder or glob goes by its largest file."""
     inputs = replace(inputs, folder=Path.cwd())
     largest = [max(_existing_files(inputs, pattern), key=inputs.size) for pattern in patterns]
     largest.sort(key=inputs.size, reverse=True)
@@ -102,22 +106,21 @@ def _readable(found: Iterator[Member]) -> Iterator[Member]:
         yield from (Member(member.name, Stream(chunks(member.content))) for member in found)
 
 
-def _settings_for(inputs: Inputs, file: str) -> dict[str, str]:
+def _settings_for(inputs: Inputs, file: str) -> dict[str, Any]:
     """An archive goes by its first member that is more than plain text, if it has one."""
     as_text = None
     with _members(inputs, file) as found:
         for _, member in zip(range(_MOST_SAMPLED), found, strict=False):
             start, name = member.content.read(_DECODED_BYTES), plain_name(member.name or file)
             head = decoded_if_needed(Stream([start[:_HEAD_BYTES]])).read(_HEAD_BYTES)
-            if not member.name and (problem := wrong_file_problem(name, head, "by name")):
-                raise ConfigError(f"{file}: {problem}")
             kind = _kind_of(head, name)
+            is_known = bool(kind and kind.recognises(head) and not kind.reads_anything)
+            if not member.name and (problem := wrong_file_problem(name, head, "by name", is_known)):
+                raise ConfigError(f"{file}: {problem}")
             if kind and kind is not TEXT:
-                return {"kind": kind.name}
+                return _keys_for(kind, start, member.content)
             if kind is TEXT and as_text is None:
-                as_text = {"kind": TEXT.name}
-                if encoding := encoding_to_declare(start):
-                    as_text["encoding"] = encoding
+                as_text = _keys_for(kind, start, member.content)
     if as_text is None:
         kinds = ", ".join(name for name, kind in KINDS.items() if kind.has_own_reader)
         raise ConfigError(
@@ -125,6 +128,17 @@ def _settings_for(inputs: Inputs, file: str) -> dict[str, str]:
             'source with kind = "python".'
         )
     return as_text
+
+
+def _keys_for(kind: Kind, start: bytes, content: Stream) -> dict[str, Any]:
+    keys: dict[str, Any] = {"kind": kind.name}
+    if kind in (TEXT, CSV) and (encoding := encoding_to_declare(start)):
+        keys["encoding"] = encoding
+    if kind.column_names and (names := kind.column_names(start, content.file)):
+        usual = (name for name in _USUAL_TEXT_FIELDS if place_among(names, name) is not None)
+        if (field := next(usual, None)) != "text":
+            keys |= {"text_field": field} if field else {"tables": [RECORDS]}
+    return keys
 
 
 def _kind_of(head: bytes, name: str) -> Kind | None:

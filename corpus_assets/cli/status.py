@@ -22,6 +22,7 @@ from corpus_assets.pipeline.plan.status import (
     undeclared_sources,
 )
 from corpus_assets.spec.partitions import Address
+from corpus_assets.training.plan.mix_status import mix_statuses
 from corpus_assets.util.messages import listed, printable
 
 _MOST_ERRORS_SHOWN, _MOST_REASONS_SHOWN = 10, 30
@@ -32,9 +33,10 @@ def show_status(config: Config, as_json: bool) -> None:
     lake = Lake.of(config)
     found = status_of(config, Inputs.of(config), lake, config.sources)
     if as_json:
-        print(json.dumps(status_as_json(found.sources), indent=2))
+        print(json.dumps(status_as_json(found.sources) | {"mixes": mix_statuses(config)}, indent=2))
     else:
         _print_overview(found)
+        _print_mixes(config)
     for status in [*found.sources, *undeclared_sources(lake, found.graph)]:
         report_unmatched(status)
         report_coverage(status.listing)
@@ -91,6 +93,36 @@ def _print_overview(found: LakeStatus) -> None:
         t[Freshness.STALE] or t[Freshness.MISSING] or t[Freshness.FAILED] for t in tables.values()
     ):
         say("Run `corpus build` to bring it up to date.")
+
+
+def _print_mixes(config: Config) -> None:
+    for name, mix in mix_statuses(config).items():
+        end = (
+            f"{mix['tokens']:,} tokens"
+            if mix["tokens"]
+            else f'stop = "{config.settings.mixes[name].stop}"'
+        )
+        cells = [("weight", "g"), ("share", ".1%"), ("rows", ","), ("epochs", ",.2f")]
+        say("")
+        print_table(
+            [f"mix {name} ({end})", *(key for key, _ in cells)],
+            [
+                [
+                    table,
+                    *("-" if own[key] is None else format(own[key], form) for key, form in cells),
+                ]
+                for table, own in mix["tables"].items()
+            ],
+        )
+    report_budgets(config)
+
+
+def report_budgets(config: Config) -> None:
+    """Warn of each mix whose budget is more than its tables can give."""
+    has_any = any(mix.tokens for mix in config.settings.mixes.values())
+    for name, mix in mix_statuses(config).items() if has_any else ():
+        if mix["error"]:
+            warn(f"mixes.{name} is refused by loaders and exports. {mix['error']}")
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[int | str]]) -> None:

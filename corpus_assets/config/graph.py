@@ -17,6 +17,8 @@ from corpus_assets.spec.columns import reject_columns, schema_of
 from corpus_assets.spec.methods import BuildMethod, Dependency
 from corpus_assets.spec.partitions import TRAIN
 from corpus_assets.spec.tables import RAW, RAW_FILES, REJECTS, Table
+from corpus_assets.text.options import RECORDS, DocumentOptions
+from corpus_assets.text.stages import with_stages
 from corpus_assets.util.messages import unknown
 
 # This adds the lake's columns to a table: those of all its partitions or, if true, of one alone.
@@ -29,11 +31,13 @@ def resolve_tables(settings: FileSettings, folder: Path) -> dict[str, Table]:
     resolver, ordered = _Resolver(settings, folder), dict[str, Table]()
     tables = {t.id: t for name in settings.source_names for t in resolver.tables_of(name)}
     _add_checks(settings, tables)
+    _check_earlier_sources(settings)
 
     def visit(table: Table, path: tuple[str, ...]) -> None:
         for other in table.dependencies:
             # All other dependencies were found when their tables were declared.
-            with _in_section(f"sources.{table.source}: in `against`", separator=","):
+            key = "after" if other.alias else "against"
+            with _in_section(f"sources.{table.source}: in `{key}`", separator=","):
                 resolver.read(other.id, may_be_raw=True)
                 _refuse_circle((*path, table.id), other.id)
                 if not other.alias and other.table in settings.tables.get(other.source, ()):
@@ -61,17 +65,36 @@ def redeclare(
 
     if table.name in settings.tables.get(table.source, ()):
         again = _declare_custom(settings, folder, table.source, table.name, read, is_final=True)
-    elif isinstance(own := settings.sources[table.source], BranchSettings):
+    elif table.reads_files:
+        return table
+    else:
+        own = settings.sources[table.source]
         first = next(t for t in tables.values() if t.source == table.source and t.name in _FIRSTS)
         with _in_section(f"sources.{table.source}"):
-            if table is first:
+            if isinstance(own, BranchSettings) and table is first:
                 again = _branch_table(table.source, own, read(own.upstream), first.name == "games")
             else:
-                later = branches.with_later_tables(own, published(first, True))
+                assert isinstance(own, DocumentOptions)  # the tables of games have fixed columns
+                later = with_stages(
+                    own, first, lambda t: published(tables[f"{table.source}.{t.name}"], True)
+                )
                 again = _placed(next(t for t in later if t.name == table.name), first)
-    else:
-        return table
     return replace(again, user_checks=table.user_checks)
+
+
+def _check_earlier_sources(settings: FileSettings) -> None:
+    """Refuse an `after` whose sources have no signatures that can be compared with its own."""
+    dedups = {name: getattr(own, "dedup", None) for name, own in settings.sources.items()}
+    for name, own in dedups.items():
+        for other in own.after if own else ():
+            with _in_section(f"sources.{name}: in `after`", separator=","):
+                if other not in dedups:
+                    raise ConfigError(unknown("source", other, dedups))
+                if dedups[other] is None:
+                    raise ConfigError(f"{other} has no `dedup`. Add [sources.{other}.dedup].")
+                for key in ("shingle_words", "bands", "band_size", "min_agreement"):
+                    if getattr(own, key) != getattr(dedups[other], key):
+                        raise ConfigError(f"{other} has another `{key}`. Give both the same.")
 
 
 class _SectionError(ConfigError):
@@ -212,8 +235,10 @@ def _chosen(source: str, settings: SourceSettings, known: Sequence[Table]) -> It
     wanted = set(settings.tables or (table.name for table in known if table.is_default))
     wanted.update(table.name for table in known if table.is_switched_on)
     for table in reversed(known):
-        if table is not known[0] and any(d.source == source for d in table.method.dependencies):
-            raise ConfigError("in `against`, it names itself, and would lose every document.")
+        for own in (d for d in table.method.dependencies if d.source == source):
+            if table is not known[0]:
+                key = "after" if own.alias else "against"
+                raise ConfigError(f"in `{key}`, it names itself, and would lose every document.")
         if table.name in wanted:
             wanted.update(other.table for other in table.method.dependencies if not other.source)
     for table in known:
@@ -237,7 +262,7 @@ def _check_expressions(settings: SourceSettings, tables: Mapping[str, Table]) ->
             _check_condition(f"{table.name}.where", tables[table.where_table], table.where)
     for expression in settings.holdout_by if first.has_columns else ():
         _check_condition("`holdout_by`", first, f"({expression}\n)::VARCHAR IS NULL")
-    if settings.holdout and first.infers_columns and not settings.holdout_by:
+    if settings.holdout and first.name == RECORDS and not settings.holdout_by:
         raise ConfigError(f"`{first.name}` has no id, so `holdout` needs `holdout_by`.")
 
 

@@ -2,8 +2,8 @@
 
 from corpus_assets.chess.tables.fen_kind import FEN
 from corpus_assets.chess.tables.pgn_kind import PGN
-from corpus_assets.text.kinds import JSONL, PYTHON, TEXT
+from corpus_assets.text.kinds import CSV, JSONL, PARQUET, PYTHON, TEXT, WARC
 
 # In the order in which they try to recognise a file: plain text fits nearly anything.
-KINDS = {kind.name: kind for kind in (JSONL, FEN, PGN, TEXT, PYTHON)}
+KINDS = {kind.name: kind for kind in (PARQUET, WARC, JSONL, FEN, PGN, CSV, TEXT, PYTHON)}
 MACROS = tuple(macro for kind in KINDS.values() for macro in kind.macros)

@@ -77,6 +77,11 @@ def _check_mixes(config: Config) -> None:
             raise ConfigError(f"mixes.{name}: {unknown('table', key, tables)}")
         if len({tables[key].settings.get("seq_length") for key in mix.tables} - {None}) > 1:
             raise ConfigError(f"mixes.{name}: its tables differ in `seq_length`.")
+        for key in (key for key in mix.tables if mix.tokens and not tables[key].tokenizer):
+            raise ConfigError(f"mixes.{name}: `tokens` needs tables of tokens, and {key} is none.")
+        length = tables[next(iter(mix.tables))].settings.get("seq_length", 0)
+        if mix.tokens and mix.tokens < length:
+            raise ConfigError(f"mixes.{name}: `tokens` is less than one sequence of {length:,}.")
 
 
 def settings_as_toml(source: Source) -> str:

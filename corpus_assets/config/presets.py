@@ -1,10 +1,15 @@
 """Write published data sets as ordinary sections of corpus.toml."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+import gzip
+import re
+import zlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, NamedTuple
 
-from corpus_assets.errors import ConfigError
+from corpus_assets.config.templates import escape_braces
+from corpus_assets.errors import ConfigError, DataError
 from corpus_assets.util.messages import unknown
 
 Sections = dict[str, dict[str, dict[str, Any]]]  # "sources" or "mixes", then by name
@@ -28,18 +33,32 @@ _WITH_ENGLISH = "_en_nl"
 MC4_SIZES = [*_MC4_SHARDS, *(size + _WITH_ENGLISH for size in _MC4_SHARDS)]
 
 
+_CRAWL = re.compile(r"CC-MAIN-\d{4}-\d{2}")
+_FINEWEB_SAMPLES = ("10BT", "100BT", "350BT")
+
+
+class Choice(NamedTuple):
+    """A choice holds what `corpus add` was told for a preset."""
+
+    name: str  # of the source
+    options: Mapping[str, str]
+    base: str | None  # what replaces the published folder
+    read: Callable[[str], bytes]  # a small file, by its path or URL
+
+
 @dataclass(frozen=True)
 class Preset:
-    """A preset writes the sections of a public data set, given the value of one option."""
+    """A preset writes the sections of a public data set, given the value of its option."""
 
-    option: str  # the one that it needs
+    option: str
     example: str
     default_name: str
-    # From the source's name, the option's value, and what replaces the published folder.
-    sections: Callable[[str, str, str | None], Sections]
+    sections: Callable[[Choice], Sections]
+    defaults: Mapping[str, str] = field(default_factory=dict)  # of the options that may be left out
 
 
-def _lichess(name: str, months: str, base: str | None) -> Sections:
+def _lichess(choice: Choice) -> Sections:
+    name, months, base = choice.name, choice.options["months"], choice.base
     base = base or "https://database.lichess.org/standard"
     source = {
         "kind": "pgn",
@@ -53,7 +72,8 @@ def _lichess(name: str, months: str, base: str | None) -> Sections:
     return {"sources": {name: source}}
 
 
-def _lichess_evals(name: str, months: str, base: str | None) -> Sections:
+def _lichess_evals(choice: Choice) -> Sections:
+    name, months, base = choice.name, choice.options["months"], choice.base
     homepage = f"{_HUB}/mauricett/lichess_sf"
     source = {
         "kind": "fen",
@@ -67,7 +87,8 @@ def _lichess_evals(name: str, months: str, base: str | None) -> Sections:
     return {"sources": {name: source}}
 
 
-def _mc4_nl(name: str, size: str, base: str | None) -> Sections:
+def _mc4_nl(choice: Choice) -> Sections:
+    name, size, base = choice.name, choice.options["size"], choice.base
     if size not in MC4_SIZES:
         raise ConfigError(unknown("size", size, MC4_SIZES))
     shards = dict(
@@ -109,8 +130,58 @@ def _mc4_nl(name: str, size: str, base: str | None) -> Sections:
     }
 
 
+def _fineweb(dataset: str, choice: Choice) -> Sections:
+    size = choice.options["size"].upper().removeprefix("SAMPLE-")
+    if size not in _FINEWEB_SAMPLES and not _CRAWL.fullmatch(size):
+        raise ConfigError(unknown("size", size, [*_FINEWEB_SAMPLES, "CC-MAIN-2024-10"]))
+    if (choice.base or "").startswith(("http://", "https://")):
+        raise ConfigError(
+            "Plain HTTP cannot list files. For a mirror of Hugging Face, set HF_ENDPOINT."
+        )
+    start = choice.base or f"hf://datasets/HuggingFaceFW/{dataset}"
+    source = {
+        "kind": "parquet",
+        "path": f"{start}/{'sample' if size in _FINEWEB_SAMPLES else 'data'}/{size}/*.parquet",
+        "language": "en",
+        "homepage": f"{_HUB}/HuggingFaceFW/{dataset}",
+        "terms": "ODC-By",
+        "citation": "Penedo et al., The FineWeb Datasets, NeurIPS 2024",
+    }
+    return {"sources": {choice.name: source}}
+
+
+def _common_crawl(choice: Choice) -> Sections:
+    crawl, base = choice.options["crawl"].upper(), choice.base or "https://data.commoncrawl.org"
+    if not _CRAWL.fullmatch(crawl):
+        raise ConfigError(f"{crawl!r} names no crawl. Write it as CC-MAIN-2024-22.")
+    listing = (
+        f"{base.format()}/crawl-data/{crawl}/{'wet' if choice.options['wet'] else 'warc'}.paths.gz"
+    )
+    try:
+        paths = gzip.decompress(choice.read(listing)).decode().split()
+    except (OSError, EOFError, zlib.error, UnicodeError) as error:
+        raise DataError(f"{listing}: it is no packed list of files ({error}).") from None
+    source = {
+        "kind": "warc",
+        "homepage": "https://commoncrawl.org/",
+        "terms": "https://commoncrawl.org/terms-of-use",
+        "citation": f"Common Crawl, {crawl}",
+        "path": [f"{base}/{escape_braces(p)}" for p in paths[: int(choice.options["files"])]],
+    }
+    return {"sources": {choice.name: source}}
+
+
 PRESETS = {
     "lichess": Preset("months", "2023-01..2023-12", "lichess", _lichess),
     "lichess-evals": Preset("months", "2023-01..2023-12", "evals", _lichess_evals),
     "mc4-nl": Preset("size", "tiny", "nl", _mc4_nl),
+    **{
+        name: Preset(
+            "size", "10BT", name.replace("-", "_"), partial(_fineweb, name), {"size": "10BT"}
+        )
+        for name in ("fineweb", "fineweb-edu")
+    },
+    "commoncrawl": Preset(
+        "crawl", "CC-MAIN-2024-22", "commoncrawl", _common_crawl, {"files": "10", "wet": ""}
+    ),
 }

@@ -1,5 +1,7 @@
 """Check the keys at the top of corpus.toml, and the names of its sections."""
 
+import re
+from decimal import Decimal
 from typing import Annotated, Any, Literal, Self, cast
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
@@ -21,6 +23,16 @@ from corpus_assets.spec.options import Section
 Stop = Literal["all", "first", "cycle"]
 _Weight = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 _LARGEST_RATIO = 1e100  # of two weights, so that no row's turn overflows
+_AMOUNT = re.compile(r"(\d+(?:_\d+)*(?:\.\d+)?(?:e\+?\d{1,2})?) ?([kmbgt]?)")
+_POWERS = {"": 0, "k": 3, "m": 6, "b": 9, "g": 9, "t": 12}
+
+
+def _as_amount(given: Any) -> int:
+    found = _AMOUNT.fullmatch(str(given).strip().lower())
+    amount = Decimal(found[1]).scaleb(_POWERS[found[2]]) if found else Decimal(0)
+    if not 1 <= amount <= 10**17 or amount % 1:
+        raise ValueError(f'expected a number of tokens, such as 5_000_000 or "10B", not {given!r}.')
+    return int(amount)
 
 
 class Mix(Section):
@@ -28,6 +40,16 @@ class Mix(Section):
 
     tables: Annotated[dict[str, _Weight], Field(min_length=1)]
     stop: Stop = "all"
+    tokens: Annotated[int, BeforeValidator(_as_amount)] | None = None
+    max_epochs: _Weight = 4
+
+    @model_validator(mode="after")
+    def _has_one_way_to_end(self) -> Self:
+        if self.tokens and "stop" in self.model_fields_set:
+            raise ValueError("`tokens` says where the mix ends, so `stop` cannot be set beside it.")
+        if not self.tokens and "max_epochs" in self.model_fields_set:
+            raise ValueError("`max_epochs` limits a budget, and needs `tokens`.")
+        return self
 
     @field_validator("tables")
     @classmethod

@@ -9,6 +9,7 @@ from corpus_assets.exports.job import Export
 from corpus_assets.lake.manifest import Manifest, rejects_by_reason
 from corpus_assets.spec.columns import is_board
 from corpus_assets.spec.tables import RAW, Table
+from corpus_assets.training.plan.selection import SOURCE_COLUMN
 from corpus_assets.util.messages import printable
 
 _LICENSES = {"cc0": "cc0-1.0", "cc0-1.0": "cc0-1.0", "odc-by": "odc-by", "mit": "mit"}
@@ -17,22 +18,28 @@ _MOST_FILES = 100
 
 def dataset_card(export: Export) -> str:
     """Write the card of an export as Markdown."""
-    table, scans = export.table, list(export.splits.values())
-    keys = {manifest.address.partition.key for scan in scans for manifest in scan.manifests}
-    made_from = _made_from(export.config, table)
+    tables, scans = export.tables, list(export.splits.values())
+    read = [manifest for scan in scans for manifest in scan.manifests]
+    keys = {(m.partitioned_by or m.source, m.address.partition.key) for m in read}
+    made_from, roots = _made_from(export.config, tables), {root for root, _ in keys}
     sources = [export.config.source(name) for name in dict.fromkeys(t.source for t in made_from)]
     lineage = {
-        other.name if other.source == table.source else other.id: [
+        other.id if export.is_mix or other.source != tables[0].source else other.name: [
             manifest
             for manifest in scans[0].lake.manifests(other.source, other.name)
-            if other.partitioned_by != table.partitioned_by
-            or manifest.address.partition.key in keys
+            if other.partitioned_by not in roots.intersection(t.partitioned_by for t in tables)
+            or (other.partitioned_by, manifest.address.partition.key) in keys
         ]
         for other in made_from
     }
     files = {f.name: f for manifests in lineage.values() for m in manifests for f in m.inputs}
     lineage = {name: own for name, own in lineage.items() if name.rpartition(".")[2] != RAW}
-    described = {column.name: column.description for column in table.stored_columns}
+    described = {column.name: column.description for column in tables[0].stored_columns}
+    description = tables[0].description
+    if export.is_mix:
+        weights = export.config.settings.mixes[export.name].tables.items()
+        description = f"A mix of {', '.join(f'{name} (weight {w:g})' for name, w in weights)}."
+        described[SOURCE_COLUMN] = "Which of the mix's tables the row is from."
     columns = [
         (
             _span(f.name),
@@ -47,8 +54,8 @@ def dataset_card(export: Export) -> str:
     ]
     parts = [
         f"---\n{_front_matter(export, sources)}\n---",
-        f"# {table.id}",
-        f"{table.description} Exported by corpus-assets {version('corpus-assets')}.",
+        f"# {export.name}",
+        f"{description} Exported by corpus-assets {version('corpus-assets')}.",
         "## Sources and terms",
         *(credits for source in sources if (credits := _credits(source, len(sources) > 1))),
         _table(["file", "bytes", "XXH3-128"], sizes[:_MOST_FILES]),
@@ -87,7 +94,7 @@ def _front_matter(export: Export, sources: Sequence[Source]) -> str:
     given = (getattr(source.settings, "language", None) or "" for source in sources)
     languages = sorted({code for code in given if re.fullmatch("[a-z]{2,3}", code)})
     data = DatasetCardData(
-        pretty_name=export.table.id,
+        pretty_name=export.name,
         language=languages or None,
         license=licenses.pop() if len(licenses) == 1 else "other",
         configs=[{"config_name": "default", "data_files": files}],
@@ -95,9 +102,9 @@ def _front_matter(export: Export, sources: Sequence[Source]) -> str:
     return data.to_yaml()
 
 
-def _made_from(config: Config, table: Table) -> list[Table]:
-    """List the stored tables that its rows come from, from `raw` to itself."""
-    needed = {f"{table.source}.{table.stored_name}"}
+def _made_from(config: Config, tables: Sequence[Table]) -> list[Table]:
+    """List the stored tables that their rows come from, from `raw` to themselves."""
+    needed = {f"{table.source}.{table.stored_name}" for table in tables}
     for other in reversed(config.assets.values()):
         if other.id in needed:
             needed.update(dependency.id for dependency in other.row_dependencies)

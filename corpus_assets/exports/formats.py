@@ -1,6 +1,6 @@
 """List every format, and take an export from its arguments to its finished folder."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,9 +18,9 @@ from corpus_assets.exports.pgn import PGN
 from corpus_assets.spec.partitions import NO_SPLIT, TRAIN
 from corpus_assets.spec.tables import Table
 from corpus_assets.training.plan.partitions import published_of
-from corpus_assets.training.plan.selection import readable_table
-from corpus_assets.training.read.scan import ScanOptions, TableScan, table_named
-from corpus_assets.util.messages import unknown
+from corpus_assets.training.plan.selection import readable_table, select
+from corpus_assets.training.read.scan import ScanOptions, TableScan
+from corpus_assets.util.messages import listed, unknown
 
 FORMATS = {
     "huggingface": HUGGINGFACE,
@@ -41,14 +41,15 @@ def export(
     overwrite: bool,
     tell: Callable[[int, int], None],
 ) -> Export:
-    """Write a table to a folder in one format. Call `check_target` first.
+    """Write a table or a mix to a folder in one format. Call `check_target` first.
 
     `tell` hears of some more rows done, and of how many there are.
     """
     if (chosen := FORMATS.get(format_name)) is None:
         raise ConfigError(unknown("format", format_name, FORMATS))
-    table = readable_table(config, table_named(config, choice.table).id)
-    if not _fits(chosen, table):
+    names = select(config, choice.table, None, None, "stored", 0, None).tables
+    tables = [readable_table(config, name) for name in names]
+    for table in (table for table in tables if not _fits(chosen, table)):
         raise ConfigError(
             f"--format {format_name} is for SOURCE.{chosen.table}, not {table.id}."
             + " Another table needs all of its columns." * bool(chosen.like)
@@ -57,10 +58,19 @@ def export(
         raise ConfigError(f"--format {format_name} has fixed columns. Leave out --column.")
     if choice.where and not chosen.takes_where:
         raise ConfigError(f"--format {format_name} needs all of a partition. Leave out --where.")
-    splits = _scans(config, table.id, replace(choice, columns=chosen.reads or choice.columns))
+    reading, notes = replace(choice, columns=chosen.reads or choice.columns), list[str]()
+    if choice.table not in config.settings.mixes:
+        splits = _scans(config, tables[0].id, reading)
+    elif chosen.mixes_by_itself:
+        splits = _scans_by_table(config, tables, reading)
+    elif chosen.takes_where:
+        splits = _scans_of_mix(config, tables, reading, notes)
+    else:
+        raise ConfigError(f"--format {format_name} is for one table, and {choice.table} is a mix.")
     total = sum(map(len, splits.values()))
     with becoming(target, overwrite) as folder:
-        job = Export(config, table, choice, splits, folder, lambda rows: tell(rows, total))
+        places = folder, target.absolute()
+        job = Export(config, tables, choice, splits, *places, lambda rows: tell(rows, total), notes)
         chosen.write(job)
     return job
 
@@ -79,14 +89,53 @@ def _scans(config: Config, name: str, choice: ScanOptions) -> dict[str, TableSca
         scans = {choice.split: whole}
     else:
         names = {part.split for manifest in whole.manifests for part in manifest.parts if part.rows}
-        ordered = sorted(names, key=lambda split: (split != TRAIN, split))
+        ordered = _train_first(names)
         keys = [manifest.address.partition.key for manifest in whole.manifests]
         chosen = replace(choice, partitions=keys if any(keys) else None, partial=True)
         if NO_SPLIT in names.difference(config.tables[name].splits):
             scans = {NO_SPLIT: TableScan(config, chosen)}
         else:
             scans = {split: TableScan(config, replace(chosen, split=split)) for split in ordered}
-    published = {m.address: m.digest for m in published_of(config, name).values()}
+    return _filled(config, name, [name], scans)
+
+
+def _scans_by_table(
+    config: Config, tables: list[Table], choice: ScanOptions
+) -> dict[str, TableScan]:
+    if choice.split in (None, TRAIN):
+        TableScan(config, replace(choice, split=TRAIN))  # which refuses a budget that is too large
+    return {
+        f"{split}_{table.source}": scan
+        for table in tables
+        for split, scan in _scans(config, table.id, replace(choice, table=table.id)).items()
+    }
+
+
+def _scans_of_mix(
+    config: Config, tables: list[Table], choice: ScanOptions, notes: list[str]
+) -> dict[str, TableScan]:
+    found = [
+        {p.split for m in published_of(config, table.id).values() for p in m.parts if p.rows}
+        for table in tables
+    ]
+    splits = [choice.split] if choice.split else _train_first(set.intersection(*found) | {TRAIN})
+    if not choice.split and (others := set.union(*found).difference(splits)):
+        notes.append(
+            f"only some of the mix's tables have {listed(sorted(others))}, which is left out."
+        )
+    scans = {split: TableScan(config, replace(choice, split=split)) for split in splits}
+    return _filled(config, choice.table, [table.id for table in tables], scans)
+
+
+def _train_first(splits: Iterable[str]) -> list[str]:
+    return sorted(splits, key=lambda split: (split != TRAIN, split))
+
+
+def _filled(
+    config: Config, name: str, tables: list[str], scans: dict[str, TableScan]
+) -> dict[str, TableScan]:
+    """Return the scans that have rows, if all saw one version of the tables."""
+    published = {m.address: m.digest for own in tables for m in published_of(config, own).values()}
     if any(published.get(m.address) != m.digest for s in scans.values() for m in s.manifests):
         raise DataError(f"{name} is being rebuilt. Export it once that has ended.")
     if not any(scans.values()):

@@ -1,9 +1,12 @@
 """Export tokens as Megatron-LM's indexed dataset: SPLIT_text_document.bin and .idx.
 
 Megatron packs by itself, so the sequences of `tokens` are cut at their documents' starts again.
+It also mixes by itself, so a mix gives each table once, and its weights in a blend file.
 """
 
+import os
 import struct
+from collections import defaultdict
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import BinaryIO
@@ -11,6 +14,7 @@ from typing import BinaryIO
 import numpy as np
 
 from corpus_assets.exports.job import Export, Format
+from corpus_assets.spec.partitions import TRAIN
 from corpus_assets.util.arrays import Array, numbers_of
 
 _MAGIC, _VERSION = b"MMIDIDX\0\0", 1
@@ -36,6 +40,24 @@ def _write(export: Export) -> None:
             edges.write(np.int64(tokens).tobytes())
             edges.flush()
             _write_index(path.with_suffix(".idx"), np.memmap(edges, np.int64, "r"), dtype)
+    if export.is_mix:
+        _write_blends(export)
+
+
+def _write_blends(export: Export) -> None:
+    mix, blends = export.config.settings.mixes[export.name], defaultdict[str, list[str]](list)
+    for name, scan in export.splits.items():
+        table = scan.manifests[0].address
+        weight = np.format_float_positional(mix.tables[table.table_id], trim="-")
+        split = name.removesuffix(f"_{table.source}")
+        blends[split].append(f"{weight} {export.target / name}_text_document")
+    for split, entries in blends.items():
+        name = "blend.txt" if split == TRAIN else f"blend_{split}.txt"
+        (export.folder / name).write_bytes(os.fsencode(" ".join(entries) + "\n"))
+    if len(str(export.target).split()) > 1:
+        export.notes.append(
+            "Megatron splits a blend at white space, and this folder's path has some."
+        )
 
 
 def _write_index(path: Path, edges: Array, dtype: np.dtype) -> None:
@@ -58,4 +80,10 @@ def _write_index(path: Path, edges: Array, dtype: np.dtype) -> None:
             put(file, np.arange(start, end), "<i8")
 
 
-MEGATRON = Format(_write, "tokens", reads=("input_ids", "document_starts"), takes_where=False)
+MEGATRON = Format(
+    _write,
+    "tokens",
+    reads=("input_ids", "document_starts"),
+    takes_where=False,
+    mixes_by_itself=True,
+)

@@ -32,7 +32,7 @@ class Cut(NamedTuple):
 def refuse_uncuttable(file: BinaryIO, boundaries: Boundaries) -> None:
     """Raise a DataError if a file's packing, encoding or format rules out cutting it."""
     head = os.pread(file.fileno(), _HEAD_BYTES, 0)
-    if pzstd_frame_starts(file, 1):
+    if pzstd_frame_starts(file, 1) and not boundaries.by_reader:
         text = unpacked(Stream(_read(file, 0, None, lambda _: None)), Workers(1), layers=1)
         head = text.read(_HEAD_BYTES)
     if packing := packing_of(head):
@@ -56,6 +56,10 @@ def text_of(
     advance: Callable[[int], None],
 ) -> Stream:
     """Return the unpacked text of one shard, which holds whole records only."""
+    if boundaries.by_reader:
+        whole = Stream(_read(file, 0, None, lambda _: None))
+        whole.file, whole.shard = file, cut
+        return whole
     size, frames = os.fstat(file.fileno()).st_size, pzstd_frame_starts(file)
     start, end = (size * edge // cut.shards for edge in (cut.shard, cut.shard + 1))
     if frames:

@@ -107,6 +107,10 @@ class Inputs:
             stat = _stat_of(os.fstat(file.fileno()))
             return Fingerprint(name=name, checksum=checksum_of(chunks_of(file)), **stat._asdict())
 
+    def path_of(self, name: str) -> Path:
+        """Return where a file lies, or will lie once it is downloaded."""
+        return self.cache.path_of(name) if is_url(name) else locate(self.folder, name)
+
     def sha256(self, name: str, advance: Advance) -> str:
         digest = hashlib.sha256()
         with self._open(name, advance) as file:
@@ -141,6 +145,7 @@ class Inputs:
         advance: Advance,
         known: Fingerprint | None = None,
         cutting: tuple[Cut, Boundaries] | None = None,
+        stand_in: bytes = b"",
     ) -> Iterator[Iterator[Member]]:
         """Open a file as its unpacked members, or as one shard of its text.
 
@@ -153,7 +158,7 @@ class Inputs:
                 refuse_uncuttable(file, cutting[1])
                 yield iter([Member("", text_of(file, *cutting, workers, advance))])
             else:
-                yield members(file, workers)
+                yield members(file, workers, stand_in)
 
     def _is_still(self, known: Fingerprint, file: io.FileIO) -> bool:
         if is_url(known.name):
@@ -171,7 +176,7 @@ class Inputs:
         """Open a file, and put its name on whatever goes wrong while it is open."""
         if is_url(name):  # again, if it was deleted or another machine has it
             self._fetch(name, lambda _: advance(0))
-        path = self.cache.path_of(name) if is_url(name) else locate(self.folder, name)
+        path = self.path_of(name)
         try:
             file = _CountedFile(path, advance)
         except FileNotFoundError:

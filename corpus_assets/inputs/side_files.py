@@ -13,6 +13,7 @@ from corpus_assets.spec.methods import SideFile
 from corpus_assets.util.hashing import checksum_of, digest_of
 
 _TOKENIZER_FILE = "tokenizer.json"
+_models: dict[object, str] = {}  # their checksums, since one may have gigabytes
 
 
 def checksum(inputs: Inputs, item: SideFile) -> str | None:
@@ -29,6 +30,8 @@ def checksum(inputs: Inputs, item: SideFile) -> str | None:
 def _checksum(inputs: Inputs, item: SideFile) -> str:
     if item.kind == "function":
         return user_code.fingerprint(inputs.folder, item.name)
+    if item.kind == "model":
+        return _model_checksum(inputs, item.name, may_download=False)
     if item.kind == "data":  # which may be large, and many files
         files = files_matching(inputs.folder, item.name)
         found = (inputs.fingerprint(file, lambda _: None).checksum for file in files)
@@ -36,16 +39,32 @@ def _checksum(inputs: Inputs, item: SideFile) -> str:
     return checksum_of([_content(inputs, item, may_download=False)])
 
 
+def _model_checksum(inputs: Inputs, name: str, may_download: bool) -> str:
+    if is_url(name) and not (may_download or inputs.cache.whole(name)):
+        raise ConfigError(f"{name} has not been downloaded.")
+    key = inputs.path_of(name), inputs.stat(name)
+    try:
+        if key not in _models or is_url(name):  # whose checksum the cache knows
+            _models[key] = inputs.fingerprint(name, lambda _: None).checksum
+    except DataError as error:
+        raise ConfigError(str(error)) from None
+    return _models[key]
+
+
 def fetch(inputs: Inputs, item: SideFile) -> None:
     """Download a side file if need be, or raise a ConfigError if it cannot be had."""
     if item.kind == "data":
         files_matching(inputs.folder, item.name)
+    elif item.kind == "model":
+        _model_checksum(inputs, item.name, may_download=True)
     else:
         _content(inputs, item, may_download=True)
 
 
-def load(inputs: Inputs, item: SideFile) -> bytes | Callable[..., Any] | None:
-    """Return a function or a file's bytes. Data is left for the user's own code to read."""
+def load(inputs: Inputs, item: SideFile) -> bytes | str | Callable[..., Any] | None:
+    """Return a function, a model's path or a file's bytes. Data is left for the user's own code."""
+    if item.kind == "model":
+        return str(inputs.path_of(item.name))
     if item.is_code:
         return user_code.load_function(inputs.folder, item.name)
     return None if item.kind == "data" else _content(inputs, item, may_download=False)

@@ -10,12 +10,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import PurePosixPath
-from typing import BinaryIO, NamedTuple, Protocol, cast
+from typing import BinaryIO, NamedTuple, Protocol
 
 import zstandard
 from isal import igzip_lib
 
 from corpus_assets.errors import DataError
+from corpus_assets.inputs.gzip_records import GZIP_MAGIC, ISAL_ERROR, unpack_records
 from corpus_assets.inputs.zstd import FRAME_MAGIC, SKIPPABLE_MAGICS, unpack_zstd
 from corpus_assets.util.streams import CHUNK_BYTES, Chunk, Stream, chunks_of
 from corpus_assets.util.workers import Workers
@@ -27,8 +28,7 @@ _TAR_MAGIC = re.compile(rb".{257}ustar(\x0000|  \x00)", re.DOTALL)
 _MOST_LAYERS = 4
 _DAMAGE: tuple[type[Exception], ...] = (
     *(OSError, zlib.error, lzma.LZMAError, zstandard.ZstdError),
-    *(zipfile.BadZipFile, tarfile.TarError),
-    cast(type[Exception], igzip_lib.IsalError),  # its type stub declares an instance
+    *(zipfile.BadZipFile, tarfile.TarError, ISAL_ERROR),
 )
 _CUT_OFF = "the file is cut off: its compressed data ends early. Download or copy it again."
 
@@ -69,13 +69,16 @@ def is_hidden(name: str) -> bool:
     return any(part.startswith(".") or part == "__MACOSX" for part in parts if part != "..")
 
 
-def members(file: BinaryIO, workers: Workers) -> Iterator[Member]:
+def members(file: BinaryIO, workers: Workers, stand_in: bytes = b"") -> Iterator[Member]:
     """Yield the file itself, or each file of a zip or tar. Read one before taking the next."""
     stream = Stream(chunks_of(file))
+    stream.file = file
     try:
         if stream.peek(4) in _ZIP_MAGICS:
             yield from _zip_members(file, workers)
             return
+        if stand_in and stream.peek(len(GZIP_MAGIC)) == GZIP_MAGIC:
+            stream = Stream(_explained(unpack_records(stream, stand_in)))
         stream = unpacked(stream, workers)
         if _TAR_MAGIC.match(stream.peek(tarfile.BLOCKSIZE)):
             yield from _tar_members(stream, workers)

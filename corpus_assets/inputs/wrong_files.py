@@ -24,7 +24,7 @@ _OTHER_FORMATS = {
     rb"Rar!\x1a\x07": _UNPACK_IT.format("a RAR archive"),
     rb"\x04\x22\x4d\x18": _UNPACK_IT.format("LZ4 data"),
     rb"PK\x03\x04": _UNPACK_IT.format("a zip archive inside another packed file"),
-    rb"PAR1\x15": "this is a Parquet file, and only raw dumps are read.",
+    rb"PAR1\x15": 'this is a Parquet file, which kind = "parquet" reads.',
 }
 
 

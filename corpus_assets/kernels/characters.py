@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from corpus_assets.kernels.jit import inlined, outlined, signed, unsigned
 from corpus_assets.kernels.lexing import FIRST_NON_ASCII, append, at
+from corpus_assets.kernels.scripts import HAN, SCRIPTS
 from corpus_assets.kernels.unicode import append_code_point
 from corpus_assets.util.arrays import Array, allocate, read_only, string_buffers
 
@@ -16,6 +17,9 @@ _CODE_MASK = (1 << _CODE_BITS) - 1
 LETTER, DIGIT, UPPER, WHITE, LINE_BREAK, UNSPACED, TERMINAL, CLOSER, OPENER = (
     1 << 2 * _CODE_BITS + bit for bit in range(9)
 )
+# Where a script has no spaces, these stand in for the edges of its words.
+STARTS_WORD, ENDS_WORD = OPENER << 1, OPENER << 2
+_SCRIPT_SHIFT = ENDS_WORD.bit_length()
 ALPHANUMERIC = LETTER | DIGIT
 
 _CODE_POINTS = 0x110000
@@ -23,7 +27,8 @@ _LAST_VARIED = 0x1FFFF  # later planes hold ideographs, tags and private use
 _CATEGORIES = {"Lu": UPPER, "Lt": UPPER, "Mn": LETTER, "Mc": LETTER, "Me": LETTER}
 _LISTED = {
     LINE_BREAK: "\n\r\v\f\x1c\x1d\x1e\x85\u2028\u2029",  # as for `str.splitlines`
-    TERMINAL: ".!?\u0589\u061f\u06d4\u0964\u0965\u1362\u203c\u3002\uff01\uff0e\uff1f",
+    TERMINAL: ".!?\u037e\u0589\u061f\u06d4\u0964\u0965\u0f0d\u104b\u1362\u1367\u17d4\u17d5\u203c"
+    "\u3002\uff01\uff0e\uff1f\uff61",
     CLOSER: "\"')]\u00ab\u00bb\u2018\u2019\u201c\u201d\u300d\u300f\uff09",
     OPENER: "\"'([\u00ab\u00bb\u00bf\u00a1\u2018\u201c\u201e\u300c\u300e\uff08",
 }
@@ -54,7 +59,15 @@ def character_table() -> Array:
         classes[[ord(member) for member in members]] |= found
     for first, end in _UNSPACED_RANGES:
         classes[first:end] |= UNSPACED
-    return read_only(codes | lower << _CODE_BITS | classes)
+    scripts = np.zeros_like(codes)
+    for number, script in enumerate(SCRIPTS):
+        for first, end in script.ranges:
+            scripts[first:end], own = number, classes[first:end]
+            if number == HAN:
+                own[own & LETTER != 0] |= STARTS_WORD | ENDS_WORD
+            elif script.letters_per_word > 1:  # at its vowel signs and tone marks
+                own[(own & LETTER != 0) & ~np.strings.isalpha(readable[first:end])] |= ENDS_WORD
+    return read_only(codes | lower << _CODE_BITS | classes | scripts << _SCRIPT_SHIFT)
 
 
 def code_points(text: str) -> Array:
@@ -81,6 +94,12 @@ def code_of(character: int) -> int:
 def lower_of(character: int) -> int:
     """Return the code point of a character's lower case."""
     return character >> _CODE_BITS & _CODE_MASK
+
+
+@inlined
+def script_of(character: int) -> int:
+    """Return the place of a letter's script in `SCRIPTS`."""
+    return character >> _SCRIPT_SHIFT
 
 
 @inlined

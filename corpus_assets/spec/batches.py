@@ -35,6 +35,7 @@ class Parsed(NamedTuple):
     rejects: Sequence[RejectedRecord] = ()
     counters: Mapping[str, int] = {}
     doubts: Mapping[str, tuple[int, str]] = {}  # by topic: the first such record, and a warning
+    filtered: int = 0  # records that are sound, and give no row
 
 
 class Derived(NamedTuple):

@@ -8,6 +8,7 @@ from typing import Literal
 import pyarrow as pa
 
 from corpus_assets.spec.batches import RAW_EXCERPT_LENGTH
+from corpus_assets.util.arrays import REPEATED
 
 WIDTH = b"width"  # in a field's metadata
 BOARD = pa.binary(64)  # as a list of int8, it is written and read seven times slower
@@ -96,7 +97,11 @@ def schema_of(columns: Iterable[Column]) -> pa.Schema:
 
 def columns_of(schema: pa.Schema, like: Iterable[Column] = ()) -> tuple[Column, ...]:
     """Describe the fields of a user's table, each like a known column of its name and type."""
-    known = {(c.name, kind): c for c in like for kind in (c.type, *c.narrower)}
+    known = {
+        (c.name, kind): c
+        for c in like
+        for kind in (c.type, *c.narrower, *[REPEATED] * c.is_repeated)
+    }
 
     def column(field: pa.Field) -> Column:
         is_flat = not pa.types.is_nested(field.type)

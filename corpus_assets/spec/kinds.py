@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, BinaryIO
 
 from corpus_assets.spec.options import ReadingOptions
 from corpus_assets.spec.tables import Table
@@ -19,4 +19,7 @@ class Kind:
     options: type[ReadingOptions] = ReadingOptions  # the keys that it adds to a source
     reads_anything: bool = False  # so that it is the last resort for a file of unknown kind
     has_own_reader: bool = True  # or else a user's function reads it, and judges what is in it
+    has_header: bool = False  # which its reader checks, so that a file may lack records
+    # For `corpus add`, from the start of an unpacked file and, if that can seek, the file.
+    column_names: Callable[[bytes, BinaryIO | None], list[str]] | None = None
     macros: tuple[str, ...] = ()  # SQL, as it follows CREATE MACRO

@@ -17,7 +17,7 @@ FILE_CHECKS = ("schema", "counts", "checksums")
 OUR_CHECKS = (
     *FILE_CHECKS,
     *("reject_rate", "published_checksum", "published_count"),
-    *("clean_input", "like_neighbours", "repeats", "up_to_date"),
+    *("clean_input", "like_neighbours", "repeats", "up_to_date", "drop_rate"),
 )
 
 
@@ -42,8 +42,9 @@ class SideFile(NamedTuple):
     """A side file is named in corpus.toml beside the data, and its content shapes the rows."""
 
     name: str
-    # A filter counts with its whole file, and a function with what it can call. Data is not loaded.
-    kind: Literal["file", "tokenizer", "filter", "function", "data"] = "file"
+    # A filter counts with its whole file, and a function with what it can call. Data is not loaded,
+    # and a model is loaded as its path.
+    kind: Literal["file", "tokenizer", "filter", "function", "data", "model"] = "file"
 
     @property
     def is_code(self) -> bool:
@@ -94,6 +95,9 @@ class FromFiles(BuildMethod):
     bytes_per_part: int  # in memory; a part also ends with the block that takes it past this
     takes_html: HtmlPolicy = "never"  # mostly, a page is what a failed download leaves
     groups_per_part: int = 8
+    seeks: bool = False  # whether `read` needs the stream's `file`
+    # If each record is a gzip member: what takes the place of a damaged one. All start as it does.
+    stand_in: bytes = b""
 
     checks = (*FILE_CHECKS, "reject_rate", "published_count", "clean_input", "like_neighbours")
 

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from collections.abc import Callable, Collection
 from typing import Annotated, Any
 
 from pydantic import (
@@ -98,3 +99,14 @@ def _naming_a_function(name: str) -> str:
 
 
 FunctionName = Annotated[str, AfterValidator(_naming_a_function)]
+
+
+def name_or_function(what: str, names: Collection[str]) -> Callable[[str], str]:
+    """Make a validator that takes one of our names, or a user's function."""
+
+    def checked(name: str) -> str:
+        if name in names or ":" in name:
+            return name if name in names else _naming_a_function(name)
+        raise ValueError(f'{unknown(what, name, names)} Write your own as "file.py:function".')
+
+    return checked

@@ -29,6 +29,7 @@ class Boundaries(NamedTuple):
     pattern: re.Pattern[bytes]  # ends at one
     holds_before: Callable[[bytes], bool] = lambda following: True
     obstacle: Callable[[bytes], str | None] = lambda head: None  # why this file cannot be
+    by_reader: bool = False  # which then gets the whole file, and finds its own shard in it
 
     def in_encoding(self, encoding: str | None) -> "Boundaries":
         """Rule out cutting where a line feed's byte does not always start a line afresh."""
@@ -86,6 +87,7 @@ class Table:
     boundaries: Boundaries = UNCUTTABLE
     # Reasons that refuse a well-formed record, and so do not count toward `max_reject_rate`.
     harmless_rejects: frozenset[str] = frozenset()
+    drop_counters: str = ""  # how the names start of the counters of what it drops, by reason
     unique: Unique | None = None
     replay: Replay | None = None
     display: Display = field(default_factory=Display)
@@ -96,7 +98,7 @@ class Table:
     # Whether a user chose some of its columns, so that its files and manifests record their types.
     is_custom: bool = False
     has_columns: bool = True  # or else they are known only once it or its upstream is built
-    infers_columns: bool = False  # from what a user's function gives
+    inferred_from: str = ""  # the user's function or the files that give it its columns, if any
     has_labels: bool = True  # whether `split`, `month` and `shard` follow its own columns
     # The graph fills in the rest.
     source: str = ""
@@ -115,6 +117,10 @@ class Table:
     def dependencies(self) -> tuple[Dependency, ...]:
         """List the tables that it reads, with the one that gives its rows first."""
         return tuple(d._replace(source=d.source or self.source) for d in self.method.dependencies)
+
+    @property
+    def infers_columns(self) -> bool:
+        return bool(self.inferred_from)
 
     @property
     def reads_files(self) -> bool:

@@ -1,6 +1,7 @@
 """Provide what the tables of documents share: their columns, their ids, and applying removals."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +12,7 @@ from corpus_assets.spec.batches import UPSTREAM_ROW, BatchContext, Derived
 from corpus_assets.spec.columns import PARTITION_COLUMNS, Column, required
 from corpus_assets.spec.methods import Dependency, FromTable
 from corpus_assets.spec.tables import Table
-from corpus_assets.util.arrays import Array, as_arrow, booleans, numbers_of
+from corpus_assets.util.arrays import Array, as_arrow, booleans, numbers_of, string_buffers
 
 TEXT = 1  # the place of the text among the columns, since `features` can rename it
 UPSTREAM_ROW_COLUMN = required(
@@ -31,6 +32,18 @@ def text_column_of(documents: Table) -> str:
 def document_columns(documents: Table) -> tuple[Column, ...]:
     """Return the columns that follow a document to the next stage: all but the partition's."""
     return tuple(c for c in documents.stored_columns if c not in PARTITION_COLUMNS)
+
+
+def with_columns_like(
+    documents: Table, stage: Table, inferred_from: str = "", is_custom: bool = False
+) -> Table:
+    """Mark a table of whole documents as having a user's columns, its own or its upstream's."""
+    return replace(
+        stage,
+        is_custom=is_custom or documents.is_custom or bool(inferred_from),
+        has_columns=documents.has_columns and not inferred_from,
+        inferred_from=inferred_from,
+    )
 
 
 def from_documents(
@@ -58,9 +71,17 @@ def without_removed(documents: pa.RecordBatch, context: BatchContext) -> Derived
     return Derived(pa.table(documents.filter(booleans(is_kept))), len(context.removals))
 
 
+def spans_of(texts: pa.Array) -> Iterator[memoryview]:
+    """Give the bytes of each text, without a copy."""
+    offsets, data = string_buffers(texts)
+    bounds = offsets.tolist()
+    return map(data.data.__getitem__, map(slice, bounds, bounds[1:]))
+
+
 def document_ids(texts: pa.ChunkedArray) -> pa.Array:
     """Compute `doc_id` as the readers' kernels do."""
-    hashes = map(xxhash.xxh64_intdigest, texts.cast(pa.binary()).to_pylist())
+    spans = (span for chunk in texts.chunks if len(chunk) for span in spans_of(chunk))
+    hashes = map(xxhash.xxh64_intdigest, spans)
     return as_arrow(np.fromiter(hashes, np.uint64, len(texts)).view(np.int64))
 
 

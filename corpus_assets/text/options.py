@@ -1,15 +1,25 @@
-"""Check the keys that `text`, `jsonl` and `python` sources add to corpus.toml."""
+"""Check the keys that sources of documents add to corpus.toml."""
 
 from typing import Annotated, Literal, Self
 
 import pyarrow as pa
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from corpus_assets.spec.options import FunctionName, ReadingOptions, Section, Text
+from corpus_assets.spec.options import (
+    FunctionName,
+    OneOrMore,
+    ReadingOptions,
+    Section,
+    Text,
+    name_or_function,
+)
 from corpus_assets.text.cleaning.languages import language_code, stop_words
 from corpus_assets.text.cleaning.options import CleanOptions
+from corpus_assets.text.readers.column_types import column_type
 from corpus_assets.util.messages import unknown
 
+RECORDS = "records"
+EXTRACTORS = ("resiliparse", "trafilatura", "none")
 FEATURE_TYPES = {
     name: pa.type_for_alias(name)
     for name in [
@@ -45,7 +55,8 @@ class DedupOptions(Section):
     bands: Annotated[int, Field(ge=1, le=128)] = 14
     band_size: Annotated[int, Field(ge=1, le=64)] = 8
     min_agreement: Annotated[float, Field(gt=0, le=1)] = 0.6
-    against: list[Text] = []
+    after: Annotated[list[Text], OneOrMore] = []
+    against: Annotated[list[Text], OneOrMore] = []
     overlap_words: Annotated[int, Field(ge=1, le=100)] = 13
 
 
@@ -76,37 +87,87 @@ class DocumentOptions(ReadingOptions):
     @model_validator(mode="after")
     def _language_has_stop_words(self) -> Self:
         if self.clean:
-            stop_words(language_code(self.language, self.clean), self.clean)
+            stop_words(code := language_code(self.language, self.clean), self.clean)
+            if code is None and "language" in (self.clean.steps or ()):
+                raise ValueError('the step `language` needs the source\'s, as language = "en".')
         return self
 
 
-class JsonlOptions(DocumentOptions):
-    """Hold the keys that set how a `jsonl` source is read."""
+class RecordOptions(DocumentOptions):
+    """Hold the key with which a source gives `records` of any columns, and not `documents`."""
 
-    text_field: Text = "text"
-    field: Text | None = None
-    max_nesting: Annotated[int, Field(ge=1, le=10_000_000)] = 1000
-
-
-class PythonOptions(DocumentOptions):
-    """Hold the keys of a source whose files a user's function reads."""
-
-    reader: FunctionName
     tables: Annotated[list[str], Field(min_length=1)] | None = None
 
     @property
     def gives_records(self) -> bool:
-        return "records" in (self.tables or ())
+        return RECORDS in (self.tables or ())
 
     @model_validator(mode="after")
     def _records_stand_alone(self) -> Self:
         has_stages = self.clean or self.dedup or self.tokens or self.words
-        if self.gives_records and (has_stages or self.tables != ["records"]):
+        if self.gives_records and (has_stages or self.tables != [RECORDS]):
             raise ValueError(
                 "a reader gives either `records`, or `documents` and their stages. For both, "
                 "make a branch from `records`."
             )
         return self
+
+
+class PythonOptions(RecordOptions):
+    """Hold the keys of a source whose files a user's function reads."""
+
+    reader: FunctionName
+
+
+class FieldOptions(RecordOptions):
+    """Hold the key that says which fields of a record make its text."""
+
+    text_field: Annotated[list[Text], OneOrMore, Field(min_length=1)] = ["text"]
+
+    @property
+    def text_fields(self) -> list[str]:
+        """List the fields that make the text, of which `records` has none."""
+        return [] if self.gives_records else self.text_field
+
+
+class TypedOptions(FieldOptions):
+    """Hold the key that gives types to the fields of a format that has none."""
+
+    columns: dict[Text, str] = {}
+
+    @property
+    def column_types(self) -> dict[str, pa.DataType]:
+        return {name: column_type(kind) for name, kind in self.columns.items()}
+
+    @model_validator(mode="after")
+    def _usable_columns(self) -> Self:
+        folded = [name.lower() for name in self.column_types]
+        for name in self.columns:
+            if [name] == self.text_fields or folded.count(name.lower()) > 1:
+                raise ValueError(f"in `columns`, {name!r} is the text, or is there twice.")
+        return self
+
+
+class JsonlOptions(TypedOptions):
+    """Hold the keys that set how a `jsonl` source is read."""
+
+    field: Text | None = None
+    max_nesting: Annotated[int, Field(ge=1, le=10_000_000)] = 1000
+
+
+class CsvOptions(TypedOptions):
+    """Hold the keys that set how a `csv` source is read."""
+
+    delimiter: Annotated[str, Field(pattern=r'^[^"\r\n]$')] | None = None
+    quoted: bool = True
+
+
+class WarcOptions(DocumentOptions):
+    """Hold the key that says how a `warc` source gets text from HTML."""
+
+    extractor: Annotated[str, AfterValidator(name_or_function("extractor", EXTRACTORS))] = (
+        "resiliparse"
+    )
 
 
 class TextOptions(DocumentOptions):

@@ -108,5 +108,10 @@ def _announce(feed: Feed) -> None:
         )
     if summary.dropped:
         _LOG.warning(f'tail="drop" leaves out {summary.dropped:,} rows.')
-    for name, count in summary.left_out.items():
+    for name, count in summary.ends_early.items():
+        _LOG.warning(
+            f'stop="all" leaves the weights once {name} ends, after about {count:,} of '
+            f"{len(feed.rows):,} rows. A budget of `tokens`, or another `stop`, keeps them."
+        )
+    for name, count in () if feed.start.selection.budget else summary.left_out.items():
         _LOG.warning(f'stop="first" leaves out {count:,} rows of {name}.')

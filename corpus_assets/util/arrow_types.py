@@ -201,4 +201,4 @@ def agreed_schema(maker: str, schemas: Sequence[pa.Schema], is_lenient: bool) ->
     try:
         return merged(schemas, is_lenient)
     except DataError as error:
-        raise DataError(f"the columns that {maker} gives change between batches: {error}") from None
+        raise DataError(f"the columns from {maker} change between batches: {error}") from None

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from typing import Protocol, TypeAlias
+from typing import BinaryIO, Protocol, TypeAlias
 
 Chunk: TypeAlias = bytes | memoryview
 Fill: TypeAlias = Callable[[memoryview], int]
@@ -31,6 +31,8 @@ class Stream:
         self._fill: Fill | None = None
         self.name = ""  # of its file, once a reader is given it
         self.follows_boundary = False  # as all shards of a cut file do, but for the first
+        self.file: BinaryIO | None = None  # one that can seek, and holds just these bytes
+        self.shard = 0, 1  # which of how many, for a reader that cuts its file by itself
 
     @classmethod
     def filled_by(cls, fill: Fill) -> "Stream":

@@ -59,8 +59,15 @@ def test_a_saved_loader_state_resumes(frozen, is_rebuilt):
     assert rest == saved["rest"]
 
 
-def test_the_text_stages_are_still_fresh(project):
+def test_only_the_text_stages_that_learnt_other_scripts_are_built_again(project):
     shutil.copytree(Path(__file__).with_name("format_1_stages"), ".", dirs_exist_ok=True)
-    assert {name.split()[0].partition(".")[2] for name in project.rebuilt()} <= {"raw"}
+    rebuilt = {name.split()[0].partition(".")[2] for name in project.rebuilt()}
+    assert rebuilt <= {
+        "raw",
+        "dropped_documents",
+        "clean_documents",
+        "benchmark_ngrams",
+        "signatures",
+    }
     assert [len(table["fresh"]) for table in project.status().values()] == [1] * 14
     assert project.column("select reason from web.duplicates") == ["exact", "contaminated"]

@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import dagster as dg
 import pytest
 
+from corpus_assets import Corpus
 from corpus_assets.config import load_config
 from corpus_assets.orchestration import schedules
 from corpus_assets.orchestration.home import dagster_home
@@ -138,7 +139,8 @@ def runs_of(project):
 
 
 def fresh(project, table):
-    return project.status()[table]["fresh"]
+    """Not by the command, whose output would be mixed with the server's."""
+    return Corpus(project.folder).status()["tables"][table]["fresh"]
 
 
 @pytest.mark.slow

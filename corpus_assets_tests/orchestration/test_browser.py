@@ -30,7 +30,11 @@ def browsing():
         tab = browser.new_page(viewport={"width": 1500, "height": 1000})
         tab.set_default_timeout(PATIENCE_MS)
         expect.set_options(timeout=PATIENCE_MS)
-        yield tab
+        try:
+            yield tab
+        except Exception:
+            snap(tab, f"{os.environ['PYTEST_CURRENT_TEST'].rpartition(':')[2]} failed")
+            raise
         browser.close()
 
 
@@ -130,10 +134,12 @@ def launch(page, ask, click):
     return finished(ask)[-before - 1]
 
 
-def materialize(page, ask, table, key):
+def materialize(page, ask, table, key, lacks_upstream=False):
     def click():
         page.goto(f"{ask.url}/assets/s/{table}?view=partitions&partition={key}")
         page.get_by_role("button", name="Materialize").first.click()
+        if lacks_upstream:
+            page.get_by_role("button", name="Confirm").click()
         page.get_by_role("button", name=re.compile("^Launch")).click()
 
     return launch(page, ask, click)
@@ -178,7 +184,7 @@ def test_the_ui_shows_what_is_stale_failed_or_gone_and_mends_it(project):
         def reexecute():
             (latest,) = ask(LATEST_RUN)["runsOrError"]["results"]
             page.goto(f"{ask.url}/runs/{latest['id']}")
-            page.get_by_role("button", name=re.compile("^Re-execute")).first.click()
+            page.get_by_role("button", name="Re-execute all").first.click()
 
         assert launch(page, ask, reexecute) == "SUCCESS"
         assert len(project.status()["s.games"]["fresh"]) == 3
@@ -192,7 +198,7 @@ def test_one_launch_builds_a_whole_source_and_a_run_of_corpus_build_is_reexecute
     assert project.corpus("build", "s.documents").code == 0
     with browsing() as page, serving(["corpus_assets", "ui"]) as ask:
         (first,) = ask(LATEST_RUN)["runsOrError"]["results"]
-        assert materialize(page, ask, "unique_documents", "0") == "FAILURE"
+        assert materialize(page, ask, "unique_documents", "0", lacks_upstream=True) == "FAILURE"
         (refused,) = ask(LATEST_RUN)["runsOrError"]["results"]
         page.goto(f"{ask.url}/runs/{refused['id']}")
         expect(page.get_by_text("Launch the job corpus_build").first).to_be_visible()
@@ -212,7 +218,7 @@ def test_one_launch_builds_a_whole_source_and_a_run_of_corpus_build_is_reexecute
 
         def reexecute():
             page.goto(f"{ask.url}/runs/{first['id']}")
-            page.get_by_role("button", name=re.compile("^Re-execute")).first.click()
+            page.get_by_role("button", name="Re-execute all").first.click()
 
         write_pages(project, "in/2", [web_page(2)])
         assert launch(page, ask, reexecute) == "SUCCESS"

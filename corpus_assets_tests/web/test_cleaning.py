@@ -117,7 +117,7 @@ def test_a_users_filter_sees_cleaned_text_and_is_fingerprinted(project):
 @pytest.mark.parametrize(
     ("function", "message"),
     [
-        ("crashes", "mine.py:crashes raised ZeroDivisionError in line 6"),
+        ("crashes", "line 6, in crashes"),
         ("miscounts", "true or false for each of its 2 documents. It gave a list of 1 bool"),
     ],
 )
@@ -130,7 +130,7 @@ def test_a_broken_filter_fails_its_partition_by_name(project, function, message)
 @pytest.mark.parametrize(
     ("language", "clean", "message"),
     [
-        ("fi", {}, "none for 'fi'"),
+        ("bo", {}, "none for 'bo'"),
         (None, {"rules": ["gofer"]}, "Did you mean 'gopher'"),
         (None, {"gopher": {"min_word": 3}}, "Did you mean 'min_words'"),
         (None, {"gopher": {"min_words": 9, "max_words": 8}}, "min_words is above max_words"),

@@ -26,15 +26,17 @@ def texts_in(packed):
 
 
 @pytest.mark.peers
-def test_keep_or_drop_agrees_with_datatrove(project, real_data):
+@pytest.mark.parametrize(("peer", "clean"), [("rules", {}), ("fineweb", {"recipe": "fineweb"})])
+def test_keep_or_drop_agrees_with_datatrove(project, real_data, peer, clean):
     path = project.write("in.json.gz", joined(real_data, *ENGLISH))
     python, script = os.environ["DATATROVE_PYTHON"], CHECKOUT / "benchmarks" / "web_peers.py"
-    subprocess.run([python, script, "rules", path, project.folder], check=True)
+    subprocess.run([python, script, peer, path, project.folder], check=True)
     theirs = json.loads((project.folder / "reasons.json").read_text())
-    project.declare(path.name, kind="jsonl", language="en", clean={})
+    project.declare(path.name, kind="jsonl", language="en", clean=clean)
     project.rebuilt()
     kept = set(project.column("select record from s.clean_documents"))
     agrees = [(reason is None) == (n in kept) for n, reason in enumerate(theirs, 1)]
+    print(f"{peer}: {sum(agrees):,} of {len(agrees):,} agree, and {len(kept):,} are kept")
     assert len(agrees) > 3000
     assert sum(agrees) / len(agrees) >= 0.97
 
@@ -69,7 +71,7 @@ def test_the_language_kernel_equals_py3langid(real_data):
         text.encode()[:600].decode(errors="ignore")
         for text in texts_in(joined(real_data, "*/*.gz"))
     ]
-    found = identify(pa.array(texts[::4]), 600).tolist()
+    found = identify(pa.array(texts[::4]), 600)[0].tolist()
     assert {"en", "de", "nl"} <= set(found)
     assert found == [py3langid.classify(text)[0] for text in texts[::4]]
 

@@ -62,7 +62,10 @@ def test_c4_equals_plain_python_on_random_texts():
     expected = list(map(c4_in_python, texts))
     assert len(Counter(expected)) > 1000
     assert {"c4_lorem_ipsum", "c4_curly_bracket"} < set(expected)
-    assert judged(C4.of(C4Options(min_sentences=0, max_word_length=12)), *texts) == expected
+    assert (
+        judged(C4.of(C4Options(min_sentences=0, max_word_length=12), is_latin=True), *texts)
+        == expected
+    )
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ from corpus_assets.spec.methods import Branched, BuildMethod, Dependency
 from corpus_assets.spec.partitions import ANY_SPLIT, TRAIN
 from corpus_assets.spec.tables import Table
 from corpus_assets.text.documents import ROWS_PER_GROUP, with_text_and_ids
-from corpus_assets.text.kinds import documents_table, with_stages
+from corpus_assets.text.stages import documents_table, with_stages
 from corpus_assets.util.arrow_types import is_text
 from corpus_assets.util.messages import listed
 
@@ -99,13 +99,7 @@ def with_later_tables(settings: BranchSettings, first: Table) -> list[Table]:
     """Declare all that can follow a branch's first table."""
     if first.name == GAMES.name:
         return [first, *tables_from_games(settings)]
-    # Only the stages that hold whole documents have the upstream's columns.
-    return [
-        replace(table, is_custom=True, has_columns=first.has_columns)
-        if table.columns[:2] == first.columns[:2]
-        else table
-        for table in with_stages(settings, first)
-    ]
+    return list(with_stages(settings, first))
 
 
 def _fits(given: Column, ours: Column, has_games: bool) -> bool:

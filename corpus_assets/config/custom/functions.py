@@ -24,7 +24,7 @@ def declare_function(source: str, name: str, settings: TableSettings, upstream: 
         prepare=lambda loaded: loaded[function],
         is_custom=True,
         has_columns=False,
-        infers_columns=True,
+        inferred_from=function,
         has_labels=False,
         source=source,
         partitioned_by=upstream.partitioned_by,

@@ -1,14 +1,15 @@
 """Build `duplicate_groups` out of core.
 
-Documents are numbered in the order in which they survive: the other splits before train, then by
-partition and row. DuckDB finds those that share a bucket, and the signatures wait in a file.
+Documents are numbered in the order in which they survive: the other splits, what the sources in
+`after` have kept, and then train, each by partition and row. DuckDB finds those that share a
+bucket, and the signatures wait in a file.
 """
 
 import os
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain
+from itertools import accumulate, chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ from corpus_assets.lake.manifest import Counts, Manifest, Part, Slice
 from corpus_assets.lake.parts import Written
 from corpus_assets.pipeline.build.job import Job
 from corpus_assets.pipeline.build.journal import Step
+from corpus_assets.pipeline.build.removals import read_removals, removal_parts, removals_among
 from corpus_assets.spec.batches import UPSTREAM_ROW
 from corpus_assets.spec.columns import ROW_KEY
 from corpus_assets.spec.methods import Grouped
@@ -38,6 +40,7 @@ SELECT id, unnest(CASE WHEN first = before THEN [first] ELSE [first, before] END
     SELECT id, first_value(id) OVER bucket AS first, lag(id) OVER bucket AS before
     FROM keys WINDOW bucket AS (PARTITION BY {} ORDER BY id)
 ) WHERE before IS NOT NULL"""
+_ORDERED_PAIRS = "SELECT DISTINCT * FROM pairs WHERE id < {} OR id >= {} ORDER BY ALL"
 
 
 class _SignaturePart(NamedTuple):
@@ -46,6 +49,9 @@ class _SignaturePart(NamedTuple):
     manifest: Manifest
     place: int  # among its parts
     first: int  # the number of its first document
+    # In another source, which loses nothing here: its `duplicate_groups`, and this part's in it.
+    theirs: Manifest | None
+    their_part: Part | None
 
     @property
     def part(self) -> Part:
@@ -64,6 +70,7 @@ class _Grouping:
     def enter(self, signed: _SignaturePart) -> list[str]:
         """Write a part's entries and keys, and return the names of the files that it is from."""
         files, first, writer = dict[str, int](), signed.first, None
+        removals = read_removals(self.job.lake, signed.theirs, signed.their_part, set())
         for batch in self.job.lake.batches(signed.manifest, signed.part, signed.manifest.columns):
             entries, names = np.empty(len(batch), self.entries.dtype), batch["file"]
             codes = [files.setdefault(name, len(files)) for name in names.dictionary.to_pylist()]
@@ -78,8 +85,11 @@ class _Grouping:
             columns |= self.method.bucket_keys(batch)
             keys = pa.record_batch({name: as_arrow(values) for name, values in columns.items()})
             writer = writer or pa.ipc.new_file(str(self.folder / f"{first}.keys"), keys.schema)
-            # What overlaps a benchmark goes, and so can be no survivor.
-            writer.write_batch(keys.filter(booleans(~is_present(_overlaps(batch)))))
+            # What overlaps a benchmark or went from its own source can be no survivor.
+            is_gone, row = is_present(_overlaps(batch)).copy(), first - signed.first
+            gone = removals_among(removals, row, len(batch))[UPSTREAM_ROW].to_numpy()
+            is_gone[gone - row] = True
+            writer.write_batch(keys.filter(booleans(~is_gone)))
             first += len(batch)
         if writer:
             writer.close()
@@ -98,7 +108,8 @@ class _Grouping:
                 database.register("keys", ArrowFiles(paths, pa.schema([number, bucket])))
                 database.execute(_ADD_PAIRS.format(bucket.name))
                 self.job.advance(0)
-            ordered = database.sql("SELECT DISTINCT * FROM pairs ORDER BY ALL")
+            others = [(s.first, s.first + s.part.rows) for s in self.parts if s.theirs] or [(0, 0)]
+            ordered = database.sql(_ORDERED_PAIRS.format(others[0][0], others[-1][1]))
             for batch in ordered.to_arrow_reader(_PAIRS_AT_ONCE):
                 yield numbers_of(batch["id"]), numbers_of(batch["candidate"])
 
@@ -163,15 +174,26 @@ def _overlaps(signatures: pa.RecordBatch) -> pa.Array:
     return signatures["overlaps"] if has_any else pa.nulls(len(signatures), ROW_KEY)
 
 
+def _numbered_parts(job: Job) -> list[_SignaturePart]:
+    groups = {m.source: m for m in job.upstream if m.table == job.table.name}
+    parts = list[_SignaturePart]()
+    for manifest in (m for m in job.upstream if m.table != job.table.name):
+        theirs = groups.get(manifest.source)
+        gone = removal_parts(job.lake, theirs, manifest) if theirs else []
+        parts += (
+            _SignaturePart(manifest, place, 0, theirs, gone[place] if theirs else None)
+            for place in range(len(manifest.parts))
+        )
+    parts.sort(key=lambda signed: 1 if signed.theirs else 2 * (signed.part.split == TRAIN))
+    firsts = accumulate((signed.part.rows for signed in parts), initial=0)
+    return [signed._replace(first=first) for signed, first in zip(parts, firsts, strict=False)]
+
+
 def build_grouped(job: Job, method: Grouped) -> Manifest:
     """Group the duplicates among all signatures, and write a row for each document to remove."""
-    places = [
-        (manifest, place) for manifest in job.upstream for place in range(len(manifest.parts))
-    ]
-    parts, total = [], 0
-    for manifest, place in sorted(places, key=lambda at: at[0].parts[at[1]].split == TRAIN):
-        parts.append(_SignaturePart(manifest, place, total))
-        total += parts[-1].part.rows
+    parts = _numbered_parts(job)
+    total = sum(signed.part.rows for signed in parts)
+    own = [manifest for manifest in job.upstream if manifest.source == job.table.source]
     folder = job.staged.rows.with_name("grouping")
     folder.mkdir(parents=True)
     signature = ("signature", np.uint16, (method.signature_length,))
@@ -187,28 +209,30 @@ def build_grouped(job: Job, method: Grouped) -> Manifest:
                 grouping.choose(*pairs)
 
             def write(index: int) -> Written | None:
+                if parts[index].theirs:
+                    return None
                 first = next(groups := grouping.removals(index, files), None)
                 return first and job.write_rows(TRAIN, index, chain([first], groups))
 
             written = list(job.workers.map(write, range(len(parts))))
         finally:
             job.workers.abandon()  # before the file closes
-    tainted = sum(manifest.counts.other.get("overlapping", 0) for manifest in job.upstream)
-    kept = total - int(np.count_nonzero(survivors)) - tainted
-    counts = Counts(records=total, filtered=kept)
+    tainted = sum(manifest.counts.other.get("overlapping", 0) for manifest in own)
+    records = sum(manifest.counts.rows for manifest in own)
+    counts = Counts(records=records, filtered=records - int(np.count_nonzero(survivors)) - tainted)
     job.journal.steps.append(Step(written=list(filter(None, written)), counts=counts))
-    return job.manifest().model_copy(update={"slices": _slices(job, parts, written)})
+    return job.manifest().model_copy(update={"slices": _slices(own, parts, written)})
 
 
 def _slices(
-    job: Job, parts: list[_SignaturePart], written: list[Written | None]
+    signatures: list[Manifest], parts: list[_SignaturePart], written: list[Written | None]
 ) -> dict[str, Slice]:
     found: dict[str, dict[int, tuple[int, str]]] = defaultdict(dict)
     filled = ((signed, file) for signed, file in zip(parts, written, strict=True) if file)
     for number, (signed, file) in enumerate(filled):
         found[signed.manifest.address.partition.key][signed.place] = number, file.row_digest
     slices = {}
-    for manifest in job.upstream:
+    for manifest in signatures:
         own = found[key := manifest.address.partition.key]
         slices[key] = Slice(
             upstream=manifest.digest,

@@ -1,8 +1,10 @@
 """Read a partition's input files as one sequence of blocks, from any position in it."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from itertools import islice
+from tempfile import TemporaryFile
 from typing import NamedTuple
 
 from corpus_assets.errors import DataError
@@ -14,6 +16,7 @@ from corpus_assets.pipeline.build.journal import Position
 from corpus_assets.spec.batches import Parsed
 from corpus_assets.spec.methods import FromFiles
 from corpus_assets.util.messages import listed
+from corpus_assets.util.streams import Stream
 
 HEAD_BYTES = 4096
 
@@ -72,7 +75,8 @@ def _items(job: Job, method: FromFiles, known: Fingerprint) -> Iterator[Item]:
         )
     suffixes, skipped, has_any = job.source.kind.suffixes, [], False
     cutting = (cut, job.table.boundaries) if (cut := job.partition.cut) else None
-    with job.inputs.open(known.name, job.workers, job.advance, known, cutting) as members:
+    tools = job.workers, job.advance
+    with job.inputs.open(known.name, *tools, known, cutting, method.stand_in) as members:
         for member in members:
             if member.name and suffixes and not plain_name(member.name).endswith(suffixes):
                 skipped.append(member.name)
@@ -96,12 +100,21 @@ def _items_of_member(
 ) -> Iterator[Item]:
     name = f"{input_name}/{member.name}" if member.name else input_name
     file = InputFile(name, member.content.peek(HEAD_BYTES))
-    problem = wrong_file_problem(
-        plain_name(name), file.head, method.takes_html, not job.source.kind.has_own_reader
-    )
+    takes_any_format = method.seeks or not job.source.kind.has_own_reader
+    problem = wrong_file_problem(plain_name(name), file.head, method.takes_html, takes_any_format)
     if problem and not member.content.follows_boundary:
         raise DataError(problem)
     member.content.name = name
-    for parse in method.read(member.content, job.prepared):
-        yield InputBlock(file, parse)
+    is_packed = method.seeks and member.content.file is None
+    with _unpacked_to_disk(job, member.content) if is_packed else nullcontext():
+        for parse in method.read(member.content, job.prepared):
+            yield InputBlock(file, parse)
     yield FileEnd(file)
+
+
+@contextmanager
+def _unpacked_to_disk(job: Job, content: Stream) -> Iterator[None]:
+    (folder := job.staged.rows.parent).mkdir(parents=True, exist_ok=True)
+    with TemporaryFile(dir=folder) as content.file:
+        content.file.writelines(content)
+        yield

@@ -64,8 +64,9 @@ class Job:
     def write_rows(self, split: str, number: int, groups: Iterable[pa.Table]) -> Written:
         """Write one part to staging, with a row group for each of these tables."""
         columns = self.table.stored_columns
-        if self.table.infers_columns and (groups := list(groups)):
-            columns = self._inferred(groups[0].schema)
+        if self.table.infers_columns and (groups := list(filter(len, groups))):
+            schema = self._agreed([group.schema for group in groups])
+            columns, groups = self._inferred(schema), [conformed(g, schema) for g in groups]
         return self._write(split, number, columns, groups)
 
     def write_rejects(self, number: int, rejects: pa.Table) -> Part:
@@ -120,14 +121,14 @@ class Job:
         return (*columns_of(own, like=self.table.columns), *added)
 
     def _agreed(self, schemas: Sequence[pa.Schema]) -> pa.Schema:
-        maker = self.table.side_files[0].name
-        return agreed_schema(maker, schemas, is_lenient=self.table.reads_files)
+        return agreed_schema(self.table.inferred_from, schemas, is_lenient=self.table.reads_files)
 
     def _with_one_schema(self, written: list[Written]) -> tuple[list[Written], tuple[Column, ...]]:
         """Write those parts again in which a column was missing, or had no type yet."""
         paths = [self.staged.rows / file.part.name for file in written]
         schemas = [pq.read_schema(path).remove_metadata() for path in paths]
-        columns = self._inferred(self._agreed(schemas))
+        filled = [schema for schema, file in zip(schemas, written, strict=True) if file.part.rows]
+        columns = self._inferred(self._agreed(filled or schemas))
         for place, (path, own) in enumerate(zip(paths, schemas, strict=True)):
             if own != (schema := schema_of(columns)):
                 old, part = pq.ParquetFile(pa.BufferReader(path.read_bytes())), written[place].part

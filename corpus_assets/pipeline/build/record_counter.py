@@ -36,7 +36,7 @@ class RecordCounter:
         if file.records == 0 and parsed.rejects and not parsed.rows:
             self._refuse_other_kind(file)
         self._records += parsed.records
-        self._filtered += filtered
+        self._filtered += filtered + parsed.filtered
         self._other.update(parsed.counters)
         for topic, (record, doubt) in parsed.doubts.items():
             self.warn(
@@ -53,6 +53,9 @@ class RecordCounter:
         """Warn of a file that was empty, or refuse one whose content gave no record."""
         is_later_shard = (cut := self._job.partition.cut) and cut.shard > 0
         if (file.records and file.head) or is_later_shard:
+            return
+        if file.head and self._job.source.kind.has_header:
+            self.warn(f"empty {file.name}", f"{file.name} holds no records.")
             return
         if file.head and not self._job.source.kind.has_own_reader:
             self.warn(f"empty {file.name}", f"the reader gave no record of {file.name}.")

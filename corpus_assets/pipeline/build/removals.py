@@ -14,17 +14,17 @@ _NONE = pa.table({UPSTREAM_ROW: pa.nulls(0, pa.int32())})
 
 def removal_parts(lake: Lake, removals: Manifest, upstream: Manifest) -> list[Part | None]:
     """Find the part with the removals of each upstream part. Stale ones would hit other rows."""
-    direct: Manifest | None = removals
     parts: list[Part | None] = [*removals.parts]
-    if removals.slices:
-        (between,) = removals.recipe.upstream
+    made_from = removals.recipe.upstream.get(upstream.table)
+    if removals.slices:  # which go by the table between the two, unless that is the upstream
+        (name,) = (name for name in removals.recipe.upstream if "." not in name)
         own = removals.slices.get(upstream.address.partition.key)
-        direct = lake.manifest(upstream.address._replace(table=between))
-        if direct and own and own.upstream == direct.digest:
+        between = lake.manifest(upstream.address._replace(table=name))
+        made_from = None
+        if between and own and own.upstream == between.digest:
             parts = [None if number is None else removals.parts[number] for number in own.parts]
-        else:
-            direct = None
-    if not direct or direct.recipe.upstream.get(upstream.table) != upstream.digest:
+            made_from = between.recipe.upstream.get(upstream.table, between.digest)
+    if made_from != upstream.digest:
         raise DataError(f"{removals.address} is older than {upstream.address}. Build that first.")
     return parts
 

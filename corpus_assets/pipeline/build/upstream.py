@@ -63,7 +63,7 @@ def refuse_other_columns(tools: Tools, graph: Graph, table: Table, draft: Manife
         ):
             try:
                 agreed_schema(
-                    table.side_files[0].name, [other.stored_schema, draft.stored_schema], is_lenient
+                    table.inferred_from, [other.stored_schema, draft.stored_schema], is_lenient
                 )
             except DataError as error:
                 problems[other.address] = f"{error} The earlier batch is in {other.address}."

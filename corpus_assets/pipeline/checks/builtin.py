@@ -30,6 +30,7 @@ from corpus_assets.util.scratch import spilling_database
 
 _TOLERATED_REJECTS = 100
 _MOST_NOTES = 5
+_MOST_DROPPED = 0.9
 
 
 def built_in_checks(source: Source, table: Table) -> list[Check]:
@@ -38,6 +39,7 @@ def built_in_checks(source: Source, table: Table) -> list[Check]:
     if table.name == RAW:
         return [PUBLISHED_CHECKSUM] if is_published else []
     checks = [*(_CHECKS[name] for name in table.method.checks), *[REPEATS] * bool(table.unique)]
+    checks += [DROP_RATE] * bool(table.drop_counters)
     return [check for check in checks if check != PUBLISHED_COUNT or is_published]
 
 
@@ -103,6 +105,17 @@ def _reject_rate(subject: CheckContext) -> Iterator[str]:
             f"{malformed / counts.records:.1%} of {counts.records:,} records are malformed, which "
             f"is over max_reject_rate = {limit}: {_rejects_in_brief(subject)} To keep the others, "
             "raise max_reject_rate."
+        )
+
+
+def _drop_rate(subject: CheckContext) -> Iterator[str]:
+    counts, start = subject.manifest.counts, subject.table.drop_counters
+    reasons = {n.removeprefix(start): c for n, c in counts.other.items() if n.startswith(start)}
+    if (dropped := sum(reasons.values())) > _MOST_DROPPED * counts.records:
+        commonest = max(sorted(reasons), key=reasons.__getitem__)
+        yield (
+            f"{dropped:,} of {counts.records:,} records were dropped, which is over "
+            f"{_MOST_DROPPED:.0%}. The commonest reason is {commonest}, for {reasons[commonest]:,}."
         )
 
 
@@ -173,6 +186,12 @@ REPEATS = Check(
     "repeats",
     "None of its rows occurs twice, here or in the partitions built so far.",
     _repeats,
+    blocking=False,
+)
+DROP_RATE = Check(
+    "drop_rate",
+    f"At most {_MOST_DROPPED:.0%} of its records are dropped.",
+    _drop_rate,
     blocking=False,
 )
 # By the names that build methods use.

@@ -35,7 +35,7 @@ class PartitionStatus:
     failure: str | None = None
     reasons: Sequence[str] = ()  # for being stale
     has_current_rows: bool = False  # so that at most its checks have to run
-    warnings: Sequence[str] = ()  # from users' checks that do not block
+    warnings: Sequence[str] = ()  # from `drop_rate`, and from users' checks that do not block
     is_outdated: bool = False  # made by an earlier reader, from files that are not at hand
 
 
@@ -72,6 +72,8 @@ def _judged(manifest: Manifest, reasons: list[str], checks: CheckStates) -> Part
     reasons = [f"its check `{check.name}` has not run on it yet" for check in checks.pending]
     state = Freshness.FAILED if checks.failure else Freshness.STALE if reasons else Freshness.FRESH
     warnings = [check_failure(c.name, problem) for c, problem in checks.problems if not c.blocking]
+    drop_rate = manifest.checks.get("drop_rate")
+    warnings += [drop_rate.problem] if drop_rate and drop_rate.problem else []
     return PartitionStatus(state, manifest, checks.failure, reasons, True, warnings)
 
 

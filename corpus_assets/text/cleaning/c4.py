@@ -5,13 +5,16 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from corpus_assets.kernels.characters import (
+    CLOSER,
     DIGIT,
     LINE_BREAK,
+    TERMINAL,
     code_at,
     code_points,
     decode,
     encode,
     find_any,
+    is_a,
     skip_all,
     trimmed,
 )
@@ -25,6 +28,8 @@ from corpus_assets.kernels.lexing import (
     append,
     at,
 )
+from corpus_assets.kernels.scripts import LATIN
+from corpus_assets.text.cleaning.main_script import HAS_END_MARKS, main_script
 from corpus_assets.text.cleaning.options import C4Options
 from corpus_assets.text.cleaning.phrases import Phrases, has_phrase
 from corpus_assets.text.cleaning.sentences import count_sentences, measure_words
@@ -34,6 +39,7 @@ from corpus_assets.util.arrays import Array, Record
 _REASONS = ("c4_lorem_ipsum", "c4_curly_bracket", "c4_too_few_sentences")
 _LOREM_IPSUM, _CURLY_BRACKET, _TOO_FEW_SENTENCES = range(len(_REASONS))
 _EDIT, _CITATION_NEEDED = code_points("[edit]"), code_points("[citation needed]")
+_DIRECTION_MARKS = 0x200E, 0x200F, 0x202C
 
 
 class C4(NamedTuple):
@@ -43,12 +49,14 @@ class C4(NamedTuple):
     end_marks: Array
     line_phrases: Phrases
     lorem_ipsum: Phrases
+    is_latin: bool
+    has_own_marks: bool  # which then hold for every script
 
     @classmethod
-    def of(cls, options: C4Options) -> "C4":
+    def of(cls, options: C4Options, is_latin: bool = False) -> "C4":
         lorem_ipsum = Phrases.of(["lorem ipsum"] if options.drop_lorem_ipsum else [])
         marks, phrases = code_points(options.end_marks), Phrases.of(options.line_phrases)
-        return cls(limits_of(options), marks, phrases, lorem_ipsum)
+        return cls(limits_of(options), marks, phrases, lorem_ipsum, is_latin, options.has_own_marks)
 
     def judge(self, texts: pa.Array) -> Verdicts:
         """Remove the bad lines of each text, and say which texts are dropped and why."""
@@ -61,24 +69,25 @@ def _apply(rules: C4, work: Rewriting) -> None:
     for row in range(len(work.codes)):
         start, end = at(work.offsets, row), at(work.offsets, row + 1)
         length = decode(work.table, work.text, start, end, work.characters)
-        work.codes[row], length = _keep_good_lines(rules, work.characters, length)
+        script = main_script(work.characters, length, end - start, rules.is_latin)
+        work.codes[row], length = _keep_good_lines(rules, work.characters, length, script)
         size = encode(work.characters, length, work.out, size)
         work.out_offsets[row + 1] = size
 
 
 @inlined
-def _keep_good_lines(rules: C4, characters: Array, length: int) -> tuple[int, int]:
+def _keep_good_lines(rules: C4, characters: Array, length: int, script: int) -> tuple[int, int]:
     """Move the good lines to the front. Return the verdict and their length."""
     limits, line_end, size, sentences = rules.limits, -1, 0, 0
     while line_end + 1 < length:
         line_start = line_end + 1
         line_end = find_any(LINE_BREAK, characters, line_start, length)
-        words, longest = measure_words(characters, line_start, line_end)
+        words, longest = measure_words(characters, line_start, line_end, script)
         if words < max(limits.min_line_words, 1) or longest > limits.max_word_length:
             continue
         start, end = trimmed(characters, line_start, line_end)
         end, has_bracket = _move_line(characters, start, end, size, limits.strip_citations != 0)
-        if not _ends_well(rules.end_marks, characters, size, end):
+        if not _ends_well(rules, characters, size, end, script):
             continue
         if has_phrase(rules.lorem_ipsum, characters, size, end):
             return _LOREM_IPSUM, 0
@@ -87,7 +96,7 @@ def _keep_good_lines(rules: C4, characters: Array, length: int) -> tuple[int, in
         if has_bracket and limits.drop_curly_bracket:
             return _CURLY_BRACKET, 0
         if sentences < limits.min_sentences:
-            sentences += count_sentences(characters, size, end)
+            sentences += count_sentences(characters, size, end, script)
         size = append(characters, end, NEWLINE)
     if sentences < limits.min_sentences:
         return _TOO_FEW_SENTENCES, 0
@@ -131,10 +140,18 @@ def _after(codes: Array, characters: Array, start: int) -> int:
 
 
 @inlined
-def _ends_well(marks: Array, characters: Array, start: int, end: int) -> bool:
+def _ends_well(rules: C4, characters: Array, start: int, end: int, script: int) -> bool:
+    marks, is_marked = rules.end_marks, False
     if end == start:
         return False
-    last, is_marked = code_at(characters, end - 1), False
+    if script != LATIN and not rules.has_own_marks:
+        while end - 1 > start and code_at(characters, end - 1) in _DIRECTION_MARKS:
+            end -= 1
+        mark = end - 1
+        while mark > start and is_a(CLOSER, characters, mark):
+            mark -= 1
+        is_marked = is_a(TERMINAL, characters, mark) or not HAS_END_MARKS[script]
+    last = code_at(characters, end - 1)
     for index in range(len(marks)):
         is_marked |= last == marks[index]
     is_ellipsis = (

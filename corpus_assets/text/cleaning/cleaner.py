@@ -1,9 +1,7 @@
-"""Apply a source's rules in their order, to find which documents go and what is left of others."""
+"""Apply a source's steps in their order, to find which documents go and what is left of others."""
 
-import traceback
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,87 +12,94 @@ from corpus_assets.spec.batches import UPSTREAM_ROW, BatchContext, Derived
 from corpus_assets.text.cleaning.addresses import BlockedUrls, masked
 from corpus_assets.text.cleaning.bad_words import BadWords
 from corpus_assets.text.cleaning.c4 import C4
+from corpus_assets.text.cleaning.fasttext_model import FasttextFilter
+from corpus_assets.text.cleaning.fineweb import Fineweb
 from corpus_assets.text.cleaning.gopher import Gopher
 from corpus_assets.text.cleaning.language_model import LanguageFilter
-from corpus_assets.text.cleaning.languages import stop_words
+from corpus_assets.text.cleaning.languages import is_latin, other_scripts_stop_words, stop_words
 from corpus_assets.text.cleaning.mc4_nl import Mc4Nl
 from corpus_assets.text.cleaning.options import CleanOptions
+from corpus_assets.text.cleaning.repairs import fix_unicode, without_repeated_lines
+from corpus_assets.text.cleaning.user_steps import UserStep
 from corpus_assets.text.cleaning.verdicts import KEPT, Verdicts
 from corpus_assets.text.documents import TEXT, without_removed
-from corpus_assets.util.arrays import as_arrow, booleans, numbers_of
+from corpus_assets.util.arrays import as_arrow, booleans
 from corpus_assets.util.decoding import lines_of
 
-_OfTexts = Callable[[pa.Array], Verdicts]
 _Step = Callable[[pa.RecordBatch], Verdicts]
 
 
-def _rewriters(options: CleanOptions) -> list[_OfTexts]:
-    rules = {"c4": C4.of(options.c4).judge, "mc4_nl": Mc4Nl.of(options.mc4_nl).judge}
-    return [rule for name, rule in rules.items() if name in options.rules]
+def prepare_steps(
+    options: CleanOptions,
+    language: str | None,
+    names: Sequence[str],
+    only_rewrites: bool,
+    loaded: Mapping[str, Any],
+) -> list[_Step]:
+    """Make the named steps from their side files. Each sees the text as those before left it."""
+
+    def gopher() -> Gopher:
+        is_by_script = language is None and options.stop_words is None
+        words = [*stop_words(language, options), *other_scripts_stop_words() * is_by_script]
+        return Gopher.of(options.gopher, words, language, is_by_script)
+
+    def fasttext() -> FasttextFilter:
+        assert options.fasttext
+        return FasttextFilter(options.fasttext, loaded[options.fasttext.model])
+
+    ours: dict[str, Callable[[], Callable[[pa.Array], Verdicts]]] = {
+        "blocked_urls": lambda: BlockedUrls(_entries(options.blocked_urls, loaded)).judge,
+        "bad_words": lambda: BadWords.of(_entries(options.bad_words, loaded)).judge,
+        "c4": lambda: C4.of(options.c4, is_latin(language)).judge,
+        "mc4_nl": lambda: Mc4Nl.of(options.mc4_nl, is_latin(language)).judge,
+        "gopher": lambda: gopher().judge,
+        "fineweb": lambda: Fineweb.of(options.fineweb, language).judge,
+        "language": lambda: LanguageFilter(str(language), options).judge,
+        "fasttext": lambda: fasttext().judge,
+        "fix_unicode": lambda: fix_unicode,
+        "repeated_lines": lambda: without_repeated_lines,
+        "mask": lambda: lambda texts: Verdicts.keeping(masked(texts, options.masked_kinds)),
+    }
+
+    def step(name: str) -> _Step:
+        if name not in ours:
+            theirs = UserStep(name, loaded[name], may_rewrite=options.steps is not None)
+            return theirs.rewrite if only_rewrites else theirs.judge
+        judge, column = ours[name](), "url" if name == "blocked_urls" else TEXT
+        return lambda documents: judge(documents.column(column))
+
+    return [step(name) for name in names]
 
 
-def _on(column: int | str, rule: _OfTexts) -> _Step:
-    return lambda documents: rule(documents.column(column))
-
-
-def judges(options: CleanOptions, language: str | None, supplied: Mapping[str, Any]) -> list[_Step]:
-    """List the rules to apply, the cheap ones first. Each sees the text as those before left it."""
-    steps = []
-    if options.blocked_urls:
-        steps.append(_on("url", BlockedUrls(_entries(options.blocked_urls, supplied)).judge))
-    if options.bad_words:
-        steps.append(_on(TEXT, BadWords.of(_entries(options.bad_words, supplied)).judge))
-    steps += [_on(TEXT, rule) for rule in _rewriters(options)]
-    if "gopher" in options.rules:
-        steps.append(
-            _on(TEXT, Gopher.of(options.gopher, stop_words(language, options), language).judge)
-        )
-    steps += [partial(_call_filter, name, supplied[name]) for name in options.filters]
-    if language and options.check_language:
-        steps.append(_on(TEXT, LanguageFilter(language, options.language_sample_bytes).judge))
-    return steps
-
-
-def _entries(names: Sequence[str], supplied: Mapping[str, bytes]) -> list[str]:
+def _entries(names: Sequence[str], loaded: Mapping[str, bytes]) -> list[str]:
     try:
-        lines = [line.strip() for name in names for line in lines_of(name, supplied[name])]
+        lines = [line.strip() for name in names for line in lines_of(name, loaded[name])]
     except DataError as error:
         raise ConfigError(str(error)) from None
     return [line for line in lines if line and not line.startswith("#")]
 
 
-def _call_filter(name: str, function: Callable[..., Any], documents: pa.RecordBatch) -> Verdicts:
-    try:
-        answer = function(documents)
-    except Exception as error:
-        place = traceback.extract_tb(error.__traceback__)[:2][-1]
-        raise DataError(
-            f"the filter {name} raised {type(error).__name__} in line {place.lineno}: {error}"
-        ) from None
-    try:
-        keeps = answer.combine_chunks() if isinstance(answer, pa.ChunkedArray) else pa.array(answer)
-    except (TypeError, pa.ArrowException):
-        keeps = pa.nulls(0)
-    if keeps.type != pa.bool_() or len(keeps) != len(documents) or keeps.null_count:
-        raise DataError(
-            f"the filter {name} has to return true or false for each of its {len(documents):,} "
-            f"documents. It gave a {type(answer).__name__} of {len(keeps):,} {keeps.type} values, "
-            f"{keeps.null_count:,} of them null."
-        )
-    return Verdicts.dropping(~numbers_of(keeps), f"filter_{name.rpartition(':')[2]}")
+def _changed(documents: pa.RecordBatch, verdicts: Verdicts) -> pa.RecordBatch:
+    if verdicts.texts is not None:
+        documents = documents.set_column(TEXT, documents.schema.field(TEXT), verdicts.texts)
+    for name, values in verdicts.columns.items():
+        if (place := documents.schema.get_field_index(name)) < 0:
+            documents = documents.append_column(name, values)
+        else:
+            field = documents.schema.field(place).with_type(values.type)
+            documents = documents.set_column(place, field, values)
+    return documents
 
 
 def dropped_documents(documents: pa.RecordBatch, context: BatchContext) -> Derived:
-    """Return the documents of a batch that a rule drops, each with its reason and its row."""
+    """Return the documents of a batch that a step drops, each with its reason and its row."""
     reasons, rows, left = np.empty(len(documents), object), np.arange(len(documents)), documents
     for step in context.prepared:
         if not len(rows):
             break
         verdicts = step(left)
-        is_kept = verdicts.codes == KEPT
+        is_kept, left = verdicts.codes == KEPT, _changed(left, verdicts)
         reasons[rows[~is_kept]] = np.array(verdicts.reasons, object)[verdicts.codes[~is_kept]]
-        if verdicts.texts is not None:
-            left = left.set_column(TEXT, left.schema.field(TEXT), verdicts.texts)
         rows, left = rows[is_kept], left if is_kept.all() else left.filter(booleans(is_kept))
     gone = np.delete(np.arange(len(documents)), rows)
     named, dropped = reasons[gone].tolist(), pa.table(documents.take(as_arrow(gone)))
@@ -103,13 +108,12 @@ def dropped_documents(documents: pa.RecordBatch, context: BatchContext) -> Deriv
     return Derived(dropped, len(rows), Counter(f"dropped/{reason}" for reason in named))
 
 
-def clean_documents(
-    options: CleanOptions, documents: pa.RecordBatch, context: BatchContext
-) -> Derived:
-    """Return the documents of a batch that were not dropped, rewritten and masked."""
+def clean_documents(documents: pa.RecordBatch, context: BatchContext) -> Derived:
+    """Return the documents of a batch that were not dropped, as the steps change them."""
     kept = without_removed(documents, context)
-    texts = kept.rows.column(TEXT).combine_chunks()
-    for rule in _rewriters(options):
-        texts = rule(texts).texts
-    texts = masked(texts, options.mask)
-    return kept._replace(rows=kept.rows.set_column(TEXT, kept.rows.field(TEXT), texts))
+    if not len(kept.rows):
+        return kept
+    (left,) = kept.rows.to_batches()
+    for step in context.prepared:
+        left = _changed(left, step(left))
+    return kept._replace(rows=pa.table(left))

@@ -13,14 +13,14 @@ from corpus_assets.kernels.characters import (
     code_at,
     code_points,
     decode,
-    lower_case,
-    lower_of,
     room_for_longest,
 )
 from corpus_assets.kernels.counting import SLOT, slots_for
 from corpus_assets.kernels.jit import choose, inlined, kernel, outlined, unsigned
 from corpus_assets.kernels.lexing import DOT, HASH, at
-from corpus_assets.text.cleaning.gopher_words import WORD, spaced_words, treebank_words
+from corpus_assets.text.cleaning.gopher_words import WORD, split_words
+from corpus_assets.text.cleaning.languages import is_english, is_latin
+from corpus_assets.text.cleaning.main_script import IS_ALPHABET, LETTERS_PER_WORD, main_script
 from corpus_assets.text.cleaning.options import GopherOptions
 from corpus_assets.text.cleaning.repetition import (
     extend_grams,
@@ -29,6 +29,7 @@ from corpus_assets.text.cleaning.repetition import (
     repeated_gram_characters,
     top_gram_characters,
 )
+from corpus_assets.text.cleaning.stop_word_search import StopWords, has_stop_words
 from corpus_assets.text.cleaning.verdicts import KEPT, Verdicts, limits_of
 from corpus_assets.util.arrays import Array, Record, allocate, string_buffers
 
@@ -47,6 +48,7 @@ class _Room(NamedTuple):
     words: Array
     grams: Array
     slots: Array
+    found_in: Array
 
 
 class Gopher(NamedTuple):
@@ -54,24 +56,30 @@ class Gopher(NamedTuple):
 
     limits: Record
     gram_limits: Array  # from runs of two words up
-    stop_words: Array  # a row of code points each, filled up with zeros
-    splits_punctuation: bool
+    stop_words: StopWords
+    is_english: bool
+    is_latin: bool
 
     @classmethod
     def of(
-        cls, options: GopherOptions, stop_words: Sequence[str], language: str | None
+        cls,
+        options: GopherOptions,
+        stop_words: Sequence[str],
+        language: str | None,
+        is_by_script: bool = False,
     ) -> "Gopher":
-        readable = np.zeros((len(stop_words), max(map(len, stop_words), default=0) + 1), np.int64)
-        for row, word in zip(readable, stop_words, strict=True):
-            row[: len(word)] = code_points(lower_case(word))
+        listed = StopWords.of(stop_words, is_by_script)
         grams = [float(getattr(options, name)) for name in _LIMITS[_DROPPED_BY.max_top_2_gram :]]
-        return cls(limits_of(options), np.array(grams), readable, language in (None, "en"))
+        return cls(
+            limits_of(options), np.array(grams), listed, is_english(language), is_latin(language)
+        )
 
     def judge(self, texts: pa.Array) -> Verdicts:
         """Say which texts are dropped, and by which limit. No text is rewritten."""
         characters, codes = room_for_longest(texts), np.empty(len(texts), np.int8)
         words, grams = room_for_longest(texts, WORD), room_for_longest(texts)
-        room = _Room(characters, words, grams, allocate(slots_for(len(words)), SLOT))
+        slots = allocate(slots_for(len(words)), SLOT)
+        room = _Room(characters, words, grams, slots, np.zeros(self.stop_words.size, np.int64))
         _apply(self, character_table(), *string_buffers(texts), room, codes)
         return Verdicts(codes, _REASONS)
 
@@ -81,46 +89,55 @@ def _apply(
     rules: Gopher, table: Array, offsets: Array, text: Array, room: _Room, codes: Array
 ) -> None:
     for row in range(len(codes)):
-        length = decode(table, text, at(offsets, row), at(offsets, row + 1), room.characters)
-        if rules.splits_punctuation:
-            words = treebank_words(room.characters, length, room.words)
-        else:
-            words = spaced_words(room.characters, length, room.words)
+        start, end = at(offsets, row), at(offsets, row + 1)
+        length = decode(table, text, start, end, room.characters)
+        script = main_script(room.characters, length, end - start, rules.is_latin)
+        words = split_words(room.characters, length, room.words, script, rules.is_english)
         lines, code = _judge_lines(rules.limits, room.characters, length)
-        of_words = _judge_words(rules, room, length, words)
+        of_words = _judge_words(rules.limits, room, length, words, script)
         if of_words != KEPT:
             code = of_words
+        elif not has_stop_words(
+            rules.stop_words,
+            rules.limits.min_stop_words,
+            room.characters,
+            room.words[:words],
+            script,
+            room.found_in,
+            row + 1,
+        ):
+            code = _DROPPED_BY.min_stop_words
         if code == KEPT:
             code = _judge_blocks(rules.limits, room, length, lines)
         if code == KEPT:
-            code = _judge_grams(rules, room, length, words)
+            code = _judge_grams(rules, room, length, words, LETTERS_PER_WORD[script])
         codes[row] = code
 
 
 @outlined
-def _judge_words(rules: Gopher, room: _Room, length: int, count: int) -> int:
-    limits, words, letters, with_letter = rules.limits, 0, 0, 0
+def _judge_words(limits: Record, room: _Room, length: int, count: int, script: int) -> int:
+    width, words, letters, with_letter = LETTERS_PER_WORD[script], 0, 0, 0
     for index in range(count):
         word = room.words[unsigned(index)]
         is_word = word.classes & ALPHANUMERIC != 0
         words, letters = words + is_word, letters + is_word * (word.end - word.start)
         with_letter += word.classes & LETTER != 0
     hashes, ellipses = _count_symbols(room.characters, length)
-    if words < limits.min_words:
+    if words < width * limits.min_words:
         return int(_DROPPED_BY.min_words)
-    if words > limits.max_words:
+    if words > width * limits.max_words:
         return int(_DROPPED_BY.max_words)
-    if letters / words < limits.min_mean_word_length:
+    if IS_ALPHABET[script] and letters / words < limits.min_mean_word_length:
         return int(_DROPPED_BY.min_mean_word_length)
-    if letters / words > limits.max_mean_word_length:
+    if IS_ALPHABET[script] and letters / words > limits.max_mean_word_length:
         return int(_DROPPED_BY.max_mean_word_length)
-    if hashes / count > limits.max_hashes_per_word:
+    if width * hashes / count > limits.max_hashes_per_word:
         return int(_DROPPED_BY.max_hashes_per_word)
-    if ellipses / count > limits.max_ellipses_per_word:
+    if width * ellipses / count > limits.max_ellipses_per_word:
         return int(_DROPPED_BY.max_ellipses_per_word)
     if with_letter / count < limits.min_words_with_letter:
         return int(_DROPPED_BY.min_words_with_letter)
-    return KEPT if _has_stop_words(rules, room, count) else int(_DROPPED_BY.min_stop_words)
+    return KEPT
 
 
 @inlined
@@ -132,29 +149,6 @@ def _count_symbols(characters: Array, length: int) -> tuple[int, int]:
         hashes += code == HASH
         ellipses += (dots == 3) | (code == _ELLIPSIS)
     return hashes, ellipses
-
-
-@inlined
-def _has_stop_words(rules: Gopher, room: _Room, count: int) -> bool:
-    """Tell whether the text has at least `min_stop_words` different stop words."""
-    found = 0
-    for stop_word in range(len(rules.stop_words)):
-        for index in range(count if found < rules.limits.min_stop_words else 0):
-            if _is_spelt(rules.stop_words[stop_word], room.characters, room.words[unsigned(index)]):
-                found += 1
-                break
-    return bool(found >= rules.limits.min_stop_words)
-
-
-@inlined
-def _is_spelt(codes: Array, characters: Array, word: Record) -> bool:
-    length = word.end - word.start
-    if length >= len(codes) or at(codes, length):
-        return False
-    for index in range(length):
-        if lower_of(at(characters, word.start + index)) != at(codes, index):
-            return False
-    return True
 
 
 @outlined
@@ -195,14 +189,17 @@ def _judge_blocks(limits: Record, room: _Room, length: int, lines: int) -> int:
 
 
 @outlined
-def _judge_grams(rules: Gopher, room: _Room, length: int, count: int) -> int:
-    extend_grams(room.words, count, room.grams, 1)
+def _judge_grams(rules: Gopher, room: _Room, length: int, count: int, width: int) -> int:
+    """Judge the runs of two to ten words. Without spaces, `width` letters make a word."""
+    words, grams, extended = room.words, room.grams, 0
     for size in range(2, _LONGEST_GRAM + 1):
-        extend_grams(room.words, count, room.grams, size)
+        while extended < size * width:
+            extended += 1
+            extend_grams(words, count, grams, extended)
         if size <= _LONGEST_TOP_GRAM:
-            repeated = top_gram_characters(room.words, count, room.grams, size, room.slots)
+            repeated = top_gram_characters(words, count, grams, extended, room.slots, width == 1)
         else:
-            repeated = repeated_gram_characters(room.words, count, room.grams, size, room.slots)
+            repeated = repeated_gram_characters(words, count, grams, extended, room.slots)
         if not repeated:  # so no longer run repeats either
             break
         if repeated / length > rules.gram_limits[size - 2]:

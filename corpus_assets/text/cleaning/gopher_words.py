@@ -10,6 +10,7 @@ from corpus_assets.kernels.characters import (
     ALPHANUMERIC,
     DIGIT,
     LETTER,
+    UNSPACED,
     WHITE,
     code_at,
     find_any,
@@ -19,6 +20,8 @@ from corpus_assets.kernels.characters import (
 )
 from corpus_assets.kernels.jit import inlined, outlined, unsigned
 from corpus_assets.kernels.lexing import COLON, COMMA, DOT, MINUS, SLASH, at
+from corpus_assets.kernels.scripts import LATIN
+from corpus_assets.text.cleaning.main_script import LETTERS_PER_WORD
 from corpus_assets.text.cleaning.sentences import is_abbreviation, is_run_on
 from corpus_assets.util.arrays import Array
 
@@ -28,11 +31,25 @@ _APOSTROPHE, _CURLY_APOSTROPHE, _AMPERSAND, _AT, _UNDERSCORE = map(ord, "'\u2019
 
 
 @outlined
-def spaced_words(characters: Array, length: int, words: Array) -> int:
-    """Split on white space into `words`, less the punctuation at their ends, and count them."""
+def split_words(characters: Array, length: int, words: Array, script: int, is_english: bool) -> int:
+    """Split a text into `words` in the way that suits its script and language, and count them."""
+    if script == LATIN and is_english:
+        return _treebank_words(characters, length, words)
+    return _spaced_words(characters, length, words, UNSPACED * (LETTERS_PER_WORD[script] > 1))
+
+
+@outlined
+def _spaced_words(characters: Array, length: int, words: Array, alone: int) -> int:
+    """Split on white space, less the punctuation at the ends of words.
+
+    Each letter of the classes in `alone` is a word by itself, and their punctuation is none.
+    """
     count, start = 0, skip_all(WHITE, characters, 0, length)
     while start < length:
-        end = last = find_any(WHITE, characters, start, length)
+        end = last = max(find_any(WHITE | alone, characters, start, length), start + 1)
+        if is_a(alone, characters, start) and not is_a(ALPHANUMERIC, characters, start):
+            start = skip_all(WHITE, characters, end, length)
+            continue
         first = find_any(ALPHANUMERIC, characters, start, end)
         while first < last and not is_a(ALPHANUMERIC, characters, last - 1):
             last -= 1
@@ -47,7 +64,7 @@ def spaced_words(characters: Array, length: int, words: Array) -> int:
 
 
 @outlined
-def treebank_words(characters: Array, length: int, words: Array) -> int:
+def _treebank_words(characters: Array, length: int, words: Array) -> int:
     """Split into `words` as a treebank tokenizer does, punctuation included, and count them."""
     count, start = 0, skip_all(WHITE, characters, 0, length)
     while start < length:

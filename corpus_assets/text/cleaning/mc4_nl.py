@@ -19,6 +19,7 @@ from corpus_assets.kernels.characters import (
 )
 from corpus_assets.kernels.jit import inlined, kernel
 from corpus_assets.kernels.lexing import NEWLINE, OPEN_COMMENT, append, at
+from corpus_assets.text.cleaning.main_script import main_script
 from corpus_assets.text.cleaning.options import Mc4NlOptions
 from corpus_assets.text.cleaning.phrases import Phrases, has_phrase
 from corpus_assets.text.cleaning.sentences import measure_words, sentence_end
@@ -34,10 +35,11 @@ class Mc4Nl(NamedTuple):
 
     limits: Record
     phrases: Phrases
+    is_latin: bool
 
     @classmethod
-    def of(cls, options: Mc4NlOptions) -> "Mc4Nl":
-        return cls(limits_of(options), Phrases.of(options.sentence_phrases))
+    def of(cls, options: Mc4NlOptions, is_latin: bool = False) -> "Mc4Nl":
+        return cls(limits_of(options), Phrases.of(options.sentence_phrases), is_latin)
 
     def judge(self, texts: pa.Array) -> Verdicts:
         """Remove the bad sentences of each text, and say which texts are dropped and why."""
@@ -50,7 +52,8 @@ def _apply(rules: Mc4Nl, work: Rewriting) -> None:
     for row in range(len(work.codes)):
         start, end = at(work.offsets, row), at(work.offsets, row + 1)
         length = decode(work.table, work.text, start, end, work.characters)
-        sentences, length = _keep_good_sentences(rules, work.characters, length)
+        script = main_script(work.characters, length, end - start, rules.is_latin)
+        sentences, length = _keep_good_sentences(rules, work.characters, length, script)
         if sentences < limits.min_sentences:
             work.codes[row] = _TOO_FEW_SENTENCES
         elif length < limits.min_characters:
@@ -62,7 +65,9 @@ def _apply(rules: Mc4Nl, work: Rewriting) -> None:
 
 
 @inlined
-def _keep_good_sentences(rules: Mc4Nl, characters: Array, length: int) -> tuple[int, int]:
+def _keep_good_sentences(
+    rules: Mc4Nl, characters: Array, length: int, script: int
+) -> tuple[int, int]:
     """Move the good sentences to the front, line by line. Return their number and length."""
     line_end, size, sentences = -1, 0, 0
     while line_end + 1 < length:
@@ -72,7 +77,7 @@ def _keep_good_sentences(rules: Mc4Nl, characters: Array, length: int) -> tuple[
         while start < last:
             end = sentence_end(characters, start, last)
             following = skip_all(WHITE, characters, end, last)
-            if _is_good(rules, characters, start, end):
+            if _is_good(rules, characters, start, end, script):
                 sentences += 1
                 for position in range(start, following):
                     size = append(characters, size, at(characters, position))
@@ -83,8 +88,8 @@ def _keep_good_sentences(rules: Mc4Nl, characters: Array, length: int) -> tuple[
 
 
 @inlined
-def _is_good(rules: Mc4Nl, characters: Array, start: int, end: int) -> bool:
-    words, longest = measure_words(characters, start, end)
+def _is_good(rules: Mc4Nl, characters: Array, start: int, end: int, script: int) -> bool:
+    words, longest = measure_words(characters, start, end, script)
     mark, has_bracket = end - 1, False
     while mark > start and is_a(CLOSER, characters, mark):
         mark -= 1

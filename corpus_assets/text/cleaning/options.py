@@ -1,11 +1,22 @@
 """Declare the keys of `[sources.NAME.clean]`."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
-from corpus_assets.spec.options import FunctionName, OneOrMore, Section, Text
+from corpus_assets.spec.options import FunctionName, OneOrMore, Section, Text, name_or_function
 
+FASTTEXT_SCORE = "fasttext_score"
+# Each of our steps, with the keys that only it uses.
+_KEYS_BY_STEP = {
+    **{name: [name] for name in ("blocked_urls", "bad_words", "c4", "mc4_nl")},
+    "gopher": ["gopher", "stop_words"],
+    "language": ["language_sample_bytes", "min_language_score"],
+    **{name: [name] for name in ("mask", "fineweb", "fasttext")},
+    **{name: [] for name in ("fix_unicode", "repeated_lines")},
+}
+OUR_STEPS = tuple(_KEYS_BY_STEP)
+_FINEWEB_STEPS = ("blocked_urls", "language", "gopher", "c4", "fineweb", "mask")
 Rule = Literal["c4", "mc4_nl", "gopher"]
 _Count = Annotated[int, Field(ge=0, lt=1 << 62)]
 _Share = Annotated[float, Field(ge=0, le=1)]
@@ -44,6 +55,11 @@ class C4Options(Section):
     drop_lorem_ipsum: bool = True
     drop_curly_bracket: bool = True
     min_sentences: _Count = 5
+
+    @property
+    def has_own_marks(self) -> bool:
+        """Tell whether the user chose `end_marks`."""
+        return "end_marks" in self.model_fields_set
 
 
 class Mc4NlOptions(_Bounded):
@@ -85,13 +101,38 @@ class GopherOptions(_Bounded):
     max_repeated_10_grams: _Share = 0.1
 
 
+class FinewebOptions(Section):
+    """The keys of `clean.fineweb` set the limits of FineWeb's own rules."""
+
+    min_end_mark_lines: _Share = 0.12
+    max_short_lines: _Share = 0.67
+    short_line_length: _Count = 30
+    max_repeated_line_characters: _Share = 0.01
+    max_line_breaks_per_word: _Ratio = 0.3
+
+
+class FasttextOptions(Section):
+    """The keys of `clean.fasttext` name a classifier, and the score that a document needs."""
+
+    model: Text
+    label: Text
+    min_score: _Share = 0
+
+
+_Step = Annotated[str, AfterValidator(name_or_function("step", OUR_STEPS))]
+
+
 class CleanOptions(Section):
     """The keys of `clean` choose the rules, lists and filters that documents must pass."""
 
+    steps: Annotated[list[_Step], OneOrMore] | None = None
+    recipe: Literal["fineweb"] | None = None
     rules: Annotated[list[Rule], OneOrMore] = ["c4", "gopher"]
     c4: C4Options = C4Options()
     mc4_nl: Mc4NlOptions = Mc4NlOptions()
     gopher: GopherOptions = GopherOptions()
+    fineweb: FinewebOptions = FinewebOptions()
+    fasttext: FasttextOptions | None = None
     stop_words: list[Text] | None = None
     bad_words: Annotated[list[Text], OneOrMore] = []
     blocked_urls: Annotated[list[Text], OneOrMore] = []
@@ -99,9 +140,59 @@ class CleanOptions(Section):
     filters: Annotated[list[FunctionName], OneOrMore] = []
     check_language: bool = True
     language_sample_bytes: Annotated[int, Field(ge=1, le=1 << 20)] = 1024
+    min_language_score: _Share = 0
+
+    @property
+    def has_own_order(self) -> bool:
+        """Tell whether `steps` or a recipe orders the steps."""
+        return self.steps is not None or self.recipe is not None
+
+    @property
+    def masked_kinds(self) -> list[str]:
+        """List what the step `mask` replaces: all that it can, unless its key chooses."""
+        is_all = "mask" not in self.model_fields_set and "mask" in self.step_names(True)
+        return sorted({"email", "ip"} if is_all else set(self.mask))
+
+    def step_names(self, has_language: bool) -> list[str]:
+        """List the steps that run, in their order."""
+        if self.steps is not None:
+            return self.steps
+        is_off = {
+            "blocked_urls": not self.blocked_urls,
+            "bad_words": not self.bad_words,
+            "language": not (has_language and self.check_language),
+            "mask": not (self.mask or self.recipe),
+        }
+        rules = (name for name in ("c4", "mc4_nl", "gopher") if name in self.rules)
+        usual = ("blocked_urls", "bad_words", *rules, *self.filters, "language", "mask")
+        return [name for name in (_FINEWEB_STEPS if self.recipe else usual) if not is_off.get(name)]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_settings_of_recipe(cls, given: Any) -> Any:
+        if not (isinstance(given, dict) and given.get("recipe")):
+            return given
+        c4 = {"end_marks": ""} | c4 if isinstance(c4 := given.get("c4", {}), dict) else c4
+        score = {"min_language_score": 0.65} if given.get("check_language", True) else {}
+        return score | given | {"c4": c4}
 
     @model_validator(mode="after")
-    def _sections_are_used(self) -> Self:
-        for rule in sorted(self.model_fields_set & ({"c4", "mc4_nl", "gopher"} - {*self.rules})):
-            raise ValueError(f"`{rule}` is set, and would do nothing. Add it to `rules`.")
+    def _keys_are_used(self) -> Self:
+        given, steps = self.model_fields_set, self.step_names(True)
+        for one in sorted(given & {"steps", "recipe"}, reverse=True):
+            for other in sorted(given & {"recipe", "rules", "filters"} - {one}):
+                raise ValueError(f"`{one}` cannot stand beside `{other}`. List all in `steps`.")
+        checked = (
+            OUR_STEPS if self.has_own_order else ("c4", "mc4_nl", "gopher", "fineweb", "fasttext")
+        )
+        for step in (step for step in checked if step not in steps):
+            for key in given.intersection(_KEYS_BY_STEP[step] if self.has_own_order else [step]):
+                is_rule = not self.has_own_order and step in ("c4", "mc4_nl", "gopher")
+                cure = "Add it to `rules`." if is_rule else f"List `{step}` among the `steps`."
+                raise ValueError(f"`{key}` is set, and would do nothing. {cure}")
+        for step in (s for s in ("blocked_urls", "bad_words", "fasttext") if s in steps):
+            if not getattr(self, step):
+                raise ValueError(f"the step `{step}` needs the key `{step}`.")
+        if "language" in steps and not self.check_language:
+            raise ValueError("`steps` has `language`, and check_language is false.")
         return self

@@ -53,14 +53,16 @@ def _letters(words: Array, first: int, size: int) -> int:
 
 
 @outlined
-def top_gram_characters(words: Array, count: int, grams: Array, size: int, slots: Array) -> int:
+def top_gram_characters(
+    words: Array, count: int, grams: Array, size: int, slots: Array, has_spaces: bool
+) -> int:
     """Count the characters in all copies of the commonest run of words, or 0 if none repeats."""
     mask, most, commonest = emptied(slots, count), 1, 0
     for first in range(count - size + 1):
         times = count_once_more(slots, mask, at(grams, first))
         if times > most:
             most, commonest = times, first
-    return most * (_letters(words, commonest, size) + size - 1) if most > 1 else 0
+    return most * (_letters(words, commonest, size) + has_spaces * (size - 1)) if most > 1 else 0
 
 
 @outlined

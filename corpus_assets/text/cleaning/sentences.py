@@ -18,6 +18,8 @@ from corpus_assets.kernels.characters import (
 )
 from corpus_assets.kernels.jit import choose, inlined, outlined
 from corpus_assets.kernels.lexing import DOT, FIRST_NON_ASCII, SPACE, at
+from corpus_assets.kernels.scripts import LATIN
+from corpus_assets.text.cleaning.main_script import HAS_END_MARKS, LETTERS_PER_WORD
 from corpus_assets.util.arrays import Array
 
 _ABBREVIATIONS = """
@@ -41,9 +43,15 @@ def sentence_end(characters: Array, start: int, end: int) -> int:
         if is_a(WHITE, characters, position):
             if code_at(characters, mark) != DOT or _is_full_stop(characters, start, mark):
                 return position
-        elif mark > start and position == mark + 1 and is_run_on(characters, mark):
+        elif mark > start and position == mark + 1 and _joins_sentences(characters, mark):
             return position
     return end
+
+
+@inlined
+def _joins_sentences(characters: Array, mark: int) -> bool:
+    is_unspaced = is_a(UNSPACED, characters, mark - 1) and is_a(UNSPACED, characters, mark + 1)
+    return is_unspaced or is_run_on(characters, mark)
 
 
 @inlined
@@ -85,8 +93,10 @@ def _is_last_word(characters: Array, letter: int) -> bool:
 
 
 @outlined
-def count_sentences(characters: Array, start: int, end: int) -> int:
+def count_sentences(characters: Array, start: int, end: int, script: int) -> int:
     """Count the sentences in characters[start:end], an unfinished last one included."""
+    if not HAS_END_MARKS[script]:  # then a space ends one
+        return measure_words(characters, start, end, LATIN)[0]
     count = 0
     while start < end:
         start = sentence_end(characters, start, end)
@@ -95,11 +105,27 @@ def count_sentences(characters: Array, start: int, end: int) -> int:
 
 
 @outlined
-def measure_words(characters: Array, start: int, end: int) -> tuple[int, int]:
-    """Return how many words lie between white space, and the length of the longest."""
+def measure_words(characters: Array, start: int, end: int, script: int) -> tuple[int, int]:
+    """Return how many words lie between white space, and the length of the longest.
+
+    In a script without spaces, the words are estimated from the number of letters.
+    """
+    if LETTERS_PER_WORD[script] > 1:
+        return _measure_unspaced(characters, start, end, LETTERS_PER_WORD[script])
     words = longest = length = 0
     for position in range(start, end):
         length = choose(is_a(WHITE, characters, position), 0, length + 1)
         words += length == 1
         longest = max(longest, length)
     return words, longest
+
+
+@inlined
+def _measure_unspaced(characters: Array, start: int, end: int, width: int) -> tuple[int, int]:
+    words = letters = longest = length = 0
+    for position in range(start, end):
+        length = choose(is_a(WHITE | UNSPACED, characters, position), 0, length + 1)
+        letters += at(characters, position) & (UNSPACED | LETTER) == UNSPACED | LETTER
+        words += length == 1
+        longest = max(longest, length)
+    return words + (letters + width - 1) // width, longest

@@ -1,66 +1,118 @@
 """Declare the tables of `[clean]`. Their kernels load only when one is built.
 
-The rules are judged once, for `dropped_documents`. `clean_documents` only rewrites the others.
+The steps are judged once, for `dropped_documents`. `clean_documents` only rewrites the others.
 """
 
+from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import pyarrow as pa
 
-from corpus_assets.spec.columns import required
+from corpus_assets.spec.columns import Column, required
 from corpus_assets.spec.display import Categories, Display
 from corpus_assets.spec.methods import SideFile
 from corpus_assets.spec.tables import Table
-from corpus_assets.text.cleaning.languages import language_code, stop_words
-from corpus_assets.text.cleaning.options import CleanOptions
-from corpus_assets.text.documents import UPSTREAM_ROW_COLUMN, document_columns, from_documents
+from corpus_assets.text.cleaning.languages import is_latin, language_code, stop_words
+from corpus_assets.text.cleaning.options import FASTTEXT_SCORE, OUR_STEPS, CleanOptions
+from corpus_assets.text.documents import (
+    UPSTREAM_ROW_COLUMN,
+    document_columns,
+    from_documents,
+    with_columns_like,
+)
+from corpus_assets.util.hashing import digest_of
 from corpus_assets.util.imports import deferred
 
-_judges = deferred("text.cleaning.cleaner:judges")
+_prepare = deferred("text.cleaning.cleaner:prepare_steps")
 _dropped = deferred("text.cleaning.cleaner:dropped_documents")
 _clean = deferred("text.cleaning.cleaner:clean_documents")
+
+_NEVER_DROP = ("mask", "fix_unicode", "repeated_lines")
+_NEVER_CHANGE = ("blocked_urls", "bad_words", "gopher", "fineweb", "language")
+_WITH_SECTIONS = {"c4", "mc4_nl", "gopher", "fineweb", "fasttext"}
+_SCORE = Column(FASTTEXT_SCORE, pa.float64(), "With `fasttext`: the probability of its label.")
 
 
 def clean_tables(options: CleanOptions, language: str | None, documents: Table) -> list[Table]:
     """Declare `dropped_documents` and `clean_documents`."""
     code, columns = language_code(language, options), document_columns(documents)
-    limits = options.model_dump(include=set[str](options.rules))
-    supplied = (
-        *map(SideFile, [*options.bad_words, *options.blocked_urls]),
-        *(SideFile(name, "filter") for name in options.filters),
-    )
+    judging = [*(steps := options.step_names(code is not None))]
+    while judging and judging[-1] in _NEVER_DROP:
+        judging.pop()
+    changing = [name for name in steps if name not in (*_NEVER_CHANGE, *options.filters)]
+    version = 1 if is_latin(code) else 2  # which judges each document by its own script
     dropped = Table(
         name="dropped_documents",
         display=Display((Categories("reason", "What each rule dropped"),)),
         size_ratio=0.25,
         description="One row per document that a rule dropped, as it was before cleaning.",
-        version=1,
-        settings={
-            **limits,
-            **options.model_dump(include={"bad_words", "blocked_urls", "filters"}),
-            "supplied": [],  # the checksums of side files take its place, if there are any
-            "stop_words": stop_words(code, options),
-            "language": code,
-            "language_sample": options.language_sample_bytes if options.check_language else None,
-        },
+        version=version,
+        settings=_settings(options, code, judging) | _judging_settings(options, code, judging),
         method=from_documents(documents, transform=_dropped),
-        side_files=supplied,
-        prepare=partial(_judges, options, code),
+        side_files=_side_files(options, judging),
+        prepare=partial(_prepare, options, code, judging, False),
+        drop_counters="dropped/",
         columns=(
             *columns,
             required("reason", pa.string(), "The first rule that it failed.", "DICTIONARY"),
             UPSTREAM_ROW_COLUMN,
         ),
     )
-    rewriting = {rule: values for rule, values in limits.items() if rule != "gopher"}
+    if "fasttext" in steps:
+        columns = (*(column for column in columns if column.name != FASTTEXT_SCORE), _SCORE)
+    users = ", ".join(name for name in changing if name not in OUR_STEPS)
     clean = Table(
         name="clean_documents",
         display=documents.display,
         size_ratio=0.7,
         description="One row per kept document, with the `doc_id` that it had before cleaning.",
-        version=1,
-        settings={**rewriting, "mask": sorted(set(options.mask))},
-        method=from_documents(documents, transform=partial(_clean, options), removals=dropped.name),
+        version=version,
+        settings=_settings(options, code, changing) | {"mask": options.masked_kinds},
+        method=from_documents(documents, transform=_clean, removals=dropped.name),
+        side_files=_side_files(options, changing),
+        prepare=partial(_prepare, options, code, changing, True),
         columns=columns,
     )
-    return [dropped, clean]
+    is_typed = "fasttext" in steps  # so that its files still open once that step is taken out
+    return [
+        with_columns_like(documents, dropped),
+        with_columns_like(documents, clean, inferred_from=users, is_custom=is_typed),
+    ]
+
+
+def _settings(options: CleanOptions, code: str | None, steps: Sequence[str]) -> dict[str, Any]:
+    settings = options.model_dump(include=_WITH_SECTIONS.intersection(steps))
+    if "c4" in steps and not is_latin(code):
+        settings["c4"]["has_own_marks"] = options.c4.has_own_marks
+    return settings | ({"steps": [*steps]} if options.has_own_order else {})
+
+
+def _judging_settings(
+    options: CleanOptions, code: str | None, steps: Sequence[str]
+) -> dict[str, Any]:
+    words = stop_words(code, options)
+    is_public_list = not (code is None or is_latin(code) or options.stop_words is not None)
+    return {
+        **options.model_dump(include={"bad_words", "blocked_urls", "filters"}),
+        **options.model_dump(include={"min_language_score"}, exclude_defaults=True),
+        **({"mask": options.masked_kinds} if "mask" in steps else {}),
+        "supplied": [],  # the checksums of side files take its place, if there are any
+        "stop_words": digest_of(words) if is_public_list else words,
+        "language": code,
+        "language_sample": options.language_sample_bytes if options.check_language else None,
+    }
+
+
+def _side_files(options: CleanOptions, steps: Sequence[str]) -> tuple[SideFile, ...]:
+    lists = (key for key in ("bad_words", "blocked_urls") if key in steps)
+    models = [options.fasttext.model] if options.fasttext and "fasttext" in steps else []
+    return (
+        *(SideFile(name) for key in lists for name in getattr(options, key)),
+        *(
+            SideFile(name, "filter" if options.steps is None else "function")
+            for name in steps
+            if name not in OUR_STEPS
+        ),
+        *(SideFile(name, "model") for name in models),
+    )

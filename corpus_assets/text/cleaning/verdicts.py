@@ -1,6 +1,6 @@
 """Define what a set of rules returns for a batch of texts, and the helpers that rules share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +19,12 @@ class Verdicts(NamedTuple):
     codes: Array  # for each text KEPT, or the place of its reason
     reasons: Sequence[str]
     texts: pa.Array | None = None  # all of them, if the rules rewrite them
+    columns: Mapping[str, pa.Array] = {}  # others to add or to replace
+
+    @classmethod
+    def keeping(cls, texts: pa.Array | None, count: int = 0) -> "Verdicts":
+        """Make verdicts that keep all: these new texts, or else so many unchanged ones."""
+        return cls(np.full(count if texts is None else len(texts), KEPT), (), texts)
 
     @classmethod
     def dropping(cls, is_dropped: Array, reason: str) -> "Verdicts":

@@ -1,4 +1,7 @@
-"""Hash words and their runs. A word is a run of letters and digits, in lower case."""
+"""Hash words and their runs. A word is a run of letters and digits, in lower case.
+
+Without spaces, each ideograph or kana is a word, and in Thai and its like a vowel sign ends one.
+"""
 
 from typing import NamedTuple
 
@@ -6,6 +9,8 @@ import pyarrow as pa
 
 from corpus_assets.kernels.characters import (
     ALPHANUMERIC,
+    ENDS_WORD,
+    STARTS_WORD,
     character_table,
     lower_of,
     mixed,
@@ -13,7 +18,7 @@ from corpus_assets.kernels.characters import (
     room_for_longest,
 )
 from corpus_assets.kernels.jit import choose, inlined, outlined, unsigned
-from corpus_assets.kernels.lexing import at
+from corpus_assets.kernels.lexing import append, at
 from corpus_assets.util.arrays import Array, string_buffers
 
 
@@ -38,6 +43,12 @@ def hash_words(texts: Texts, row: int) -> int:
     was_inside = False
     while position < end:
         character, position = next_character(texts.table, texts.text, position)
+        if character & ENDS_WORD:
+            if was_inside and character & STARTS_WORD:
+                count, key = append(texts.words, count, key), 0
+            count = append(texts.words, count, mixed(key, lower_of(character)))
+            key, was_inside = 0, False
+            continue
         is_inside = character & ALPHANUMERIC != 0
         texts.words[unsigned(count)] = key
         count += was_inside & (not is_inside)

@@ -11,8 +11,9 @@ from corpus_assets.spec.batches import Derived
 from corpus_assets.spec.columns import ROW_KEY
 from corpus_assets.text.dedup.overlaps import Benchmarks
 from corpus_assets.text.dedup.shingles import Texts, hash_words, shingle
+from corpus_assets.text.documents import spans_of
 from corpus_assets.text.options import DedupOptions
-from corpus_assets.util.arrays import Array, allocate, as_arrow, string_buffers
+from corpus_assets.util.arrays import Array, allocate, as_arrow
 
 _SPREAD = 0x9E3779B1
 
@@ -30,9 +31,7 @@ def signatures(
     The text must be the first column of `documents`.
     """
     texts, length = documents.column(0), options.bands * options.band_size
-    offsets, data = string_buffers(texts)
-    bounds, view = offsets.tolist(), data.data
-    spans = map(view.__getitem__, map(slice, bounds, bounds[1:]))
+    spans = spans_of(texts)
     hashes = np.fromiter(map(xxhash.xxh3_64_intdigest, spans), np.uint64, len(texts)).view(np.int64)
     out, minima = allocate(len(texts) * length, np.uint16), np.empty(length, np.uint32)
     _sign(Texts.of(texts), hashes, options.shingle_words, _multipliers(length), minima, out)

@@ -19,6 +19,7 @@ from corpus_assets.text.documents import (
     from_documents,
     removed_rows,
     text_column_of,
+    with_columns_like,
     without_removed,
 )
 from corpus_assets.text.options import DedupOptions
@@ -31,6 +32,7 @@ _signatures = deferred("text.dedup.signatures:signatures")
 _choose_survivors = deferred("text.dedup.survivors:choose_survivors")
 _bucket_keys = deferred("text.dedup.survivors:bucket_keys")
 
+GROUPS = "duplicate_groups"
 _BY_REASON = Display((Categories("reason", "Why documents were removed"),))
 _DOCUMENT = required("document", ROW_KEY, "The document's key.", "DICTIONARY")
 _VERDICT = (
@@ -78,7 +80,7 @@ def _benchmark_table(options: DedupOptions) -> Table:
     return Table(
         name="benchmark_ngrams",
         description="One row per document of the sources in `against`, with its runs of words.",
-        version=1,
+        version=2,
         settings={"overlap_words": options.overlap_words},
         method=FromAll(
             tuple(Dependency("documents", name, "all") for name in sorted({*options.against})),
@@ -96,7 +98,7 @@ def _signature_table(options: DedupOptions, documents: Table, benchmarks: Table 
         name="signatures",
         size_ratio=0.3,
         description="One row per document, with its MinHash signature.",
-        version=1,
+        version=2,
         settings=options.model_dump(include={"shingle_words", "bands", "band_size"}),
         method=FromTable(
             (Dependency(documents.name), *lookups),
@@ -122,8 +124,13 @@ def dedup_tables(options: DedupOptions, documents: Table) -> list[Table]:
     """Declare the tables that lead from some documents to `unique_documents`, which comes last."""
     benchmarks = _benchmark_table(options) if options.against else None
     signatures = _signature_table(options, documents, benchmarks)
+    earlier = (
+        Dependency(table, source, "all", alias=f"{source}.{table}")
+        for source in sorted(set(options.after))
+        for table in (signatures.name, GROUPS)
+    )
     groups = Table(
-        name="duplicate_groups",
+        name=GROUPS,
         display=_BY_REASON,
         size_ratio=0.02,
         scratch_ratio=2,
@@ -131,7 +138,7 @@ def dedup_tables(options: DedupOptions, documents: Table) -> list[Table]:
         version=1,
         settings=options.model_dump(include={"bands", "min_agreement"}),
         method=Grouped(
-            (Dependency(signatures.name, partitions="all"),),
+            (Dependency(signatures.name, partitions="all"), *earlier),
             options.bands * options.band_size,
             partial(_bucket_keys, options),
             partial(_choose_survivors, options),
@@ -145,6 +152,7 @@ def dedup_tables(options: DedupOptions, documents: Table) -> list[Table]:
         description="One row per document that was removed as a copy, or for `against`.",
         version=1,
         method=from_documents(documents, transform=_duplicates, removals=groups.name),
+        drop_counters="duplicates/",
         columns=(*document_columns(documents), *_VERDICT),
     )
     unique = Table(
@@ -156,4 +164,5 @@ def dedup_tables(options: DedupOptions, documents: Table) -> list[Table]:
         method=from_documents(documents, transform=without_removed, removals=duplicates.name),
         columns=document_columns(documents),
     )
-    return [*filter(None, [benchmarks]), signatures, groups, duplicates, unique]
+    whole = (with_columns_like(documents, table) for table in (duplicates, unique))
+    return [*filter(None, [benchmarks]), signatures, groups, *whole]

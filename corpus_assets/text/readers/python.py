@@ -2,7 +2,7 @@
 
 import io
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from datetime import date, time
 from functools import partial
 from typing import Any, TypeAlias
@@ -16,7 +16,9 @@ from corpus_assets.spec.options import too_long
 from corpus_assets.spec.rejects import Reject
 from corpus_assets.text.documents import document_ids
 from corpus_assets.text.options import PythonOptions
-from corpus_assets.util.arrow_types import CAST_ERRORS, agreed_schema, conformed, storable
+from corpus_assets.text.readers.fields import columns_from
+from corpus_assets.text.readers.stream_file import StreamFile
+from corpus_assets.util.arrow_types import agreed_schema, conformed, storable
 from corpus_assets.util.decoding import decode_loosely, decoded
 from corpus_assets.util.streams import CHUNK_BYTES, Stream
 from corpus_assets.util.tracebacks import running
@@ -31,26 +33,8 @@ _Block: TypeAlias = list[_Record] | pa.Table
 _Reader = Callable[[io.BufferedReader], Any]
 
 
-class _File(io.RawIOBase):
-    """Give a stream as a file, and remember if unpacking failed, since a reader may catch that."""
-
-    def __init__(self, stream: Stream) -> None:
-        self._stream, self.name = stream, stream.name
-        self.damage: DataError | None = None
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any, /) -> int:
-        try:
-            return self._stream.readinto(memoryview(buffer))
-        except DataError as error:
-            self.damage = error
-            raise
-
-
 def _yielded(name: str, reader: _Reader, stream: Stream) -> Iterator[object]:
-    file = _File(stream)
+    file = StreamFile(stream)
     try:
         with running(name, reader):
             items = reader(io.BufferedReader(file, CHUNK_BYTES))
@@ -164,8 +148,7 @@ def _records(block: _Block) -> Parsed:
     rejects = [_rejected(record, item) for record, item in numbered if isinstance(item, Reject)]
     if isinstance(block, list):
         kept = {record: item for record, item in numbered if isinstance(item, dict)}
-        names = dict.fromkeys(name for item in kept.values() for name in item)
-        rows = pa.table({str(name): _column(name, kept.values()) for name in names})
+        rows = pa.table(columns_from(list(kept.values())))
         records = pa.array(kept, pa.int64())
     else:
         rows, records = block, pa.array(range(1, len(block) + 1), pa.int64())
@@ -173,10 +156,3 @@ def _records(block: _Block) -> Parsed:
     rows = conformed(rows, storable(rows.schema))
     fields = [*rows.schema, pa.field("record", pa.int64())]
     return Parsed(len(block), pa.table([*rows.columns, records], pa.schema(fields)), rejects)
-
-
-def _column(name: str, items: Iterable[dict[str, Any]]) -> pa.Array:
-    try:
-        return pa.array([item.get(name) for item in items])
-    except CAST_ERRORS as error:
-        raise DataError(f"the values of {name!r} do not fit one type: {error}") from None

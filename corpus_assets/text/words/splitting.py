@@ -98,7 +98,8 @@ def word_sequences(documents: pa.Array, index: WordTable) -> Derived:
     ids, bounds = allocate(room, np.int32), allocate(room // 2 + 1, np.int32)
     rows, filtered = _encode(text, index, _room_for_words(), unknown, ids, bounds)
     sequences = pa.ListArray.from_arrays(bounds[: rows + 1], ids[: bounds[rows]])
-    return Derived(pa.table({"word_ids": sequences}), filtered)
+    counters = {"filtered/under_two_words": filtered} if filtered else {}
+    return Derived(pa.table({"word_ids": sequences}), filtered, counters)
 
 
 def count_lines(documents: pa.Array) -> int:

@@ -56,6 +56,7 @@ def word_tables(options: WordsOptions, documents: Table) -> tuple[Table, ...]:
         display=Display((Doubling("lengths", "Line lengths, in words", "word_ids"),), _in_words),
         size_ratio=0.8,
         description="One row per line of two or more words.",
+        drop_counters="filtered/",
         version=1,
         method=FromTable(
             (Dependency(documents.name), Dependency(vocabulary.name, columns=("word",))),

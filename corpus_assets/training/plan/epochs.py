@@ -17,6 +17,12 @@ from corpus_assets.training.plan.orders import (
 )
 from corpus_assets.training.plan.row_ranges import RowRanges
 from corpus_assets.training.plan.sharding import Rows
+from corpus_assets.training.plan.shares import (
+    near_one,
+    refuse_overdrawn,
+    rows_by_budget,
+    rows_by_stop,
+)
 from corpus_assets.training.plan.snapshot import TableSnapshot
 from corpus_assets.training.plan.stable_random import StableRandom
 from corpus_assets.training.plan.state import LoaderState
@@ -41,13 +47,13 @@ def window_rows(tables: Sequence[TableSnapshot]) -> list[int]:
 
 
 def epoch_rows(tables: Sequence[TableSnapshot], state: LoaderState) -> Rows:
-    """Plan all rows of the state's epoch, by its order, seed, weights and `stop`."""
+    """Plan all rows of the state's epoch, by its order, seed, weights, `stop` and budget."""
     selection, epoch = state.selection, state.epoch
-    # A power of two brings the weights near 1 without rounding them, so the order stays.
-    exponent = math.frexp(max(selection.tables.values()))[1]
-    weights = [math.ldexp(weight, -exponent) for weight in selection.tables.values()]
-    orders = list[Order]()
-    wanted = _wanted_rows([len(table) for table in tables], weights, selection.stop)
+    weights, lengths = near_one(list(selection.tables.values())), [len(table) for table in tables]
+    orders, wanted = list[Order](), rows_by_stop(lengths, weights, selection.stop)
+    if selection.budget:
+        refuse_overdrawn(selection.budget, selection.tables, lengths)
+        wanted = rows_by_budget(selection.budget, list(selection.tables.values()))
     for table, window, rows in zip(tables, state.window_rows, wanted, strict=True):
         if rows > _MOST_ROWS:
             raise ConfigError(
@@ -62,14 +68,6 @@ def epoch_rows(tables: Sequence[TableSnapshot], state: LoaderState) -> Rows:
         else:
             orders.append(make_pass(0).share(0, rows) if rows else Chain([]))
     return Rows(orders, weights)
-
-
-def _wanted_rows(lengths: list[int], weights: list[float], stop: str) -> list[int]:
-    if stop == "all":
-        return lengths
-    ends = [length / weight for length, weight in zip(lengths, weights, strict=True)]
-    end = min(ends) if stop == "first" else max(ends)
-    return [round(end * w) if length else 0 for length, w in zip(lengths, weights, strict=True)]
 
 
 def _pass(table: TableSnapshot, order: str, window: int, seed: object, number: int) -> Order:

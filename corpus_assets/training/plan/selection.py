@@ -13,7 +13,9 @@ from corpus_assets.errors import ConfigError, DataError
 from corpus_assets.lake.lake import Lake
 from corpus_assets.lake.schemas import schema_in_lake
 from corpus_assets.spec.columns import schema_of
+from corpus_assets.spec.partitions import TRAIN
 from corpus_assets.spec.tables import Table
+from corpus_assets.training.plan.shares import Budget
 from corpus_assets.util.messages import listed, unknown
 
 OrderName = Literal["stored", "round_robin", "shuffle"]
@@ -33,6 +35,22 @@ class Selection(BaseModel):
     order: OrderName
     seed: int
     stop: Stop
+    budget: Budget | None = None
+
+    @property
+    def condition(self) -> str | None:
+        """Give all that a row has to meet. A budget counts only sequences of full length."""
+        if self.budget is None:
+            return self.where
+        return f"NOT is_short AND ({self.where}\n)" if self.where else "NOT is_short"
+
+
+def budget_of(config: Config, name: str) -> Budget | None:
+    """Return the budget of a mix, if there is such a mix and it has `tokens`."""
+    if (mix := config.settings.mixes.get(name)) is None or mix.tokens is None:
+        return None
+    length = config.tables[next(iter(mix.tables))].settings["seq_length"]
+    return Budget(sequences=mix.tokens // length, seq_length=length, max_epochs=mix.max_epochs)
 
 
 def select(
@@ -54,7 +72,11 @@ def select(
     for argument, value in [("split", split), ("where", where)]:
         if not isinstance(value, str | None):
             raise ConfigError(f"{argument} has to be a string or None, not {value!r}.")
+    budget = budget_of(config, name) if split in (TRAIN, None) else None
+    if budget and stop:
+        raise ConfigError(f"{name} has a budget of `tokens`, so `stop` cannot be given.")
     return Selection(
+        budget=budget,
         tables=mix.tables if mix else {name: 1},
         split=split,
         where=(where or "").strip() or None,

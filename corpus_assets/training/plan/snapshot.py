@@ -36,9 +36,9 @@ class TableSnapshot:
         self._first_groups = np.cumsum([0, *map(len, stored)])
         self.rows_by_group = self._stored_rows = np.fromiter(chain(*stored), np.int64)
         self._matches: list[RowMasks] = []
-        if selection.where or declared.replayed:
+        if selection.condition or declared.replayed:
             listed = list(zip(manifests, self._parts, strict=True))
-            self._matches = row_masks_of(config, declared, listed, selection.where)
+            self._matches = row_masks_of(config, declared, listed, selection.condition)
             self.rows_by_group = np.fromiter(chain(*(m.counts for m in self._matches)), np.int64)
             self._stored_rows = np.fromiter(chain(*(m.rows for m in self._matches)), np.int64)
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from corpus_assets.training.plan.selection import Tail
 from corpus_assets.training.plan.sharding import Rows, Sharding
+from corpus_assets.training.plan.shares import early_ends
 from corpus_assets.training.plan.state import History, LoaderState
 from corpus_assets.training.read.batches import Batch
 from corpus_assets.training.read.chess_encodings import Encodings
@@ -18,14 +19,23 @@ PADDING_KEY = "is_padding"
 _BLOCK_ROWS = 2048  # small batches are cut from one, which spreads the cost of converting it
 
 
-class Summary(NamedTuple):
-    """A summary says what becomes of the rows that an iteration has before it, over all ranks."""
-
+class _Counts(NamedTuple):
     rows: int  # delivered, without padding
     padded: int
     dropped: int
     left_out: dict[str, int]  # by table, because a mix stops with its first
     repeated: dict[str, int]  # by table, because a mix cycles
+
+
+class Summary(_Counts):
+    """A summary says what becomes of the rows that an iteration has before it, over all ranks."""
+
+    # By table: after how many rows it has run out, so that the mix leaves its weights. It is no
+    # part of the tuple, which programs may unpack.
+    ends_early: dict[str, int] = {}
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__()[:-1]}, ends_early={self.ends_early})"
 
 
 @dataclass(frozen=True)
@@ -54,13 +64,17 @@ class Feed:
         )
         pairs = zip(self.reader.tables, self.rows.orders, strict=True)
         extra = {table.name: len(order) - len(table) for table, order in pairs}
-        return Summary(
+        summary = Summary(
             rows=min(rows, room),
             padded=room - rows if self.tail == "pad" else 0,
             dropped=max(rows - room, 0),
             left_out={name: -count for name, count in extra.items() if count < 0},
             repeated={name: count for name, count in extra.items() if count > 0},
         )
+        if self.start.selection.stop == "all" and not self.start.selection.budget:
+            lengths = {table.name: len(table) for table in self.reader.tables}
+            summary.ends_early = early_ends(lengths, self.rows.weights)
+        return summary
 
     def state_after(self, batches: int, lanes: int) -> LoaderState:
         """Return the state once every rank has taken so many more batches, over so many lanes."""

@@ -41,14 +41,15 @@ def table_named(config: Config, name: str) -> Table:
 
 
 class TableScan:
-    """A scan pins the chosen rows of one table, and reads them as Arrow batches."""
+    """A scan pins the chosen rows of one table or mix, and reads them as Arrow batches."""
 
     def __init__(self, config: Config, choice: ScanOptions) -> None:
         self.lake = Lake.of(config)
         selection = select(config, choice.table, choice.split, choice.where, "stored", 0, None)
-        request = LoaderRequest(
-            config, selection, False, choice.columns, Encodings(None, None, False)
-        )
+        if selection.budget:  # which takes a sample, and not a table's first rows
+            selection = selection.model_copy(update={"order": "shuffle"})
+        is_mix, encodings = choice.table in config.settings.mixes, Encodings(None, None, False)
+        request = LoaderRequest(config, selection, is_mix, choice.columns, encodings)
         self._reader, state = request.open(choice.partitions, choice.partial, 0)
         self._rows = epoch_rows(self._reader.tables, state)
 
@@ -57,7 +58,7 @@ class TableScan:
 
     @property
     def manifests(self) -> Sequence[Manifest]:
-        return self._reader.tables[0].manifests
+        return [manifest for table in self._reader.tables for manifest in table.manifests]
 
     @cached_property
     def schema(self) -> pa.Schema:
@@ -71,7 +72,7 @@ class TableScan:
 
     def batches(self, most_rows: int | None = None) -> Iterator[pa.RecordBatch]:
         """Yield the rows, or only the first `most_rows`, in batches of about 16 MiB."""
-        size = max(int(_BATCH_BYTES / self._reader.tables[0].row_bytes), 1)
+        size = max(int(_BATCH_BYTES / max(table.row_bytes for table in self._reader.tables)), 1)
         stop = len(self) if most_rows is None else min(most_rows, len(self))
         for block in self._reader.blocks(self._rows, 0, stop, size):
             columns = [block[field.name].cast(field.type) for field in self.schema]

@@ -1,0 +1,101 @@
+"""Work out from the start of a CSV file which character separates its cells, and its header."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import BinaryIO, NamedTuple
+
+from corpus_assets.text.options import CsvOptions
+from corpus_assets.text.readers.fields import place_among
+from corpus_assets.util.decoding import decoded
+from corpus_assets.util.streams import Stream
+
+HEAD_BYTES = 1 << 18
+_DELIMITERS = ",;\t|"
+_MOST_ROWS_ABOVE = 20
+_EXCEL_HINT = re.compile(r'"?sep=(.)"?\n')
+
+
+class Layout(NamedTuple):
+    """A layout says how a file's rows are split, and how many that are not empty lie above them."""
+
+    delimiter: str
+    above: int  # the header included
+    names: list[str]
+
+
+def rows_of(lines: Iterable[str], delimiter: str, is_quoted: bool) -> Iterator[list[str]]:
+    """Split lines into rows. After a csv.Error, the iterator goes on with the next line."""
+    return csv.reader(lines, delimiter=delimiter, quotechar='"' if is_quoted else None, strict=True)
+
+
+def is_filled(cells: Sequence[str]) -> bool:
+    """Tell whether a row has more than white space."""
+    return any(cell and not cell.isspace() for cell in cells)
+
+
+def csv_columns(start: bytes, file: BinaryIO | None) -> list[str]:
+    """List the columns of a file that starts like this."""
+    head = decoded(Stream([start[:HEAD_BYTES]]), errors="replace").read(HEAD_BYTES)
+    return layout_of(CsvOptions(), head).names
+
+
+def layout_of(options: CsvOptions, head: bytes) -> Layout:
+    """Choose the delimiter under which a header has the wanted names, and most rows fit it."""
+    text = io.StringIO(head.decode(errors="ignore"), newline=None).read()
+    hint, wanted = _EXCEL_HINT.match(text), [*options.text_fields, *options.columns]
+
+    def tried(delimiter: str) -> tuple[tuple[bool, bool, float, int], Layout]:
+        rows = _sample(text, delimiter, options.quoted)
+        place, has_wanted = _header_among(rows, bool(hint), wanted)
+        header, below = rows[place] if place < len(rows) else [], rows[place + 1 :]
+        fitting = sum(len(row) == len(header) for row in below) / len(below) if below else 1
+        score = has_wanted, len(header) > 1 and fitting >= 0.5, fitting, len(header)
+        return score, Layout(delimiter, place + 1, _names(header))
+
+    delimiters = options.delimiter or (hint[1] if hint else _DELIMITERS)
+    return max(map(tried, delimiters), key=lambda found: found[0])[1]
+
+
+def _sample(text: str, delimiter: str, is_quoted: bool) -> list[list[str]]:
+    """List the rows that are not empty. One that cannot be split is there as no cells."""
+    reader, rows = rows_of(io.StringIO(text), delimiter, is_quoted), list[list[str]]()
+    with suppress(StopIteration):
+        while len(rows) < 10 * _MOST_ROWS_ABOVE:
+            try:
+                rows += filter(is_filled, [next(reader)])
+            except csv.Error:
+                rows.append([])
+    return rows
+
+
+def _header_among(rows: list[list[str]], first: int, wanted: Sequence[str]) -> tuple[int, bool]:
+    """Find the row with the wanted names, or else the first of full width that is no title."""
+    places = range(first, min(len(rows), _MOST_ROWS_ABOVE))
+    width = max(Counter(map(len, rows[first:])).items(), key=lambda n: n[::-1], default=(0, 0))[0]
+    named = [
+        p for p in places if wanted and all(place_among(rows[p], w) is not None for w in wanted)
+    ]
+
+    def is_no_title(place: int) -> bool:
+        filled = [cell for cell in rows[place] if cell.strip()]
+        is_alone = not any(len(list(filter(None, row))) > 1 for row in rows[place:])
+        return len(rows[place]) >= width and (len(filled) > 1 or is_alone)
+
+    chosen = next(filter(is_no_title, named or places), named[0] if named else first)
+    return chosen, bool(named)
+
+
+def _names(header: list[str]) -> list[str]:
+    cells, names = [cell.strip() for cell in header], list[str]()
+    while cells and not cells[-1]:
+        cells.pop()
+    for number, cell in enumerate(cells, 1):
+        name = cell or f"column_{number}"
+        while place_among(names, name) is not None:
+            name += "_"
+        names.append(name)
+    return names

@@ -1,0 +1,80 @@
+"""Finish the rows of JSON records that need more than the kernel gives."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpus_assets.text.options import JsonlOptions
+from corpus_assets.text.readers.fields import OWN_FIELDS, Block, columns_from
+from corpus_assets.util.arrays import Array, booleans, numbers_of
+from corpus_assets.util.arrow_types import conformed, storable
+
+_OF_AN_EXPORT = {"doc_id", "meta", "file", "record"}
+_LABELS = ("split", "month", "shard")
+
+
+def rows_from(
+    options: JsonlOptions,
+    block: Block,
+    cells: Mapping[str, pa.Array],
+    meta: pa.Array,
+    is_json: Mapping[str, Array],
+) -> pa.Table:
+    """Make the rows from cells by key. `is_json` flags the cells that held no string."""
+    typed = block.typed(options, cells)
+    if options.gives_records:
+        rows = block.records(
+            typed | columns_from([json.loads(m or "{}") for m in meta.to_pylist()])
+        )
+        return conformed(rows, storable(rows.schema))
+    fields = {key: _as_lines(cells[key], is_json[key]) for key in options.text_fields}
+    own = {key: cells[key] for key in OWN_FIELDS} | {"meta": meta}
+    return block.documents(block.text(fields, options.max_record_bytes), own, typed)
+
+
+def _as_lines(cells: pa.Array, is_json: Array) -> pa.Array:
+    """Give a list, such as a question's choices, a line for each of its entries."""
+
+    def lines(cell: str) -> str:
+        entries = json.loads(cell) if cell.startswith("[") else [cell]
+        own = (e if isinstance(e, str) else json.dumps(e, ensure_ascii=False) for e in entries)
+        return "\n".join(own).encode(errors="replace").decode()
+
+    chosen = booleans(is_json)
+    new = pa.array(map(lines, cells.filter(chosen).to_pylist()), pa.string())
+    return pc.replace_with_mask(cells, chosen, new)
+
+
+def as_before_export(rows: pa.Table) -> pa.Table:
+    """Give the rows that come from one of our exports the `doc_id` and `meta` that they had."""
+    if rows["meta"].null_count == len(rows):
+        return rows
+    is_like = pc.fill_null(pc.starts_with(rows["meta"], '{"doc_id":'), False).combine_chunks()
+    if not is_like.true_count:
+        return rows
+    ids, metas = rows["doc_id"].to_pylist(), rows["meta"].to_pylist()
+    for row in np.flatnonzero(numbers_of(is_like)).tolist():
+        ids[row], metas[row] = _restored(metas[row]) or (ids[row], metas[row])
+    for name, values in [("doc_id", ids), ("meta", metas)]:
+        field = rows.schema.field(name)
+        rows = rows.set_column(rows.column_names.index(name), field, pa.array(values, field.type))
+    return rows
+
+
+def _restored(meta: str) -> tuple[int, str | None] | None:
+    try:
+        given: dict[str, Any] = json.loads(meta)
+        doc_id, own = given["doc_id"], given["meta"]
+        if not (
+            given.keys() >= _OF_AN_EXPORT and type(doc_id) is int and -(2**63) <= doc_id < 2**63
+        ):
+            return None
+        inner = json.loads(own or "{}")
+        others = {k: v for k, v in given.items() if k not in (*_OF_AN_EXPORT, *_LABELS)}
+        return doc_id, json.dumps(inner | others) if others else own
+    except (KeyError, TypeError, ValueError, RecursionError):
+        return None

@@ -1,0 +1,144 @@
+"""CSV files as spreadsheets save them, and the typed columns of CSV and JSON Lines."""
+
+import csv
+import io
+import json
+from datetime import date, datetime
+
+import pytest
+
+from corpus_assets_tests.project import read_all
+from corpus_assets_tests.web.pages import declare_all, page, write_pages
+
+HEADER = ["id", "text", "url", "score"]
+ROWS = [["1", 'Said "hi", twice; then\nleft.', "http://a", "0.5"], ["2", "Café\t|", "", ""]]
+
+
+def saved(rows=(HEADER, *ROWS), **dialect):
+    csv.writer(file := io.StringIO(), **{"lineterminator": "\n"} | dialect).writerows(rows)
+    return file.getvalue()
+
+
+def cells(content, **options):
+    rows, rejects = read_all("csv", content, **options)
+    return [{k: v for k, v in row.items() if k != "doc_id"} for row in rows], rejects
+
+
+FORMS = {
+    "clean": saved(),
+    "semicolons": saved(delimiter=";").replace("0.5", "0,5"),
+    "tabs": saved(delimiter="\t"),
+    "bom and crlf": "\ufeff" + saved().replace("\n", "\r\n"),
+    "lone cr": saved().replace("\n", "\r"),
+    "utf-16": saved(delimiter="\t").encode("utf-16"),
+    "all quoted": saved(quoting=csv.QUOTE_ALL),
+    "empty rows": saved([[], HEADER, [""] * 4, ROWS[0], [" "], ROWS[1], [""] * 4]),
+    "title": saved([["Pages, by id", "", "", ""], [], HEADER, *ROWS], delimiter=";"),
+    "bare title": "Export of 2024, all pages\n" + saved(),
+    "excel's hint": "sep=|\n" + saved(delimiter="|"),
+    "trailing cells": saved([[*row, ""] for row in (HEADER, *ROWS)]),
+    "header again": saved([HEADER, ROWS[0], HEADER, ROWS[1]]),
+    "other case": saved([["id", " Text", "URL", "SCORE"], *ROWS]),
+    "no last line end": saved()[:-1],
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_saved_form_gives_the_rows_of_the_clean_one(form):
+    own = {"timestamp": None, "text": ROWS[0][1], "url": "http://a", "score": 0.5}
+    first = own | {"meta": '{"id":"1"}', "record": 1}
+    last = own | {"text": "Café\t|", "url": None, "score": None, "meta": '{"id":"2"}', "record": 2}
+    assert cells(FORMS[form], columns={"score": "double"}) == ([first, last], [])
+    rows, _ = cells(FORMS[form], tables=["records"])
+    assert [list(row.values())[:2] for row in rows] == [row[:2] for row in ROWS]
+
+
+@pytest.mark.parametrize("title", ["", "My pages\n"])
+def test_one_column_is_not_split_at_its_commas(title):
+    rows, rejects = cells(title + "text\nOne, two\nThree\n")
+    assert ([row["text"] for row in rows], rejects) == (["One, two", "Three"], [])
+
+
+def test_bad_rows_are_rejects_and_shift_no_others():
+    content = 'text,n\na,1\nb\nc,2,3\n"d"e,4\n,5\nf,x\ng,+6.0\n'
+    rows, rejects = cells(content, columns={"n": "int8"})
+    assert [(row["text"], row["n"], row["record"]) for row in rows] == [("a", 1, 1), ("g", 6, 7)]
+    reasons = ["bad_csv"] * 3 + ["missing_text", "bad_value"]
+    assert rejects == list(enumerate(reasons, 2))
+    assert cells('text\tn\n"d"e\t4\n', quoted=False)[0][0]["text"] == '"d"e'
+
+
+@pytest.mark.parametrize(
+    ("content", "settings", "cause"),
+    [
+        ('text\na\n"never\nclosed', {}, "row from line 3 is never closed"),
+        ("title,body\na,b\n", {}, "unknown column 'text'"),
+        ("text\na\n", {"columns": {"n": "int"}}, "for `columns`"),
+        ("text\nCafé au lait\n".encode("cp1252"), {}, "line 2 has the byte 0xE9"),
+        ("text\n" + "a" * 99, {"max_record_bytes": 50}, "max_record_bytes"),
+    ],
+)
+def test_a_bad_file_is_named_with_its_cause(project, content, settings, cause):
+    project.write("a.csv", content)
+    project.declare("a.csv", kind="csv", **settings)
+    assert "a.csv" in (failure := project.failure())
+    assert cause in failure
+
+
+def test_corpus_add_finds_the_text_or_takes_records(project):
+    project.write("a.csv", FORMS["title"].encode("cp1252"))
+    project.write("b.tsv", "title\tContent\na\tb\n")
+    project.write("c.csv", "name,elo\nAnn,2100\n")
+    project.write("d.csv", "text,n\n")
+    for name in ("a.csv", "b.tsv", "c.csv", "d.csv"):
+        assert project.corpus("add", name).code == 0
+    project.rebuilt()
+    assert project.column("select text from a.documents")[0] == ROWS[0][1]
+    assert project.rows("select text, meta from b.documents") == [("b", '{"title":"a"}')]
+    assert project.rows("select name, elo from c.records") == [("Ann", "2100")]
+    assert project.status()["d.documents"]["rows"] == 0
+
+
+def test_json_columns_are_typed_and_the_rest_is_meta():
+    good = {"text": "a", "n": "3", "on": True, "day": "2024-02-29", "at": "2024-01-01T01:00+01:00"}
+    records = [good | {"v": [1, 2.5], "split": "x", "k": 1}, {"text": "b"}, {"text": "c", "n": 1.5}]
+    types = {"n": "BIGINT", "on": "bool", "day": "date", "at": "timestamp", "v": "double[]"}
+    content = "".join(json.dumps(record) + "\n" for record in records)
+    (first, second), rejects = read_all("jsonl", content, columns=types | {"split": "string"})
+    typed = [3, True, date(2024, 2, 29), datetime(2024, 1, 1), [1, 2.5], "x", '{"k": 1}']
+    assert [first[name] for name in (*types, "split_", "meta")] == typed
+    assert [second[name] for name in (*types, "meta")] == [None] * 6
+    assert rejects == [(3, "bad_value")]
+
+
+def test_json_text_of_several_fields_and_records():
+    content = '{"q": "Why?", "a": ["x", 2], "k": 1}\n{"q": "How?"}\n[1]\n{"q": "[1]", "a": 4}\n'
+    rows, rejects = read_all("jsonl", content, text_field=["q", "a"])
+    assert [(r["text"], r["meta"]) for r in rows] == [("Why?\nx\n2", '{"k": 1}'), ("[1]\n4", None)]
+    assert rejects == [(2, "missing_text"), (3, "bad_json")]
+    rows, _ = read_all("jsonl", content, tables=["records"], columns={"a": "string"})
+    assert rows[0] == {"a": '["x", 2]', "q": "Why?", "k": 1, "record": 1}
+
+
+def test_a_column_can_be_declared_and_taken_back(project):
+    write_pages(project, "a", [{"text": page(0), "n": 1}])
+    for columns, expected in [({}, '{"n": 1}'), ({"n": "int"}, None), ({}, '{"n": 1}')]:
+        project.declare("a", kind="jsonl", columns=columns, clean={}, dedup={})
+        project.rebuilt()
+        (row,) = project.records("from s.unique_documents")
+        assert (row["meta"], row.get("n")) == (expected, 1 if columns else None)
+
+
+def test_an_export_read_back_gives_the_same_documents(project):
+    first = {"text": page(0) + "\nMenu", "url": "u", "n": 2, "é": {"a": [1.50]}, "meta": "own"}
+    write_pages(project, "a", [first, page(1)])
+    source = {"path": "a", "columns": {"n": "int"}, "clean": {}}
+    declare_all(project, s=source)
+    project.rebuilt()
+    assert project.corpus("export", "s.clean_documents", "out", "--format", "jsonl").code == 0
+    declare_all(project, s=source, t={"path": "out/", "columns": {"n": "int"}}, u={"path": "out/"})
+    project.rebuilt()
+    query = "select doc_id, text, url, timestamp, meta, n from "
+    assert project.rows(query + "t.documents") == project.rows(query + "s.clean_documents")
+    metas = [json.loads(meta) for meta in project.column("select meta from u.documents")]
+    assert metas[0] == {"é": {"a": [1.5]}, "meta": "own", "n": 2}
