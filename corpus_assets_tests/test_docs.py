@@ -126,14 +126,17 @@ def run_page(folder, name, given=GIVEN):
 
 @pytest.mark.slow
 def test_the_recipes_for_text_run(tmp_path):
-    words = "people water house morning garden river school market window letter friend story"
+    nouns = "people water house morning garden river school market window letter friend story"
+    links = "by the,near a,with their,of that,and one,to our,from this,in every,under some,at his"
 
     def story(seed):
         rng = random.Random(seed)
-        own = [[*rng.sample(words.split(), 4), rng.randrange(2000)] for _ in range(12)]
-        return "\n".join(
-            "The {} by the {} was near their {} and the {} in {}.".format(*w) for w in own
-        )
+
+        def line():
+            pairs = zip(rng.sample(links.split(","), 5), rng.sample(nouns.split(), 5), strict=True)
+            return " ".join(word for pair in pairs for word in pair).capitalize() + "."
+
+        return "\n".join(line() for _ in range(12))
 
     for name in ("crawl", "wiki", "gsm8k"):
         (tmp_path / name).mkdir()

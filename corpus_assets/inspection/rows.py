@@ -45,7 +45,8 @@ def preview_of(inputs: Inputs, lake: Lake, table: Table, manifest: Manifest) -> 
     wanted = _ROW_OF_THE_BOARD if table.display.diagram else _PREVIEW_ROWS
     try:
         with open_for_arrow(lake.folders(manifest.address).rows / part.name, part.bytes) as file:
-            batches = pq.ParquetFile(file).iter_batches(wanted, [0], use_threads=False)
+            parquet = pq.ParquetFile(file, buffer_size=1 << 18, pre_buffer=False)
+            batches = parquet.iter_batches(wanted, [0], use_threads=False)
             rows = next(batches).to_pylist()
         shown = readable(inputs, lake, table, rows[:_PREVIEW_ROWS], _PREVIEW_CHARACTERS)
         return Preview(shown, table.display.diagram(rows[-1]) if table.display.diagram else None)

@@ -17,6 +17,7 @@ from corpus_assets.util.arrow_types import size_of
 from corpus_assets.util.disk import DurableFile
 
 _LABEL = pa.dictionary(pa.int8(), pa.string())  # narrow, which speeds up its statistics
+_FIRST_ROWS = 256
 _BUFFERED_BYTES = 1 << 20  # since each write to the file takes the GIL
 
 
@@ -60,7 +61,11 @@ def write_part(
                     for name in schema.names
                 ]
                 labelled = pa.table(arrays, schema=schema)
-                writer.write_table(labelled, row_group_size=len(group))
+                # A page can end with a chunk, so a preview need not unpack megabytes of text.
+                chunks = (
+                    [labelled] if row_groups else [labelled[:_FIRST_ROWS], labelled[_FIRST_ROWS:]]
+                )
+                writer.write_table(pa.concat_tables(chunks), row_group_size=len(group))
                 memory_bytes += size_of(labelled) if records_types else labelled.nbytes
                 row_groups.append(len(group))
             if records_types:  # such as a duration, which Parquet itself holds as an integer

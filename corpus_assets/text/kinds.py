@@ -114,7 +114,7 @@ def _csv_tables(options: CsvOptions) -> tuple[Table, ...]:
     method = _from_files(lambda stream, _: _read_csv(options, stream))
     boundaries = Boundaries(re.compile(b""), obstacle=lambda head: "a cell may span lines")
     return _typed_tables(
-        options, documents_table(method, boundaries=boundaries), "delimiter", "quoted"
+        options, documents_table(method, boundaries=boundaries), "delimiter", "quoted", "header_row"
     )
 
 

@@ -160,6 +160,7 @@ class CsvOptions(TypedOptions):
 
     delimiter: Annotated[str, Field(pattern=r'^[^"\r\n]$')] | None = None
     quoted: bool = True
+    header_row: Annotated[int, Field(ge=1, le=100)] | None = None
 
 
 class WarcOptions(DocumentOptions):

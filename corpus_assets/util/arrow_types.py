@@ -183,11 +183,14 @@ def merged(schemas: Sequence[pa.Schema], is_lenient: bool) -> pa.Schema:
     for other in () if is_lenient else others:
         for name in sorted(set(first.names).symmetric_difference(other.names)):
             raise DataError(f"{name!r} is there only at times.")
-    fields = []
+    fields, spellings = [], dict[str, str]()
     for name in dict.fromkeys(name for schema in schemas for name in schema.names):
         found = [pa.schema([schema.field(name)]) for schema in schemas if name in schema.names]
+        if (earlier := spellings.setdefault(name.lower(), name)) != name:
+            raise DataError(f"{earlier!r} is also spelt {name!r}.")
+        has_bytes = any(is_bytes(schema.types[0]) for schema in found)  # which text must not become
         try:
-            promotion = "permissive" if is_lenient else "default"
+            promotion = "permissive" if is_lenient and not has_bytes else "default"
             field = pa.unify_schemas(found, promote_options=promotion).field(0)
         except CAST_ERRORS:
             kinds = dict.fromkeys(str(schema.types[0]) for schema in found)

@@ -115,14 +115,15 @@ def _chunks(stream: Stream, encoding: str, errors: str) -> Iterator[bytes]:
             chunk += stream.read(1)  # the rest of a character, so that the quick check can pass
         if not (is_utf8 and not decoder.getstate()[0] and is_valid_utf8(chunk)):
             try:
-                chunk = _as_utf8(decoder.decode(chunk, is_last))
+                chunk = as_utf8(decoder.decode(chunk, is_last))
             except UnicodeError as error:
                 raise _explained(error, encoding, line, previous) from None
         line, previous = line + _line_breaks(previous, chunk), chunk or previous
         yield chunk
 
 
-def _as_utf8(text: str) -> bytes:
+def as_utf8(text: str) -> bytes:
+    """Encode a text, with U+FFFD for each lone surrogate."""
     try:
         return text.encode()
     except UnicodeEncodeError:  # Arrow cannot hold what `surrogateescape` makes
@@ -144,7 +145,7 @@ def _explained(error: UnicodeError, encoding: str, line: int, previous: bytes) -
     before = error.object[: error.start].decode(
         error.encoding.replace("charmap", encoding), "replace"
     )
-    line += _line_breaks(previous, _as_utf8(before))
+    line += _line_breaks(previous, as_utf8(before))
     guess = _likely_encoding(error)
     cure = f'The file looks like encoding = "{guess}". Set that' if guess else "Set `encoding`"
     return DataError(

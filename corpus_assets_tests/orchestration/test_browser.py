@@ -212,8 +212,8 @@ def test_one_launch_builds_a_whole_source_and_a_run_of_corpus_build_is_reexecute
 
         assert launch(page, ask, build_all) == "SUCCESS"
         assert "Nothing to do" in project.corpus("build").out
-        page.goto(f"{ask.url}/locations/corpus_assets.definitions/asset-groups/s")
-        expect(page.get_by_text("7 / 7 Passed")).to_have_count(1)
+        page.goto(f"{ask.url}/assets/s/unique_documents?view=partitions")
+        expect(page.get_by_text("Materialized (2)")).to_be_visible()
         snap(page, "all built")
 
         def reexecute():

@@ -39,6 +39,10 @@ FORMS = {
     "trailing cells": saved([[*row, ""] for row in (HEADER, *ROWS)]),
     "header again": saved([HEADER, ROWS[0], HEADER, ROWS[1]]),
     "other case": saved([["id", " Text", "URL", "SCORE"], *ROWS]),
+    "spaces": saved()
+    .replace("1,", "1, ")
+    .replace("a,", "a, ")
+    .replace("id,text,url,", "id, text, url, "),
     "no last line end": saved()[:-1],
 }
 
@@ -57,6 +61,38 @@ def test_every_saved_form_gives_the_rows_of_the_clean_one(form):
 def test_one_column_is_not_split_at_its_commas(title):
     rows, rejects = cells(title + "text\nOne, two\nThree\n")
     assert ([row["text"] for row in rows], rejects) == (["One, two", "Three"], [])
+
+
+@pytest.mark.parametrize(
+    ("content", "first", "warning"),
+    [
+        (",review\n0,good\n1,bad\n", {"column_1": "0", "review": "good"}, False),
+        ("Exported,2024,\nid,name,age\n1,a,2\n", {"id": "1", "name": "a", "age": "2"}, True),
+        ("Sales, Q1\nid,name\n1,a\n", {"id": "1", "name": "a"}, None),
+    ],
+)
+def test_rows_above_the_header_never_go_unsaid(project, content, first, warning):
+    project.write("a.csv", content)
+    settings = {"header_row": 2} if warning is None else {}
+    project.declare("a.csv", kind="csv", tables=["records"], **settings)
+    assert bool(project.build()[-1].manifest.warnings) == bool(warning)
+    assert (
+        project.records("select * exclude (file, record, split, shard) from s.records")[0] == first
+    )
+
+
+def test_a_point_that_may_mark_thousands_is_rejected():
+    content = "text;n;x\na;1.000;1\nb;1;1.250\nc;2;2,5\n"
+    rows, rejects = cells(content, columns={"n": "int", "x": "double"})
+    assert ([row["x"] for row in rows], rejects) == ([2.5], [(1, "bad_value"), (2, "bad_value")])
+
+
+def test_a_date_is_read_unless_its_month_is_in_doubt():
+    clear = ["2024-03-02", "2024/3/2", "02.03.2024", "2 March 2024", "Mar 2 2024"]
+    content = "\n".join(["day", *clear, "02/03/2024", "March 2024", "45376"])
+    rows, rejects = cells(content, tables=["records"], columns={"day": "date"})
+    assert [row["day"] for row in rows] == [date(2024, 3, 2)] * 5
+    assert rejects == [(record, "bad_value") for record in (6, 7, 8)]
 
 
 def test_bad_rows_are_rejects_and_shift_no_others():
@@ -118,6 +154,9 @@ def test_json_text_of_several_fields_and_records():
     assert rejects == [(2, "missing_text"), (3, "bad_json")]
     rows, _ = read_all("jsonl", content, tables=["records"], columns={"a": "string"})
     assert rows[0] == {"a": '["x", 2]', "q": "Why?", "k": 1, "record": 1}
+    assert (
+        read_all("jsonl", '{"\\ud800": "\\ud800"}', tables=["records"])[0][0]["\ufffd"] == "\ufffd"
+    )
 
 
 def test_a_column_can_be_declared_and_taken_back(project):
@@ -140,5 +179,5 @@ def test_an_export_read_back_gives_the_same_documents(project):
     project.rebuilt()
     query = "select doc_id, text, url, timestamp, meta, n from "
     assert project.rows(query + "t.documents") == project.rows(query + "s.clean_documents")
-    metas = [json.loads(meta) for meta in project.column("select meta from u.documents")]
-    assert metas[0] == {"é": {"a": [1.5]}, "meta": "own", "n": 2}
+    with_column, without = project.column("select meta from u.documents")
+    assert (json.loads(with_column), without) == ({"é": {"a": [1.5]}, "meta": "own", "n": 2}, None)

@@ -139,11 +139,19 @@ def test_a_bad_file_is_named_with_its_cause(project, content, cause):
     assert cause in failure
 
 
-def test_files_that_disagree_on_a_type_are_refused(project):
-    project.write("in/a.parquet", parquet({"text": ["a"], "n": [1]}))
-    project.write("in/b.parquet", parquet({"text": ["b"], "n": ["one"]}))
+@pytest.mark.parametrize(
+    ("other", "cause"),
+    [
+        ({"n": [1]}, "string and then int64"),
+        ({"n": [b"1"]}, "binary"),
+        ({"N": ["1"]}, "also spelt"),
+    ],
+)
+def test_files_that_disagree_on_a_column_are_refused(project, other, cause):
+    project.write("in/a.parquet", parquet({"text": ["a"], "n": ["one"]}))
+    project.write("in/b.parquet", parquet({"text": ["b"], **other}))
     project.declare("in/", kind="parquet")
-    assert "'n' is int64 and then string" in project.failure()
+    assert cause in project.failure()
 
 
 def test_fineweb_by_its_preset(project, real_data):

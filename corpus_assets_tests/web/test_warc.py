@@ -63,6 +63,18 @@ def test_pages_become_rows_and_all_else_is_counted(project):
     assert project.status()["s.documents"]["counters"] == {f"filtered/{r}": 1 for r in reasons}
 
 
+def test_odd_headers_cost_no_page(project):
+    labels = "windows-874 iso-8859-8-i x-sjis x-user-defined none utf8mb4 latin1 utf-7 replacement"
+    text = "Plain +2AA- words"
+    records = [record(html(text), Content_Type=f"text/html; charset={c}") for c in labels.split()]
+    records += [record(f'<meta charset="{c}">' + html(text)) for c in labels.split()[:-1]]
+    records += [record(html(text), Content_Encoding=name) for name in ("none", "gzip")]
+    records.append(record(html(text), Transfer_Encoding="chunked"))
+    records.append(record("\ufeff" + html("é"), Content_Type="text/html; charset=iso-8859-1"))
+    records.append(record(flipped(gzip.compress(html(text).encode()), -6), Content_Encoding="gzip"))
+    assert built(project, b"".join(records)) == ([text] * 20 + ["é"], [(22, "bad_warc")])
+
+
 def flipped(content, place):
     return content[:place] + bytes([content[place] ^ 1]) + content[place + 1 :]
 

@@ -39,9 +39,8 @@ class RecordCounter:
         self._filtered += filtered + parsed.filtered
         self._other.update(parsed.counters)
         for topic, (record, doubt) in parsed.doubts.items():
-            self.warn(
-                f"{topic} {file.name}", f"{file.name}, record {file.records + record:,}: {doubt}"
-            )
+            where = f", record {file.records + record:,}" if record else ""
+            self.warn(f"{topic} {file.name}", f"{file.name}{where}: {doubt}")
         for reject in parsed.rejects:
             self._reasons[reject.reason] += 1
             place = {"file": file.name, "record": file.records + reject.record}

@@ -1,10 +1,12 @@
 """Name the types that `columns` can declare, and convert cells of text to them."""
 
 import json
+import re
 from datetime import UTC, datetime
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from dateutil import parser
 
 from corpus_assets.spec.columns import list_of
 from corpus_assets.util.arrow_types import CAST_ERRORS
@@ -16,6 +18,8 @@ _TYPES = {n: n for n in ("string", "bool", "double", "float", "float32", "float6
 _TYPES |= {"date": "date32", "date32": "date32", "timestamp": "timestamp[us]"}
 _TYPES |= {"varchar": "string", "text": "string", "boolean": "bool", "bigint": "int64"}
 _TYPES |= {"int": "int32", "integer": "int32", "smallint": "int16", "tinyint": "int8"}
+# Spellings that leave no doubt which number is the month. With dots, the day comes first.
+_CLEAR_DATE = re.compile(r"\d{4}[/.]\d\d?[/.]\d|(\d\d?\.\d\d?\.\d{4})|.*[A-Za-z]{3}.*\d{4}")
 
 
 def column_type(name: str) -> pa.DataType:
@@ -33,8 +37,8 @@ def converted(cells: pa.Array, kind: pa.DataType) -> tuple[pa.Array, list[int]]:
         return cells, []
     cells = pc.utf8_trim_whitespace(cells)
     cells = pc.if_else(pc.equal(cells, ""), None, cells)
-    if pa.types.is_integer(kind):
-        cells = pc.replace_substring_regex(cells, r"^\+?(-?\d+)(\.0*)?$", r"\1")
+    if pa.types.is_integer(kind):  # but not 1.000, which may be a thousand
+        cells = pc.replace_substring_regex(cells, r"^\+?(-?\d+)(\.0{0,2})?$", r"\1")
     return _halving(cells, kind)
 
 
@@ -51,7 +55,7 @@ def _halving(cells: pa.Array, kind: pa.DataType) -> tuple[pa.Array, list[int]]:
 
 
 def _cast(cells: pa.Array, kind: pa.DataType) -> pa.Array:
-    if pa.types.is_timestamp(kind):
+    if pa.types.is_temporal(kind):
         return pa.array([cell and _in_utc(cell) for cell in cells.to_pylist()], kind)
     if pa.types.is_list(kind):
         return pa.array([cell and json.loads(cell) for cell in cells.to_pylist()]).cast(kind)
@@ -59,5 +63,11 @@ def _cast(cells: pa.Array, kind: pa.DataType) -> pa.Array:
 
 
 def _in_utc(cell: str) -> datetime:
-    time = datetime.fromisoformat(cell)
+    if clear := _CLEAR_DATE.match(cell):
+        # Two defaults give two times if the cell leaves out its day.
+        (time,) = {
+            parser.parse(cell, default=datetime(1, n, n), dayfirst=bool(clear[1])) for n in (1, 3)
+        }
+    else:
+        time = datetime.fromisoformat(cell)
     return time.astimezone(UTC).replace(tzinfo=None) if time.tzinfo else time

@@ -25,11 +25,17 @@ class Layout(NamedTuple):
     delimiter: str
     above: int  # the header included
     names: list[str]
+    is_spaced: bool  # whether a space follows each delimiter, as its header shows
 
 
-def rows_of(lines: Iterable[str], delimiter: str, is_quoted: bool) -> Iterator[list[str]]:
+def rows_of(
+    lines: Iterable[str], delimiter: str, is_quoted: bool, is_spaced: bool
+) -> Iterator[list[str]]:
     """Split lines into rows. After a csv.Error, the iterator goes on with the next line."""
-    return csv.reader(lines, delimiter=delimiter, quotechar='"' if is_quoted else None, strict=True)
+    quote = '"' if is_quoted else None
+    return csv.reader(
+        lines, delimiter=delimiter, quotechar=quote, skipinitialspace=is_spaced, strict=True
+    )
 
 
 def is_filled(cells: Sequence[str]) -> bool:
@@ -50,11 +56,13 @@ def layout_of(options: CsvOptions, head: bytes) -> Layout:
 
     def tried(delimiter: str) -> tuple[tuple[bool, bool, float, int], Layout]:
         rows = _sample(text, delimiter, options.quoted)
-        place, has_wanted = _header_among(rows, bool(hint), wanted)
+        first = options.header_row - 1 if options.header_row else bool(hint)
+        place, has_wanted = _header_among(rows, first, wanted, bool(options.header_row))
         header, below = rows[place] if place < len(rows) else [], rows[place + 1 :]
         fitting = sum(len(row) == len(header) for row in below) / len(below) if below else 1
         score = has_wanted, len(header) > 1 and fitting >= 0.5, fitting, len(header)
-        return score, Layout(delimiter, place + 1, _names(header))
+        is_spaced = len(header) > 1 and f"{delimiter} ".join(header) in text.replace('"', "")
+        return score, Layout(delimiter, place + 1, _names(header), is_spaced)
 
     delimiters = options.delimiter or (hint[1] if hint else _DELIMITERS)
     return max(map(tried, delimiters), key=lambda found: found[0])[1]
@@ -62,7 +70,7 @@ def layout_of(options: CsvOptions, head: bytes) -> Layout:
 
 def _sample(text: str, delimiter: str, is_quoted: bool) -> list[list[str]]:
     """List the rows that are not empty. One that cannot be split is there as no cells."""
-    reader, rows = rows_of(io.StringIO(text), delimiter, is_quoted), list[list[str]]()
+    reader, rows = rows_of(io.StringIO(text), delimiter, is_quoted, True), list[list[str]]()
     with suppress(StopIteration):
         while len(rows) < 10 * _MOST_ROWS_ABOVE:
             try:
@@ -72,21 +80,18 @@ def _sample(text: str, delimiter: str, is_quoted: bool) -> list[list[str]]:
     return rows
 
 
-def _header_among(rows: list[list[str]], first: int, wanted: Sequence[str]) -> tuple[int, bool]:
-    """Find the row with the wanted names, or else the first of full width that is no title."""
-    places = range(first, min(len(rows), _MOST_ROWS_ABOVE))
-    width = max(Counter(map(len, rows[first:])).items(), key=lambda n: n[::-1], default=(0, 0))[0]
+def _header_among(
+    rows: list[list[str]], first: int, wanted: Sequence[str], is_first: bool
+) -> tuple[int, bool]:
+    """Find the first row that has the wanted names, and that reaches as far right as most do."""
+    places = range(first, min(len(rows), first + (1 if is_first else _MOST_ROWS_ABOVE)))
+    reaches = [max((n for n, cell in enumerate(row, 1) if cell.strip()), default=0) for row in rows]
+    usual = max(Counter(reaches[first:]).items(), key=lambda n: n[::-1], default=(0, 0))[0]
     named = [
         p for p in places if wanted and all(place_among(rows[p], w) is not None for w in wanted)
     ]
-
-    def is_no_title(place: int) -> bool:
-        filled = [cell for cell in rows[place] if cell.strip()]
-        is_alone = not any(len(list(filter(None, row))) > 1 for row in rows[place:])
-        return len(rows[place]) >= width and (len(filled) > 1 or is_alone)
-
-    chosen = next(filter(is_no_title, named or places), named[0] if named else first)
-    return chosen, bool(named)
+    wide = (place for place in named or places if reaches[place] >= usual)
+    return next(wide, named[0] if named else first), bool(named)
 
 
 def _names(header: list[str]) -> list[str]:

@@ -19,6 +19,7 @@ from corpus_assets.text.readers.csv_layout import HEAD_BYTES, Layout, is_filled,
 from corpus_assets.text.readers.fields import OWN_FIELDS, Block, place_among, required_place
 from corpus_assets.text.readers.stream_file import StreamFile
 from corpus_assets.util.decoding import decoded
+from corpus_assets.util.messages import listed
 from corpus_assets.util.streams import CHUNK_BYTES, Stream
 
 _BLOCK_ROWS, _BLOCK_CHARACTERS = 1 << 14, 4 << 20
@@ -39,9 +40,14 @@ def read_csv(options: CsvOptions, stream: Stream) -> Iterator[Callable[[], Parse
     for key, names in [("text_field", options.text_fields), ("columns", [*options.columns])]:
         for name in names:
             required_place(layout.names, name, key)
-    held, size, header = list[_Row](), 0, list[str]()
-    for number, row in enumerate(_rows(options, stream, layout.delimiter), 1):
+    held, size, header, doubt = list[_Row](), 0, list[str](), ""
+    for number, row in enumerate(_rows(options, stream, layout), 1):
         if number <= layout.above:
+            if header and not (doubt or options.header_row or header[0].startswith("sep=")):
+                doubt = (
+                    f"the rows above its header ({listed(layout.names)}) are passed over, from "
+                    f"{header[0][:60]!r} on. If that is wrong, set `header_row`."
+                )
             header = row.cells
         elif row.cells != header or len(header) < 2:  # which comes again in files that were joined
             held.append(row)
@@ -49,11 +55,12 @@ def read_csv(options: CsvOptions, stream: Stream) -> Iterator[Callable[[], Parse
         if len(held) == _BLOCK_ROWS or size >= _BLOCK_CHARACTERS:
             yield partial(_parse, options, layout, held)
             held, size = [], 0
-    if held:
-        yield partial(_parse, options, layout, held)
+    yield lambda: _parse(options, layout, held)._replace(
+        doubts={"title": (0, doubt)} if doubt else {}
+    )
 
 
-def _rows(options: CsvOptions, stream: Stream, delimiter: str) -> Iterator[_Row]:
+def _rows(options: CsvOptions, stream: Stream, layout: Layout) -> Iterator[_Row]:
     """Yield the rows that are not empty. Every line end becomes a line feed, in cells too."""
     file = io.TextIOWrapper(io.BufferedReader(StreamFile(stream), CHUNK_BYTES), "utf-8")
     limit, taken, first, size, has_ended = options.max_record_bytes, list[str](), 1, 0, False
@@ -67,7 +74,7 @@ def _rows(options: CsvOptions, stream: Stream, delimiter: str) -> Iterator[_Row]
             yield taken[-1]
         has_ended = True
 
-    reader = rows_of(lines(), delimiter, options.quoted)
+    reader = rows_of(lines(), layout.delimiter, options.quoted, layout.is_spaced)
     while True:
         try:
             if (cells := next(reader, None)) is None:
@@ -93,7 +100,7 @@ def _parse(options: CsvOptions, layout: Layout, given: list[_Row]) -> Parsed:
     names, sound, rejects = layout.names, dict[int, _Row](), []
     for number, row in enumerate(given, 1):
         if row.fault or len(row.cells) < len(names) or is_filled(row.cells[len(names) :]):
-            detail = row.fault or f"it has {len(row.cells)} cells, and the header {len(names)}"
+            detail = row.fault or f"it has {len(row.cells)} cells for {listed(names)}"
             rejects.append(RejectedRecord.of(number, "bad_csv", detail, row.raw.encode()))
         else:
             sound[number] = row
@@ -107,7 +114,7 @@ def _parse(options: CsvOptions, layout: Layout, given: list[_Row]) -> Parsed:
     cells = {name: cells_of(place) for name, place in declared.items()}
     for name, kind in options.column_types.items():
         if layout.delimiter == ";" and pa.types.is_floating(kind):  # as where 0.5 is written 0,5
-            cells[name] = pc.replace_substring(cells[name], ",", ".")
+            cells[name] = _with_decimal_points(cells[name])
     typed = block.typed(options, cells)
     if options.gives_records:
         by_place = {place: (name, typed[name]) for name, place in declared.items()}
@@ -123,6 +130,14 @@ def _parse(options: CsvOptions, layout: Layout, given: list[_Row]) -> Parsed:
         own["meta"] = pa.array(map(_AS_JSON, others), pa.string())
     text = block.text({n: cells_of(place) for n, place in texts.items()}, options.max_record_bytes)
     return block.parsed(len(given), block.documents(text, own, typed), rejects)
+
+
+def _with_decimal_points(cells: pa.Array) -> pa.Array:
+    """Beside decimal commas a point marks thousands, so such a cell is left to be rejected."""
+    if not pc.any(pc.match_substring(cells, ",")).as_py():
+        return cells
+    spelt = pc.replace_substring_regex(cells, r"^\s*(-?[1-9]\d{0,2}\.\d{3})\s*$", r"\1 (ambiguous)")
+    return pc.replace_substring(spelt, ",", ".")
 
 
 _AS_JSON = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode

@@ -12,6 +12,7 @@ from corpus_assets.text.options import JsonlOptions
 from corpus_assets.text.readers.fields import OWN_FIELDS, Block, columns_from
 from corpus_assets.util.arrays import Array, booleans, numbers_of
 from corpus_assets.util.arrow_types import conformed, storable
+from corpus_assets.util.decoding import as_utf8
 
 _OF_AN_EXPORT = {"doc_id", "meta", "file", "record"}
 _LABELS = ("split", "month", "shard")
@@ -27,22 +28,27 @@ def rows_from(
     """Make the rows from cells by key. `is_json` flags the cells that held no string."""
     typed = block.typed(options, cells)
     if options.gives_records:
-        rows = block.records(
-            typed | columns_from([json.loads(m or "{}") for m in meta.to_pylist()])
-        )
+        rows = block.records(typed | columns_from([_loaded(m or "{}") for m in meta.to_pylist()]))
         return conformed(rows, storable(rows.schema))
     fields = {key: _as_lines(cells[key], is_json[key]) for key in options.text_fields}
     own = {key: cells[key] for key in OWN_FIELDS} | {"meta": meta}
     return block.documents(block.text(fields, options.max_record_bytes), own, typed)
 
 
+def _loaded(text: str) -> Any:
+    """Parse JSON, with U+FFFD for half of a surrogate pair as in the kernel."""
+    if "\\ud" not in text and "\\uD" not in text:
+        return json.loads(text)
+    return json.loads(as_utf8(json.dumps(json.loads(text), ensure_ascii=False)))
+
+
 def _as_lines(cells: pa.Array, is_json: Array) -> pa.Array:
     """Give a list, such as a question's choices, a line for each of its entries."""
 
     def lines(cell: str) -> str:
-        entries = json.loads(cell) if cell.startswith("[") else [cell]
+        entries = _loaded(cell) if cell.startswith("[") else [cell]
         own = (e if isinstance(e, str) else json.dumps(e, ensure_ascii=False) for e in entries)
-        return "\n".join(own).encode(errors="replace").decode()
+        return "\n".join(own)
 
     chosen = booleans(is_json)
     new = pa.array(map(lines, cells.filter(chosen).to_pylist()), pa.string())
@@ -74,7 +80,8 @@ def _restored(meta: str) -> tuple[int, str | None] | None:
         ):
             return None
         inner = json.loads(own or "{}")
-        others = {k: v for k, v in given.items() if k not in (*_OF_AN_EXPORT, *_LABELS)}
+        ours = (*_OF_AN_EXPORT, *_LABELS)
+        others = {k: v for k, v in given.items() if k not in ours and v is not None}
         return doc_id, json.dumps(inner | others) if others else own
     except (KeyError, TypeError, ValueError, RecursionError):
         return None

@@ -15,6 +15,7 @@ from corpus_assets.spec.batches import Parsed
 from corpus_assets.text.options import FieldOptions
 from corpus_assets.text.readers.fields import OWN_FIELDS, Block, place_among, required_place
 from corpus_assets.util.arrow_types import conformed, is_bytes, mapped_type, storable
+from corpus_assets.util.decoding import as_utf8
 from corpus_assets.util.streams import Stream
 
 _BLOCK_BYTES, _MOST_BLOCK_ROWS, _FIRST_ROWS = 8 << 20, 1 << 16, 64
@@ -119,7 +120,7 @@ def _checked(
     for row, raw in enumerate(values.view(pa.binary()).to_pylist()):
         try:
             text = raw if raw is None else raw.decode(encoding, options.encoding_errors)
-            texts.append(text and text.encode(errors="replace").decode())
+            texts.append(text and as_utf8(text).decode())
         except UnicodeError:
             texts.append("")
             block.reject(

@@ -2,6 +2,7 @@
 
 import json
 import re
+from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -9,7 +10,12 @@ from typing import Any
 
 import pyarrow as pa
 from fastwarc.warc import WarcRecord, WarcRecordType
-from resiliparse.parse.encoding import bytes_to_str, detect_encoding, detect_mime
+from resiliparse.parse.encoding import (
+    bytes_to_str,
+    detect_encoding,
+    detect_mime,
+    map_encoding_to_html5,
+)
 
 from corpus_assets.spec.batches import Parsed, RejectedRecord
 from corpus_assets.spec.rejects import Reject
@@ -17,6 +23,7 @@ from corpus_assets.text.documents import document_ids
 from corpus_assets.text.options import WarcOptions
 from corpus_assets.text.readers.extractors import Extractor
 from corpus_assets.text.readers.warc_records import RawRecord, raw_records
+from corpus_assets.util.decoding import as_utf8
 from corpus_assets.util.streams import Stream
 
 _BLOCK_BYTES = 2 << 20
@@ -83,7 +90,7 @@ def _row(options: WarcOptions, extract: Extractor, raw: RawRecord) -> dict[str, 
         if "WARC-Block-Digest" in record.headers and not _has_its_digest(record):
             return Reject("bad_warc", "its content does not have its WARC-Block-Digest")
         is_plain = record.record_type == WarcRecordType.conversion
-        body = _plain_text(options, record) if is_plain else _html(options, record)
+        body = _plain_text(options, record) if is_plain else _page(options, record, raw)
     except OSError as error:
         return Reject("bad_warc", f"it cannot be read: {error}")
     except UnicodeError as error:
@@ -116,21 +123,29 @@ def _too_long(options: WarcOptions) -> Reject:
 
 def _declared_text(options: WarcOptions, body: bytes) -> str:
     text = body.decode(options.encoding or "utf-8", options.encoding_errors)
-    return text.encode(errors="replace").decode() if options.decoding_settings else text
+    return as_utf8(text).decode() if options.decoding_settings else text
 
 
 def _plain_text(options: WarcOptions, record: WarcRecord) -> str:
     return _declared_text(options, record.reader.read())
 
 
-def _html(options: WarcOptions, record: WarcRecord) -> str | Reject:
+def _page(options: WarcOptions, record: WarcRecord, raw: RawRecord) -> str | Reject:
+    """Some crawlers unpack a body, and leave the header that says that it is packed."""
+    try:
+        return _html(options, record, is_as_declared=True)
+    except OSError:
+        return _html(options, WarcRecord.from_bytes(raw.content), is_as_declared=False)
+
+
+def _html(options: WarcOptions, record: WarcRecord, is_as_declared: bool) -> str | Reject:
     if not record.is_http:
         raise _NoPageError("not_html")
-    record.parse_http(auto_decode="all", quirks_mode=True)
+    record.parse_http(auto_decode="all" if is_as_declared else "none", quirks_mode=True)
     if (status := record.http_headers.status_code) is None:
         return Reject("bad_warc", "its HTTP status cannot be read")
     kind = record.headers.get("WARC-Identified-Payload-Type") or record.http_content_type
-    if kind and kind.strip().lower() not in _HTML_TYPES:
+    if kind and kind.partition(";")[0].strip().lower() not in _HTML_TYPES:
         raise _NoPageError("not_html")
     if not 200 <= status < 300:
         raise _NoPageError("http_status")
@@ -140,9 +155,12 @@ def _html(options: WarcOptions, record: WarcRecord) -> str | Reject:
             return _too_long(options)
         chunks.append(chunk)
     body = b"".join(chunks)
+    if not (is_as_declared or body.removeprefix(BOM_UTF8).lstrip().startswith(b"<")):
+        return Reject("bad_warc", "its HTTP body cannot be unpacked")
     if not (kind or detect_mime(body) in _HTML_TYPES):
         raise _NoPageError("not_html")
     if options.encoding:
         return _declared_text(options, body)
-    charset = record.http_charset or detect_encoding(body, from_html_meta=True)
-    return bytes_to_str(body, charset or "utf-8")
+    label = "utf-8" if body.startswith(BOM_UTF8) else record.http_charset
+    charset = label and map_encoding_to_html5(label, fallback_utf8=False)
+    return bytes_to_str(body, charset or detect_encoding(body, from_html_meta=True) or "utf-8")

@@ -72,7 +72,7 @@ def select(
     for argument, value in [("split", split), ("where", where)]:
         if not isinstance(value, str | None):
             raise ConfigError(f"{argument} has to be a string or None, not {value!r}.")
-    budget = budget_of(config, name) if split in (TRAIN, None) else None
+    budget = budget_of(config, name) if split == TRAIN else None
     if budget and stop:
         raise ConfigError(f"{name} has a budget of `tokens`, so `stop` cannot be given.")
     return Selection(

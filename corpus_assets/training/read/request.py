@@ -1,5 +1,6 @@
 """Pin what a loader reads: as the lake is now, or as a saved state says."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +13,7 @@ from corpus_assets.lake.manifest import Manifest
 from corpus_assets.training.plan.epochs import window_rows
 from corpus_assets.training.plan.partitions import choose_partitions, pinned_partitions
 from corpus_assets.training.plan.selection import (
+    SOURCE_COLUMN,
     Selection,
     chosen_schema,
     readable_table,
@@ -75,6 +77,11 @@ class LoaderRequest:
         for table in tables:
             _check_one_lookup(table)
         _check_one_tokenizer(tables)
+        for table in tables if self.is_mix and self.columns is None else ():
+            if any(column.name == SOURCE_COLUMN for column in table.declared.stored_columns):
+                logging.getLogger(__name__).warning(
+                    f"The column `source` of {table.name} is left out, since a mix has its own."
+                )
         return Reader(tables, pa.schema([*wanted, *helping]), self.is_mix, frozenset(helping.names))
 
 
