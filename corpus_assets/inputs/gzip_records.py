@@ -18,9 +18,9 @@ _COMPARED_BYTES = 5
 def unpack_records(packed: Stream, stand_in: bytes) -> Iterator[Chunk]:
     """Yield each member once its checksum has held, and `stand_in` for one that is damaged."""
     is_first = True
-    while head := bytes(packed.take(512)):
-        packed.unread(head.lstrip(b"\0"))  # padding
-        if not any(head):
+    while head := packed.take(_PIECE_BYTES):
+        packed.unread(head if head[0] else bytes(head).lstrip(b"\0"))  # which is padding
+        if not head[0]:
             continue
         decompressor = igzip_lib.IgzipDecompressor(flag=igzip_lib.DECOMP_GZIP)
         taken, held, size = list[Chunk](), list[bytes](), 0
@@ -34,7 +34,10 @@ def unpack_records(packed: Stream, stand_in: bytes) -> Iterator[Chunk]:
                 if (size := size + max(len(held[-1]), len(taken[-1]))) > _MOST_HELD_BYTES:
                     yield from held
                     taken, held = [], []
-            packed.unread(decompressor.unused_data)
+            rest = decompressor.unused_data
+            packed.unread(
+                rest + packed.take(_PIECE_BYTES) if len(rest) < _PIECE_BYTES // 4 else rest
+            )
         except (EOFError, ISAL_ERROR) as error:
             packed.unread(b"".join(taken)[1:])
             is_only_or_cut = is_first or isinstance(error, EOFError)

@@ -1,13 +1,14 @@
 """Declare the kinds of source that give documents, and their first tables."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any, cast
 
 import pyarrow as pa
 
+from corpus_assets.errors import require_extra
 from corpus_assets.spec.batches import Parsed
 from corpus_assets.spec.columns import columns_of, required
 from corpus_assets.spec.display import Display
@@ -28,7 +29,6 @@ from corpus_assets.text.options import (
     WarcOptions,
 )
 from corpus_assets.text.readers.boundaries import between_objects, between_samples
-from corpus_assets.text.readers.extractors import extractor
 from corpus_assets.text.readers.fields import column_names
 from corpus_assets.text.readers.python import read_documents, read_records
 from corpus_assets.text.readers.warc_records import DAMAGED_MEMBER
@@ -125,13 +125,19 @@ def _parquet_tables(options: FieldOptions) -> tuple[Table, ...]:
     return _documents_or_records(options, _inferred(documents, _THE_FILES), _THE_FILES)
 
 
+def _extractor(name: str, loaded: Mapping[str, Any]) -> Any:
+    for package in ("fastwarc", "resiliparse"):
+        require_extra(package, "warc")
+    return deferred("text.readers.extractors:extractor")(name, loaded)
+
+
 def _warc_tables(options: WarcOptions) -> tuple[Table, ...]:
     name = options.extractor
     documents = documents_table(
         replace(_from_files(partial(_read_warc, options)), stand_in=DAMAGED_MEMBER),
         settings={"extractor": name, **options.decoding_settings},
         side_files=() if name in EXTRACTORS else (SideFile(name, "function"),),
-        prepare=partial(extractor, name),
+        prepare=partial(_extractor, name),
         drop_counters="filtered/",
     )
     return tuple(with_stages(options, replace(documents, size_ratio=0.2)))

@@ -90,7 +90,7 @@ class Stream:
         self.unread(ahead)
         return ahead
 
-    def unread(self, data: bytes) -> None:
+    def unread(self, data: Chunk) -> None:
         """Put bytes back, so that they are read next."""
         if data:
             self._pending.appendleft(memoryview(data))

@@ -71,8 +71,9 @@ def test_odd_headers_cost_no_page(project):
     records += [record(html(text), Content_Encoding=name) for name in ("none", "gzip")]
     records.append(record(html(text), Transfer_Encoding="chunked"))
     records.append(record("\ufeff" + html("é"), Content_Type="text/html; charset=iso-8859-1"))
+    records.append(record(html("é").encode() + b"\xff", Content_Type="text/html; charset=utf-8"))
     records.append(record(flipped(gzip.compress(html(text).encode()), -6), Content_Encoding="gzip"))
-    assert built(project, b"".join(records)) == ([text] * 20 + ["é"], [(22, "bad_warc")])
+    assert built(project, b"".join(records)) == ([text] * 20 + ["é", "é"], [(23, "bad_warc")])
 
 
 def flipped(content, place):

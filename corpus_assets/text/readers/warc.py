@@ -11,7 +11,6 @@ from typing import Any
 import pyarrow as pa
 from fastwarc.warc import WarcRecord, WarcRecordType
 from resiliparse.parse.encoding import (
-    bytes_to_str,
     detect_encoding,
     detect_mime,
     map_encoding_to_html5,
@@ -29,6 +28,7 @@ from corpus_assets.util.streams import Stream
 _BLOCK_BYTES = 2 << 20
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
 _SEEMS_A_PAGE = re.compile(rb"\n(content-type: *text/html|warc-type: *conversion)", re.IGNORECASE)
+_NEVER_A_PAGE = re.compile(rb"WARC/...\r\nWARC-Type: (request|metadata)\r\n")
 _META = {
     "id": "WARC-Record-ID",
     "language": "WARC-Identified-Content-Language",
@@ -37,6 +37,9 @@ _META = {
 _ROW = pa.schema(
     [*((name, pa.string()) for name in ("text", "url", "timestamp", "meta")), ("record", "int64")]
 )
+
+
+_Html = tuple[bytes, str] | Reject  # a page and its charset
 
 
 class _NoPageError(Exception):
@@ -81,6 +84,8 @@ def _row(options: WarcOptions, extract: Extractor, raw: RawRecord) -> dict[str, 
         if not _SEEMS_A_PAGE.search(raw.content):
             raise _NoPageError("not_html")
         return _too_long(options)
+    if other := _NEVER_A_PAGE.match(raw.content):  # which saves parsing two records in three
+        raise _NoPageError(f"{other[1].decode()}_record")
     try:
         record = WarcRecord.from_bytes(raw.content)
         if record.record_type == WarcRecordType.unknown and "WARC-Type" not in record.headers:
@@ -95,7 +100,7 @@ def _row(options: WarcOptions, extract: Extractor, raw: RawRecord) -> dict[str, 
         return Reject("bad_warc", f"it cannot be read: {error}")
     except UnicodeError as error:
         return Reject("bad_encoding", f"{error}; `encoding` can name another")
-    text = body if is_plain or isinstance(body, Reject) else extract(body)
+    text = body if isinstance(body, str | Reject) else extract(*body)
     if isinstance(text, Reject):
         return text
     if not text or text.isspace():
@@ -106,7 +111,7 @@ def _row(options: WarcOptions, extract: Extractor, raw: RawRecord) -> dict[str, 
         "text": text,
         "url": (headers.get("WARC-Target-URI") or "").removeprefix("<").removesuffix(">") or None,
         "timestamp": headers.get("WARC-Date"),
-        "meta": json.dumps(meta, ensure_ascii=False) if meta else None,
+        "meta": json.dumps(meta) if meta else None,
     }
 
 
@@ -130,7 +135,7 @@ def _plain_text(options: WarcOptions, record: WarcRecord) -> str:
     return _declared_text(options, record.reader.read())
 
 
-def _page(options: WarcOptions, record: WarcRecord, raw: RawRecord) -> str | Reject:
+def _page(options: WarcOptions, record: WarcRecord, raw: RawRecord) -> _Html:
     """Some crawlers unpack a body, and leave the header that says that it is packed."""
     try:
         return _html(options, record, is_as_declared=True)
@@ -138,7 +143,7 @@ def _page(options: WarcOptions, record: WarcRecord, raw: RawRecord) -> str | Rej
         return _html(options, WarcRecord.from_bytes(raw.content), is_as_declared=False)
 
 
-def _html(options: WarcOptions, record: WarcRecord, is_as_declared: bool) -> str | Reject:
+def _html(options: WarcOptions, record: WarcRecord, is_as_declared: bool) -> _Html:
     if not record.is_http:
         raise _NoPageError("not_html")
     record.parse_http(auto_decode="all" if is_as_declared else "none", quirks_mode=True)
@@ -150,7 +155,9 @@ def _html(options: WarcOptions, record: WarcRecord, is_as_declared: bool) -> str
     if not 200 <= status < 300:
         raise _NoPageError("http_status")
     chunks, room = [], options.max_record_bytes
-    while chunk := record.reader.read(1 << 20):  # a packed body may be of any size
+    while chunk := record.reader.read(
+        record.content_length + 1024
+    ):  # a packed body may be of any size
         if (room := room - len(chunk)) < 0:
             return _too_long(options)
         chunks.append(chunk)
@@ -160,7 +167,7 @@ def _html(options: WarcOptions, record: WarcRecord, is_as_declared: bool) -> str
     if not (kind or detect_mime(body) in _HTML_TYPES):
         raise _NoPageError("not_html")
     if options.encoding:
-        return _declared_text(options, body)
+        return _declared_text(options, body).encode(), "utf-8"
     label = "utf-8" if body.startswith(BOM_UTF8) else record.http_charset
     charset = label and map_encoding_to_html5(label, fallback_utf8=False)
-    return bytes_to_str(body, charset or detect_encoding(body, from_html_meta=True) or "utf-8")
+    return body, charset or detect_encoding(body, from_html_meta=True) or "utf-8"

@@ -16,7 +16,8 @@ _START = re.compile(rb"WARC/(?:1\.[01]|0\.1[78])\r?\n(?=[\w-]{1,60}:)")
 _HEADER_END = re.compile(rb"\n\r?\n")
 _LENGTH = re.compile(rb"\ncontent-length:[ \t]*(\d{1,18})[ \t]*\r?\n", re.IGNORECASE)
 _ENDING = re.compile(rb"\r?\n\r?\n|[\r\n]*(?:WARC/|\Z)")
-_HEAD_BYTES, _OVERLAP = 1 << 15, 128
+_USUAL_ENDING = b"\r\n\r\n"
+_USUAL_HEAD_BYTES, _HEAD_BYTES, _OVERLAP = 1 << 10, 1 << 15, 128
 
 
 class RawRecord(NamedTuple):
@@ -34,14 +35,20 @@ def raw_records(stream: Stream, limit: int) -> Iterator[RawRecord]:
             f"it is no WARC file. It starts with {head[:60].decode(errors='replace')!r}."
         )
     while True:
-        while (gap := stream.peek(4)) and (rest := gap.lstrip(b"\r\n\0 ")) != gap:
-            stream.read(len(gap) - len(rest))
-        if not (head := stream.peek(_HEAD_BYTES)):
+        if not (head := stream.peek(_USUAL_HEAD_BYTES)):
             return
-        size = _declared_size(head)
+        if gap := len(head) - len(head.lstrip(b"\r\n\0 ")):
+            stream.read(gap)
+            continue
+        if (size := _declared_size(head)) is None or size > limit:
+            size = _declared_size(head := stream.peek(_HEAD_BYTES))
         if size is not None and size <= limit:
             content = stream.read(size)
-            if len(content) == size and _ENDING.match(stream.peek(9)):
+            after = stream.read(len(_USUAL_ENDING))
+            is_usual = after == _USUAL_ENDING
+            if not is_usual:
+                stream.unread(after)
+            if len(content) == size and (is_usual or _ENDING.match(stream.peek(9))):
                 yield RawRecord(content)
                 continue
             stream.unread(content)
