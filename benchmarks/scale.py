@@ -103,7 +103,7 @@ def measure(folder: Path, shards: int) -> dict[str, float]:
     figures = {"a tiny partition, first hundred": build_hundred(folder, 0, _MONTHS[:10])}
     middle = [*(f"{shard:05d}" for shard in range(shards - 90)), *_MONTHS[:-10]]
     corpus(folder, "build", *(f"--partition={key}" for key in middle))
-    # While some partitions are missing, so that the backfill has runs to choose.
+    # While some partitions are missing, so that there is a run to launch.
     figures["a tick of a schedule"] = tick(folder, "web_schedule")
     figures["a tick of the backfill sensor"] = tick(folder, "corpus_backfill_sensor")
     figures["a tiny partition, last hundred"] = build_hundred(folder, shards - 90, _MONTHS[-10:])
