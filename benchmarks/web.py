@@ -28,7 +28,13 @@ def measure_stages(unit: Path, texts: list[str], peer: str, gigabytes: float, gp
     folder, size = unit.parent, sum(len(text.encode()) for text in texts) / 1e6
     stages = [
         ("rules", "clean = {}", "clean_documents", 100),
-        ("fineweb", 'clean = { recipe = "fineweb" }', "clean_documents", 100),
+        # Without the language's model, which the peer's filters lack too.
+        (
+            "fineweb",
+            'clean = { recipe = "fineweb", check_language = false }',
+            "clean_documents",
+            100,
+        ),
         ("signatures", "dedup = {}", "signatures", 100),
         ("tokens", f"tokens = {{ tokenizer = {json.dumps(gpt2)} }}", "tokens", 15),
     ]
