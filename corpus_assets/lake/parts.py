@@ -45,7 +45,7 @@ def write_part(
     )
     constants = {column.name: labels[column.name] for column in columns if column.is_label}
     own = pa.schema([field for field in schema if field.name not in constants])
-    digest, row_groups, tallies, memory_bytes = RowDigest(), [], [], 0
+    digest, row_groups, tallies, memory_bytes = RowDigest(), list[int](), [], 0
     path.parent.mkdir(parents=True, exist_ok=True)
     with DurableFile(path) as file:
         sink = pa.output_stream(file, compression=None, buffer_size=_BUFFERED_BYTES)
