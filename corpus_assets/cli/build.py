@@ -38,6 +38,7 @@ from corpus_assets.pipeline.plan.scope import Scope
 from corpus_assets.pipeline.plan.status import LakeStatus, undeclared_sources
 from corpus_assets.pipeline.plan.tasks import Task
 from corpus_assets.spec.tables import RAW
+from corpus_assets.training.plan.mix_status import mix_statuses
 from corpus_assets.util.messages import listed
 
 
@@ -103,8 +104,9 @@ def build(config: Config, request: BuildRequest, interrupted: Event) -> list[str
         else:
             report_leftovers(status)
         report_outdated(status)
-    if not (request.dry_run or request.targets or request.partitions):
-        report_budgets(config)
+    has_budgets = any(mix.tokens for mix in config.settings.mixes.values())
+    if has_budgets and not (request.dry_run or request.targets or request.partitions):
+        report_budgets(mix_statuses(config))
 
     failures = [f"{o.address}: {o.failure}" for o in outcomes if o.failure is not None]
     if outcomes:

@@ -4,6 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
+from typing import Any
 
 from rich.filesize import decimal
 
@@ -96,7 +97,7 @@ def _print_overview(found: LakeStatus) -> None:
 
 
 def _print_mixes(config: Config) -> None:
-    for name, mix in mix_statuses(config).items():
+    for name, mix in (statuses := mix_statuses(config)).items():
         end = (
             f"{mix['tokens']:,} tokens"
             if mix["tokens"]
@@ -114,13 +115,12 @@ def _print_mixes(config: Config) -> None:
                 for table, own in mix["tables"].items()
             ],
         )
-    report_budgets(config)
+    report_budgets(statuses)
 
 
-def report_budgets(config: Config) -> None:
+def report_budgets(statuses: Mapping[str, Any]) -> None:
     """Warn of each mix whose budget is more than its tables can give."""
-    has_any = any(mix.tokens for mix in config.settings.mixes.values())
-    for name, mix in mix_statuses(config).items() if has_any else ():
+    for name, mix in statuses.items():
         if mix["error"]:
             warn(f"mixes.{name} is refused by loaders and exports. {mix['error']}")
 
