@@ -13,6 +13,8 @@ from corpus_assets.pipeline.build.job import Job
 from corpus_assets.pipeline.build.journal import Journal
 from corpus_assets_tests.faults.crashes import shrink
 from corpus_assets_tests.project import ILLEGAL, game
+from corpus_assets_tests.web.test_parquet import parquet
+from corpus_assets_tests.web.test_warc import crawl
 
 FEN = "8/8/8/8/8/8/8/K6k w - -"
 RECORDS = {
@@ -98,6 +100,28 @@ def test_a_crash_after_any_part(project, monkeypatch, block_bytes, written, kind
         assert written == set(parts[steps:])
         assert published(project) == expected
         assert list(project.lake.root.glob("_staging/*")) == []
+
+
+@pytest.mark.parametrize("kind", ["parquet", "csv", "warc"])
+def test_the_other_formats_of_documents_resume(project, monkeypatch, written, kind):
+    shrink(monkeypatch, rows=40)
+    texts = [f"page {number}" for number in range(100)]
+    content = {
+        "parquet": lambda: parquet({"text": texts, "n": range(100)}, row_group_size=30),
+        "csv": lambda: "text,n\n" + "".join(f"{text},1\n" for text in texts),
+        "warc": lambda: crawl(*texts),
+    }
+    project.write("a", content[kind]())
+    project.declare("a", kind=kind)
+    project.rebuilt()
+    expected = published(project)
+    shutil.rmtree(project.lake.root)
+    crash_after(project, monkeypatch, 1)
+    written.clear()
+    project.rebuilt()
+    assert written == {("documents", 1), ("documents", 2)}
+    assert published(project) == expected
+    assert project.column("select text from s.documents") == texts
 
 
 def test_finished_blocks_are_not_parsed_again(project, monkeypatch, block_bytes):
