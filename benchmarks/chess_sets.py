@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 import chess
 import chess.pgn
 import numpy as np
+from numpy.typing import NDArray
 
 from benchmarks.harness import at_least, at_most, build, join_copies, report
 from benchmarks.loader import read
@@ -28,27 +29,33 @@ _TARGETS = {
 }
 
 
-def _games(texts: list[str]) -> list[chess.pgn.Game]:
+def parsed_games(texts: list[str]) -> list[chess.pgn.Game]:
     pgn = io.StringIO("\n\n".join(texts))
     return list(iter(lambda: chess.pgn.read_game(pgn), None))
 
 
+def planes_of(board: chess.Board, viewer: bool = chess.WHITE) -> NDArray[np.uint8]:
+    """The 18 planes, as one side sees the board."""
+    planes, flip = np.zeros((18, 64), np.uint8), 0 if viewer else 56
+    for square, piece in board.piece_map().items():
+        planes[piece.piece_type - 1 + 6 * (piece.color != viewer), square ^ flip] = 1
+    planes[12] = board.turn
+    for plane, color in ((13, viewer), (15, not viewer)):
+        planes[plane] = board.has_kingside_castling_rights(color)
+        planes[plane + 1] = board.has_queenside_castling_rights(color)
+    if board.ep_square and board.has_legal_en_passant():
+        planes[17, board.ep_square ^ flip] = 1
+    return planes
+
+
 def planes_loop(texts: list[str]) -> float:
     """Positions per CPU-second. The games are parsed before the clock starts."""
-    games, positions = _games(texts), 0
+    games, positions = parsed_games(texts), 0
     started = time.process_time()
     for game in games:
         board = game.board()
         for move in game.mainline_moves():
-            planes, mask = np.zeros((18, 64), np.uint8), np.zeros(4672, np.bool_)
-            for square, piece in board.piece_map().items():
-                planes[piece.piece_type - 1 + 6 * (not piece.color), square] = 1
-            planes[12] = board.turn
-            for plane, color in ((13, chess.WHITE), (15, chess.BLACK)):
-                planes[plane] = board.has_kingside_castling_rights(color)
-                planes[plane + 1] = board.has_queenside_castling_rights(color)
-            if board.has_legal_en_passant():
-                planes[17, board.ep_square] = 1
+            _, mask = planes_of(board), np.zeros(4672, np.bool_)
             mask[[73 * legal.from_square + legal.to_square for legal in board.legal_moves]] = True
             board.push(move)
             positions += 1

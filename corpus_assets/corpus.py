@@ -92,7 +92,8 @@ class Corpus:
 
         The result is a DuckDB relation: call `fetchall`, `to_arrow_table`, `df` or `pl` on it.
         """
-        return self.connect().sql(query, params=params)
+        connection = Catalog(self._config, Lake.of(self._config)).connect(sql=query)
+        return connection.sql(query, params=params)
 
     def loader(
         self,
@@ -115,13 +116,16 @@ class Corpus:
         board: Board | None = None,
         move: Move | None = None,
         legal_mask: bool = False,
+        history: int = 0,
+        pad_to: int | None = None,
     ) -> Loader:
         """Load `SOURCE.TABLE` or a mix as batches, with every row once. See docs/training.md."""
         world_size = whole_number("world_size", world_size, least=1)
         sharding = Sharding(world_size, whole_number("batch_size", batch_size, least=1), lanes=1)
         rank, tail = whole_number("rank", rank, below=world_size), one_of("tail", tail, Tail)
         selection = select(self._config, table, split, where, order, seed, stop)
-        is_mix, encodings = table in self._config.settings.mixes, Encodings(board, move, legal_mask)
+        is_mix = table in self._config.settings.mixes
+        encodings = Encodings.checked(board, move, legal_mask, history, pad_to)
         request = LoaderRequest(self._config, selection, is_mix, columns, encodings)
         opened = (
             request.open(partitions, partial, epoch) if state is None else request.reopen(state)

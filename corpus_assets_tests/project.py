@@ -11,6 +11,7 @@ import tomlkit
 
 from corpus_assets import Corpus
 from corpus_assets.chess.options import PositionsOptions
+from corpus_assets.chess.tables.pgn_kind import GAMES
 from corpus_assets.chess.tables.positions_table import positions_table
 from corpus_assets.cli.main import main
 from corpus_assets.config import load_config
@@ -37,7 +38,7 @@ def games(count, prefix="g"):
 
 
 ILLEGAL = game("Illegal", "1. e4 e5 2. Ke3")
-POSITIONS = positions_table(PositionsOptions())
+POSITIONS = positions_table(PositionsOptions(), GAMES)
 
 
 class Ran(NamedTuple):

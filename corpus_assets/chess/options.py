@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from corpus_assets.spec.options import ReadingOptions, RecordLimit, Section
+from corpus_assets.spec.options import OneOrMore, ReadingOptions, RecordLimit, Section
 
 DateOrder = Literal["dmy", "mdy"]
 _Ply = Annotated[int, Field(ge=0, lt=1 << 31)]
@@ -26,6 +26,7 @@ class PositionsOptions(Section):
     seed: Annotated[int, Field(ge=0, lt=1 << 63)] = 0
     with_eval: bool = False
     key: bool = False
+    extra: Annotated[list[str], OneOrMore] = []
 
     @model_validator(mode="after")
     def _keeps_some_ply(self) -> Self:

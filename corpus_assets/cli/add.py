@@ -22,6 +22,7 @@ from corpus_assets.config.templates import escape_braces, expand_months
 from corpus_assets.errors import ConfigError
 from corpus_assets.inputs.files import Inputs
 from corpus_assets.text.options import RECORDS
+from corpus_assets.text.stages import REPLAYABLE
 from corpus_assets.util.disk import replace_durably
 from corpus_assets.util.messages import unknown
 
@@ -114,6 +115,7 @@ def _add_tokens(sections: Sections, tokenizer: str, folder: Path) -> None:
     for settings in sections["sources"].values():
         if "tokens" not in KINDS[settings["kind"]].options.model_fields:
             raise ConfigError(f"--tokenizer is for text, and this source is {settings['kind']}.")
+        settings["unstored"] = list(REPLAYABLE)  # what is trained on is stored, as tokens
         settings["tokens"] = {"tokenizer": tokenizer}
     for mix in sections.get("mixes", {}).values():
         weights = mix["tables"].items()

@@ -6,7 +6,7 @@ import os
 import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
@@ -255,6 +255,20 @@ def export(
     column: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Only this column. May be repeated.")
     ] = None,
+    board: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Encode `state`: mover, planes, mover_planes or fen."),
+    ] = None,
+    move: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="Encode moves: alphazero, leela, searchless or uci; for games, san or pgn too.",
+        ),
+    ] = None,
+    legal_mask: Annotated[
+        bool, typer.Option("--legal-mask", help="Add each position's legal moves, as a mask.")
+    ] = False,
     partial: Annotated[
         bool, typer.Option("--partial", help="Go ahead though some partitions are not built.")
     ] = False,
@@ -265,9 +279,11 @@ def export(
 ) -> None:
     """Write a table as another tool reads it."""
     from corpus_assets.cli.export import run_export
+    from corpus_assets.training.read.chess_encodings import Board, Encodings, Move
     from corpus_assets.training.read.scan import ScanOptions
 
-    choice = ScanOptions(table, split, where, partition or None, column or None, partial)
+    encodings = Encodings(cast(Board | None, board), cast(Move | None, move), legal_mask)
+    choice = ScanOptions(table, split, where, partition or None, column or None, partial, encodings)
     run_export(_load(context, config), choice, output, folder, overwrite)
 
 

@@ -17,7 +17,7 @@ from corpus_assets.lake.lake import Lake
 from corpus_assets.spec.columns import PARTITION_COLUMNS, PROVENANCE
 from corpus_assets.spec.display import Diagram, Row
 from corpus_assets.spec.tables import REJECTS
-from corpus_assets.training.read.scan import ScanOptions, TableScan, table_named
+from corpus_assets.training.read.scan import table_named
 from corpus_assets.util.sql import reason_of
 
 _LONGEST_VALUE = 600
@@ -31,15 +31,11 @@ def show_rows(config: Config, name: str, count: int, where: str | None) -> None:
     source, _, table = name.replace("/", ".").partition(".")
     diagram = None
     if table == REJECTS:
-        rows = _stored(config, config.source(source).name, table, count, where)
+        rows = _first_rows(config, config.source(source).name, table, count, where)
         cards = [as_text(row, _LONGEST_VALUE) for row in rows]
     else:
         declared = table_named(config, name)
-        if not declared.is_stored:
-            scan = TableScan(config, ScanOptions(name, where=where, partial=True))
-            rows = [row for batch in scan.batches(count) for row in batch.to_pylist()]
-        else:
-            rows = _stored(config, source, table, count, where)
+        rows = _first_rows(config, source, table, count, where)
         places = Inputs.of(config), Lake.of(config), declared
         cards, diagram = readable(*places, rows, _LONGEST_VALUE), declared.display.diagram
     for row, card in zip(rows, cards, strict=True):
@@ -48,12 +44,14 @@ def show_rows(config: Config, name: str, count: int, where: str | None) -> None:
         say(f"{name} has no {'such ' if where else ''}rows. `corpus status` shows what is built.")
 
 
-def _stored(config: Config, source: str, table: str, count: int, where: str | None) -> list[Row]:
+def _first_rows(
+    config: Config, source: str, table: str, count: int, where: str | None
+) -> list[Row]:
     query = f'FROM "{source}"."{table}" WHERE ({where or "true"}\n) LIMIT {count}'
     try:
         if len(duckdb.extract_statements(query)) > 1:
             raise ConfigError("--where has to be one condition.")
-        with Catalog(config, Lake.of(config)).connect() as connection:
+        with Catalog(config, Lake.of(config)).connect(sql=query) as connection:
             return list(connection.sql(query).to_arrow_table().to_pylist())
     except duckdb.Error as error:
         if where and str(config.lake) not in str(error):

@@ -18,6 +18,7 @@ from corpus_assets.errors import ConfigError, DataError
 from corpus_assets.lake.catalog import Catalog
 from corpus_assets.lake.lake import Lake
 from corpus_assets.util.messages import printable
+from corpus_assets.util.sql import raised_inside
 
 _MOST_TABLE_ROWS = 100
 _WIDTH_WHEN_PIPED = 200
@@ -40,15 +41,19 @@ def run_query(config: Config, query: str, output: str) -> None:
         while True:
             views = catalog.views()
             try:
-                with catalog.connect(views) as connection:
+                with catalog.connect(views, query) as connection:
                     _write(_last_result(connection, query), output, result)
                 break
             except (duckdb.Error, OSError) as error:
+                if (ours := raised_inside(error)) and str(config.lake) not in ours:
+                    raise (ConfigError if "UDF" in str(error) else DataError)(ours) from None
                 if str(config.lake) not in str(error):
                     is_reading = isinstance(error, duckdb.IOException | OSError)
                     raise (DataError if is_reading else ConfigError)(str(error)) from None
                 if catalog.views() == views:  # otherwise a build has replaced files under it
-                    raise DataError(f"{error}\n`corpus verify` finds damaged files.") from None
+                    raise DataError(
+                        f"{ours or error}\n`corpus verify` finds damaged files."
+                    ) from None
         if output == "excel" and not stdout.is_terminal:
             sys.stdout.buffer.write(codecs.BOM_UTF8)  # or Excel would not take it for UTF-8
         _print(result, is_for_people=output == "table" or stdout.is_terminal)

@@ -6,12 +6,15 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from corpus_assets.chess.options import PgnOptions
+from corpus_assets.chess.tables.pgn_kind import tables_from_games
 from corpus_assets.config.custom import branches
 from corpus_assets.config.custom.functions import declare_function
 from corpus_assets.config.kinds import KINDS
 from corpus_assets.config.paths import dimensions_of
 from corpus_assets.config.settings import FileSettings
 from corpus_assets.config.sources import BranchSettings, SourceSettings, table_id
+from corpus_assets.config.stored_tables import chosen_tables
 from corpus_assets.errors import ConfigError
 from corpus_assets.spec.columns import reject_columns, schema_of
 from corpus_assets.spec.methods import BuildMethod, Dependency
@@ -32,6 +35,11 @@ def resolve_tables(settings: FileSettings, folder: Path) -> dict[str, Table]:
     tables = {t.id: t for name in settings.source_names for t in resolver.tables_of(name)}
     _add_checks(settings, tables)
     _check_earlier_sources(settings)
+    # A table that could only be read becomes an asset once it has a check, or is built upon.
+    read = {other.id for table in tables.values() for other in table.dependencies}
+    tables |= {
+        key: replace(t, is_asset=True) for key, t in tables.items() if key in read or t.user_checks
+    }
 
     def visit(table: Table, path: tuple[str, ...]) -> None:
         for other in table.dependencies:
@@ -74,12 +82,22 @@ def redeclare(
             if isinstance(own, BranchSettings) and table is first:
                 again = _branch_table(table.source, own, read(own.upstream), first.name == "games")
             else:
-                assert isinstance(own, DocumentOptions)  # the tables of games have fixed columns
-                later = with_stages(
-                    own, first, lambda t: published(tables[f"{table.source}.{t.name}"], True)
-                )
+                later = _later_tables(own, first, tables, published)
                 again = _placed(next(t for t in later if t.name == table.name), first)
-    return replace(again, user_checks=table.user_checks)
+    replay = again.replay if table.is_stored or again.name == "positions" else table.replay
+    return replace(
+        again, user_checks=table.user_checks, replay=replay, replayed_from=table.replayed_from
+    )
+
+
+def _later_tables(
+    own: SourceSettings, first: Table, tables: Mapping[str, Table], published: Published
+) -> Iterable[Table]:
+    if first.name == "games":
+        assert isinstance(own, PgnOptions)
+        return tables_from_games(own, published(first, True))
+    assert isinstance(own, DocumentOptions)
+    return with_stages(own, first, lambda t: published(tables[f"{first.source}.{t.name}"], True))
 
 
 def _check_earlier_sources(settings: FileSettings) -> None:
@@ -127,7 +145,7 @@ class _Resolver:
     def tables_of(self, source: str) -> Iterable[Table]:
         built_in, names = self._built_in(source), self._settings.tables.get(source, {})
         for name in names:
-            if name in (RAW, REJECTS) or (name in built_in and built_in[name].is_stored):
+            if name in (RAW, REJECTS) or (name in built_in and built_in[name].is_asset):
                 raise ConfigError(
                     f"tables.{source}.{name}: the name is taken, as {source} has a table {name}."
                 )
@@ -147,8 +165,6 @@ class _Resolver:
         if table is None or (name == RAW and not may_be_raw):
             valid = [*(t.name for t in built_in.values() if t.name != RAW), *custom]
             raise ConfigError(f"{source} has no {name}: {unknown('table', name, valid)}")
-        if not table.is_stored:
-            raise ConfigError(f"{key} is not stored. Add it to the `tables` of {source}.")
         return table
 
     @contextmanager
@@ -178,7 +194,7 @@ class _Resolver:
                 first = replace(RAW_FILES, source=name, partitioned_by=name)
                 first = replace(first, dimensions=dimensions, splits=splits)
                 known = [first, *KINDS[settings.kind].tables(settings)]
-            chosen = {t.name: _placed(t, first) for t in _chosen(name, settings, known)}
+            chosen = {t.name: _placed(t, first) for t in chosen_tables(name, settings, known)}
             _check_expressions(settings, chosen)
             return chosen
 
@@ -227,25 +243,6 @@ def _no_rejects(table: Table) -> Table:
     return table
 
 
-def _chosen(source: str, settings: SourceSettings, known: Sequence[Table]) -> Iterator[Table]:
-    """Yield the tables that are asked for, those that they need, and those that can be replayed."""
-    valid = [table.name for table in known if table.name != RAW]
-    for name in set(settings.tables or ()).difference(valid):
-        raise ConfigError(f"in `tables`, {unknown('table', name, valid)}")
-    wanted = set(settings.tables or (table.name for table in known if table.is_default))
-    wanted.update(table.name for table in known if table.is_switched_on)
-    for table in reversed(known):
-        for own in (d for d in table.method.dependencies if d.source == source):
-            if table is not known[0]:
-                key = "after" if own.alias else "against"
-                raise ConfigError(f"in `{key}`, it names itself, and would lose every document.")
-        if table.name in wanted:
-            wanted.update(other.table for other in table.method.dependencies if not other.source)
-    for table in known:
-        if table.name in wanted or (table.replay and table.dependencies[0].table in wanted):
-            yield replace(table, is_stored=table.name in wanted)
-
-
 def _placed(table: Table, first: Table) -> Table:
     """Put a table in the source of its first one, with the same partitions and splits."""
     if table.method.combines_partitions:
@@ -291,7 +288,5 @@ def _add_checks(settings: FileSettings, tables: dict[str, Table]) -> None:
                 with _in_section(f"checks.{key}.{name}"):
                     if key not in valid:
                         raise ConfigError(unknown("table", key, valid))
-                    if not tables[key].is_stored:
-                        raise ConfigError(f"{key} is not stored. Add it to `tables`.")
                     added = (*tables[key].user_checks, declare_check(tables[key], name, own))
                 tables[key] = replace(tables[key], user_checks=added)

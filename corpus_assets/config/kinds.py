@@ -7,3 +7,4 @@ from corpus_assets.text.kinds import CSV, JSONL, PARQUET, PYTHON, TEXT, WARC
 # In the order in which they try to recognise a file: plain text fits nearly anything.
 KINDS = {kind.name: kind for kind in (PARQUET, WARC, JSONL, FEN, PGN, CSV, TEXT, PYTHON)}
 MACROS = tuple(macro for kind in KINDS.values() for macro in kind.macros)
+FUNCTIONS = tuple(function for kind in KINDS.values() for function in kind.functions)

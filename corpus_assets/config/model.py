@@ -41,12 +41,12 @@ class Source:
 
     @cached_property
     def assets(self) -> dict[str, Table]:
-        """Give `raw` and the stored tables by name, each after those that it reads."""
+        """Give `raw` and the tables that a build makes by name, each after those that it reads."""
         return {t.name: t for t in self.config.assets.values() if t.source == self.name}
 
     @cached_property
     def tables(self) -> dict[str, Table]:
-        """Give the stored tables by name, without `raw`."""
+        """Give the tables that a build makes by name, without `raw`."""
         return {name: table for name, table in self.assets.items() if name != RAW}
 
     @property
@@ -81,7 +81,7 @@ class Config:
     @cached_property
     def assets(self) -> dict[str, Table]:
         """Give all that a build makes by SOURCE.TABLE, each after those that it reads."""
-        return {key: table for key, table in self._graph.items() if table.is_stored}
+        return {key: table for key, table in self._graph.items() if table.is_asset}
 
     @cached_property
     def _graph(self) -> dict[str, Table]:

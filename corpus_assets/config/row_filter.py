@@ -3,14 +3,14 @@
 import re
 from collections.abc import Sequence
 from contextlib import closing, suppress
-from typing import Self
+from typing import Any, Self
 
 import duckdb
 import numpy as np
 import pyarrow as pa
 
 from corpus_assets.config.custom.syntax import Syntax
-from corpus_assets.config.kinds import MACROS
+from corpus_assets.config.kinds import FUNCTIONS, MACROS
 from corpus_assets.errors import ConfigError, DataError
 from corpus_assets.util.arrays import Array, as_arrow, numbers_of
 from corpus_assets.util.arrow_types import as_duckdb_reads, for_duckdb
@@ -32,6 +32,15 @@ def create_macros(connection: duckdb.DuckDBPyConnection, sql: str | None = None)
     for macro in MACROS:
         if sql is None or macro.partition("(")[0] in sql.lower():
             connection.execute(f"CREATE MACRO {macro}")
+
+
+def create_functions(connection: duckdb.DuckDBPyConnection, sql: str | None = None) -> None:
+    """Create the macros and the kernels' functions that some SQL mentions, or else all."""
+    create_macros(connection, sql)
+    for name, parameters, result, call in FUNCTIONS:
+        if sql is None or name in sql.lower():
+            options: dict[str, Any] = {"type": "arrow", "null_handling": "special"}
+            connection.create_function(name, call, [*parameters], result, **options)
 
 
 def rows_meeting(
@@ -57,7 +66,7 @@ class RowFilter:
     def __init__(self, table: str, where: str) -> None:
         self._table, self._where = table, where
         self._connection = duckdb.connect(config={"threads": 1, "enable_external_access": False})
-        create_macros(self._connection, where)
+        create_functions(self._connection, where)
 
     def __enter__(self) -> Self:
         return self

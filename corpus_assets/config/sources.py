@@ -69,6 +69,7 @@ class SourceSettings(Section):
     tables: Annotated[list[str], Field(min_length=1)] | None = None
     holdout: dict[str, Annotated[float, Field(gt=0, lt=1)]] = {}
     holdout_by: Annotated[list[Text], OneOrMore] = []
+    unstored: Annotated[list[str], OneOrMore] = []
     max_reject_rate: Annotated[float, Field(ge=0, le=1)] = 0.05
     keep_raw: bool = True
     check_published: bool = True

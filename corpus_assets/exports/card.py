@@ -1,7 +1,7 @@
 """Write a dataset card: where the rows come from, on what terms, how they were made, how many."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from importlib.metadata import version
 
 from corpus_assets.config import Config, Source, settings_as_toml, without_queries
@@ -10,6 +10,7 @@ from corpus_assets.lake.manifest import Manifest, rejects_by_reason
 from corpus_assets.spec.columns import is_board
 from corpus_assets.spec.tables import RAW, Table
 from corpus_assets.training.plan.selection import SOURCE_COLUMN
+from corpus_assets.training.read.chess_encodings import MASK_KEY, Encodings
 from corpus_assets.util.messages import printable
 
 _LICENSES = {"cc0": "cc0-1.0", "cc0-1.0": "cc0-1.0", "odc-by": "odc-by", "mit": "mit"}
@@ -40,6 +41,7 @@ def dataset_card(export: Export) -> str:
         weights = export.config.settings.mixes[export.name].tables.items()
         description = f"A mix of {', '.join(f'{name} (weight {w:g})' for name, w in weights)}."
         described[SOURCE_COLUMN] = "Which of the mix's tables the row is from."
+    described |= _encoded(export.choice.encodings, described)
     columns = [
         (
             _span(f.name),
@@ -76,6 +78,21 @@ def dataset_card(export: Export) -> str:
     return "\n\n".join(parts) + "\n"
 
 
+def _encoded(encodings: Encodings, described: Mapping[str, str]) -> dict[str, str]:
+    """Describe the columns that are not as they are stored."""
+    found, move = {}, encodings.move or "stored"
+    if encodings.board not in (None, "stored"):
+        found["state"] = f"The board, in the encoding `{encodings.board}`."
+    if encodings.move and "action" in described and move != "stored":
+        found["action"] = f"The move played, in the encoding `{move}`."
+    if encodings.move and "moves" in described:
+        found["moves"] = f"The moves, in the encoding `{move}`."
+    numbering = "searchless" if move == "uci" else move
+    if encodings.legal_mask:
+        found[MASK_KEY] = f"True at each legal move's number in the encoding `{numbering}`."
+    return found
+
+
 def _credits(source: Source, is_named: bool) -> str:
     settings, owner = source.settings, f" of {source.name}" * is_named
     terms = settings.terms or "not stated. Find them out before you share this." * source.has_files
@@ -103,8 +120,8 @@ def _front_matter(export: Export, sources: Sequence[Source]) -> str:
 
 
 def _made_from(config: Config, tables: Sequence[Table]) -> list[Table]:
-    """List the stored tables that their rows come from, from `raw` to themselves."""
-    needed = {f"{table.source}.{table.stored_name}" for table in tables}
+    """List the assets that their rows come from, from `raw` to themselves."""
+    needed = {t.id if t.is_asset else f"{t.source}.{t.stored_name}" for t in tables}
     for other in reversed(config.assets.values()):
         if other.id in needed:
             needed.update(dependency.id for dependency in other.row_dependencies)

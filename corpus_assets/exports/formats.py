@@ -19,6 +19,7 @@ from corpus_assets.spec.partitions import NO_SPLIT, TRAIN
 from corpus_assets.spec.tables import Table
 from corpus_assets.training.plan.partitions import published_of
 from corpus_assets.training.plan.selection import readable_table, select
+from corpus_assets.training.read.chess_encodings import Encodings
 from corpus_assets.training.read.scan import ScanOptions, TableScan
 from corpus_assets.util.messages import listed, unknown
 
@@ -56,6 +57,10 @@ def export(
         )
     if chosen.table and choice.columns:
         raise ConfigError(f"--format {format_name} has fixed columns. Leave out --column.")
+    if chosen.table and choice.encodings != Encodings():
+        raise ConfigError(
+            f"--format {format_name} has fixed columns. Leave out --board, --move and --legal-mask."
+        )
     if choice.where and not chosen.takes_where:
         raise ConfigError(f"--format {format_name} needs all of a partition. Leave out --where.")
     reading, notes = replace(choice, columns=chosen.reads or choice.columns), list[str]()

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
+from corpus_assets.chess.tables.positions_table import EXTRA_COLUMNS
 from corpus_assets.config.kinds import KINDS
 from corpus_assets.spec.columns import PARTITION_COLUMNS, Column, reject_columns
 from corpus_assets.spec.tables import Table
@@ -14,7 +15,7 @@ _EVERYTHING_ON = {
     "dedup": {"against": ["a benchmark"]},
     "tokens": {"tokenizer": "any"},
     "words": {},
-    "positions": {"key": True},
+    "positions": {"key": True, "extra": [column.name for column in EXTRA_COLUMNS]},
 }
 
 

@@ -39,7 +39,7 @@ def preview_of(inputs: Inputs, lake: Lake, table: Table, manifest: Manifest) -> 
         return Preview([as_text(file, _PREVIEW_CHARACTERS) for file in files[:_PREVIEW_ROWS]], None)
     names = {column.name for column in table.columns if table.has_columns}
     is_as_declared = names <= set(manifest.columns)
-    part = next((part for part in manifest.parts if part.rows), None)
+    part = next((part for part in manifest.parts if part.rows), None)  # none if it is not stored
     if part is None or not is_as_declared:
         return Preview([], None)
     wanted = _ROW_OF_THE_BOARD if table.display.diagram else _PREVIEW_ROWS

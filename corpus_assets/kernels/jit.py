@@ -81,6 +81,7 @@ def _bit_counter(emit: Callable[[Any, Any, Any], Any]) -> Callable[[int], int]:
 
 trailing_zeros = _bit_counter(lambda builder, bits, flag: builder.cttz(bits, flag))
 leading_zeros = _bit_counter(lambda builder, bits, flag: builder.ctlz(bits, flag))
+reversed_bytes = _bit_counter(lambda builder, bits, flag: builder.bswap(bits))
 popcount = _bit_counter(lambda builder, bits, flag: builder.ctpop(bits))
 
 

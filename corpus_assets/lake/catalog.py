@@ -1,10 +1,12 @@
 """Keep DuckDB views and macros over the files that the manifests list."""
 
+import re
 import time
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from uuid import uuid4
 
@@ -13,17 +15,20 @@ import pyarrow as pa
 
 from corpus_assets.config import Config
 from corpus_assets.config.kinds import MACROS
-from corpus_assets.config.row_filter import create_macros
+from corpus_assets.config.row_filter import create_functions, create_macros
 from corpus_assets.lake.lake import Lake
 from corpus_assets.lake.manifest import Manifest, decoded_schema
 from corpus_assets.lake.paths import LakePath
+from corpus_assets.lake.schemas import schema_in_lake
+from corpus_assets.lake.unstored import UnstoredPartition, lacks_files, stored_manifests
 from corpus_assets.spec.columns import Column, reject_columns, schema_of
-from corpus_assets.spec.tables import RAW, REJECTS
+from corpus_assets.spec.tables import RAW, REJECTS, Table
 from corpus_assets.util.hashing import checksum_of, digest_of
 from corpus_assets.util.sql import create_view, literal, select_files, select_nothing
 
 _LOG_SUFFIX = ".duckdb.wal"
 _PAUSE_PER_SECOND = 100
+_LISTS_TABLES = re.compile(r"\b(show|information_schema|duckdb_\w+|query\w*\s*\()", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,7 @@ class View:
     has_one_schema: bool
     columns: tuple[Column, ...]  # as declared; they shape a view that has no files yet
     schemas: tuple[str | None, ...] = ()  # of a user's table: each different `arrow_schema`
+    problem: str | None = None  # why it cannot be read, if some of its partitions have no files
 
 
 @dataclass
@@ -57,16 +63,40 @@ class Catalog:
     def path(self) -> LakePath:
         return self.lake.root / "catalog.duckdb"
 
-    def connect(self, views: Sequence[View] | None = None) -> duckdb.DuckDBPyConnection:
-        """Open an in-memory database over the lake as it is now. It takes no lock."""
+    def connect(
+        self, views: Sequence[View] | None = None, sql: str | None = None
+    ) -> duckdb.DuckDBPyConnection:
+        """Open an in-memory database over the lake as it is now. It takes no lock.
+
+        If it is only for some `sql`, the unstored tables that this does not name are left out.
+        """
         connection = duckdb.connect()
         if self.lake.local != self.lake.root:
             with suppress(OSError):
                 self.lake.local.mkdir(parents=True, exist_ok=True)
         spill = self.lake.local / f"_spill-{uuid4().hex}"  # DuckDB makes and removes it, if need be
         connection.execute(f"SET temp_directory = {literal(str(spill))}")
+        create_functions(connection)
         _create(connection, self.lake, self.views() if views is None else views)
+        for table in (table for table in self.config.tables.values() if not table.is_stored):
+            if sql is None or table.name in sql.lower() or _LISTS_TABLES.search(sql):
+                create_view(connection, table.source, table.name, self._replay(connection, table))
         return connection
+
+    def _replay(self, connection: duckdb.DuckDBPyConnection, table: Table) -> str:
+        if published := schema_in_lake(self.lake, table):
+            # A partition that has lost all its rows still adds its columns, as a file would.
+            own = (m.stored_schema for m in self.lake.manifests(table.source, table.name))
+            fields = {field.name: field for schema in own for field in schema or ()}
+            others = (f for f in fields.values() if f.name not in published.schema.names)
+            table = table.with_schema(pa.schema([*published.schema, *others]))
+        if not (manifests := stored_manifests(self.lake, table)):
+            return select_nothing(connection, schema_of(table.stored_columns))
+        from corpus_assets.lake.unstored_views import StoredPart, select_unstored  # a slow import
+
+        parts = [StoredPart(m, place) for m in manifests for place in range(len(m.row_parts))]
+        partition_of = partial(UnstoredPartition.of, self.config, self.lake, table)
+        return select_unstored(connection, table, parts, partition_of)
 
     def refresh(self, may_lag: bool = False) -> None:
         """Bring catalog.duckdb up to date. Hold the lake's `committing` lock."""
@@ -103,14 +133,17 @@ class Catalog:
         """List a view for each table that the lake holds or corpus.toml declares."""
         declared: dict[tuple[str, str], tuple[Column, ...]] = {}
         for source in self.config.sources.values():
-            for table in source.tables.values():
+            for table in (table for table in source.tables.values() if table.is_stored):
                 declared[source.name, table.name] = table.stored_columns
                 if source.name in self.config.settings.sources:
                     declared.setdefault((source.name, REJECTS), reject_columns(table.dimensions))
         files = defaultdict[tuple[str, str], dict[str, int]](dict)
         schemas = defaultdict[tuple[str, str], set[tuple[str, ...]]](set)
         typed = defaultdict[tuple[str, str], dict[str | None, None]](dict)
+        problems = dict[tuple[str, str], str | None]()
         for manifest in self._table_manifests():
+            if manifest.unstored_parts:
+                problems[manifest.source, manifest.table] = lacks_files(manifest)
             if manifest.arrow_schema:
                 typed[manifest.source, manifest.table][manifest.arrow_schema] = None
             rows, rejects = self.lake.file_names(manifest)
@@ -124,7 +157,14 @@ class Catalog:
                     )
                     schemas[manifest.source, name].add(tuple(shape))
         return [
-            View(*key, files[key], len(schemas[key]) == 1, declared.get(key, ()), (*typed[key],))
+            View(
+                *key,
+                files[key],
+                len(schemas[key]) == 1,
+                declared.get(key, ()),
+                (*typed[key],),
+                problems.get(key),
+            )
             for key in sorted({*declared, *files})
         ]
 
@@ -150,6 +190,7 @@ def _write(path: Path, lake: Lake, views: Sequence[View]) -> None:
         # The oldest storage version, so that older clients open it too.
         connection.execute(f"ATTACH {literal(str(path))} AS catalog (STORAGE_VERSION 'v1.0.0')")
         connection.execute("USE catalog")
+        create_macros(connection)
         _create(connection, lake, views)
         connection.execute("CHECKPOINT catalog")  # closing does too, but keeps quiet if it fails
 
@@ -162,13 +203,15 @@ def _delete_database(path: Path) -> None:
 def _create(connection: duckdb.DuckDBPyConnection, lake: Lake, views: Sequence[View]) -> None:
     lake.serve_to(connection, {name: size for view in views for name, size in view.files.items()})
     connection.begin()
-    create_macros(connection)
     for view in views:
         create_view(connection, view.source, view.name, _query(connection, view))
     connection.commit()
 
 
 def _query(connection: duckdb.DuckDBPyConnection, view: View) -> str:
+    if view.problem and view.columns:
+        nothing = select_nothing(connection, schema_of(view.columns)).removesuffix("false")
+        return f"{nothing}error({literal(view.problem)})"
     if not view.files:
         return select_nothing(connection, schema_of(view.columns))
     fields = {f.name: f for text in view.schemas if text for f in decoded_schema(text)}

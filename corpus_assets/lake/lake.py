@@ -134,16 +134,23 @@ class Lake:
         columns: Sequence[str],
         most_rows: int | None = None,
         spans_groups: bool = False,
+        is_verified: bool = True,
     ) -> Iterator[pa.RecordBatch]:
         """Read a part's rows, by default a row group at a time, once it is verified in memory."""
-        content = self.verified_part(manifest, part)
-        parquet = pq.ParquetFile(pa.BufferReader(content), read_dictionary={"file"} & {*columns})
-        if spans_groups:
-            yield from parquet.iter_batches(most_rows, columns=list(columns), use_threads=False)
-            return
-        for group in range(parquet.num_row_groups):
-            rows = parquet.read_row_group(group, list(columns), use_threads=False)
-            yield from rows.to_batches(most_rows)
+        path = self.folders(manifest.address).rows / part.name
+        with (
+            pa.BufferReader(self.verified_part(manifest, part))
+            if is_verified
+            else paths.open_for_arrow(path, part.bytes)
+        ) as file:
+            coded = {"file"} & {*columns}
+            parquet = pq.ParquetFile(file, read_dictionary=coded, pre_buffer=not is_verified)
+            if spans_groups:
+                yield from parquet.iter_batches(most_rows, columns=[*columns], use_threads=False)
+                return
+            for group in range(parquet.num_row_groups):
+                rows = parquet.read_row_group(group, list(columns), use_threads=False)
+                yield from rows.to_batches(most_rows)
 
     def verified_part(self, manifest: Manifest, part: Part) -> bytes | memoryview:
         """Read a part's file, or raise a DamagedPartError if it is not what was written."""

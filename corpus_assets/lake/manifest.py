@@ -13,6 +13,7 @@ from corpus_assets.inputs.fingerprints import Fingerprint
 from corpus_assets.spec.partitions import Address, PartitionId
 
 FORMAT_VERSION = 1
+UNSTORED = "unstored"  # the setting that marks the recipe of a partition without files
 Tallies = dict[str, dict[str, int]]  # by chart, then by bar
 
 
@@ -26,6 +27,12 @@ class Recipe(_Frozen):
     code_version: int
     settings: dict[str, JsonValue] = {}
     upstream: dict[str, str] = {}  # digests, by asset
+
+    @property
+    def of_rows(self) -> "Recipe":
+        """Return it without the setting that says whether the rows are stored."""
+        settings = {key: value for key, value in self.settings.items() if key != UNSTORED}
+        return self.model_copy(update={"settings": settings})
 
 
 class Part(_Frozen):
@@ -106,6 +113,7 @@ class Manifest(_Frozen):
     counts: Counts = Counts()
     tallies: Tallies = {}
     parts: list[Part] = []
+    unstored_parts: list[Part] = []  # in place of `parts`: what those would hold, with no files
     reject_parts: list[Part] = []
     warnings: list[str] = []
     built_at: datetime = Field(default_factory=lambda: datetime.now(UTC))
@@ -113,6 +121,16 @@ class Manifest(_Frozen):
     @property
     def address(self) -> Address:
         return Address(self.source, self.table, PartitionId(self.month, self.shard))
+
+    @property
+    def row_parts(self) -> list[Part]:
+        """List the parts that its rows come in, whether or not they are files."""
+        return self.parts or self.unstored_parts
+
+    @property
+    def read_bytes(self) -> int:
+        """Return its size, or if it is not stored the size that reading it amounts to."""
+        return self.bytes or sum(part.bytes for part in self.unstored_parts)
 
     @property
     def stored_schema(self) -> pa.Schema | None:

@@ -10,8 +10,10 @@ import pyarrow as pa
 
 from corpus_assets.config import Config
 from corpus_assets.errors import ConfigError, DataError
-from corpus_assets.lake.lake import Lake
+from corpus_assets.lake.lake import Folders, Lake
 from corpus_assets.lake.manifest import Manifest
+from corpus_assets.lake.paths import LakePath
+from corpus_assets.lake.unstored import unstored_partition
 from corpus_assets.spec.partitions import PartitionId
 from corpus_assets.spec.tables import Table
 from corpus_assets.util.arrow_types import merged
@@ -50,7 +52,9 @@ def published_schema(
 
 def schema_in_lake(lake: Lake, table: Table) -> PublishedSchema | None:
     """Return the columns that a user's table is published with. Ours are as declared."""
-    return published_schema(lake.manifests(table.source, table.name)) if table.is_custom else None
+    if not (table.is_custom and table.is_asset):
+        return None
+    return published_schema(lake.manifests(table.source, table.name))
 
 
 def completed(config: Config, lake: Lake, table: Table, partition: PartitionId) -> Table | None:
@@ -93,3 +97,22 @@ def select_rows(
         for own, alike in groupby(files.items(), key=lambda file: file[1])
     )
     return " UNION ALL BY NAME ".join([select_nothing(connection, schema), *by_schema])
+
+
+def select_partition(
+    connection: duckdb.DuckDBPyConnection,
+    config: Config,
+    lake: Lake,
+    manifest: Manifest,
+    folders: Folders[LakePath],
+) -> tuple[str, list[str]]:
+    """Write a query for one partition's rows, stored or not, and list the files that it opens."""
+    if manifest.unstored_parts:
+        from corpus_assets.lake.unstored_views import StoredPart, select_unstored  # a slow import
+
+        own = unstored_partition(config, lake, manifest)
+        parts = [StoredPart(own.stored, place) for place in range(len(own.stored.parts))]
+        return select_unstored(connection, own.table, parts, lambda _: own), []
+    files = {str(path): part.bytes for path, part in folders.row_files(manifest)}
+    lake.serve_to(connection, files)
+    return select_files(files, manifest.stored_schema), list(files)

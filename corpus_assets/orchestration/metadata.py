@@ -52,7 +52,7 @@ def _made_from(table: Table, column: str, upstream: Table) -> Sequence[str]:
     """Name the upstream's column of that name, or else all that the table reads."""
     if table.reads_files:
         return ["name"]
-    if table.replay:
+    if table.replay and table.needs_no_build:
         return table.replay.reads([column])
     names = [column.name for column in upstream.stored_columns]
     reads = names if table.method.reads is None else table.method.reads

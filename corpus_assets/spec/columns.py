@@ -12,6 +12,8 @@ from corpus_assets.util.arrays import REPEATED
 
 WIDTH = b"width"  # in a field's metadata
 BOARD = pa.binary(64)  # as a list of int8, it is written and read seven times slower
+# No table has this column, but a loader can replay it: for each earlier move, how to take it back.
+HISTORY = pa.field("_history", pa.list_view(pa.int64()), nullable=False)
 # Not BYTE_STREAM_SPLIT, which DuckDB 1 and Spark cannot read for integers.
 Encoding = Literal["PLAIN", "DICTIONARY", "DELTA_BINARY_PACKED"]
 
@@ -68,6 +70,7 @@ PARTITION_COLUMNS = tuple(
         ("shard", "The partition's shard, if the source has shards."),
     ]
 )
+LABELS = tuple(column.name for column in PARTITION_COLUMNS)
 _REJECT_COLUMNS = (
     *PROVENANCE,
     Column("reason", pa.string(), "Why the record was refused, as a short code.", "DICTIONARY"),

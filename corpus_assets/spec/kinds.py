@@ -2,10 +2,21 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
+
+import pyarrow as pa
 
 from corpus_assets.spec.options import ReadingOptions
 from corpus_assets.spec.tables import Table
+
+
+class SqlFunction(NamedTuple):
+    """A function for SQL takes Arrow arrays and gives one. A DataError says what is wrong."""
+
+    name: str
+    parameters: tuple[str, ...]  # their types in SQL
+    result: str
+    call: Callable[..., pa.Array]
 
 
 @dataclass(frozen=True)
@@ -23,3 +34,4 @@ class Kind:
     # For `corpus add`, from the start of an unpacked file and, if that can seek, the file.
     column_names: Callable[[bytes, BinaryIO | None], list[str]] | None = None
     macros: tuple[str, ...] = ()  # SQL, as it follows CREATE MACRO
+    functions: tuple[SqlFunction, ...] = ()  # which, unlike macros, other DuckDB clients lack

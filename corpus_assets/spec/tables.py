@@ -6,7 +6,7 @@ The pipeline asks every table the same four questions: what it reads (`dependenc
 """
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -17,7 +17,7 @@ from corpus_assets.spec.columns import PROVENANCE, Column, columns_of, partition
 from corpus_assets.spec.display import Display
 from corpus_assets.spec.methods import BuildMethod, Dependency, SideFile
 from corpus_assets.spec.partitions import NO_SPLIT, TRAIN, Address, PartitionId
-from corpus_assets.util.arrays import Array
+from corpus_assets.spec.replay import Replay
 
 RAW, REJECTS = "raw", "rejects"
 _KEEPS_NO_STATE = re.compile(r"utf-8|ascii|iso8859|cp\d{3,4}$|koi8|mac-")
@@ -49,17 +49,6 @@ class Unique(NamedTuple):
     time_column: str  # one that equal ids agree on
 
 
-@dataclass(frozen=True)
-class Replay:
-    """A replay tells a loader how to make a table that is not stored from its upstream."""
-
-    length_column: str  # how many records each upstream row gives
-    kept: Callable[[pa.RecordBatch], Array | None]  # a flag per record, unless all are
-    choosing_reads: tuple[str, ...]  # the upstream columns that those two need
-    columns: Callable[[pa.RecordBatch, Sequence[str]], dict[str, pa.Array]]  # of all records
-    reads: Callable[[Sequence[str]], Sequence[str]]  # the upstream columns that those need
-
-
 class UserCheck(NamedTuple):
     """A user's check is a condition in SQL, or a function."""
 
@@ -89,7 +78,8 @@ class Table:
     harmless_rejects: frozenset[str] = frozenset()
     drop_counters: str = ""  # how the names start of the counters of what it drops, by reason
     unique: Unique | None = None
-    replay: Replay | None = None
+    replay: Replay | None = None  # if it can do without files
+    must_be_stored: str = ""  # why it has no replay, where others of its name have one
     display: Display = field(default_factory=Display)
     size_ratio: float = 1  # its usual bytes for each of its upstream's, or of a packed input's
     scratch_ratio: float = 0  # the same for the disk that it needs while it is built
@@ -106,7 +96,8 @@ class Table:
     dimensions: tuple[str, ...] = ()
     # Those that its rows can be in, with the share of all ids that each holds out.
     splits: Mapping[str, float] = field(default_factory=lambda: {TRAIN: 0})
-    is_stored: bool = True
+    replayed_from: str = ""  # if it is not stored, the table of its source whose files are read
+    is_asset: bool = True  # or else no build makes it, and it can only be read
     user_checks: tuple[UserCheck, ...] = ()
 
     @property
@@ -133,9 +124,18 @@ class Table:
         return self.name if self.reads_files else self.dependencies[0].table
 
     @property
+    def is_stored(self) -> bool:
+        return not self.replayed_from
+
+    @property
+    def needs_no_build(self) -> bool:
+        """Tell whether its rows follow from its upstream's alone, and so can always be read."""
+        return self.replay is not None and len(self.dependencies) == 1
+
+    @property
     def stored_name(self) -> str:
         """Name the table whose files hold its rows, or those that they are replayed from."""
-        return self.name if self.is_stored else self.dependencies[0].table
+        return self.replayed_from or self.name
 
     @property
     def replayed(self) -> Replay | None:

@@ -15,6 +15,7 @@ from corpus_assets.text.options import DocumentOptions
 from corpus_assets.text.tokens.tables import tokens_table
 from corpus_assets.text.words.tables import word_tables
 
+REPLAYABLE = ("clean_documents", "unique_documents")  # whether or not their stages are on
 TEXT_COLUMN = required("text", pa.string(), "The text.")
 
 

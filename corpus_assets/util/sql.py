@@ -1,6 +1,7 @@
 """Write SQL in which names, paths and users' text stay what they are."""
 
 import glob
+import re
 from collections.abc import Iterable
 
 import duckdb
@@ -8,6 +9,7 @@ import pyarrow as pa
 
 from corpus_assets.util.arrow_types import as_duckdb_reads
 
+_RAISED_INSIDE = re.compile(r"\bDataError: (.*)")
 _TO_MICROSECONDS = {"s": "* 1000000", "ms": "* 1000", "us": "", "ns": "// 1000"}
 
 
@@ -63,4 +65,10 @@ def confine(connection: duckdb.DuckDBPyConnection, files: Iterable[str]) -> None
 
 def reason_of(error: Exception) -> str:
     """Give DuckDB's message without the query that was put around a user's own."""
-    return str(error).partition("\n\nLINE")[0]
+    return raised_inside(error) or str(error).partition("\n\nLINE")[0]
+
+
+def raised_inside(error: Exception) -> str | None:
+    """Give the message of a DataError that one of our functions or scans raised under DuckDB."""
+    found = _RAISED_INSIDE.search(str(error))
+    return found[1] if found else None

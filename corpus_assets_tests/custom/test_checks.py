@@ -141,7 +141,6 @@ def test_a_function_gets_the_partition_and_an_edit_to_it_rebuilds_nothing(web, b
         (check("true", name="'A b'"), "cannot name a check"),
         (check("true").replace("games", "gmes"), "Did you mean 's.games'?"),
         (check("true").replace("games", "raw"), "unknown table 's.raw'"),
-        (check("true").replace("games", "positions"), "is not stored"),
         (
             check("true").replace(".sane", ""),
             "[checks.s.games] has to be [checks.SOURCE.TABLE.NAME]",

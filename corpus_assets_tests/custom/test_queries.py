@@ -155,7 +155,6 @@ def test_files_are_found_from_the_config_and_fingerprinted(chess, monkeypatch, t
         ("from s.gmes", "Did you mean 'games'?"),
         ("from z.games", "unknown source 'z'"),
         ("from games", "SOURCE.games"),
-        ("from s.positions", "is not stored"),
         ("from s.raw", "has no raw"),
         ("select whte from s.games", 'column "whte" not found'),
         ("from s.t", "circle: s.t reads s.t"),

@@ -317,3 +317,48 @@ def test_what_is_missing_or_stale_is_never_passed_over_in_silence(played):
     assert (ran.code, "lacks the partitions c.pgn" in ran.err) == (1, True)
     ran = played.corpus("export", "s.games", "out", "--format", "pgn", "--partial")
     assert (ran.code, "exported as they are: s.games a.pgn." in ran.err) == (0, True)
+
+
+@pytest.mark.parametrize("form", ["npy", "jsonl", "huggingface"])
+@pytest.mark.parametrize(
+    ("table", "options"),
+    [
+        ("positions", {"board": "mover_planes", "move": "leela", "legal_mask": True}),
+        ("positions", {"board": "fen", "move": "uci"}),
+        ("games", {"move": "alphazero"}),
+    ],
+)
+def test_an_export_has_the_loaders_encodings(project, form, table, options):
+    project.write("a.pgn", game("a", "1. e4 d5 2. exd5 Qxd5") + game("b"))
+    project.declare("a.pgn", tables=["games"])
+    project.rebuilt()
+    flags = [f"--{k.replace('_', '-')}" + f"={v}" * (v is not True) for k, v in options.items()]
+    assert project.corpus("export", f"s.{table}", "out", "--format", form, *flags).code == 0
+    (batch,) = Corpus().loader(f"s.{table}", order="stored", **options)
+    for name in {"state", "action", "legal_mask", "moves"}.intersection(batch):
+        expected = [np.asarray(row).tolist() for row in batch[name]]
+        if form == "jsonl":
+            found = [json.loads(line)[name] for line in (project.folder / "out/train.jsonl").open()]
+        elif form == "huggingface":
+            found = pq.read_table(project.folder / "out/data/train")[name].to_pylist()
+        elif batch[name].dtype != object:
+            array = np.load(project.folder / f"out/train/{name}.npy")
+            found = array.tolist() if array.dtype == batch[name].dtype else array.dtype
+        else:
+            entries, ends = (np.load(f"out/train/{name}{end}.npy") for end in ("", "_offsets"))
+            rows = np.split(entries, ends[1:-1])
+            found = [row.tolist() if name == "moves" else row.tobytes().decode() for row in rows]
+        assert found == expected
+
+
+def test_an_encoding_that_does_not_fit_the_export_is_refused(project):
+    project.write("a.pgn", game())
+    project.declare("a.pgn")
+    project.rebuilt()
+    for form, flag, cause in [
+        ("pgn", "--move=san", "Leave out --board, --move"),
+        ("npy", "--board=planes", "are for `positions`"),
+        ("npy", "--move=lela", "Did you mean 'leela'"),
+    ]:
+        ran = project.corpus("export", "s.games", "out", "--format", form, flag)
+        assert (ran.code, cause in ran.err) == (2, True), ran.err

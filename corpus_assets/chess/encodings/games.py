@@ -40,13 +40,19 @@ def numbered(games: Games, numbering: Numbering) -> pa.Array:
 
 def written(games: Games, notation: Notation) -> pa.Array:
     """Return each game's moves as one string of UCI, SAN or numbered PGN movetext."""
+    outcome, offsets, data = write_games(games, notation)
+    check_replayed(outcome)
+    return strings(offsets, data)
+
+
+def write_games(games: Games, notation: Notation) -> tuple[int, Array, Array]:
+    """Return ALL_REPLAYED or the game that is not, with the offsets and bytes of the strings."""
     offsets, scratch = np.zeros(len(games.offsets), np.int32), np.empty(MOST_MOVES, np.int32)
     data, style = (
         allocate(len(games.moves) * _LONGEST_PLY, np.uint8),
         (notation != "uci", notation == "pgn"),
     )
-    check_replayed(_write(games, *style, new_board(), scratch, offsets, data))
-    return strings(offsets, data)
+    return _write(games, *style, new_board(), scratch, offsets, data), offsets, data
 
 
 @kernel

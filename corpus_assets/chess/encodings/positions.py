@@ -37,21 +37,27 @@ from corpus_assets.chess.rules.board import (
 from corpus_assets.chess.rules.formatting import (
     LONGEST_FEN,
     LONGEST_MOVE,
-    write_number,
-    write_position,
+    write_fen,
     write_uci,
 )
 from corpus_assets.chess.rules.legal import MOST_MOVES, legal_moves
 from corpus_assets.kernels.jit import (
+    choose,
     eight_bytes,
     inlined,
     kernel,
     put_eight_bytes,
+    reversed_bytes,
     signed,
     unsigned,
 )
-from corpus_assets.kernels.lexing import SPACE, append
-from corpus_assets.kernels.vectors import WINDOW, copy_window, stream_window, where_equal
+from corpus_assets.kernels.vectors import (
+    WINDOW,
+    copy_window,
+    stream_bits,
+    stream_window,
+    where_equal,
+)
 from corpus_assets.util.arrays import (
     Array,
     Record,
@@ -64,8 +70,6 @@ from corpus_assets.util.arrays import (
 
 PLANES = 18
 _ZEROS = np.zeros(WINDOW, np.uint8)
-# Eight bits as eight bytes.
-_SPREAD = np.unpackbits(np.arange(256, dtype=np.uint8), bitorder="little").view(np.int64)
 
 
 class Positions(NamedTuple):
@@ -84,7 +88,7 @@ class Positions(NamedTuple):
             numbers_of(columns["state"]).view(np.int8),
             numbers_of(columns["white_to_move"]),
             numbers_of(columns["castling"]),
-            np.where(is_present(en_passant), numbers_of(en_passant) & 63, NO_SQUARE),
+            np.where(is_present(en_passant), numbers_of(en_passant) & 63, np.int8(NO_SQUARE)),
             numbers_of(columns["chess960"]),
         )
         return cls(*map(read_only, fields))
@@ -97,10 +101,14 @@ def from_the_movers_side(positions: Positions) -> Array:
     return boards.reshape(-1, 8, 8)
 
 
-def planes(positions: Positions, is_for_mover: bool) -> Array:
-    """Return the boards as 18 planes of 8 by 8 each, from White's side or from the mover's."""
+def planes(positions: Positions, is_for_mover: bool, turns: Array | None = None) -> Array:
+    """Return the boards as 18 planes of 8 by 8 each, from White's side or from the mover's.
+
+    `turns` fills the plane of the side to move, where that is not who looks at the board.
+    """
     out = allocate(PLANES * len(positions.state), np.uint8)
-    _fill_planes(positions, is_for_mover, new_board(), out)
+    turns = positions.white_to_move if turns is None else turns
+    _fill_planes(positions, is_for_mover, turns, new_board(), out)
     return out.reshape(-1, PLANES, 8, 8)
 
 
@@ -192,35 +200,33 @@ def _mirror_for_black(positions: Positions, out: Array) -> None:
 
 
 @kernel
-def _fill_planes(positions: Positions, is_for_mover: bool, boards: Array, out: Array) -> None:
+def _fill_planes(
+    positions: Positions, is_for_mover: bool, turns: Array, boards: Array, out: Array
+) -> None:
     board = boards[0]
     for row in range(len(positions.chess960)):
         _set_position(board, positions, row)
         first = board.turn if is_for_mover else WHITE
-        flip, start = 56 * (first == BLACK), 64 * PLANES * row
+        is_mirrored, start = first == BLACK, 64 * PLANES * row
+        for side in range(2):
+            for piece in range(6):
+                squares = _mirrored(pieces_of(board, first ^ side, PAWN + piece), is_mirrored)
+                stream_bits(squares, out, start + 64 * (6 * side + piece))
+        stream_bits(EVERYWHERE * turns[row], out, start + 64 * 12)
         for side in range(2):
             color = first ^ side
-            for piece in range(6):
-                _put_plane(
-                    pieces_of(board, color, PAWN + piece),
-                    flip,
-                    out,
-                    start + 64 * (6 * side + piece),
-                )
             rooks, king = board.castling_rooks & BACK_RANK[color], king_square(board, color)
-            _put_plane(EVERYWHERE * (rooks >> king != 0), 0, out, start + 64 * (13 + 2 * side))
-            _put_plane(
-                EVERYWHERE * (rooks & ~(-1 << king) != 0), 0, out, start + 64 * (14 + 2 * side)
+            stream_bits(EVERYWHERE * (rooks >> king != 0), out, start + 64 * (13 + 2 * side))
+            stream_bits(
+                EVERYWHERE * (rooks & ~(-1 << king) != 0), out, start + 64 * (14 + 2 * side)
             )
-        _put_plane(EVERYWHERE * board.turn, 0, out, start + 64 * 12)
-        skipped = board.skipped_square
-        _put_plane(signed(skipped != NO_SQUARE) << (skipped & 63), flip, out, start + 64 * 17)
+        skipped = signed(board.skipped_square != NO_SQUARE) << (board.skipped_square & 63)
+        stream_bits(_mirrored(skipped, is_mirrored), out, start + 64 * 17)
 
 
 @inlined
-def _put_plane(squares: int, flip: int, out: Array, start: int) -> None:
-    for rank in range(0, 64, 8):
-        put_eight_bytes(out, start + (rank ^ flip), _SPREAD[unsigned(squares >> rank & 0xFF)])
+def _mirrored(squares: int, is_mirrored: bool) -> int:
+    return choose(is_mirrored, reversed_bytes(squares), squares)
 
 
 @kernel
@@ -231,10 +237,8 @@ def _write_fens(
     for row in range(len(offsets) - 1):
         _set_position(board, positions, row)
         _set_squares(board, positions, row)
-        size = write_position(board, data, size)
-        for counter in counters:
-            size = write_number(signed(counter[row]), data, append(data, size, SPACE))
-        offsets[row + 1] = size
+        board.halfmove_clock, board.fullmove_number = counters[0][row], counters[1][row]
+        offsets[row + 1] = size = write_fen(board, data, size)
 
 
 @kernel

@@ -238,6 +238,20 @@ def is_castling(board: Record, move: int) -> bool:
 
 
 @inlined
+def is_capture(board: Record, move: int) -> bool:
+    """Tell whether a legal move takes a piece, en passant included."""
+    origin, target, _ = move_parts(move)
+    is_aslant = (piece_at(board, origin) == PAWN) & ((origin ^ target) & 7 != 0)
+    return (piece_at(board, target) < EMPTY) | is_aslant
+
+
+@inlined
+def castling_bits(board: Record) -> int:
+    """Return the rooks that may castle as the `castling` column holds them."""
+    return signed(board.castling_rooks & 0xFF | (board.castling_rooks >> 48) & 0xFF00)
+
+
+@inlined
 def marked(board: Record, move: int) -> int:
     """Add the CASTLES bit to a move of standard castling, which encodings spell differently."""
     return move | CASTLES * (is_castling(board, move) and not board.chess960)

@@ -77,7 +77,7 @@ def set_start(board: Record, text: Array, start: int, end: int) -> bool:
 @outlined
 def _read_field(board: Record, field: int, text: Array, start: int, end: int) -> bool:
     if field == 0:
-        return _read_placement(board, text, start, end)
+        return read_placement(board, text, start, end)
     if field == 1:
         turn = signed(_TURN_OF[text[start]])
         board.turn = turn & 1
@@ -103,7 +103,8 @@ def _read_field(board: Record, field: int, text: Array, start: int, end: int) ->
 
 
 @outlined
-def _read_placement(board: Record, text: Array, start: int, end: int) -> bool:
+def read_placement(board: Record, text: Array, start: int, end: int) -> bool:
+    """Put the pieces of a FEN's first field on an empty board, and tell whether it was sound."""
     rank, file, after_gap = 7, 0, False
     for position in range(start, end):
         symbol = at(text, position)

@@ -17,12 +17,12 @@ from corpus_assets.chess.rules.bitboards import (
     WHITE,
 )
 from corpus_assets.chess.rules.board import (
+    is_capture,
     is_castling,
     is_in_check,
     king_square,
     legal_en_passant,
     move_parts,
-    occupied,
     piece_at,
     pieces_of,
     play,
@@ -106,6 +106,14 @@ def write_position(board: Record, out: Array, size: int) -> int:
     )
 
 
+@outlined
+def write_fen(board: Record, out: Array, size: int) -> int:
+    """Append a whole FEN."""
+    size = append(out, write_position(board, out, size), SPACE)
+    size = append(out, write_number(signed(board.halfmove_clock), out, size), SPACE)
+    return write_number(signed(board.fullmove_number), out, size)
+
+
 @inlined
 def _write_castling(board: Record, color: int, out: Array, size: int) -> int:
     """Append one colour's rights: K or Q for a side's outermost rook, and the file for another."""
@@ -130,7 +138,7 @@ def write_san_and_play(board: Record, move: int, scratch: Array, out: Array, siz
         for _ in range(1 if target > origin else 2):
             size = append(out, append(out, size, MINUS), _CASTLE)
     else:
-        takes = occupied(board) >> target & 1 or (piece == PAWN and (origin ^ target) & 7)
+        takes = is_capture(board, move)
         if piece != PAWN:
             size = _write_origin(board, move, scratch, out, append(out, size, _symbol(piece)))
         elif takes:

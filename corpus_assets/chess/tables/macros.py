@@ -1,7 +1,10 @@
-"""Define the SQL macros that make the chess tables readable. Each is what follows CREATE MACRO.
+"""Declare what SQL gets for the chess tables: macros, and functions that replay a game.
 
-None calls another, so that they also work in a catalog that is attached under any name.
+No macro calls another, so that they also work in a catalog that is attached under any name.
 """
+
+from corpus_assets.spec.kinds import SqlFunction
+from corpus_assets.util.imports import deferred
 
 
 def _square(number: str) -> str:
@@ -39,4 +42,17 @@ MACROS = (
     f"uci_moves(moves) AS coalesce(array_to_string([{_uci('m')} FOR m IN moves], ' '), '')",
     f"action_uci(action, state := NULL::BLOB) AS {_ACTION}",
     f"board_fen(state, white_to_move) AS {_BOARD}",
+)
+
+_GAME = ("USMALLINT[]", "VARCHAR")  # `moves` and `start_fen`
+
+
+_reached_at = deferred("chess.tables.sql_functions:reached_at")
+_fen_at = deferred("chess.tables.sql_functions:fen_at")
+_san_moves = deferred("chess.tables.sql_functions:san_moves")
+# DuckDB counts a function's parameters, so each is spelt out.
+FUNCTIONS = (
+    SqlFunction("reached_at", (*_GAME, "VARCHAR"), "INTEGER", lambda m, s, f: _reached_at(m, s, f)),
+    SqlFunction("fen_at", (*_GAME, "BIGINT"), "VARCHAR", lambda m, s, ply: _fen_at(m, s, ply)),
+    SqlFunction("san_moves", _GAME, "VARCHAR", lambda m, s: _san_moves(m, s)),
 )

@@ -11,7 +11,7 @@ from corpus_assets.chess.options import PgnOptions
 from corpus_assets.chess.pgn.boundaries import BETWEEN_GAMES
 from corpus_assets.chess.tables import display
 from corpus_assets.chess.tables.fen_kind import EVALUATED_GAMES, EVALUATIONS
-from corpus_assets.chess.tables.macros import MACROS
+from corpus_assets.chess.tables.macros import FUNCTIONS, MACROS
 from corpus_assets.chess.tables.opening_tables import opening_tables
 from corpus_assets.chess.tables.positions_table import CHESS960, positions_table
 from corpus_assets.spec.batches import Parsed
@@ -159,10 +159,10 @@ def _evaluated_games(mate_score: int) -> Table:
     )
 
 
-def tables_from_games(options: PgnOptions) -> tuple[Table, ...]:
+def tables_from_games(options: PgnOptions, games: Table) -> tuple[Table, ...]:
     """Declare all that can be made from `games`, in a `pgn` source or in a branch."""
     return (
-        positions_table(options.positions),
+        positions_table(options.positions, games),
         _evaluated_games(options.mate_score),
         EVALUATIONS,
         *opening_tables(options.openings),
@@ -178,7 +178,7 @@ def _tables(options: PgnOptions) -> tuple[Table, ...]:
         where=options.games.where,
         boundaries=BETWEEN_GAMES.in_encoding(options.encoding),
     )
-    return games, *tables_from_games(options)
+    return games, *tables_from_games(options, games)
 
 
-PGN = Kind("pgn", (".pgn",), _recognises, _tables, PgnOptions, macros=MACROS)
+PGN = Kind("pgn", (".pgn",), _recognises, _tables, PgnOptions, macros=MACROS, functions=FUNCTIONS)

@@ -20,7 +20,7 @@ def filter_columns(options: PositionsOptions) -> tuple[str, ...]:
 
 def kept_positions(options: PositionsOptions, games: pa.RecordBatch) -> Array | None:
     """Flag each ply of each game that is kept, or return None if there is no filter."""
-    if not options.model_dump(exclude={"where", "key", "seed"}, exclude_defaults=True):
+    if not options.model_dump(exclude={"where", "key", "extra", "seed"}, exclude_defaults=True):
         return None
     plies = numbers_of(games["plies"])
     ply = np.arange(plies.sum()) - np.repeat(np.cumsum(plies) - plies, plies)

@@ -6,11 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from corpus_assets.chess.encodings.move_codes import ACTIONS_PER_SQUARE
 from corpus_assets.chess.pgn.scan import NULL_8, NULL_16, NULL_32
-from corpus_assets.chess.rules.bitboards import EMPTY, KNIGHT, NO_SQUARE, QUEEN, WHITE
-from corpus_assets.chess.rules.board import legal_en_passant, move_parts, new_board, play
+from corpus_assets.chess.rules.bitboards import EMPTY, KNIGHT, NO_SQUARE, QUEEN
+from corpus_assets.chess.rules.board import (
+    castling_bits,
+    legal_en_passant,
+    move_parts,
+    new_board,
+    play,
+)
 from corpus_assets.chess.rules.replay import (
     ALL_REPLAYED,
     Games,
@@ -18,6 +25,8 @@ from corpus_assets.chess.rules.replay import (
     is_playable,
     start_game,
 )
+from corpus_assets.chess.rules.undo import histories
+from corpus_assets.chess.tables.extra_columns import checks_and_captures, materials, texts
 from corpus_assets.kernels.jit import (
     choose,
     eight_bytes,
@@ -27,12 +36,13 @@ from corpus_assets.kernels.jit import (
     signed,
     unsigned,
 )
-from corpus_assets.spec.columns import BOARD
+from corpus_assets.spec.columns import BOARD, HISTORY
 from corpus_assets.util.arrays import (
     Array,
     Record,
     allocate,
     as_arrow,
+    is_present,
     nullable,
     numbers_of,
     offsets_of,
@@ -40,14 +50,15 @@ from corpus_assets.util.arrays import (
     with_null_markers,
 )
 
+# Of one period alone, since later ones add time that the clocks cannot tell from thinking.
+_TIME_CONTROL = r"^\s*\d+(?:\.\d+)?\s*(?:\+\s*(?P<increment>\d{1,6}(?:\.\d+)?)\s*)?$"
+
 
 class _Boards(NamedTuple):
     """Hold the columns that come from replaying the moves."""
 
     state: Array
     action: Array
-    ply: Array
-    white_to_move: Array
     castling: Array
     en_passant: Array
     halfmove_clock: Array
@@ -55,23 +66,50 @@ class _Boards(NamedTuple):
 
 
 def positions_of(games: pa.RecordBatch, names: Sequence[str]) -> dict[str, pa.Array]:
-    """Compute the named columns of `positions`, doing only the work that they need."""
+    """Compute the named columns of `positions`, doing only the work that they need.
+
+    A name that is none of its own is a column of `games`, which each of a game's rows gets.
+    """
     plies = numbers_of(games["plies"])
     offsets = read_only(offsets_of(plies))
     count = int(offsets[-1])
 
     @cache
-    def boards() -> _Boards:
-        kinds = np.int16, np.int32, np.bool_, np.uint16, np.int8, np.int32, np.int32
-        out = _Boards(allocate(64 * count, np.int8), *(allocate(count, kind) for kind in kinds))
+    def played() -> Games:
         replayed = Games.of(games)
-        is_whole = np.array_equal(replayed.offsets, offsets)
-        check_replayed(_replay(replayed, new_board(), out) if is_whole else 0)
+        check_replayed(ALL_REPLAYED if np.array_equal(replayed.offsets, offsets) else 0)
+        return replayed
+
+    @cache
+    def boards() -> _Boards:
+        kinds = np.int16, np.uint16, np.int8, np.int32, np.int32
+        out = _Boards(allocate(64 * count, np.int8), *(allocate(count, kind) for kind in kinds))
+        check_replayed(_replay(played(), new_board(), out))
         return out
+
+    @cache
+    def turns() -> tuple[Array, Array]:
+        """Number the plies and tell whose they are, which needs no board."""
+        out = allocate(count, np.int32), allocate(count, np.bool_)
+        _count_turns(offsets, _black_starts(games["start_fen"]), *out)
+        return out
+
+    def of_game(name: str) -> pa.Array:
+        values, rows = (
+            games[name],
+            as_arrow(np.repeat(np.arange(len(games), dtype=np.int32), plies)),
+        )
+        return (values.dictionary_encode() if values.type == pa.string() else values).take(rows)
+
+    def time_spent() -> pa.Array:
+        before, after = (with_null_markers(earlier("clocks_ms", d, NULL_32, 1)) for d in (2, 0))
+        increments = np.repeat(_increments_ms(games["time_control"]), plies)
+        is_known = (before != NULL_32) & (after != NULL_32) & (increments != NULL_32)
+        return nullable(np.where(is_known, before - after + increments, np.int32(NULL_32)))
 
     def by_mover(if_white: Array, if_black: Array) -> pa.Array:
         values = allocate(count, if_white.dtype)
-        _by_mover(read_only(if_white), read_only(if_black), offsets, boards().white_to_move, values)
+        _by_mover(read_only(if_white), read_only(if_black), offsets, turns()[1], values)
         return nullable(values)
 
     def result() -> pa.Array:
@@ -82,16 +120,18 @@ def positions_of(games: pa.RecordBatch, names: Sequence[str]) -> dict[str, pa.Ar
         return by_mover(*(with_null_markers(games[f"{side}_elo"]) for side in sides))
 
     def earlier(name: str, distance: int, null: int, black_sign: int) -> pa.Array:
-        lists, turns = games[name], boards().white_to_move
+        lists = games[name]
         given = with_null_markers(lists.values)
         values, bounds = allocate(count, given.dtype), read_only(numbers_of(lists.offsets))
-        _earlier(given, bounds, offsets, turns, distance, null, black_sign, values)
+        _earlier(given, bounds, offsets, turns()[1], distance, null, black_sign, values)
         return nullable(values)
 
     def key() -> pa.Array:
         from corpus_assets.chess.rules.zobrist import position_keys  # it imports python-chess
 
-        return as_arrow(position_keys(Games.of(games)))
+        return as_arrow(position_keys(played()))
+
+    flags = cache(lambda: checks_and_captures(played()))
 
     makers: dict[str, Callable[[], pa.Array]] = {
         "game_id": lambda: as_arrow(np.repeat(numbers_of(games["game_id"]), plies)),
@@ -106,8 +146,37 @@ def positions_of(games: pa.RecordBatch, names: Sequence[str]) -> dict[str, pa.Ar
         "eval_cp": lambda: earlier("evals_cp", 1, NULL_32, -1),
         "eval_mate": lambda: earlier("evals_mate", 1, NULL_16, -1),
         "position_key": key,
+        "ply": lambda: as_arrow(turns()[0]),
+        "white_to_move": lambda: as_arrow(turns()[1]),
+        "fen": lambda: texts(played(), is_san=False),
+        "san": lambda: texts(played(), is_san=True),
+        "material": lambda: materials(played()),
+        "in_check": lambda: flags()[0],
+        "is_capture": lambda: flags()[1],
+        "time_spent_ms": time_spent,
+        HISTORY.name: lambda: histories(played()),
     }
-    return {n: makers[n]() if n in makers else as_arrow(getattr(boards(), n)) for n in names}
+
+    def column(name: str) -> pa.Array:
+        if name in makers:
+            return makers[name]()
+        return as_arrow(getattr(boards(), name)) if name in _Boards._fields else of_game(name)
+
+    return {name: column(name) for name in names}
+
+
+def _black_starts(start_fens: pa.Array) -> Array:
+    if start_fens.null_count == len(start_fens):
+        return np.zeros(len(start_fens), np.bool_)
+    return np.array(numbers_of(pc.match_substring(start_fens, " b ")) & is_present(start_fens))
+
+
+def _increments_ms(time_controls: pa.Array) -> Array:
+    coded = time_controls.dictionary_encode()
+    found = pc.extract_regex(coded.dictionary, _TIME_CONTROL).to_pylist()
+    known = [round(1000 * float(own["increment"] or 0)) if own else NULL_32 for own in found]
+    places = np.where(is_present(coded), numbers_of(coded.indices), len(known))
+    return np.array([*known, NULL_32], np.int32)[places]
 
 
 @inlined
@@ -128,8 +197,7 @@ def _describe(board: Record, out: _Boards, row: int) -> None:
     at = unsigned(row)
     en_passant = legal_en_passant(board)
     out.en_passant[at] = choose(en_passant == NO_SQUARE, NULL_8, en_passant)
-    out.white_to_move[at] = board.turn == WHITE
-    out.castling[at] = board.castling_rooks & 0xFF | (board.castling_rooks >> 48) & 0xFF00
+    out.castling[at] = castling_bits(board)
     out.halfmove_clock[at] = board.halfmove_clock
     out.fullmove_number[at] = board.fullmove_number
 
@@ -145,10 +213,17 @@ def _replay(games: Games, boards: Array, out: _Boards) -> int:
             if not is_playable(board, move):
                 return game
             _describe(board, out, signed(row))
-            out.ply[unsigned(row)] = row - offsets[game]
             out.action[unsigned(row)] = action_of(move)
             play(board, move)
     return ALL_REPLAYED
+
+
+@kernel
+def _count_turns(offsets: Array, black_starts: Array, plies: Array, white_to_move: Array) -> None:
+    for game in range(len(offsets) - 1):
+        first, parity = unsigned(offsets[game]), unsigned(black_starts[game])
+        for ply in range(unsigned(offsets[game + 1]) - first):
+            plies[first + ply], white_to_move[first + ply] = ply, ply & unsigned(1) == parity
 
 
 @kernel

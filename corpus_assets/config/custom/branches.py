@@ -98,7 +98,7 @@ def first_table(source: str, settings: BranchSettings, upstream: Table, has_game
 def with_later_tables(settings: BranchSettings, first: Table) -> list[Table]:
     """Declare all that can follow a branch's first table."""
     if first.name == GAMES.name:
-        return [first, *tables_from_games(settings)]
+        return [first, *tables_from_games(settings, first)]
     return list(with_stages(settings, first))
 
 

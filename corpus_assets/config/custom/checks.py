@@ -4,7 +4,7 @@ import duckdb
 
 from corpus_assets.config.custom.sections import CheckSettings
 from corpus_assets.config.custom.syntax import Syntax
-from corpus_assets.config.row_filter import create_macros
+from corpus_assets.config.row_filter import create_functions
 from corpus_assets.errors import ConfigError
 from corpus_assets.spec.columns import schema_of
 from corpus_assets.spec.methods import OUR_CHECKS, SideFile
@@ -35,7 +35,7 @@ def _check_expectation(table: Table, expect: str) -> None:
         )
     if table.has_columns:
         with duckdb.connect(config={"threads": 1}) as connection:
-            create_macros(connection, expect)
+            create_functions(connection, expect)
             show_to_check(
                 connection, table, select_nothing(connection, schema_of(table.stored_columns))
             )

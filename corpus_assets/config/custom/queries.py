@@ -16,7 +16,7 @@ import pyarrow as pa
 from corpus_assets.config.custom.sections import TableSettings
 from corpus_assets.config.custom.syntax import Syntax
 from corpus_assets.config.paths import files_matching
-from corpus_assets.config.row_filter import create_macros
+from corpus_assets.config.row_filter import create_functions
 from corpus_assets.errors import ConfigError, DataError
 from corpus_assets.spec.columns import Column, columns_of, partition_columns, schema_of
 from corpus_assets.spec.display import Display
@@ -119,7 +119,7 @@ def _bound(table: Table, syntax: Syntax, upstream: list[Table], paths: _Paths) -
     allowed = tuple(sorted(paths.files | paths.patterns))
     try:
         with duckdb.connect(config={"threads": 1}) as connection:
-            create_macros(connection, sql)
+            create_functions(connection, sql)
             for other, schema in zip(upstream, schemas, strict=True):
                 create_view(
                     connection, other.source, other.name, view := select_nothing(connection, schema)

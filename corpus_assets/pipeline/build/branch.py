@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 
 from corpus_assets.errors import DataError
 from corpus_assets.lake.manifest import Counts, Manifest, Part
+from corpus_assets.lake.schemas import select_partition
 from corpus_assets.lake.staging import spill_folder
 from corpus_assets.pipeline.build.holdout import Holdout
 from corpus_assets.pipeline.build.job import Job
@@ -18,7 +19,7 @@ from corpus_assets.util.arrays import as_arrow, booleans
 from corpus_assets.util.arrow_types import conformed
 from corpus_assets.util.hashing import seeded_hashes
 from corpus_assets.util.scratch import spilling_database
-from corpus_assets.util.sql import reason_of, select_files
+from corpus_assets.util.sql import reason_of
 
 _KEYS_ARE_UNIQUE = """
 SELECT count(*) = 0 FROM (
@@ -73,13 +74,13 @@ def _has_unique_keys(job: Job, method: Branched) -> bool:
         return False
     if method.has_unique_keys:
         return True
-    files = dict(zip(job.lake.file_names(upstream)[0], upstream.parts, strict=True))
+    config, folders = job.source.config, job.lake.folders(upstream.address)
     try:
         with spilling_database(
             spill_folder(job.lake, job.table.address(job.partition.id)), job.workers.jobs
         ) as database:
-            job.lake.serve_to(database, {name: part.bytes for name, part in files.items()})
-            return bool(database.sql(_KEYS_ARE_UNIQUE.format(select_files(files))).fetchall()[0][0])
+            rows, _ = select_partition(database, config, job.lake, upstream, folders)
+            return bool(database.sql(_KEYS_ARE_UNIQUE.format(rows)).fetchall()[0][0])
     except duckdb.Error as error:
         for part in upstream.parts:
             job.lake.verified_part(upstream, part)

@@ -53,6 +53,7 @@ from corpus_assets.util.sql import reason_of
 from corpus_assets.util.workers import Workers
 
 _QUIET_WAIT_SECONDS = 2
+_LAYOUT = {"inputs", "parts", "unstored_parts"}
 
 
 @dataclass(frozen=True)
@@ -178,7 +179,7 @@ class Builder(Tools):
         if unlisted:
             refuse_doubling(unlisted, listing, partition)
         giving_rows = {dependency.id for dependency in table.row_dependencies}
-        read_bytes = sum(m.bytes for m in upstream if m.address.table_id in giving_rows)
+        read_bytes = sum(m.read_bytes for m in upstream if m.address.table_id in giving_rows)
         advance = self.start(address, read_bytes)
         with staging(self.lake, address) as staged:
             journal = Journal(staged, _work_of(source, recipe, upstream[:1]))
@@ -188,6 +189,8 @@ class Builder(Tools):
             tools = staged, journal, self.workers, advance
             job = JobEngine(self.inputs, self.lake, *what, *tools)
             draft = self._build(job) if complete else job.manifest()
+            if published and _is_only_stored_otherwise(published.recipe, recipe) and not force:
+                draft = draft.model_copy(update={"digest": published.digest})  # what follows stays
             results, records = self._checked(graph, draft, staged, without=REPEATS)
             # Partitions that are built side by side take turns here, so that each sees the others.
             with self._turn(table.id, is_needed=bool(table.unique or table.infers_columns)):
@@ -279,10 +282,14 @@ class Builder(Tools):
             raise DataError(f"{error} `corpus build` will repair it.") from None
 
 
+def _is_only_stored_otherwise(old: Recipe, new: Recipe) -> bool:
+    return old != new and old.of_rows == new.of_rows
+
+
 def _work_of(source: Source, recipe: Recipe, upstream: list[Manifest]) -> object:
     """Gather all that decides where parts and blocks end, which is more than shapes the rows."""
     options = set(source.kind.options.model_fields) if source.has_files else set()
-    read = [manifest.model_dump_json(include={"inputs", "parts"}) for manifest in upstream]
+    read = [manifest.model_dump_json(include=_LAYOUT) for manifest in upstream]
     return [
         source.settings.model_dump_json(include=options),
         recipe.model_dump_json(),

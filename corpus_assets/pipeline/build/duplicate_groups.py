@@ -19,9 +19,9 @@ import pyarrow.compute as pc
 
 from corpus_assets.lake.manifest import Counts, Manifest, Part, Slice
 from corpus_assets.lake.parts import Written
+from corpus_assets.lake.removals import read_removals, removal_parts, removals_among
 from corpus_assets.pipeline.build.job import Job
 from corpus_assets.pipeline.build.journal import Step
-from corpus_assets.pipeline.build.removals import read_removals, removal_parts, removals_among
 from corpus_assets.spec.batches import UPSTREAM_ROW
 from corpus_assets.spec.columns import ROW_KEY
 from corpus_assets.spec.methods import Grouped

@@ -91,14 +91,14 @@ def build_from_all(job: Job, method: FromAll) -> Manifest:
         is_read = part.split == TRAIN or method.dependencies[0].partitions != "train"
         with pa.ipc.new_file(path, method.summary_schema) as writer:
             reads = method.reads or [name for name in manifest.columns if name != "source"]
-            for batch in job.lake.batches(manifest, part, reads) if is_read else ():
+            for batch in job.batches(manifest, part, reads) if is_read else ():
                 if method.reads is None:
                     batch = batch.append_column("source", repeated(manifest.source, len(batch)))
                 writer.write_table(method.summarise(batch))
         job.advance(part.bytes)
         return path
 
-    parts = [(manifest, part) for manifest in job.upstream for part in manifest.parts]
+    parts = [(manifest, part) for manifest in job.upstream for part in manifest.row_parts]
     paths = list(job.workers.map(summarise, enumerate(parts), per_job=4))
     with spilling_database(folder / "spill", job.workers.jobs) as connection:
         connection.register("summaries", summaries := ArrowFiles(paths, method.summary_schema))

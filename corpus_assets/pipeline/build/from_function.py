@@ -37,7 +37,7 @@ def build_from_function(job: Job, method: FromFunction) -> Manifest:
             DataError
         ):  # it need not cope with no rows, but if it does, that names its columns
             nothing = method.upstream_schema.empty_table()
-            empty_results.append(_called(job, nothing, job.upstream[0].parts[0].split).schema)
+            empty_results.append(_called(job, nothing, job.upstream[0].row_parts[0].split).schema)
     return job.manifest(if_empty=next(filter(None, empty_results), None))
 
 

@@ -2,17 +2,19 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import chain
 
 import duckdb
 import pyarrow as pa
 
-from corpus_assets.config.row_filter import create_macros
+from corpus_assets.config.row_filter import create_functions
 from corpus_assets.errors import DataError
 from corpus_assets.lake.lake import DamagedPartError
 from corpus_assets.lake.manifest import Counts, Manifest, Part
 from corpus_assets.lake.paths import path_named
 from corpus_assets.lake.schemas import select_rows
+from corpus_assets.lake.unstored import UnstoredPartition, unstored_partition
 from corpus_assets.pipeline.build.job import Job
 from corpus_assets.pipeline.build.row_streams import Output, write_outputs
 from corpus_assets.pipeline.checks.read_back import alteration
@@ -38,7 +40,7 @@ def build_from_query(job: Job, method: FromQuery) -> Manifest:
     spill.parent.mkdir(parents=True, exist_ok=True)
     with spilling_database(spill, threads, QUERY_MB) as connection:
         job.lake.serve_to(connection, sizes)
-        create_macros(connection, method.sql)
+        create_functions(connection, method.sql)
         if method.order != RowOrder.SORTED:
             connection.execute(_KEEP_SIDES)
         confine(connection, [*sizes, *method.paths])
@@ -52,6 +54,8 @@ def _files_of(job: Job, dependency: Dependency) -> _Files:
     """List the files with rows in the order of the catalog's view."""
     files = []
     for manifest in (m for m in job.upstream if m.address.table_id == dependency.id):
+        if manifest.unstored_parts:  # then it is the files that it is made from
+            manifest = unstored_partition(job.source.config, job.lake, manifest).stored
         names = job.lake.file_names(manifest)[dependency.reads_rejects]
         parts = manifest.reject_parts if dependency.reads_rejects else manifest.parts
         files += [(manifest, p, name) for p, name in zip(parts, names, strict=True) if p.rows]
@@ -71,9 +75,8 @@ def _outputs(
     schema = schema_of(job.table.stored_columns).remove_metadata()
     try:
         for dependency, view, files in zip(method.dependencies, method.schemas, read, strict=True):
-            own = {n: None if dependency.reads_rejects else m.stored_schema for m, _, n in files}
             source, _, name = dependency.alias.partition(".")
-            create_view(connection, source, name, select_rows(connection, view, own))
+            create_view(connection, source, name, _select(job, connection, dependency, view, files))
         if method.order == RowOrder.BY_PART and _joins(connection, method.sql):
             connection.execute("SET threads = 1")
         widest = max((part.memory_bytes / part.rows for _, part, _ in chain(*read)), default=1)
@@ -87,6 +90,24 @@ def _outputs(
             raise
         raise DataError(f"its query failed: {reason_of(error)}") from None
     yield None
+
+
+def _select(
+    job: Job,
+    connection: duckdb.DuckDBPyConnection,
+    dependency: Dependency,
+    schema: pa.Schema,
+    files: _Files,
+) -> str:
+    if all(manifest.table == dependency.table for manifest, *_ in files):
+        own = {n: None if dependency.reads_rejects else m.stored_schema for m, _, n in files}
+        return select_rows(connection, schema, own)
+    from corpus_assets.lake.unstored_views import StoredPart, select_unstored  # a slow import
+
+    table = job.source.config.tables[dependency.id].with_schema(schema)
+    parts = [StoredPart(manifest, manifest.parts.index(part)) for manifest, part, _ in files]
+    partition_of = partial(UnstoredPartition.of, job.source.config, job.lake, table)
+    return select_unstored(connection, table, parts, partition_of)
 
 
 def _joins(connection: duckdb.DuckDBPyConnection, sql: str) -> bool:

@@ -9,9 +9,10 @@ import pyarrow as pa
 from corpus_assets.config.row_filter import RowFilter, columns_in
 from corpus_assets.lake.manifest import Counts, Manifest
 from corpus_assets.lake.parts import Written
+from corpus_assets.lake.removals import read_removals, removal_parts, removals_among
 from corpus_assets.pipeline.build.job import Job
 from corpus_assets.pipeline.build.journal import Step
-from corpus_assets.pipeline.build.removals import read_removals, removal_parts, removals_among
+from corpus_assets.pipeline.build.unstored import build_unstored
 from corpus_assets.spec.batches import BatchContext
 from corpus_assets.spec.methods import FromTable
 from corpus_assets.util.arrays import booleans
@@ -19,23 +20,27 @@ from corpus_assets.util.arrays import booleans
 
 def build_from_table(job: Job, method: FromTable) -> Manifest:
     """Transform the upstream's parts on the job's threads, and journal each in order."""
+    if not job.table.is_stored:
+        return build_unstored(job)
     lake, (upstream, *others) = job.lake, job.upstream
     lookup = _looked_up(job, others[0], method) if method.lookup else None
     removing = others[-1] if method.dependencies[-1].lists_removals else None
-    parts = removal_parts(lake, removing, upstream) if removing else [None] * len(upstream.parts)
+    parts = (
+        removal_parts(lake, removing, upstream) if removing else [None] * len(upstream.row_parts)
+    )
     # These columns of the removals go into this table.
     taken = {column.name for column in job.table.columns}.difference(upstream.columns)
     filtered_by = columns_in(job.table.where or "", upstream.columns)
     reads = list(dict.fromkeys([*(method.reads or upstream.columns), *filtered_by]))
 
     def derive(condition: RowFilter | None, number: int) -> tuple[Written, Counts]:
-        part, other = upstream.parts[number], Counter[str]()
+        part, other = upstream.row_parts[number], Counter[str]()
         removals, records, filtered = read_removals(lake, removing, parts[number], taken), 0, 0
 
         def groups() -> Iterator[pa.Table]:
             nonlocal records, filtered
             size, spans, first_row = method.upstream_rows_per_group, method.spans_row_groups, 0
-            for batch in lake.batches(upstream, part, reads, size, spans):
+            for batch in job.batches(upstream, part, reads, size, spans):
                 job.advance(part.bytes * len(batch) // part.rows)
                 records += (offered := method.count_records(batch))
                 own = removals_among(removals, first_row, len(batch))
@@ -53,9 +58,9 @@ def build_from_table(job: Job, method: FromTable) -> Manifest:
         return written, Counts(records=records, filtered=filtered, other=other)
 
     done = len(job.journal.steps)
-    job.advance(sum(part.bytes for part in upstream.parts[:done]))
+    job.advance(sum(part.bytes for part in upstream.row_parts[:done]))
     with job.row_filter() as condition:
-        left = range(done, len(upstream.parts))
+        left = range(done, len(upstream.row_parts))
         try:
             for written, counts in job.workers.map(partial(derive, condition), left, per_job=4):
                 job.journal.add(Step(written=[written], counts=job.journal.counts.plus(counts)))

@@ -1,6 +1,6 @@
 """Hold what building one partition of one table is given, and describe the result."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +16,7 @@ from corpus_assets.inputs.listing import Partition
 from corpus_assets.lake.lake import Folders, Lake
 from corpus_assets.lake.manifest import Manifest, Part, Recipe, added_up, encoded_schema
 from corpus_assets.lake.parts import Written, write_part
+from corpus_assets.lake.unstored import part_batches
 from corpus_assets.pipeline.build.journal import Journal
 from corpus_assets.spec.columns import Column, columns_of, reject_columns, schema_of
 from corpus_assets.spec.partitions import NO_SPLIT
@@ -48,6 +49,18 @@ class Job:
         """Open the table's `where`, if it has one."""
         table = self.table
         return RowFilter(table.where_table, table.where) if table.where else nullcontext()
+
+    def batches(
+        self,
+        manifest: Manifest,
+        part: Part,
+        columns: Sequence[str],
+        most_rows: int | None = None,
+        spans_groups: bool = False,
+    ) -> Iterator[pa.RecordBatch]:
+        """Read a part of an upstream table, whether or not that is stored."""
+        config = self.source.config
+        return part_batches(config, self.lake, manifest, part, columns, most_rows, spans_groups)
 
     def labels(self, split: str) -> dict[str, str]:
         """Give the values of `split`, `month` and `shard` for the rows of one split."""

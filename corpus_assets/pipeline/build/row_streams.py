@@ -100,10 +100,10 @@ def remaining_batches(
     A batch comes with its part, and with the number of rows before it in the partition.
     """
     (upstream,), done = job.upstream, len(job.journal.steps)
-    before = sum(part.rows for part in upstream.parts[:done])
-    job.advance(sum(part.bytes for part in upstream.parts[:done]))
-    for part in upstream.parts[done:]:
-        for batch in job.lake.batches(upstream, part, upstream.columns, most_rows):
+    before = sum(part.rows for part in upstream.row_parts[:done])
+    job.advance(sum(part.bytes for part in upstream.row_parts[:done]))
+    for part in upstream.row_parts[done:]:
+        for batch in job.batches(upstream, part, upstream.columns, most_rows):
             job.advance(part.bytes * len(batch) // part.rows)
             yield part, before, conformed(pa.table(batch), schema)
             before += len(batch)

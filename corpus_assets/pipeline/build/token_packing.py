@@ -34,11 +34,11 @@ def build_packed(job: Job, method: Packed) -> Manifest:
     ids_column, *others = job.table.columns
     stored = replace(ids_column, type=list_of(pa.from_numpy_dtype(encoder.dtype)))
     job = replace(job, table=replace(job.table, columns=(stored, *others)))
-    last_parts = {part.split: part for part in upstream.parts}
+    last_parts = {part.split: part for part in upstream.row_parts}
 
     def encode(part: Part) -> tuple[Part, list[tuple[Array, Array]]]:
         encoded = []
-        for batch in job.lake.batches(upstream, part, method.reads or ()):
+        for batch in job.batches(upstream, part, method.reads or ()):
             encoded.append(encoder.encode(batch.column(0)))
             job.advance(part.bytes * len(batch) // part.rows)
         return part, encoded
@@ -68,8 +68,8 @@ def build_packed(job: Job, method: Packed) -> Manifest:
         step.written = [job.write_rows(part.split, part.number, rows)]
         return step
 
-    job.advance(sum(part.bytes for part in upstream.parts[: len(steps)]))
-    for step in job.workers.map(write, whole_sequences(upstream.parts[len(steps) :])):
+    job.advance(sum(part.bytes for part in upstream.row_parts[: len(steps)]))
+    for step in job.workers.map(write, whole_sequences(upstream.row_parts[len(steps) :])):
         job.journal.add(step)
     return job.manifest()
 

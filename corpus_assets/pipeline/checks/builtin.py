@@ -23,6 +23,7 @@ from corpus_assets.pipeline.checks.read_back import (
     tokens_read_back,
 )
 from corpus_assets.pipeline.checks.repeats import repeats_in
+from corpus_assets.pipeline.checks.unstored import UNSTORED_CHECKS
 from corpus_assets.spec.columns import columns_of, reject_columns, schema_of
 from corpus_assets.spec.tables import RAW, Table
 from corpus_assets.util.arrow_types import mapped_type
@@ -38,6 +39,8 @@ def built_in_checks(source: Source, table: Table) -> list[Check]:
     is_published = has_published_lists(source)
     if table.name == RAW:
         return [PUBLISHED_CHECKSUM] if is_published else []
+    if not table.is_stored:
+        return list(UNSTORED_CHECKS)
     checks = [*(_CHECKS[name] for name in table.method.checks), *[REPEATS] * bool(table.unique)]
     checks += [DROP_RATE] * bool(table.drop_counters)
     return [check for check in checks if check != PUBLISHED_COUNT or is_published]

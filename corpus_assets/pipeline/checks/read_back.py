@@ -30,6 +30,8 @@ def damage_of(
         return problem
 
     problems = list(filter(None, workers.map(look, folders.files(manifest), per_job=4)))
+    if manifest.unstored_parts:  # the table that it is made from has its own turn
+        return problems
     return problems or list(miscounts(manifest, folders, workers))
 
 

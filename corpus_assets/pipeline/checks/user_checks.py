@@ -5,14 +5,15 @@ from collections.abc import Iterator
 import duckdb
 
 from corpus_assets.config.custom.checks import failing_rows, show_to_check
-from corpus_assets.config.row_filter import columns_in, create_macros
+from corpus_assets.config.row_filter import columns_in, create_functions
 from corpus_assets.errors import ConfigError, CorpusError
+from corpus_assets.lake.schemas import select_partition
 from corpus_assets.lake.staging import spill_folder
 from corpus_assets.pipeline.checks.context import CheckContext
 from corpus_assets.pipeline.plan.preparation import check_function
 from corpus_assets.spec.tables import UserCheck
 from corpus_assets.util.scratch import QUERY_MB, spilling_database
-from corpus_assets.util.sql import confine, identifier, reason_of, select_files
+from corpus_assets.util.sql import confine, identifier, reason_of
 from corpus_assets.util.tracebacks import running
 
 _ROWS_SHOWN, _LONGEST_VALUE = 3, 40
@@ -22,14 +23,14 @@ _NAMING_A_ROW = ("file", "record", "game_id", "ply")
 def user_problems(check: UserCheck, subject: CheckContext) -> Iterator[str]:
     """Yield what is wrong. A check that cannot be run has not passed."""
     table, manifest, lake = subject.table, subject.manifest, subject.lake
-    files = {str(path): part.bytes for path, part in subject.folders.row_files(manifest)}
     with spilling_database(
         spill_folder(lake, manifest.address), subject.workers.jobs, QUERY_MB
     ) as database:
-        lake.serve_to(database, files)
-        create_macros(database, check.expect)
+        create_functions(database, check.expect)
         try:
-            show_to_check(database, table, select_files(files, manifest.stored_schema))
+            config = subject.graph.config
+            rows, files = select_partition(database, config, lake, manifest, subject.folders)
+            show_to_check(database, table, rows)
             if check.expect:
                 confine(database, files)
                 problem = _unmet(database, subject, check.expect)

@@ -76,7 +76,7 @@ class _Sizes:
 
     def _ratio_so_far(self, table_id: str) -> float | None:
         pairs = [
-            (own.bytes, before.bytes)
+            (own.read_bytes, before.read_bytes)
             for other in self._graph.config.assets[table_id].dependencies[:1]
             for address, own in self._built.items()
             if address.table_id == table_id
@@ -99,7 +99,7 @@ def estimate(inputs: Inputs, lake: Lake, status: LakeStatus, tasks: Sequence[Tas
                     passing[url] = found.downloads[url]
         for table in (table for table in task.built if table.name != RAW):
             address = table.address(task.partition.id)
-            found.written[address] = int(sizes.of(address))
+            found.written[address] = int(sizes.of(address)) if table.is_stored else 0
             size = int(table.scratch_ratio * sizes.read_by(address)) or found.written[address]
             # Its old version, or on S3 its staged copy, is there for a while too.
             if address in built or size > found.written[address] or lake.local != lake.root:

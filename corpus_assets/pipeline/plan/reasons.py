@@ -15,6 +15,7 @@ _LONGEST_VALUE = 60
 _ABOUT_SIDE_FILES = ("supplied", "files")
 _PHRASES = {
     "sql": "its query changed",
+    "unstored": "it is to be stored and was not, or the other way round",
     "cut_into": "its file is cut into another number of shards",
     "default_split": "the splits of its upstream changed",
     "held_out": "the holdout of its upstream changed",

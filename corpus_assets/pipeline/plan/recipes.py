@@ -6,7 +6,7 @@ from itertools import groupby
 from corpus_assets.config import Source
 from corpus_assets.inputs.files import Inputs
 from corpus_assets.inputs.listing import Partition
-from corpus_assets.lake.manifest import Manifest, Recipe
+from corpus_assets.lake.manifest import UNSTORED, Manifest, Recipe
 from corpus_assets.pipeline.plan.preparation import checksums
 from corpus_assets.pipeline.plan.raw import cut_settings
 from corpus_assets.spec.methods import Dependency
@@ -25,6 +25,8 @@ def recipe_for(
 ) -> Recipe:
     """Return the recipe that a partition would have if it were built from these manifests."""
     settings = {**table.settings, **table.method.side_file_settings(checksums(inputs, table))}
+    if not table.is_stored:
+        settings[UNSTORED] = True
     if table.reads_files:
         # A list, because the order of the splits decides which ids they get.
         holdout = [[name, share] for name, share in holdout_of(source, partition).items()]

@@ -114,6 +114,11 @@ def clean_documents(documents: pa.RecordBatch, context: BatchContext) -> Derived
     if not len(kept.rows):
         return kept
     (left,) = kept.rows.to_batches()
-    for step in context.prepared:
-        left = _changed(left, step(left))
-    return kept._replace(rows=pa.table(left))
+    return kept._replace(rows=pa.table(rewritten_documents(context.prepared, left)))
+
+
+def rewritten_documents(steps: Sequence[_Step], documents: pa.RecordBatch) -> pa.RecordBatch:
+    """Return documents that no step drops, as the steps change them."""
+    for step in steps:
+        documents = _changed(documents, step(documents))
+    return documents

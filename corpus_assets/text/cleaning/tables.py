@@ -3,8 +3,8 @@
 The steps are judged once, for `dropped_documents`. `clean_documents` only rewrites the others.
 """
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from typing import Any
 
 import pyarrow as pa
@@ -12,10 +12,12 @@ import pyarrow as pa
 from corpus_assets.spec.columns import Column, required
 from corpus_assets.spec.display import Categories, Display
 from corpus_assets.spec.methods import SideFile
+from corpus_assets.spec.replay import Replay
 from corpus_assets.spec.tables import Table
 from corpus_assets.text.cleaning.languages import is_latin, language_code, stop_words
 from corpus_assets.text.cleaning.options import FASTTEXT_SCORE, OUR_STEPS, CleanOptions
 from corpus_assets.text.documents import (
+    TEXT,
     UPSTREAM_ROW_COLUMN,
     document_columns,
     from_documents,
@@ -27,6 +29,7 @@ from corpus_assets.util.imports import deferred
 _prepare = deferred("text.cleaning.cleaner:prepare_steps")
 _dropped = deferred("text.cleaning.cleaner:dropped_documents")
 _clean = deferred("text.cleaning.cleaner:clean_documents")
+_rewritten = deferred("text.cleaning.cleaner:rewritten_documents")
 
 _NEVER_DROP = ("mask", "fix_unicode", "repeated_lines")
 _NEVER_CHANGE = ("blocked_urls", "bad_words", "gopher", "fineweb", "language")
@@ -62,6 +65,8 @@ def clean_tables(options: CleanOptions, language: str | None, documents: Table) 
     if "fasttext" in steps:
         columns = (*(column for column in columns if column.name != FASTTEXT_SCORE), _SCORE)
     users = ", ".join(name for name in changing if name not in OUR_STEPS)
+    costly = ", ".join(name for name in changing if name not in OUR_STEPS or name == "fasttext")
+    prepare = partial(_prepare, options, code, changing, True)
     clean = Table(
         name="clean_documents",
         display=documents.display,
@@ -71,7 +76,9 @@ def clean_tables(options: CleanOptions, language: str | None, documents: Table) 
         settings=_settings(options, code, changing) | {"mask": options.masked_kinds},
         method=from_documents(documents, transform=_clean, removals=dropped.name),
         side_files=_side_files(options, changing),
-        prepare=partial(_prepare, options, code, changing, True),
+        prepare=prepare,
+        replay=None if costly else _replay(documents, partial(prepare, {})),
+        must_be_stored=f"{costly} would have to run again each time that it is read",
         columns=columns,
     )
     is_typed = "fasttext" in steps  # so that its files still open once that step is taken out
@@ -79,6 +86,22 @@ def clean_tables(options: CleanOptions, language: str | None, documents: Table) 
         with_columns_like(documents, dropped),
         with_columns_like(documents, clean, inferred_from=users, is_custom=is_typed),
     ]
+
+
+def _replay(documents: Table, prepare: Callable[[], object]) -> Replay:
+    """Rewrite the text when it is read, and take the other columns as they are."""
+    leading, steps = [column.name for column in documents.columns[: TEXT + 1]], cache(prepare)
+
+    def columns(rows: pa.RecordBatch, names: Sequence[str]) -> dict[str, pa.Array]:
+        made = {name: rows[name] for name in names}
+        if leading[TEXT] in names and len(rows):
+            made[leading[TEXT]] = _rewritten(steps(), rows.select(leading)).column(TEXT)
+        return made
+
+    def reads(names: Sequence[str]) -> Sequence[str]:
+        return list(dict.fromkeys([*leading, *names])) if leading[TEXT] in names else names
+
+    return Replay(columns, reads)
 
 
 def _settings(options: CleanOptions, code: str | None, steps: Sequence[str]) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from corpus_assets.spec.batches import BatchContext, Combined, Database, Derived
 from corpus_assets.spec.columns import PROVENANCE, ROW_KEY, Column, list_of, required, schema_of
 from corpus_assets.spec.display import Categories, Display
 from corpus_assets.spec.methods import Dependency, FromAll, FromTable, Grouped
+from corpus_assets.spec.replay import SAME_COLUMNS
 from corpus_assets.spec.tables import Table
 from corpus_assets.text.documents import (
     ROWS_PER_GROUP,
@@ -162,6 +163,7 @@ def dedup_tables(options: DedupOptions, documents: Table) -> list[Table]:
         description="One row per document that is left.",
         version=1,
         method=from_documents(documents, transform=without_removed, removals=duplicates.name),
+        replay=SAME_COLUMNS,
         columns=document_columns(documents),
     )
     whole = (with_columns_like(documents, table) for table in (duplicates, unique))

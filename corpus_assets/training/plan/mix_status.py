@@ -4,9 +4,9 @@ from typing import Any
 
 from corpus_assets.config import Config
 from corpus_assets.errors import ConfigError
+from corpus_assets.lake.lake import Lake
 from corpus_assets.lake.manifest import Manifest
 from corpus_assets.spec.partitions import TRAIN
-from corpus_assets.training.plan.partitions import published_of
 from corpus_assets.training.plan.selection import budget_of
 from corpus_assets.training.plan.shares import (
     largest_budget,
@@ -24,8 +24,8 @@ def mix_statuses(config: Config) -> dict[str, Any]:
 
 def _described(config: Config, name: str) -> dict[str, Any]:
     mix, budget = config.settings.mixes[name], budget_of(config, name)
-    published = {key: list(published_of(config, key).values()) for key in mix.tables}
-    is_known = all(own and config.tables[key].is_stored for key, own in published.items())
+    published = {key: Lake.of(config).manifests(*key.split(".")) for key in mix.tables}
+    is_known = all(own and config.tables[key].is_asset for key, own in published.items())
     length, weights = budget.seq_length if budget else None, list(mix.tables.values())
     lengths = [sum(_train_rows(m, length) for m in own) for own in published.values()]
     error = largest = None
@@ -53,7 +53,7 @@ def _described(config: Config, name: str) -> dict[str, Any]:
 
 def _train_rows(manifest: Manifest, seq_length: int | None) -> int:
     """Count a partition's train rows, but under a budget not the short one that most end in."""
-    rows = sum(part.rows for part in manifest.parts if part.split == TRAIN)
+    rows = sum(part.rows for part in manifest.row_parts if part.split == TRAIN)
     if seq_length and rows:
         return rows - (manifest.counts.other["tokens"] < manifest.counts.rows * seq_length)
     return rows

@@ -11,6 +11,7 @@ from corpus_assets.inputs.files import Inputs
 from corpus_assets.inputs.listing import WHOLE
 from corpus_assets.lake.lake import Lake
 from corpus_assets.lake.manifest import Manifest
+from corpus_assets.lake.unstored import stored_manifests, with_files
 from corpus_assets.spec.partitions import ANY_SPLIT, NO_SPLIT, TRAIN, PartitionId
 from corpus_assets.spec.tables import Table
 from corpus_assets.training.plan.selection import Selection
@@ -66,9 +67,8 @@ def pinned_partitions(
 
 def published_of(config: Config, name: str) -> dict[str, Manifest]:
     """Read the manifests of the partitions that hold a table's rows, by key."""
-    table = config.tables[name]
-    manifests = Lake.of(config).manifests(table.source, table.stored_name)
-    return dict(sorted((manifest.address.partition.key, manifest) for manifest in manifests))
+    manifests = stored_manifests(Lake.of(config), config.tables[name])
+    return {manifest.address.partition.key: with_files(manifest) for manifest in manifests}
 
 
 def _check_split(table: Table, published: Mapping[str, Manifest], split: str | None) -> None:

@@ -8,7 +8,6 @@ from uuid import uuid4
 import duckdb
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from corpus_assets.config import Config
 from corpus_assets.config.custom.syntax import Syntax
@@ -17,10 +16,12 @@ from corpus_assets.errors import ConfigError, DataError
 from corpus_assets.lake.catalog import Catalog
 from corpus_assets.lake.lake import Lake
 from corpus_assets.lake.manifest import Manifest, Part
-from corpus_assets.lake.paths import LakePath, open_for_arrow
+from corpus_assets.lake.paths import LakePath
+from corpus_assets.lake.unstored import UnstoredPartition, with_labels
+from corpus_assets.spec.columns import LABELS, schema_of
+from corpus_assets.spec.replay import Replay
 from corpus_assets.spec.tables import Table
 from corpus_assets.training.plan.mask_cache import RowMasks, cached_masks
-from corpus_assets.training.plan.replay import replayed_columns, with_labels
 from corpus_assets.util.arrays import Array, numbers_of
 from corpus_assets.util.sql import identifier, reason_of, select_files
 
@@ -45,17 +46,27 @@ def row_masks_of(
     """Find which rows of each partition meet a condition, or read that from the cache."""
     catalog, found = Catalog(config, Lake.of(config)), []
     with ExitStack() as stack, _explaining(table.id, where, str(config.lake)):
-        connect = cache(lambda: stack.enter_context(catalog.connect()))
-        replayed = table.replayed and [table.version, dict(table.settings)]
+        connect = cache(lambda: stack.enter_context(catalog.connect(sql=where or "")))
+        replayed = None if table.is_stored else _settings_that_shape(config, table)
         question = [table.name, where, _read_by_subqueries(catalog, connect, where), replayed]
         for manifest, parts in partitions:
             files = [catalog.lake.folders(manifest.address).rows / part.name for part in parts]
-            if table.replayed:
-                masks = _replayed_masks(connect, table, where, manifest, files, parts)
+            if table.is_stored:
+                masks, read = _stored_masks(connect, table, where, manifest, files, parts), parts
             else:
-                masks = _stored_masks(connect, table, where, manifest, files, parts)
-            found.append(cached_masks(catalog.lake.local, question, parts, masks))
+                partition = UnstoredPartition.of(config, catalog.lake, table, manifest)
+                masks = _replayed_masks(connect, partition, where, parts)
+                read = [*parts, *(p for own in partition.removals for p in own.manifest.parts)]
+            found.append(cached_masks(catalog.lake.local, question, read, masks))
     return found
+
+
+def _settings_that_shape(config: Config, table: Table) -> list[object]:
+    """List the versions and settings of the tables that are replayed to give this one's rows."""
+    if table.is_stored:
+        return []
+    earlier = _settings_that_shape(config, config.tables[table.dependencies[0].id])
+    return [table.version, dict(table.settings), *earlier]
 
 
 def _read_by_subqueries(catalog: Catalog, connect: _Connect, where: str | None) -> str:
@@ -109,39 +120,58 @@ def _stored_masks(
 
 
 def _replayed_masks(
-    connect: _Connect,
-    table: Table,
-    where: str | None,
-    manifest: Manifest,
-    files: list[LakePath],
-    parts: Sequence[Part],
+    connect: _Connect, partition: UnstoredPartition, where: str | None, parts: Sequence[Part]
 ) -> Iterator[Array]:
     """Apply the filters of corpus.toml as a build does, and then the loader's own."""
-    replay = table.replayed
-    assert replay
-    asked = columns_in(where or "", [column.name for column in table.stored_columns])
-    own = [name for name in asked if any(name == column.name for column in table.columns)]
-    upstream = columns_in(table.where or "", manifest.columns)
-    reads = list({*replay.choosing_reads, *upstream, *(replay.reads(own) if own else ())})
-    for path, part in zip(files, parts, strict=True):
-        with open_for_arrow(path, part.bytes) as file:
-            parquet = pq.ParquetFile(file)
-            for group in range(len(part.row_groups)):
-                (rows,) = (
-                    parquet.read_row_group(group, reads, use_threads=False)
-                    .combine_chunks()
-                    .to_batches()
+    table, replay = partition.table, partition.replay
+    asked = columns_in(where or "", [c.name for c in table.stored_columns if not c.is_label])
+    by_turns = replay.first_two if _can_alternate(where, asked, replay) else None
+    schema = schema_of(column for column in table.stored_columns if column.name in asked)
+
+    def meeting(rows: pa.Table) -> Array:
+        for field in (field for field in schema if field.name not in rows.column_names):
+            rows = rows.append_column(field.name, pa.nulls(len(rows), field.type))
+        return rows_meeting(connect(), table.name, str(where), rows)
+
+    for part in (part for part in parts if part.rows):
+        place, lengths, masks = partition.stored.parts.index(part), [], []
+        # A query costs as much as thousands of rows, so narrow ones are judged a part at a time.
+        at_once = part.rows if by_turns else max(part.row_groups)
+        for rows, kept in partition.chosen(place, replay.reads(asked), most_rows=at_once):
+            lengths.append(replay.lengths(rows))
+            mask = np.ones(lengths[-1].sum(), np.bool_) if kept is None else kept
+            if by_turns:
+                two = with_labels(
+                    by_turns(rows, asked), LABELS, partition.stored, part, 2 * len(rows)
                 )
-                mask, lengths = replay.kept(rows), numbers_of(rows[replay.length_column])
-                mask = np.ones(lengths.sum(), np.bool_) if mask is None else mask
-                if table.where:
-                    chosen = rows_meeting(connect(), table.where_table, table.where, pa.table(rows))
-                    mask &= np.repeat(chosen, lengths)
-                if where:
-                    count, made = int(mask.sum()), replayed_columns(replay, rows, own, mask)
-                    columns = with_labels(made, ["split", *asked], manifest, part, count)
-                    mask[mask] = rows_meeting(connect(), table.name, where, pa.table(columns))
-                yield mask
+                mask &= _alternating(meeting(pa.table(two)), lengths[-1])
+            elif where:
+                mask[mask] = meeting(partition.made(place, rows, mask, asked))
+            masks.append(mask)
+        ends = np.cumsum(np.concatenate(lengths))[np.cumsum(part.row_groups) - 1]
+        yield from np.split(np.concatenate(masks), ends)[:-1]
+
+
+def _can_alternate(where: str | None, asked: Sequence[str], replay: Replay) -> bool:
+    """Tell whether a condition gives the same for every second record of an upstream row."""
+    if not (where and replay.first_two and replay.alternating.issuperset(asked)):
+        return False
+    try:
+        if "(" in where:
+            Syntax(f"SELECT ({where}\n)").refuse_volatile()
+    except ConfigError:
+        return False
+    return True
+
+
+def _alternating(pairs: Array, lengths: Array) -> Array:
+    """Repeat each pair of flags by turns, to its length."""
+    ends = np.cumsum(lengths, dtype=np.int64)
+    starts, flags = ends - lengths, np.empty(ends[-1], np.bool_)
+    for parity in range(2):
+        own = pairs[2 * np.arange(len(lengths)) + (starts + parity) % 2]
+        flags[parity::2] = np.repeat(own, (ends + 1 - parity) // 2 - (starts + 1 - parity) // 2)
+    return flags
 
 
 @contextmanager

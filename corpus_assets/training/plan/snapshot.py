@@ -5,7 +5,6 @@ from functools import cached_property
 from itertools import chain
 
 import numpy as np
-import pyarrow as pa
 
 from corpus_assets.config import Config
 from corpus_assets.lake.lake import Lake
@@ -99,11 +98,8 @@ class TableSnapshot:
 
         Parts count by their bytes, which errs toward those with large rows.
         """
-        if self.declared.replayed:  # whose columns are all of fixed width, or else dictionaries
-            return sum(
-                4 if c.type == pa.string() else int(c.type.bit_width) / 8
-                for c in self.declared.stored_columns
-            )
+        if (replay := self.declared.replayed) and replay.row_bytes:
+            return replay.row_bytes + 4 * (1 + len(self.declared.dimensions))  # with its labels
         parts = [part for parts in self._parts for part in parts if part.memory_bytes]
         total = sum(part.memory_bytes for part in parts)
         return sum(part.memory_bytes**2 / part.rows for part in parts) / total if parts else 1

@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from corpus_assets.errors import DataError
-from corpus_assets.spec.columns import WIDTH, is_board, without_clashes
+from corpus_assets.spec.columns import WIDTH, is_board, list_of, without_clashes
 from corpus_assets.training.read.reader import Columns
-from corpus_assets.util.arrays import Array, is_present, numbers_of
+from corpus_assets.util.arrays import Array, as_arrow, is_present, numbers_of
 from corpus_assets.util.arrow_types import is_bytes, is_ragged, is_text
 
 Batch: TypeAlias = dict[str, Array]
@@ -24,7 +24,7 @@ def as_batch(columns: Columns, schema: pa.Schema) -> Batch:
     valid: Array | None
     for field in schema:
         if width := (field.metadata or {}).get(WIDTH):
-            batch[field.name], valid = _padded(columns[field.name], int(width))
+            batch[field.name], valid = padded(columns[field.name], int(width))
         elif is_board(field):
             batch[field.name] = _writable(boards(columns[field.name]))
             valid = is_present(columns[field.name]) if field.nullable else None
@@ -36,6 +36,17 @@ def as_batch(columns: Columns, schema: pa.Schema) -> Batch:
     if "document_starts" in batch and "input_ids_valid" in batch:
         batch["segment_ids"] = _segments(columns["document_starts"], batch["input_ids_valid"])
     return batch
+
+
+def as_column(values: Array, is_text: bool) -> pa.Array:
+    """Convert one of a batch's encoded arrays back to Arrow, with a list for each further axis."""
+    if values.dtype == object:
+        return pa.array(values, pa.string() if is_text else list_of(pa.int16()))
+    column = as_arrow(values.ravel())
+    for size in reversed(values.shape[1:]):
+        kind = pa.list_(pa.field("element", column.type, nullable=False), size)
+        column = pa.FixedSizeListArray.from_arrays(column, type=kind)
+    return column
 
 
 def boards(values: pa.Array) -> Array:
@@ -88,14 +99,15 @@ def _numbers(name: str, values: pa.Array) -> Array:
     return numbers_of(values)
 
 
-def _padded(lists: pa.Array, width: int) -> tuple[Array, Array]:
+def padded(lists: pa.Array, width: int) -> tuple[Array, Array]:
+    """Fill lists that are no longer than `width` with zeros, and flag the entries that are real."""
     entries = numbers_of(lists.flatten())
     if len(entries) == len(lists) * width:
         return _writable(entries).reshape(-1, width), np.ones((len(lists), width), np.bool_)
     valid = np.arange(width) < numbers_of(lists.value_lengths())[:, None]
-    padded = np.zeros(valid.shape, entries.dtype)
-    padded[valid] = entries
-    return padded, valid
+    filled = np.zeros(valid.shape, entries.dtype)
+    filled[valid] = entries
+    return filled, valid
 
 
 def _segments(starts: pa.Array, valid: Array) -> Array:

@@ -10,6 +10,7 @@ import pyarrow as pa
 from corpus_assets.config import Config
 from corpus_assets.errors import ConfigError, DataError
 from corpus_assets.lake.manifest import Manifest
+from corpus_assets.spec.columns import HISTORY
 from corpus_assets.training.plan.epochs import window_rows
 from corpus_assets.training.plan.partitions import choose_partitions, pinned_partitions
 from corpus_assets.training.plan.selection import (
@@ -69,7 +70,13 @@ class LoaderRequest:
         tables = [readable_table(self.config, name) for name in self.selection.tables]
         wanted, every = (chosen_schema(tables, own, self.is_mix) for own in (self.columns, None))
         needed = self.encodings.columns_needed(wanted.names, every.names)
-        return wanted, pa.schema([every.field(name) for name in needed if name not in wanted.names])
+        helping = [every.field(name) for name in needed if name not in wanted.names]
+        for table in (t for t in tables if self.encodings.history and not t.needs_no_build):
+            raise ConfigError(
+                f"`history` is for a source's own `positions`, and {table.id} does not lead back "
+                "to its games. Choose rows with `where`, or make a branch of the games."
+            )
+        return wanted, pa.schema(helping + [HISTORY] * bool(self.encodings.history))
 
     def _reader(self, chosen: Mapping[str, Sequence[Manifest]]) -> Reader:
         wanted, helping = self._schemas()

@@ -6,16 +6,17 @@ import pyarrow.parquet as pq
 from corpus_assets.errors import DataError
 from corpus_assets.lake.manifest import Manifest, Part
 from corpus_assets.lake.paths import LakePath, open_for_arrow
-from corpus_assets.spec.columns import PARTITION_COLUMNS
-from corpus_assets.training.plan.replay import replayed_columns, with_labels
+from corpus_assets.lake.unstored import with_labels
+from corpus_assets.spec.columns import HISTORY, LABELS, schema_of
 from corpus_assets.training.plan.row_ranges import RowRanges
 from corpus_assets.training.plan.snapshot import TableSnapshot
+from corpus_assets.training.read.histories import StoredHistories
 from corpus_assets.util.arrays import REPEATED, allocate, booleans, numbers_of
 from corpus_assets.util.arrow_types import conformed
 from corpus_assets.util.messages import listed
 from corpus_assets.util.s3 import S3Path
 
-_REPEATING = ("file", *(column.name for column in PARTITION_COLUMNS))
+_REPEATING = ("file", *LABELS)
 _FOOTERS_KEPT = 32
 
 
@@ -71,7 +72,13 @@ class RowGroups:
         labels = [column.name for column in self._declared.stored_columns if column.is_label]
         self._own = [name for name in schema.names if name not in labels]
         replay = self._declared.replayed
-        self._reads = list(replay.reads(self._own)) if replay and self._own else self._own
+        self._reads = self._own
+        if replay and self._own:
+            self._reads = list(dict.fromkeys([*replay.reads(self._own), *replay.choosing_reads]))
+        self._histories = None
+        if HISTORY.name in self._own and not replay:
+            self._histories = StoredHistories(table)
+            self._reads = list({*self._own, *StoredHistories.READS} - {HISTORY.name})
         self._manifests = list(table.manifests)
         self._footers: dict[LakePath, pq.FileMetaData] = {}
         self._last: tuple[int, list[pa.Array]] = (-1, [])
@@ -99,20 +106,26 @@ class RowGroups:
                 self._follow_rebuild(partition, path)
             except (OSError, pa.ArrowException) as error:
                 raise _damaged(path, str(error).strip()) from None
-        if self._table.published and manifest.schema_key == self._table.published.key:
+        mask, replay = self._table.mask_of(group), self._declared.replayed
+        if (published := self._table.published) and (
+            manifest.schema_key == published.key or (replay and not replay.row_bytes)
+        ):
             # Partitions that were built alike may still lack a column, or its type.
-            rows = conformed(rows, pa.schema([self._schema.field(name) for name in self._reads]))
+            every = in_memory(schema_of(self._declared.stored_columns))
+            rows = conformed(rows, pa.schema(map(every.field, self._reads)))
         if lacking := [name for name in self._reads if name not in rows.column_names]:
             raise _outdated(manifest, lacking)
         columns = {name: joined(rows[name].chunks) for name in self._reads}
         for column in self._declared.stored_columns:
             if column.name in columns and columns[column.name].type in column.narrower:
                 columns[column.name] = columns[column.name].cast(column.type)
-        mask, replay = self._table.mask_of(group), self._declared.replayed
         if replay and self._own:
-            columns = replayed_columns(replay, pa.record_batch(columns), self._own, mask)
+            made = replay.chosen_columns(pa.record_batch(columns), self._own, mask)
+            columns = {name: own.cast(self._schema.field(name).type) for name, own in made.items()}
         elif mask is not None:
             columns = {name: values.filter(booleans(mask)) for name, values in columns.items()}
+        if self._histories:
+            columns[HISTORY.name] = self._histories.of(partition, part, columns)
         count = int(self._table.rows_by_group[group])
         columns = with_labels(columns, self._schema.names, manifest, part, count)
         if wrong := [
@@ -122,9 +135,7 @@ class RowGroups:
         return [columns[name] for name in self._schema.names]
 
     def _read_file(self, path: LakePath, part: Part, place: int, stored: list[str]) -> pa.Table:
-        coded = [
-            field.name for field in self._schema if field.type == REPEATED and field.name in stored
-        ]
+        coded = [name for name in _REPEATING if name in stored and self._is_coded(name)]
         with open_for_arrow(path, part.bytes) as file:
             if file.size() != part.bytes:
                 raise _damaged(path, f"it has {file.size():,} bytes, and not {part.bytes:,}")
@@ -141,6 +152,9 @@ class RowGroups:
         if rows.num_rows != part.row_groups[place]:
             raise _damaged(path, "its row groups are not those of its manifest")
         return rows
+
+    def _is_coded(self, name: str) -> bool:
+        return name in self._schema.names and self._schema.field(name).type == REPEATED
 
     def _follow_rebuild(self, partition: int, missing: LakePath) -> None:
         """Switch to a rebuilt partition, if it has the same rows in files of other names."""

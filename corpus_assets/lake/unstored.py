@@ -1,0 +1,223 @@
+"""Read a table that is not stored, by making its rows again from the files of an earlier one."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from corpus_assets.config import Config
+from corpus_assets.config.row_filter import RowFilter, columns_in
+from corpus_assets.errors import DataError
+from corpus_assets.lake.lake import Lake
+from corpus_assets.lake.manifest import Manifest, Part, Recipe
+from corpus_assets.lake.removals import read_removals, removal_parts
+from corpus_assets.spec.batches import UPSTREAM_ROW
+from corpus_assets.spec.columns import LABELS, schema_of
+from corpus_assets.spec.methods import FromTable
+from corpus_assets.spec.partitions import PartitionId
+from corpus_assets.spec.replay import Replay
+from corpus_assets.spec.tables import Table
+from corpus_assets.util.arrays import REPEATED, Array, numbers_of, repeated
+from corpus_assets.util.arrow_types import conformed
+
+
+class Removals(NamedTuple):
+    """Hold a partition of a table of removals, and its part for each part of the rows."""
+
+    manifest: Manifest
+    parts: list[Part | None]
+
+
+@dataclass(frozen=True)
+class UnstoredPartition:
+    """An unstored partition has one part for each part of the stored one that it is made from."""
+
+    lake: Lake
+    table: Table
+    stored: Manifest
+    removals: Sequence[Removals]  # of each stage from the stored table on
+
+    @classmethod
+    def of(cls, config: Config, lake: Lake, table: Table, stored: Manifest) -> "UnstoredPartition":
+        """Open the partition that is made from a stored one, for reading."""
+        if table.needs_no_build:
+            return cls(lake, table, stored, ())
+        return cls.built(config, lake, table, stored.address.partition, stored)
+
+    @classmethod
+    def built(
+        cls,
+        config: Config,
+        lake: Lake,
+        table: Table,
+        partition: PartitionId,
+        stored: Manifest | None = None,
+        own: Recipe | None = None,
+    ) -> "UnstoredPartition":
+        """Open a partition, or raise a DataError if its rows would not be those that were built.
+
+        `own` is its recipe, where that is at hand.
+        """
+
+        def published(name: str) -> Manifest:
+            if stored and stored.table == name:
+                return stored
+            if found := lake.manifest(table.address(partition)._replace(table=name)):
+                return found
+            raise _out_of_date(table, partition)
+
+        recipe = (own or published(table.name).recipe).of_rows
+        upstream, *removing = read = [published(other.table) for other in table.dependencies]
+        digests = {manifest.table: manifest.digest for manifest in read}
+        now = Recipe(code_version=table.version, settings=dict(table.settings), upstream=digests)
+        if recipe != now:
+            raise _out_of_date(table, partition)
+        removals = [Removals(other, removal_parts(lake, other, upstream)) for other in removing]
+        if upstream.table == table.stored_name:
+            return cls(lake, table, with_files(upstream), removals)
+        before = cls.built(
+            config, lake, config.tables[upstream.address.table_id], partition, stored
+        )
+        return cls(lake, table, before.stored, [*before.removals, *removals])
+
+    @property
+    def replay(self) -> Replay:
+        assert self.table.replay
+        return self.table.replay
+
+    def chosen(
+        self,
+        place: int,
+        reads: Sequence[str],
+        is_verified: bool = False,
+        most_rows: int | None = None,
+    ) -> Iterator[tuple[pa.RecordBatch, Array | None]]:
+        """Yield batches of one stored part, each with a flag for each record unless all are kept.
+
+        Without `most_rows`, they are those from which a build would make its row groups.
+        """
+        table, stored, replay = self.table, self.stored, self.replay
+        assert isinstance(table.method, FromTable)
+        filtered_by = columns_in(table.where or "", stored.columns)
+        wanted = dict.fromkeys([*reads, *replay.choosing_reads, *filtered_by])
+        names = [name for name in wanted if name in stored.columns] or ["split"]
+        size, spans = most_rows or table.method.upstream_rows_per_group, most_rows is not None
+        part, survives, first = stored.parts[place], self._survivors(place), 0
+        with RowFilter(table.where_table, table.where) if table.where else nullcontext() as meets:
+            for rows in self.lake.batches(stored, part, names, size, spans, is_verified):
+                flags = [] if survives is None else [survives[first : first + len(rows)]]
+                flags += [meets.mask(pa.table(rows))] if meets else []
+                masks = [np.repeat(own, replay.lengths(rows)) for own in flags]
+                masks += [] if (kept := replay.kept(rows)) is None else [kept]
+                yield rows, np.logical_and.reduce(masks) if masks else None
+                first += len(rows)
+
+    def batches(
+        self, place: int, schema: pa.Schema, is_verified: bool = False
+    ) -> Iterator[pa.RecordBatch]:
+        """Yield some columns of one part's rows. A column that the partition lacks is null."""
+        labels = {"split", *self.stored.address.partition.dimensions}
+        own = [name for name in schema.names if name not in labels]
+        try:
+            for rows, mask in self.chosen(place, self.replay.reads(own), is_verified):
+                if len(made := self.made(place, rows, mask, own)):
+                    yield from conformed(made, schema).to_batches()
+        except (OSError, pa.ArrowException) as error:
+            path = self.lake.folders(self.stored.address).rows / self.stored.parts[place].name
+            raise DataError(f"{path} cannot be read: {str(error).strip()}") from None
+
+    def made(
+        self, place: int, rows: pa.RecordBatch, mask: Array | None, names: Sequence[str]
+    ) -> pa.Table:
+        """Make the labels of the flagged records, and those named columns that can be made."""
+        count = int(self.replay.lengths(rows).sum() if mask is None else np.count_nonzero(mask))
+        present = [name for name in names if {*self.replay.reads([name])} <= {*rows.schema.names}]
+        columns = self.replay.chosen_columns(rows, present, mask)
+        return pa.table(with_labels(columns, LABELS, self.stored, self.stored.parts[place], count))
+
+    def _survivors(self, place: int) -> Array | None:
+        """Flag the rows of a stored part that no stage removes. Each numbers the rows it got."""
+        if not self.removals:
+            return None
+        survives = np.ones(self.stored.parts[place].rows, np.bool_)
+        for manifest, parts in self.removals:
+            gone = read_removals(self.lake, manifest, parts[place], set())[UPSTREAM_ROW]
+            survives[np.flatnonzero(survives)[numbers_of(gone.chunk(0))]] = False
+        return survives
+
+
+def stored_manifests(lake: Lake, table: Table) -> list[Manifest]:
+    """Read the manifests of the partitions that hold a table's rows, in the order of their keys."""
+    manifests = lake.manifests(table.source, table.stored_name)
+    if not (table.is_stored or table.needs_no_build):
+        built = {own.address.partition for own in lake.manifests(table.source, table.name)}
+        manifests = [manifest for manifest in manifests if manifest.address.partition in built]
+    return sorted(manifests, key=lambda manifest: manifest.address.partition.key)
+
+
+def _out_of_date(table: Table, partition: PartitionId) -> DataError:
+    return DataError(
+        f"{table.address(partition)} is not stored, and is out of date, so its rows cannot be "
+        "made again. Run `corpus build`."
+    )
+
+
+def lacks_files(manifest: Manifest) -> str | None:
+    """Say what is wrong if a table that corpus.toml stores was built without files."""
+    if manifest.unstored_parts:
+        return (
+            f"{manifest.address} was built with `unstored`, and has no files. Run `corpus build`."
+        )
+    return None
+
+
+def with_files(manifest: Manifest) -> Manifest:
+    """Return a manifest, or raise a DataError if its parts are no files."""
+    if problem := lacks_files(manifest):
+        raise DataError(problem)
+    return manifest
+
+
+def with_labels(
+    columns: Mapping[str, pa.Array], names: Iterable[str], manifest: Manifest, part: Part, rows: int
+) -> dict[str, pa.Array]:
+    """Add to the given columns those of the named ones that are the same throughout a part."""
+    labels = {"split": part.split, "month": manifest.month, "shard": manifest.shard}
+    made = {name: repeated(text, rows) for name in names if (text := labels.get(name)) is not None}
+    return {**made, **columns}
+
+
+def unstored_partition(config: Config, lake: Lake, manifest: Manifest) -> UnstoredPartition:
+    """Open the partition that a manifest without files describes, published or not."""
+    if (table := config.tables[manifest.address.table_id]).is_stored:
+        raise DataError(str(lacks_files(manifest)))
+    if manifest.stored_schema:
+        table = table.with_schema(manifest.stored_schema)
+    key = manifest.address.partition
+    return UnstoredPartition.built(config, lake, table, key, own=manifest.recipe)
+
+
+def part_batches(
+    config: Config,
+    lake: Lake,
+    manifest: Manifest,
+    part: Part,
+    columns: Sequence[str],
+    most_rows: int | None = None,
+    spans_groups: bool = False,
+) -> Iterator[pa.RecordBatch]:
+    """Read a part of any table as `Lake.batches` does, whether or not it is a file."""
+    if not manifest.unstored_parts:
+        yield from lake.batches(manifest, part, columns, most_rows, spans_groups)
+        return
+    partition = unstored_partition(config, lake, manifest)
+    every = schema_of(partition.table.stored_columns)
+    schema = pa.schema(
+        every.field(name).with_type(REPEATED) if name == "file" else every.field(name)
+        for name in columns
+    )
+    for batch in partition.batches(manifest.unstored_parts.index(part), schema, is_verified=True):
+        yield from pa.table(batch).to_batches(most_rows)
