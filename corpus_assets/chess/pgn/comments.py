@@ -10,6 +10,7 @@ from corpus_assets.kernels.lexing import (
     COLON,
     COMMA,
     DOT,
+    EQUALS,
     HASH,
     IS_LINE_END,
     MINUS,
@@ -17,6 +18,7 @@ from corpus_assets.kernels.lexing import (
     OPEN_COMMENT,
     OPEN_TAG,
     PLUS,
+    SLASH,
     at,
     byte_set,
     find,
@@ -37,7 +39,7 @@ _CLOCK_OPENING, _CLOCK_AT_ZERO = literal("{ [%clk ")[0], literal("0:00:00]")[0]
 _CLOCK_CLOSING = literal(" }")
 _DIGIT_BITS, _SIXES = 0x000F0F000F0F000F, 0x0006060006060006
 _IS_WHITE_SPACE = byte_set(" \t\r\n")
-_IS_NOTABLE = byte_set("}[\0\r\n")
+_IS_NOTABLE = byte_set("}[\0\r\n/=")
 
 
 @inlined
@@ -83,6 +85,9 @@ def scan_comment(
             position += _EVAL[1]
             if is_mainline:
                 position = _read_eval(text, skip(_IS_WHITE_SPACE, text, position), game, ply)
+        elif at(text, position) in (SLASH, EQUALS):  # as in every engine's score
+            game.may_have_engine_comments |= is_mainline
+            position += 1
         elif not is_closed_soon and _may_start_game(text, position, length):
             is_closed_soon = _is_closed_soon(text, position, length)
             # A bracket at the very end of the input belongs to the cut-off comment.

@@ -7,6 +7,8 @@ import pyarrow.compute as pc
 from corpus_assets.chess.options import DateOrder, PgnOptions
 from corpus_assets.chess.pgn import scan as faults
 from corpus_assets.chess.pgn.blocks import PgnBlock, overlong_game
+from corpus_assets.chess.pgn.book_plies import with_book_plies
+from corpus_assets.chess.pgn.engine_comments import read_engine_comments
 from corpus_assets.chess.pgn.headers import read_headers
 from corpus_assets.chess.pgn.ids import game_ids
 from corpus_assets.chess.pgn.scan import HANDED_BACK, NO_RESULT, SOUND, Refusal, Scan
@@ -24,7 +26,14 @@ from corpus_assets.chess.rules.fen import (
 from corpus_assets.chess.rules.san import resolve_san
 from corpus_assets.kernels.jit import kernel, signed, unsigned
 from corpus_assets.spec.batches import Parsed, RejectedRecord
-from corpus_assets.util.arrays import Array, allocate, nullable, offsets_of, string_buffers
+from corpus_assets.util.arrays import (
+    Array,
+    allocate,
+    nullable,
+    numbers_of,
+    offsets_of,
+    string_buffers,
+)
 
 _REFUSALS = {
     faults.CUT_IN_TAG: Refusal("truncated", "the game breaks off inside a tag"),
@@ -65,6 +74,8 @@ def parse_games(block: PgnBlock, options: PgnOptions = _DEFAULT_OPTIONS) -> Pars
         _reject(block.text, games, row, refusals.get(row) or _REFUSALS[games["fault"][row]])
         for row in np.flatnonzero(~is_kept).tolist()
     ]
+    if len(commented := np.flatnonzero(games["may_have_engine_comments"] & is_kept)):
+        texts["tags"] = _read_engine_games(block.text, scan, commented, texts)
     rows = pa.table(texts | _typed_columns(scan, moves, texts))
     kept = rows.filter(is_kept) if rejects else rows
     return Parsed(len(games), kept, rejects, {"games_via_python_chess": len(handed_back)}, doubts)
@@ -157,6 +168,16 @@ def _replay_in_python(
             start_fens[row], game["chess960"], moves[span] = outcome
             game["fault"] = SOUND
     return _without_standard_start(pa.array(start_fens, pa.string())), refusals
+
+
+def _read_engine_games(
+    text: Array, scan: Scan, rows: Array, texts: dict[str, pa.Array]
+) -> pa.Array:
+    """Fill in the scores and clocks of these games, and return all tags with their book plies."""
+    is_black = pc.match_substring_regex(texts["start_fen"].take(rows), r"^\S+ b").fill_null(False)
+    book_plies = np.empty(len(rows), np.int32)
+    read_engine_comments(text, scan.games, scan.plies, rows, numbers_of(is_black), book_plies)
+    return with_book_plies(texts["tags"], rows, book_plies)
 
 
 def _reject(text: Array, games: Array, row: int, refusal: Refusal) -> RejectedRecord:

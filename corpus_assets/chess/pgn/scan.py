@@ -39,6 +39,7 @@ GAME = np.dtype(
         ("has_clocks", np.bool_),
         ("has_evals_cp", np.bool_),
         ("has_evals_mate", np.bool_),
+        ("may_have_engine_comments", np.bool_),
         # Filled from the tags, after the scan.
         ("chess960", np.bool_),
         ("white_is_bot", np.bool_),

@@ -50,6 +50,7 @@ def _scan(text: Array, games: Array, tags: Array, plies: Array, memo: Array) -> 
         game.first_tag = game.end_tag = tag_count
         game.first_ply = game.end_ply = ply_count
         game.has_clocks = game.has_evals_cp = game.has_evals_mate = False
+        game.may_have_engine_comments = False
         position = scan_header(text, position, length, game, tags)
         if position != FULL:
             position = scan_movetext(text, position, length, game, plies, memo)

@@ -67,7 +67,7 @@ GAMES = Table(
     display=display.GAMES,
     size_ratio=0.8,
     description="One row per game, with every move checked to be legal.",
-    version=2,
+    version=3,
     method=_games_from(PgnOptions()),
     boundaries=BETWEEN_GAMES,
     harmless_rejects=frozenset({"unsupported_variant"}),
@@ -125,19 +125,32 @@ GAMES = Table(
             pa.int16(),
             "Moves to mate after each move, positive if White mates; null if none.",
         ),
-        required("tags", pa.string(), "Every tag that no column holds as text, as a JSON object."),
+        required(
+            "tags",
+            pa.string(),
+            "Every tag that no column holds as text, as a JSON object. An engine game also gets "
+            "BookPlies.",
+        ),
     ),
 )
 
 
+_FIRST_PLY = required(
+    "first_ply",
+    pa.int32(),
+    "The place in the game of the first of `moves`: 0, or an engine game's number of book moves. "
+    "Only in a `pgn` source.",
+)
+
+
 def _evaluated_games(mate_score: int) -> Table:
-    """Declare `evaluated_games` from `games`, with the columns that it has in a `fen` source."""
+    """Declare `evaluated_games` from `games`, with `first_ply` beside its usual columns."""
     game_id, *others = EVALUATED_GAMES.columns
     return Table(
         name=EVALUATED_GAMES.name,
         display=EVALUATED_GAMES.display,
         description=EVALUATED_GAMES.description,
-        version=1,
+        version=2,
         size_ratio=0.15,
         settings={"mate_score": mate_score},
         is_default=False,
@@ -145,7 +158,7 @@ def _evaluated_games(mate_score: int) -> Table:
             (Dependency(GAMES.name),),
             reads=(
                 *("game_id", "white_elo", "black_elo", "file", "record"),
-                *("start_fen", "chess960", "moves", "evals_cp", "evals_mate"),
+                *("start_fen", "chess960", "moves", "evals_cp", "evals_mate", "tags"),
             ),
             transform=lambda games, _: _score(games, mate_score),
             upstream_rows_per_group=8192,  # of which 6% have evals at Lichess
@@ -154,9 +167,15 @@ def _evaluated_games(mate_score: int) -> Table:
         columns=(
             replace(game_id, description="As in `games`, or in a `fen` source a hash of its own."),
             *others,
+            _FIRST_PLY,
             *PROVENANCE,
         ),
     )
+
+
+def _evaluations() -> Table:
+    reads = (*(EVALUATIONS.method.reads or ()), _FIRST_PLY.name)
+    return replace(EVALUATIONS, method=replace(EVALUATIONS.method, reads=reads))
 
 
 def tables_from_games(options: PgnOptions, games: Table) -> tuple[Table, ...]:
@@ -164,7 +183,7 @@ def tables_from_games(options: PgnOptions, games: Table) -> tuple[Table, ...]:
     return (
         positions_table(options.positions, games),
         _evaluated_games(options.mate_score),
-        EVALUATIONS,
+        _evaluations(),
         *opening_tables(options.openings),
     )
 

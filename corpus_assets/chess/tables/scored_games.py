@@ -1,10 +1,15 @@
-"""Derive rows of `evaluated_games` from the `games` whose every position has a score."""
+"""Derive rows of `evaluated_games` from the `games` whose every position has a score.
+
+An engine game needs none for its book moves or its last move, which are then left out.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from corpus_assets.chess.pgn.book_plies import book_plies_in
+from corpus_assets.chess.pgn.engine_comments import NO_ENGINE
 from corpus_assets.chess.pgn.scan import NULL_16, NULL_32
 from corpus_assets.chess.rules.bitboards import BISHOP, KING, KNIGHT, LIGHT_SQUARES, WHITE
 from corpus_assets.chess.rules.board import is_in_check, new_board, occupied, play
@@ -76,9 +81,11 @@ def scored_games(games: pa.RecordBatch, mate_score: int) -> Derived:
         for longest in (LONGEST_FEN, LONGEST_MOVE, LONGEST_NUMBER)
     )
     ends, scratch = np.zeros(len(evaluated) + 1, np.int32), np.empty(MOST_MOVES, np.int32)
-    check_replayed(_score(replayed, cp, mate, mate_score, new_board(), scratch, lists, ends))
+    book = book_plies_in(evaluated["tags"])
+    check_replayed(_score(replayed, book, cp, mate, mate_score, new_board(), scratch, lists, ends))
     is_kept = np.diff(ends) > 0
     columns = {name: evaluated[name].filter(booleans(is_kept)) for name in _COPIED}
+    columns["first_ply"] = as_arrow(np.maximum(book[is_kept], 0))
     for name, (offsets, data) in zip(("fens", "moves", "scores"), lists, strict=True):
         entries = strings(offsets[: ends[-1] + 1], data)
         columns[name] = pa.ListArray.from_arrays(as_arrow(ends[np.append(True, is_kept)]), entries)
@@ -88,6 +95,7 @@ def scored_games(games: pa.RecordBatch, mate_score: int) -> Derived:
 @kernel
 def _score(
     games: Games,
+    book_plies: Array,
     cp: _Lists,
     mate: _Lists,
     mate_score: int,
@@ -107,6 +115,8 @@ def _score(
             if not is_playable(board, move):
                 return game
             play(board, move)
+            if ply < book_plies[game]:
+                continue
             ending = _ending(board, scratch) if ply == plies - 1 else _GOES_ON
             score = _for_white(cp, mate, mate_score, game, ply)
             if ending != _GOES_ON:
@@ -115,7 +125,8 @@ def _score(
                 score = score if board.turn == WHITE else -score
                 size = write_number(score, scores.data, signed(scores.offsets[entry]))
             else:
-                entry = signed(ends[game])
+                if book_plies[game] == NO_ENGINE or ply < plies - 1:
+                    entry = signed(ends[game])
                 break
             scores.offsets[entry + 1] = size
             fens.offsets[entry + 1] = write_position(board, fens.data, signed(fens.offsets[entry]))
