@@ -10,6 +10,7 @@ from typing import Any
 from corpus_assets.config.kinds import KINDS
 from corpus_assets.config.operations import check_url, is_url
 from corpus_assets.config.paths import locate, remote_glob
+from corpus_assets.delimited.layout import place_among
 from corpus_assets.errors import ConfigError, DataError
 from corpus_assets.inputs.files import Inputs
 from corpus_assets.inputs.patterns import is_wanted, matches
@@ -18,7 +19,6 @@ from corpus_assets.inputs.wrong_files import wrong_file_problem
 from corpus_assets.spec.kinds import Kind
 from corpus_assets.text.kinds import CSV, TEXT
 from corpus_assets.text.options import RECORDS
-from corpus_assets.text.readers.fields import place_among
 from corpus_assets.util.decoding import decoded_if_needed, encoding_to_declare
 from corpus_assets.util.streams import Stream
 from corpus_assets.util.workers import Workers

@@ -170,7 +170,7 @@ CSV = Kind(
     tables=_csv_tables,
     options=CsvOptions,
     has_header=True,
-    column_names=deferred("text.readers.csv_layout:csv_columns"),
+    column_names=deferred("delimited.layout:csv_columns"),
 )
 WARC = Kind(
     "warc",

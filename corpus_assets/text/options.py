@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 import pyarrow as pa
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
+from corpus_assets.delimited.options import DelimitedOptions
 from corpus_assets.spec.options import (
     FunctionName,
     OneOrMore,
@@ -155,11 +156,9 @@ class JsonlOptions(TypedOptions):
     max_nesting: Annotated[int, Field(ge=1, le=10_000_000)] = 1000
 
 
-class CsvOptions(TypedOptions):
+class CsvOptions(DelimitedOptions, TypedOptions):
     """Hold the keys that set how a `csv` source is read."""
 
-    delimiter: Annotated[str, Field(pattern=r'^[^"\r\n]$')] | None = None
-    quoted: bool = True
     header_row: Annotated[int, Field(ge=1, le=100)] | None = None
 
 

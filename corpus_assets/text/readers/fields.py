@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corpus_assets.delimited.layout import place_among
 from corpus_assets.errors import DataError
 from corpus_assets.spec.batches import Parsed, RejectedRecord
 from corpus_assets.spec.columns import RESERVED_NAMES, without_clashes
@@ -20,14 +21,6 @@ from corpus_assets.util.messages import unknown
 
 OWN_FIELDS = ("url", "timestamp")
 _TAKEN_IN_DOCUMENTS = (*RESERVED_NAMES, "text", *OWN_FIELDS)
-
-
-def place_among(names: Sequence[str], wanted: str) -> int | None:
-    """Find a column by its exact name, or else whatever its case and the spaces around it."""
-    folded, loose = [name.strip().casefold() for name in names], wanted.strip().casefold()
-    return (
-        names.index(wanted) if wanted in names else folded.index(loose) if loose in folded else None
-    )
 
 
 def required_place(names: Sequence[str], wanted: str, key: str) -> int:

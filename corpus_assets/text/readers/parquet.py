@@ -10,10 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from corpus_assets.delimited.layout import place_among
 from corpus_assets.errors import DataError
 from corpus_assets.spec.batches import Parsed
 from corpus_assets.text.options import FieldOptions
-from corpus_assets.text.readers.fields import OWN_FIELDS, Block, place_among, required_place
+from corpus_assets.text.readers.fields import OWN_FIELDS, Block, required_place
 from corpus_assets.util.arrow_types import conformed, is_bytes, mapped_type, storable
 from corpus_assets.util.decoding import as_utf8
 from corpus_assets.util.streams import Stream

@@ -17,9 +17,9 @@ from corpus_assets.spec.rejects import Reject
 from corpus_assets.text.documents import document_ids
 from corpus_assets.text.options import PythonOptions
 from corpus_assets.text.readers.fields import columns_from
-from corpus_assets.text.readers.stream_file import StreamFile
 from corpus_assets.util.arrow_types import agreed_schema, conformed, storable
 from corpus_assets.util.decoding import decode_loosely, decoded
+from corpus_assets.util.stream_file import StreamFile
 from corpus_assets.util.streams import CHUNK_BYTES, Stream
 from corpus_assets.util.tracebacks import running
 

@@ -8,8 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import BinaryIO, NamedTuple
 
-from corpus_assets.text.options import CsvOptions
-from corpus_assets.text.readers.fields import place_among
+from corpus_assets.delimited.options import DelimitedOptions
 from corpus_assets.util.decoding import decoded
 from corpus_assets.util.streams import Stream
 
@@ -43,21 +42,35 @@ def is_filled(cells: Sequence[str]) -> bool:
     return any(cell and not cell.isspace() for cell in cells)
 
 
+def place_among(names: Sequence[str], wanted: str) -> int | None:
+    """Find a column by its exact name, or else whatever its case and the spaces around it."""
+    folded, loose = [name.strip().casefold() for name in names], wanted.strip().casefold()
+    return (
+        names.index(wanted) if wanted in names else folded.index(loose) if loose in folded else None
+    )
+
+
 def csv_columns(start: bytes, file: BinaryIO | None) -> list[str]:
     """List the columns of a file that starts like this."""
     head = decoded(Stream([start[:HEAD_BYTES]]), errors="replace").read(HEAD_BYTES)
-    return layout_of(CsvOptions(), head).names
+    return layout_of(DelimitedOptions(), head).names
 
 
-def layout_of(options: CsvOptions, head: bytes) -> Layout:
+def layout_of(
+    options: DelimitedOptions,
+    head: bytes,
+    wanted: Sequence[str] = (),
+    header_row: int | None = None,
+) -> Layout:
     """Choose the delimiter under which a header has the wanted names, and most rows fit it."""
+    csv.field_size_limit(max(csv.field_size_limit(), options.max_record_bytes))
     text = io.StringIO(head.decode(errors="ignore"), newline=None).read()
-    hint, wanted = _EXCEL_HINT.match(text), [*options.text_fields, *options.columns]
+    hint = _EXCEL_HINT.match(text)
 
     def tried(delimiter: str) -> tuple[tuple[bool, bool, float, int], Layout]:
         rows = _sample(text, delimiter, options.quoted)
-        first = options.header_row - 1 if options.header_row else bool(hint)
-        place, has_wanted = _header_among(rows, first, wanted, bool(options.header_row))
+        first = header_row - 1 if header_row else bool(hint)
+        place, has_wanted = _header_among(rows, first, wanted, bool(header_row))
         header, below = rows[place] if place < len(rows) else [], rows[place + 1 :]
         fitting = sum(len(row) == len(header) for row in below) / len(below) if below else 1
         score = has_wanted, len(header) > 1 and fitting >= 0.5, fitting, len(header)

@@ -1,0 +1,14 @@
+"""Declare the keys that say how a delimited file is split."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from corpus_assets.spec.options import ReadingOptions
+
+
+class DelimitedOptions(ReadingOptions):
+    """Hold the keys for a file whose delimiter or quotes cannot be told from its start."""
+
+    delimiter: Annotated[str, Field(pattern=r'^[^"\r\n]$')] | None = None
+    quoted: bool = True
