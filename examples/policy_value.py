@@ -1,10 +1,15 @@
 """A small network that predicts the move and the result from a position.
 
 corpus demo && python examples/policy_value.py --config corpus-demo
+
+With --puzzles SOURCE, it ends by saying how many of that source's puzzles it solves, by rating.
 """
 
 import argparse
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from itertools import islice
+from typing import Any
 
 import torch
 from torch import nn
@@ -14,7 +19,7 @@ from torch.utils.data import DataLoader
 from corpus_assets import Corpus
 
 ACTIONS, PIECE_KINDS, WIDTH = 4672, 13, 128
-STEPS_PER_REPORT = 20
+STEPS_PER_REPORT, RATINGS_PER_BAND = 20, 400
 
 
 class PolicyValue(nn.Module):  # type: ignore[misc, unused-ignore]
@@ -31,13 +36,51 @@ class PolicyValue(nn.Module):  # type: ignore[misc, unused-ignore]
         return self.policy(hidden), self.value(hidden).squeeze(1).tanh()
 
 
+def failed_puzzles(model: PolicyValue, positions: Iterable[Mapping[str, Any]]) -> set[int]:
+    """Return the ids of the puzzles in which the model's best legal move is ever the wrong one."""
+    failed: set[int] = set()
+    with torch.no_grad():
+        for batch in positions:
+            policy, _ = model(torch.tensor(batch["state"]))
+            chosen = policy.masked_fill(~torch.tensor(batch["legal_mask"]), -torch.inf).argmax(1)
+            failed.update(batch["game_id"][chosen.numpy() != batch["action"]].tolist())
+    return failed
+
+
+def report_puzzles(model: PolicyValue, corpus: Corpus, source: str) -> None:
+    """Print the share of puzzles solved in each band of ratings."""
+    columns = ["game_id", "state", "action"]
+    positions = corpus.loader(
+        f"{source}.positions", split=None, columns=columns, order="stored", legal_mask=True
+    )
+    failed, tried, solved = failed_puzzles(model, positions), Counter[int](), Counter[int]()
+    for batch in corpus.loader(
+        f"{source}.puzzles", split=None, columns=["game_id", "rating"], where="rating is not null"
+    ):
+        for game_id, rating in zip(
+            batch["game_id"].tolist(), batch["rating"].tolist(), strict=True
+        ):
+            band = rating - rating % RATINGS_PER_BAND
+            tried[band] += 1
+            solved[band] += game_id not in failed
+    for band, count in sorted(tried.items()):
+        print(
+            f"puzzles rated {band} to {band + RATINGS_PER_BAND - 1}: "
+            f"{solved[band]:,} of {count:,} solved ({solved[band] / count:.1%})"
+        )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--config", help="a corpus.toml, or its folder")
     parser.add_argument("--source", default="sample")
     parser.add_argument("--steps", type=int, default=400)
+    parser.add_argument("--puzzles", metavar="SOURCE", help="a built source of puzzles to test on")
     arguments = parser.parse_args()
-    loader = Corpus(arguments.config).loader(
+    corpus = Corpus(arguments.config)
+    if arguments.puzzles:  # a wrong name should fail before the training
+        corpus.loader(f"{arguments.puzzles}.puzzles", split=None)
+    loader = corpus.loader(
         f"{arguments.source}.positions", batch_size=512, columns=["state", "action", "result"]
     )
     dataset = loader.to_torch()
@@ -59,6 +102,8 @@ def main() -> None:
                 mean = sum(losses[-STEPS_PER_REPORT:]) / STEPS_PER_REPORT
                 print(f"step {len(losses)}, epoch {loader.epoch}: loss {mean:.3f}")
         dataset.set_epoch(loader.epoch + 1)
+    if arguments.puzzles:
+        report_puzzles(model, corpus, arguments.puzzles)
 
 
 if __name__ == "__main__":

@@ -84,13 +84,10 @@ def _preset_sections(
 ) -> Sections:
     preset, folder = PRESETS[preset_name], inputs.folder
     chosen = {**preset.defaults, **chosen}
-    if (
-        set(chosen) - {"base-url", *preset.defaults} - {preset.option}
-        or preset.option not in chosen
-    ):
-        raise ConfigError(
-            f"Call it as: corpus add {preset_name} --{preset.option} {preset.example}"
-        )
+    needed = {preset.option} if preset.option else set()
+    if not needed <= set(chosen) <= {"base-url", *preset.defaults, *needed}:
+        flag = f" --{preset.option} {preset.example}" if preset.option else ""
+        raise ConfigError(f"Call it as: corpus add {preset_name}{flag}")
     if base := chosen.get("base-url"):
         if not (is_url(base) or os.path.isdir(os.path.expanduser(base))):
             raise ConfigError(f"--base-url {base} is neither a URL nor a folder.")

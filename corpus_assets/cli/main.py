@@ -97,13 +97,13 @@ def add(
         list[str],
         typer.Argument(
             metavar="PATH...|URL...|PRESET",
-            help="Files, folders, quoted globs or URLs; or lichess, lichess-evals, mc4-nl, "
-            "fineweb, fineweb-edu or commoncrawl.",
+            help="Files, folders, quoted globs or URLs; or lichess, lichess-evals, "
+            "lichess-puzzles, mc4-nl, fineweb, fineweb-edu or commoncrawl.",
         ),
     ],
     name: Annotated[str | None, typer.Option(help="The source's name in SQL and Dagster.")] = None,
     months: Annotated[
-        str | None, typer.Option(help="For the Lichess presets: 2023-01..2023-12.")
+        str | None, typer.Option(help="For lichess and lichess-evals: 2023-01..2023-12.")
     ] = None,
     size: Annotated[
         str | None,

@@ -7,6 +7,7 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any
 
+from corpus_assets.chess.tables.puzzles_kind import PUZZLES
 from corpus_assets.config.kinds import KINDS
 from corpus_assets.config.operations import check_url, is_url
 from corpus_assets.config.paths import locate, remote_glob
@@ -28,7 +29,7 @@ _DECODED_BYTES = 8 << 20
 _FETCHED_BYTES = 2 << 20
 _MOST_SAMPLED = 20
 _USUAL_TEXT_FIELDS = ("text", "content", "raw_content", "body", "document", "article")
-_SUFFIXES = tuple(suffix for kind in KINDS.values() for suffix in kind.suffixes)
+_SUFFIXES = tuple(dict.fromkeys(suffix for kind in KINDS.values() for suffix in kind.suffixes))
 
 
 def recognise(patterns: Sequence[str], inputs: Inputs) -> dict[str, Any]:
@@ -132,7 +133,7 @@ def _settings_for(inputs: Inputs, file: str) -> dict[str, Any]:
 
 def _keys_for(kind: Kind, start: bytes, content: Stream) -> dict[str, Any]:
     keys: dict[str, Any] = {"kind": kind.name}
-    if kind in (TEXT, CSV) and (encoding := encoding_to_declare(start)):
+    if kind in (TEXT, CSV, PUZZLES) and (encoding := encoding_to_declare(start)):
         keys["encoding"] = encoding
     if kind.column_names and (names := kind.column_names(start, content.file)):
         usual = (name for name in _USUAL_TEXT_FIELDS if place_among(names, name) is not None)

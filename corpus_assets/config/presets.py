@@ -50,7 +50,7 @@ class Choice(NamedTuple):
 class Preset:
     """A preset writes the sections of a public data set, given the value of its option."""
 
-    option: str
+    option: str | None  # None if it takes only --base-url
     example: str
     default_name: str
     sections: Callable[[Choice], Sections]
@@ -85,6 +85,17 @@ def _lichess_evals(choice: Choice) -> Sections:
         "citation": f"mauricett/lichess_sf, from the Lichess open database, {homepage}",
     }
     return {"sources": {name: source}}
+
+
+def _lichess_puzzles(choice: Choice) -> Sections:
+    source = {
+        "kind": "puzzles",
+        "path": f"{choice.base or 'https://database.lichess.org'}/lichess_db_puzzle.csv.zst",
+        "homepage": "https://database.lichess.org/#puzzles",
+        "terms": "CC0",
+        "citation": "The Lichess open database, https://database.lichess.org/",
+    }
+    return {"sources": {choice.name: source}}
 
 
 def _mc4_nl(choice: Choice) -> Sections:
@@ -174,6 +185,7 @@ def _common_crawl(choice: Choice) -> Sections:
 PRESETS = {
     "lichess": Preset("months", "2023-01..2023-12", "lichess", _lichess),
     "lichess-evals": Preset("months", "2023-01..2023-12", "evals", _lichess_evals),
+    "lichess-puzzles": Preset(None, "", "puzzles", _lichess_puzzles),
     "mc4-nl": Preset("size", "tiny", "nl", _mc4_nl),
     **{
         name: Preset(

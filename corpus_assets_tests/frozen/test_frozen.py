@@ -31,7 +31,7 @@ def test_it_opens_without_its_inputs(frozen):
 
 def test_only_the_games_are_read_again_and_give_the_same_rows(frozen):
     rebuilt = {name.split()[0] for name in frozen.rebuilt() if ".raw " not in name}  # of new times
-    assert rebuilt == {"chess.games"}
+    assert rebuilt == {"chess.games", "chess.evaluated_games"}  # which has gained `first_ply`
     assert_whole(frozen)
     assert frozen.status()["chess.games"]["outdated"] == []
 

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from corpus_assets import ConfigError
+from corpus_assets_tests.chess.test_puzzles import puzzle, saved
 from corpus_assets_tests.training.conftest import all_texts, texts
 
 pytestmark = [pytest.mark.torch, pytest.mark.filterwarnings("ignore:This DataLoader will create")]
@@ -119,3 +120,18 @@ def test_the_loss_of_an_example_falls(project, example):
     losses = [float(loss) for loss in re.findall(r"loss (\S+)", out)]
     assert len(losses) == 5
     assert losses[-1] < 0.9 * losses[0]
+
+
+def test_the_policy_example_reports_puzzles_by_rating(project):
+    forced = "7k/8/8/8/8/8/r7/7K b - - 0 1", "h8g8 h1g1"  # White has one legal move
+    # Of two puzzles that differ only in their second answer, at most one can be solved.
+    twins = ((forced[0], f"{forced[1]} g8h8 {last}") for last in ("g1h1", "g1f1"))
+    rows = [puzzle("a", *forced, "799"), *(puzzle(t[1][-4:], *t, "1200") for t in twins)]
+    project.write("p.csv", saved(rows))
+    assert project.corpus("demo", ".").code == project.corpus("add", "p.csv").code == 0
+    assert project.corpus("build", "p").code == 0
+    command = [sys.executable, EXAMPLES / "policy_value.py", "--steps", "1", "--puzzles", "p"]
+    assert subprocess.check_output(command, text=True).splitlines() == [
+        "puzzles rated 400 to 799: 1 of 1 solved (100.0%)",
+        "puzzles rated 1200 to 1599: 1 of 2 solved (50.0%)",
+    ]

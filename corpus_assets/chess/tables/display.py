@@ -15,6 +15,8 @@ _LENGTHS = Histogram("plies", "Game lengths, in plies", ("moves",), range(0, 260
 _RESULTS = Categories(
     "result", "Results", {1: "White won", 0: "Drawn", -1: "Black won", None: "Unknown"}
 )
+_PUZZLE_RATINGS = Histogram("ratings", "Ratings", ("rating",), range(0, 3600, 100))
+_SOLUTIONS = Histogram("plies", "Solution lengths, in plies", ("solution",), range(1, 23, 2))
 _SCORES = Histogram("scores", "Scores, in centipawns", ("score",), range(-1000, 1100, 100))
 
 
@@ -81,8 +83,21 @@ def _opening(row: Row) -> Diagram:
     return Diagram(row["fen"], row["move"], f"{row['move']} in {row['games']:,} games")
 
 
+def _puzzle_spelt(puzzle: Row, _: object) -> Row:
+    import chess
+
+    moves = [chess.Move.from_uci(move) for move in puzzle["solution"]]
+    return {"solution": chess.Board(puzzle["fen"]).variation_san(moves)}
+
+
+def _to_solve(puzzle: Row) -> Diagram:
+    side = "White" if puzzle["fen"].split()[1] == "w" else "Black"
+    return Diagram(puzzle["fen"], puzzle["previous_move"], f"{side} to move")
+
+
 GAMES = Display((_RATINGS, _RESULTS, _LENGTHS), _game_spelt, _final_position)
 POSITIONS = Display((), _position_spelt, _before_the_move)
 EVALUATED_GAMES = Display((_RATINGS, _LENGTHS), diagram=_last_evaluated)
 EVALUATIONS = Display((_SCORES,), diagram=_evaluated)
+PUZZLES = Display((_PUZZLE_RATINGS, _SOLUTIONS), _puzzle_spelt, _to_solve)
 OPENINGS = Display(diagram=_opening)

@@ -1,0 +1,1 @@
+"""Read the puzzles of the Lichess database, and derive their positions."""
