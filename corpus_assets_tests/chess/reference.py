@@ -2,11 +2,13 @@
 
 import io
 import json
+import re
 
 import chess
 import chess.pgn
 import numpy as np
 import pyarrow as pa
+from chess.engine import Cp, Mate, PovScore
 
 from corpus_assets.chess.pgn.blocks import PgnBlock
 from corpus_assets.chess.pgn.games import parse_games
@@ -71,6 +73,18 @@ def reference_games(text):
         yield game
 
 
+def engine_score(node):
+    """A cutechess comment's centipawns and moves to mate, for White."""
+    found = re.match(r"([-+]?)(M?)([\d.]+)/\d+\s+[\d.]+s", " ".join(node.comments))
+    if not found:
+        return None, None
+    sign = (-1 if found[1] == "-" else 1) * (1 if node.turn() == chess.BLACK else -1)
+    if not found[2]:
+        return sign * round(100 * float(found[3])), None
+    plies_left = int(found[3]) - 1
+    return None, sign * len(range(0, plies_left, 2)) or None
+
+
 def reference_positions(game):
     board, rows = game.board(), []
     result = _RESULTS.get(game.headers["Result"])
@@ -100,6 +114,9 @@ def reference_positions(game):
         )
         has_eval = any("%eval" in comment for comment in node.comments)
         clocks[mover], score = node.clock(), node.eval() if has_eval else None
+        cp, mate = engine_score(node)
+        if not has_eval and (cp, mate) != (None, None):
+            score = PovScore(Cp(cp) if mate is None else Mate(mate), chess.WHITE)
         board.push(node.move)
     return rows
 

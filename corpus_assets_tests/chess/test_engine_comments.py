@@ -1,11 +1,9 @@
 import json
-import re
 
-import chess
 import pytest
 
 from corpus_assets import Corpus
-from corpus_assets_tests.chess.reference import only_game, parse, reference_games
+from corpus_assets_tests.chess.reference import engine_score, only_game, parse, reference_games
 from corpus_assets_tests.project import game
 
 BLACK_FIRST = "rnbqkbnr/pppppppp/8/8/4P3/8/PPPP1PPP/RNBQKBNR b KQkq - 0 1"
@@ -148,18 +146,6 @@ def test_entries_mix_with_those_of_a_fen_source(engine_games):
     assert sum(len(batch["game_id"]) for batch in Corpus().loader("m", 4)) == 7
 
 
-def reference_score(node):
-    """Centipawns and moves to mate, for White."""
-    found = re.match(r"([-+]?)(M?)([\d.]+)/\d+\s+[\d.]+s", " ".join(node.comments))
-    if not found:
-        return None, None
-    sign = (-1 if found[1] == "-" else 1) * (1 if node.turn() == chess.BLACK else -1)
-    if not found[2]:
-        return sign * round(100 * float(found[3])), None
-    plies_left = int(found[3]) - 1
-    return None, sign * len(range(0, plies_left, 2)) or None
-
-
 @pytest.mark.parametrize(
     "name",
     [
@@ -175,7 +161,7 @@ def test_real_engine_games(real_data, project, name):
     rows, expected = project.records("from s.games order by record"), []
     for row, reference in zip(rows, reference_games(path.read_text()), strict=True):
         nodes = list(reference.mainline())
-        scores = [reference_score(node) for node in nodes]
+        scores = [engine_score(node) for node in nodes]
         assert [notes_of(row, ply) for ply in range(len(nodes))] == [(*s, None) for s in scores]
         for ply, (node, (cp, mate)) in enumerate(zip(nodes, scores, strict=True)):
             board = node.board()

@@ -54,7 +54,8 @@ def reference(cells):
         ("rating", "rating_deviation", "popularity", "plays"), map(int, numbers), strict=True
     )
     row |= {"themes": themes.split(), "game_url": url, "previous_fen": fen, "previous_move": first}
-    game = chess.pgn.Game.from_board(chess.Board(board.fen()))
+    game = chess.pgn.Game()
+    game.setup(board.fen())
     game.add_line(map(chess.Move.from_uci, solution))
     return row, [key | position for position in reference_positions(game)[::2]]
 
@@ -122,6 +123,7 @@ FORMS = {
     "utf-16": FILE.encode("utf-16"),
     "joined": saved(PUZZLES[:1]) + saved([HEADER, PUZZLES[1]]) + saved([HEADER, *PUZZLES[2:]]),
     "reordered": saved([HEADER, PUZZLES[0]]) + saved(r[::-1] for r in [HEADER, *PUZZLES[1:]]),
+    "index column": saved([n or "", *row[::-1]] for n, row in enumerate([HEADER, *PUZZLES])),
     "numbers": FILE.replace("123456", '"123,456"').replace("1500", "1500.0"),
 }
 

@@ -7,6 +7,7 @@ import zstandard
 from corpus_assets.util.decoding import decode_loosely
 from corpus_assets_tests.chess.reference import (
     all_tags,
+    engine_score,
     kernel_positions,
     parse,
     reference_games,
@@ -38,6 +39,13 @@ def content_of_record(content, record):
     return decode_loosely(content).split("[Event ")[record]
 
 
+def expected_tags(game):
+    nodes = list(game.mainline())
+    if all(engine_score(node) == (None, None) for node in nodes):
+        return dict(game.headers)
+    return {**game.headers, "BookPlies": str(sum(node.comments == ["book"] for node in nodes))}
+
+
 def compare_with_python_chess(content):
     """Returns the reasons of the rejects, each for a game that python-chess cannot use either."""
     parsed, references = parse(content), list(reference_games(decode_loosely(content)))
@@ -46,7 +54,7 @@ def compare_with_python_chess(content):
         reference = references[row["record"] - 1]
         assert reference.errors == []
         assert positions == reference_positions(reference)
-        assert dict(chess.pgn.Headers()) | all_tags(row) == dict(reference.headers)
+        assert dict(chess.pgn.Headers()) | all_tags(row) == expected_tags(reference)
     for reject in parsed.rejects:
         reference = references[reject.record - 1]
         is_variant = type(reference.board()) is not chess.Board

@@ -20,7 +20,10 @@ _read = deferred("chess.puzzles.reader:read_puzzles")
 _positions = deferred("chess.puzzles.as_games:solver_positions")
 
 _NEXT_CELL = rb'[" ]*[,;\t|][" ]*'
-_HEADER = _NEXT_CELL.join([rb"puzzle[ _]?id", b"fen", rb"moves\b"])
+_HEADER = b"".join(  # these cells in any order
+    rb'(?=(?:[^\r\n]*[,;\t|])?[" ]*%b[" ]*(?:[,;\t|\r\n]|$))' % name
+    for name in (rb"puzzle[ _]?id", b"fen", b"moves")
+)
 _PUZZLE = _NEXT_CELL.join(
     [
         rb"\w+",
