@@ -19,6 +19,10 @@ class DataError(CorpusError):
     """An input file or the lake cannot be used as it is."""
 
 
+class EngineError(CorpusError):
+    """A chess engine cannot be used. Unlike after a DataError, the work done so far is kept."""
+
+
 @contextmanager
 def needing_extra(name: str, extra: str | None = None) -> Iterator[None]:
     """Wrap an import, so that if the package of this name is missing, the error names its extra."""

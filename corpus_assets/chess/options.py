@@ -1,22 +1,23 @@
 """Declare the keys that a `pgn` source adds to corpus.toml."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
-from corpus_assets.spec.options import OneOrMore, ReadingOptions, RecordLimit, Section
+from corpus_assets.spec.options import OneOrMore, ReadingOptions, RecordLimit, Section, Text
 
 DateOrder = Literal["dmy", "mdy"]
 _Ply = Annotated[int, Field(ge=0, lt=1 << 31)]
 _Where = Annotated[str, Field(pattern=r"\S")] | None
+_SET_BY_US = {"multipv", "ponder", "uci_chess960", "uci_variant"}
 
 
 class GamesOptions(Section):
     where: _Where = None
 
 
-class PositionsOptions(Section):
-    """Hold the keys that choose which positions are kept, and which optional columns they have."""
+class PositionChoice(Section):
+    """Hold the keys that choose among the positions of `games`."""
 
     where: _Where = None
     skip_plies: _Ply = 0
@@ -25,14 +26,49 @@ class PositionsOptions(Section):
     sample: Annotated[float, Field(gt=0, le=1)] = 1
     seed: Annotated[int, Field(ge=0, lt=1 << 63)] = 0
     with_eval: bool = False
-    key: bool = False
-    extra: Annotated[list[str], OneOrMore] = []
 
     @model_validator(mode="after")
     def _keeps_some_ply(self) -> Self:
         if self.max_ply is not None and self.max_ply < self.skip_plies:
             raise ValueError("`max_ply` is below `skip_plies`, so no position would be kept.")
         return self
+
+
+class PositionsOptions(PositionChoice):
+    """Hold the keys that choose which positions are kept, and which optional columns they have."""
+
+    key: bool = False
+    extra: Annotated[list[str], OneOrMore] = []
+
+
+class AnalysisOptions(PositionChoice):
+    """Hold the keys that choose which positions an engine labels, and how it searches them."""
+
+    engine: Annotated[Text, Field(pattern=r"^[^\x00]+$")] = "stockfish"
+    nodes: Annotated[int, Field(ge=1, lt=1 << 63)] = 100_000
+    options: dict[str, Any] = {}
+    # It is in no dump, so that raising it neither makes rows stale nor drops unfinished work.
+    timeout_s: Annotated[float | None, Field(gt=0, allow_inf_nan=False, exclude=True)] = None
+
+    @property
+    def choice(self) -> PositionsOptions:
+        """Give the options with which `positions` would keep the same positions."""
+        return PositionsOptions(**{key: getattr(self, key) for key in PositionChoice.model_fields})
+
+    @field_validator("options")
+    @classmethod
+    def _keep_searches_repeatable(cls, options: dict[str, Any]) -> dict[str, Any]:
+        for name, value in options.items():
+            if not isinstance(value, int | float | str):
+                raise ValueError(f"`{name}` has to be a number, a string, true or false.")
+            if name.lower() in _SET_BY_US:
+                raise ValueError(f"`{name}` is set for each search. Leave it out.")
+            if name.lower() == "threads" and value != 1:
+                raise ValueError(
+                    f"`{name}` has to be 1, since a search with more gives another result each "
+                    "time. `corpus build --jobs N` runs N engines."
+                )
+        return options
 
 
 class OpeningsOptions(Section):
@@ -51,3 +87,4 @@ class PgnOptions(ReadingOptions):
     games: GamesOptions = GamesOptions()
     positions: PositionsOptions = PositionsOptions()
     openings: OpeningsOptions | None = None
+    analysis: AnalysisOptions | None = None

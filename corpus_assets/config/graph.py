@@ -189,7 +189,7 @@ class _Resolver:
                 first = _branch_table(name, settings, upstream, has_games)
                 known = branches.with_later_tables(settings, first)
             else:
-                splits = {split or TRAIN: 0.0 for split in settings.path} | settings.holdout
+                splits = {split or TRAIN: 0.0 for split in settings.path} | settings.holdout_shares
                 dimensions = dimensions_of(settings, self._folder)
                 first = replace(RAW_FILES, source=name, partitioned_by=name)
                 first = replace(first, dimensions=dimensions, splits=splits)
@@ -259,7 +259,9 @@ def _check_expressions(settings: SourceSettings, tables: Mapping[str, Table]) ->
             _check_condition(f"{table.name}.where", tables[table.where_table], table.where)
     for expression in settings.holdout_by if first.has_columns else ():
         _check_condition("`holdout_by`", first, f"({expression}\n)::VARCHAR IS NULL")
-    if settings.holdout and first.name == RECORDS and not settings.holdout_by:
+    for split, condition in settings.holdout_conditions.items():
+        _check_condition(f"`holdout.{split}`", first, condition)
+    if settings.draws_holdout and first.name == RECORDS and not settings.holdout_by:
         raise ConfigError(f"`{first.name}` has no id, so `holdout` needs `holdout_by`.")
 
 
@@ -267,7 +269,10 @@ def _check_condition(key: str, table: Table, condition: str) -> None:
     from corpus_assets.config.row_filter import RowFilter  # most configs need no DuckDB
 
     with _explained(f"{key} cannot be used"), RowFilter(table.name, condition) as row_filter:
-        row_filter.check(schema_of(table.stored_columns))
+        if table.has_columns:
+            row_filter.check(schema_of(table.stored_columns))
+        else:
+            row_filter.check_wording()
 
 
 @contextmanager

@@ -63,8 +63,8 @@ def _reason_of(error: Exception) -> str:
 class RowFilter:
     """A filter sees one table and no file, so that the same rows always give the same result."""
 
-    def __init__(self, table: str, where: str) -> None:
-        self._table, self._where = table, where
+    def __init__(self, table: str, where: str, key: str = "where") -> None:
+        self._table, self._where, self._key = table, where, key
         self._connection = duckdb.connect(config={"threads": 1, "enable_external_access": False})
         create_functions(self._connection, where)
 
@@ -83,7 +83,7 @@ class RowFilter:
         try:
             return rows_meeting(self._connection, self._table, self._where, self._needed(rows))
         except duckdb.Error as error:
-            raise DataError(f"where = {self._where!r} failed: {_reason_of(error)}") from None
+            raise DataError(f"{self._key} = {self._where!r} failed: {_reason_of(error)}") from None
 
     def values(self, rows: pa.Table) -> pa.ChunkedArray:
         """Evaluate the text as an expression of any type, for each row."""
@@ -99,14 +99,22 @@ class RowFilter:
         names = rows.column_names
         return for_duckdb(rows.select(columns_in(self._where, names) or names[:1]))
 
+    def check_wording(self) -> None:
+        """Raise a ConfigError for what is wrong whatever the columns turn out to be."""
+        self._refuse_subqueries()
+        Syntax(f"SELECT ({self._where}\n)").refuse_volatile()
+
+    def _refuse_subqueries(self) -> None:
+        if re.search(r"\bselect\b|;", _QUOTED.sub("''", self._where.lower())):
+            raise ConfigError(
+                "it has to be one condition on the row's own columns, with no subquery."
+            )
+
     def check(self, schema: pa.Schema) -> None:
         """Raise a ConfigError if it cannot be used on rows of this schema."""
         schema = pa.schema(field.with_type(as_duckdb_reads(field.type)) for field in schema)
         code = _QUOTED.sub("''", self._where.lower())
-        if re.search(r"\bselect\b|;", code):
-            raise ConfigError(
-                "it has to be one condition on the row's own columns, with no subquery."
-            )
+        self._refuse_subqueries()
         try:
             rows_meeting(self._connection, self._table, self._where, schema.empty_table())
             # Constants are converted only where there is a row. Nulls cannot be what is wrong.

@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Any, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from corpus_assets.chess.options import PgnOptions
 from corpus_assets.config.kinds import KINDS
@@ -28,6 +28,7 @@ _RESERVED = frozenset(
     {"catalog", "main", "memory", "temp", "system", "information_schema", "pg_catalog"}
 )
 _MOST_SHARDS = 100_000
+_QUOTED_SHARE = re.compile(r"\s*((?:\d+[.,]?\d*|\.\d+)(?:e-?\d+)?)\s*(%?)\s*")
 _KEYS_FOR_S3 = {"s3_endpoint", "s3_profile", "s3_anonymous"}
 _KEYS_FOR_FILES = _KEYS_FOR_S3 | {
     *("kind", "path", "months", "shards", "keep_raw", "check_published", "token_env"),
@@ -59,6 +60,25 @@ def table_id(name: str) -> str:
     return name.strip().lower().replace("/", ".")
 
 
+def _share_or_condition(given: Any) -> float | str:
+    if isinstance(given, str) and given.strip():
+        if found := _QUOTED_SHARE.fullmatch(given):
+            share = float(found[1].replace(",", ".")) / (100 if found[2] else 1)
+            raise ValueError(
+                f"{given!r} is in quotes, and so would be a condition. Write a share as a number "
+                f"between 0 and 1, such as {share if 0 < share < 1 else 0.1:g}."
+            )
+        return given
+    if type(given) not in (int, float):
+        raise ValueError(
+            f"expected a share such as 0.01, or an SQL condition in quotes, not {given!r}."
+        )
+    if not 0 < given < 1:
+        bound = "less than 1" if given >= 1 else "greater than 0"
+        raise ValueError(f"expected {bound}, not {given!r}.")
+    return float(given)
+
+
 class SourceSettings(Section):
     """Hold the keys of any source. One that only holds users' tables has none of them."""
 
@@ -67,7 +87,7 @@ class SourceSettings(Section):
     months: str | None = None
     shards: dict[str, int] | None = None  # by split, or "" for all
     tables: Annotated[list[str], Field(min_length=1)] | None = None
-    holdout: dict[str, Annotated[float, Field(gt=0, lt=1)]] = {}
+    holdout: dict[str, Annotated[float | str, BeforeValidator(_share_or_condition)]] = {}
     holdout_by: Annotated[list[Text], OneOrMore] = []
     unstored: Annotated[list[str], OneOrMore] = []
     max_reject_rate: Annotated[float, Field(ge=0, le=1)] = 0.05
@@ -160,6 +180,21 @@ class SourceSettings(Section):
         """List the paths of all splits, with their fields not filled in."""
         return [template for templates in self.path.values() for template in templates]
 
+    @property
+    def holdout_shares(self) -> dict[str, float]:
+        """Give the share that each holdout split draws, which is 0 for one with a condition."""
+        return {name: 0.0 if isinstance(own, str) else own for name, own in self.holdout.items()}
+
+    @property
+    def holdout_conditions(self) -> dict[str, str]:
+        """Give the condition of each holdout split that has one."""
+        return {name: own for name, own in self.holdout.items() if isinstance(own, str)}
+
+    @property
+    def draws_holdout(self) -> bool:
+        """Tell whether some holdout split is a share."""
+        return any(self.holdout_shares.values())
+
     def _check_holdout(self) -> None:
         for split in self.holdout:
             check_name("split", split)
@@ -167,11 +202,16 @@ class SourceSettings(Section):
                 raise ValueError(f"`holdout` cannot make the split {split!r}: it exists already.")
         if self.holdout_by and not self.holdout:
             raise ValueError("`holdout_by` needs `holdout`, such as { validation = 0.1 }.")
+        if self.holdout_by and not self.draws_holdout:
+            raise ValueError(
+                "`holdout_by` says what a share is drawn by, and `holdout` has only conditions. "
+                "Leave it out, or add a share such as validation = 0.1."
+            )
         if self.holdout and self.path and not {"", TRAIN} & set(self.path):
             raise ValueError(
                 "`holdout` takes its rows from `train`, and `path` names no such split."
             )
-        if sum(self.holdout.values()) >= 1:
+        if sum(self.holdout_shares.values()) >= 1:
             raise ValueError("the fractions in `holdout` must add up to less than 1.")
 
     def shard_count(self, split: str) -> int | None:

@@ -10,9 +10,11 @@ import jinja2
 from rich.filesize import decimal
 
 from corpus_assets.config import Source, settings_as_toml, without_queries
+from corpus_assets.errors import DataError
 from corpus_assets.inputs.files import Inputs
 from corpus_assets.inspection import drawing
 from corpus_assets.inspection.pictures import Picture, board_of, charts_of, fates_of
+from corpus_assets.inspection.players import SplitPlayers, players_by_split
 from corpus_assets.inspection.rows import preview_of
 from corpus_assets.lake.lake import Lake
 from corpus_assets.lake.manifest import Manifest, added_up, other_counts
@@ -46,7 +48,12 @@ def report(inputs: Inputs, lake: Lake, status: SourceStatus) -> str:
     )
     environment.filters |= {"grouped": "{:,}".format, "size": decimal}
     template = files(__package__).joinpath("report.html").read_text(encoding="utf-8")
-    notes = _notes(status, built)
+    notes, players = _notes(status, built), list[SplitPlayers]()
+    for table in (table for table in source.tables.values() if table.display.players):
+        try:
+            players += players_by_split(lake, table, built[table.name])
+        except DataError as error:
+            notes.insert(0, str(error))
     return environment.from_string(template).render(
         source=source,
         now=datetime.now(UTC),
@@ -58,6 +65,7 @@ def report(inputs: Inputs, lake: Lake, status: SourceStatus) -> str:
         notes=notes[:_MOST_NOTES],
         more_notes=len(notes[_MOST_NOTES:]),
         path=[_step(table, built) for table in _path(source) if built[table.name]],
+        players=players,
         sections=[_section(inputs, lake, t, built[name]) for name, t in source.tables.items()],
         other_counts=other_counts,
         settings=settings_as_toml(source),

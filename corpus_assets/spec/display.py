@@ -116,3 +116,4 @@ class Display:
     # Columns to replace or add, from a row and from the table's setup or its lookup's first column.
     readable: Callable[[Row, Any], Row] = lambda row, aid: {}
     diagram: Callable[[Row], Diagram] | None = None
+    players: tuple[str, ...] = ()  # the columns that name them, to compare the splits by

@@ -51,6 +51,13 @@ class SideFile(NamedTuple):
         return self.kind in ("filter", "function")
 
 
+class Program(NamedTuple):
+    """A program is a chess engine that corpus.toml names. The name that it gives shapes rows."""
+
+    command: str
+    start_timeout_s: float
+
+
 class Engine(Protocol):
     """The pipeline offers these operations for building one partition."""
 
@@ -62,6 +69,7 @@ class Engine(Protocol):
     def run_query(self, method: "FromQuery") -> Any: ...
     def call_function(self, method: "FromFunction") -> Any: ...
     def copy_rows(self, method: "Branched") -> Any: ...
+    def search_positions(self, method: "Searched") -> Any: ...
 
 
 @dataclass(frozen=True)
@@ -212,3 +220,16 @@ class Branched(BuildMethod):
 
     def build(self, engine: Engine) -> Any:
         return engine.copy_rows(self)
+
+
+@dataclass(frozen=True)
+class Searched(BuildMethod):
+    """Have the table's program search some positions of the same partition of `games`."""
+
+    kept: Callable[[pa.RecordBatch], Array | None]  # a flag per ply, unless all are
+    nodes: int
+    options: Mapping[str, int | float | str]  # of UCI
+    timeout_s: float  # for one position
+
+    def build(self, engine: Engine) -> Any:
+        return engine.search_positions(self)

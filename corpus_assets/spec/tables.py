@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from corpus_assets.spec.columns import PROVENANCE, Column, columns_of, partition_columns
 from corpus_assets.spec.display import Display
-from corpus_assets.spec.methods import BuildMethod, Dependency, SideFile
+from corpus_assets.spec.methods import BuildMethod, Dependency, Program, SideFile
 from corpus_assets.spec.partitions import NO_SPLIT, TRAIN, Address, PartitionId
 from corpus_assets.spec.replay import Replay
 
@@ -71,6 +71,7 @@ class Table:
     settings: Mapping[str, Any] = field(default_factory=dict)  # those that shape its rows
     where: str | None = None  # a condition on its upstream's rows, or on its own if it parses
     side_files: tuple[SideFile, ...] = ()
+    program: Program | None = None
     # It makes what the method needs from the side files, once, or raises ConfigError.
     prepare: Callable[[Mapping[str, Any]], Any] | None = None
     boundaries: Boundaries = UNCUTTABLE

@@ -95,7 +95,7 @@ def _to_solve(puzzle: Row) -> Diagram:
     return Diagram(puzzle["fen"], puzzle["previous_move"], f"{side} to move")
 
 
-GAMES = Display((_RATINGS, _RESULTS, _LENGTHS), _game_spelt, _final_position)
+GAMES = Display((_RATINGS, _RESULTS, _LENGTHS), _game_spelt, _final_position, ("white", "black"))
 POSITIONS = Display((), _position_spelt, _before_the_move)
 EVALUATED_GAMES = Display((_RATINGS, _LENGTHS), diagram=_last_evaluated)
 EVALUATIONS = Display((_SCORES,), diagram=_evaluated)

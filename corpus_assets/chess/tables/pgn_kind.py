@@ -10,6 +10,7 @@ import pyarrow as pa
 from corpus_assets.chess.options import PgnOptions
 from corpus_assets.chess.pgn.boundaries import BETWEEN_GAMES
 from corpus_assets.chess.tables import display
+from corpus_assets.chess.tables.analysis_table import analysis_table
 from corpus_assets.chess.tables.fen_kind import EVALUATED_GAMES, EVALUATIONS
 from corpus_assets.chess.tables.macros import FUNCTIONS, MACROS
 from corpus_assets.chess.tables.opening_tables import opening_tables
@@ -185,6 +186,7 @@ def tables_from_games(options: PgnOptions, games: Table) -> tuple[Table, ...]:
         _evaluated_games(options.mate_score),
         _evaluations(),
         *opening_tables(options.openings),
+        analysis_table(options.analysis),
     )
 
 

@@ -25,7 +25,7 @@ from corpus_assets.util.arrow_types import is_text
 from corpus_assets.util.messages import listed
 
 _TEXT_KEYS = {"language", "clean", "dedup", "tokens", "words"}
-_CHESS_KEYS = {"positions", "openings", "mate_score"}
+_CHESS_KEYS = {"positions", "openings", "analysis", "mate_score"}
 _CHESS_TABLES = {table.name for table in PGN.tables(PgnOptions())}
 _GAME_COLUMNS = [column.name for column in GAMES.columns]
 
@@ -71,7 +71,7 @@ def first_table(source: str, settings: BranchSettings, upstream: Table, has_game
         rows_per_group=2048 if has_games else ROWS_PER_GROUP,  # as in a `pgn` source
     )
     shaping = settings.model_dump(include={"where", "sample", "seed", "holdout_by"})
-    shaping["holdout"] = [[name, share] for name, share in settings.holdout.items()]
+    shaping["holdout"] = [[name, claim] for name, claim in settings.holdout.items()]
     return Table(
         name=base.name,
         description=f"One row per {'game' if has_games else 'document'} taken from {upstream.id}.",
@@ -82,7 +82,7 @@ def first_table(source: str, settings: BranchSettings, upstream: Table, has_game
             *PROVENANCE,
         ),
         method=method,
-        settings=shaping | {"held_out": held_out if settings.holdout else None},
+        settings=shaping | {"held_out": held_out if settings.draws_holdout else None},
         where=settings.where,
         display=base.display,
         size_ratio=settings.sample,
@@ -91,7 +91,7 @@ def first_table(source: str, settings: BranchSettings, upstream: Table, has_game
         source=source,
         partitioned_by=upstream.partitioned_by,
         dimensions=upstream.dimensions,
-        splits={**upstream.splits, **settings.holdout},
+        splits={**upstream.splits, **settings.holdout_shares},
     )
 
 
@@ -135,5 +135,6 @@ def _check_holdout(settings: BranchSettings, upstream: Table) -> None:
         raise ConfigError(f"`holdout` cannot make the split {split!r}: {upstream.id} has it.")
     if settings.holdout and not {TRAIN, ANY_SPLIT}.intersection(upstream.splits):
         raise ConfigError(f"`holdout` takes its rows from `train`, and {upstream.id} has none.")
-    if sum([*upstream.splits.values(), *settings.holdout.values()]) >= 1 and settings.holdout:
+    shares = [*upstream.splits.values(), *settings.holdout_shares.values()]
+    if settings.draws_holdout and sum(shares) >= 1:
         raise ConfigError(f"the fractions in `holdout` and {upstream.id}'s leave no train rows.")

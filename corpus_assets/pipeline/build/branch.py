@@ -51,16 +51,15 @@ def build_branch(job: Job, method: Branched) -> Manifest:
             draws = seeded_hashes(rows[method.id_column].to_numpy(), settings["seed"])
             rows = rows.filter(booleans(draws < np.uint64(settings["sample"] * 2.0**64)))
         filtered += completed.filtered + len(completed.rows) - len(rows)
-        if holdout.shares and part.split == TRAIN:
+        if holdout.claims and part.split == TRAIN:
             place = schema.get_field_index("split")
             rows = rows.set_column(place, schema.field(place), holdout.splits(rows, TRAIN))
         counts = Counts(records=len(given), filtered=filtered, other=dict(completed.counters))
         return Output(rows, part.split, counts)
 
-    shares = job.source.settings.holdout
     with (
         job.row_filter() as row_filter,
-        Holdout(job, shares, method.id_column, method.held_out) as holdout,
+        Holdout(job, job.source.settings.holdout, method.id_column, method.held_out) as holdout,
     ):
         batches = remaining_batches(job, method.upstream_schema)
         write_outputs(job, job.workers.map(choose, batches, per_job=2), method.rows_per_group)

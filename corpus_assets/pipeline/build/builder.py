@@ -11,6 +11,7 @@ from filelock import Timeout
 
 from corpus_assets.config import Config, Source
 from corpus_assets.errors import CorpusError, DataError, explain_os_error
+from corpus_assets.inputs.engines.names import refuse_nameless
 from corpus_assets.inputs.files import Inputs
 from corpus_assets.inputs.listing import WHOLE, Partition
 from corpus_assets.lake.catalog import Catalog
@@ -174,6 +175,7 @@ class Builder(Tools):
                 return outcome
 
         refuse_unchecked(self.inputs, graph, upstream)
+        refuse_nameless(self.inputs, table.program, recipe.settings)  # before a journal is dropped
         complete = completed(graph.config, self.lake, table, partition.id)
         unlisted = unlisted_raw(self.lake, listing) if table.reads_files else []
         if unlisted:
@@ -183,7 +185,7 @@ class Builder(Tools):
         advance = self.start(address, read_bytes)
         with staging(self.lake, address) as staged:
             journal = Journal(staged, _work_of(source, recipe, upstream[:1]))
-            if done := sum(file.part.rows for step in journal.steps for file in step.written):
+            if done := journal.rows_done:
                 self.observer.note(f"{address}: resuming after {done:,} rows.")
             what = source, complete or table, partition, recipe, upstream, made
             tools = staged, journal, self.workers, advance

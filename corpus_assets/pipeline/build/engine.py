@@ -9,6 +9,7 @@ from corpus_assets.pipeline.build.from_query import build_from_query
 from corpus_assets.pipeline.build.from_table import build_from_table
 from corpus_assets.pipeline.build.job import Job
 from corpus_assets.pipeline.build.token_packing import build_packed
+from corpus_assets.util.imports import deferred
 
 
 class JobEngine(Job):
@@ -22,3 +23,4 @@ class JobEngine(Job):
     run_query = build_from_query
     call_function = build_from_function
     copy_rows = build_branch
+    search_positions = deferred("pipeline.build.searches:build_searched")  # imports python-chess

@@ -1,4 +1,7 @@
-"""Draw rows for holdout splits: by their ids, so that copies stay together, or by `holdout_by`."""
+"""Move rows to holdout splits: those that meet a condition, or a share that is drawn.
+
+A share is drawn by the rows' ids, so that copies stay together, or by `holdout_by`.
+"""
 
 from collections.abc import Iterator, Mapping
 from itertools import accumulate
@@ -8,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from corpus_assets.config.row_filter import RowFilter
+from corpus_assets.errors import DataError
 from corpus_assets.pipeline.build.job import Job
 from corpus_assets.spec.partitions import TRAIN
 from corpus_assets.util.arrays import Array, as_arrow, is_present, numbers_of, repeated
@@ -18,47 +22,72 @@ _NEVER = np.uint64(2**64 - 1)
 
 
 class Holdout:
-    """A holdout gives draws to its splits in order from `start` up, and all others to the rest."""
+    """A holdout gives each row to the first split that claims it, and all others to the rest.
+
+    The shares claim the draws in order from `start` up, whatever conditions stand between them.
+    """
 
     def __init__(
-        self, job: Job, shares: Mapping[str, float], id_column: str | None, start: float = 0
+        self, job: Job, claims: Mapping[str, float | str], id_column: str | None, start: float = 0
     ) -> None:
-        self.shares, self._id_column, self._labels = shares, id_column, job.labels(TRAIN)
+        self.claims, self._id_column, self._labels = claims, id_column, job.labels(TRAIN)
         self._start = np.uint64(int(start * 2**64))
-        self._limits = np.array([int(s * 2**64) for s in accumulate(shares.values())], np.uint64)
-        expressions = job.source.settings.holdout_by if shares else ()
+        shares = [0 if isinstance(claim, str) else claim for claim in claims.values()]
+        self._has_shares = any(shares)
+        self._limits = np.array([int(s * 2**64) for s in accumulate(shares)], np.uint64)
+        expressions = job.source.settings.holdout_by if self._has_shares else ()
         self._draws = [RowFilter(job.table.name, _DRAW.format(text)) for text in expressions]
+        self._conditions = {
+            split: RowFilter(job.table.name, claim, f"holdout.{split}")
+            for split, claim in claims.items()
+            if isinstance(claim, str)
+        }
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for draw in self._draws:
-            draw.close()
+        for expression in (*self._draws, *self._conditions.values()):
+            expression.close()
 
     def splits(self, rows: pa.Table, rest: str) -> pa.Array:
         """Name each row's split."""
-        return pa.array([*self.shares, rest]).take(as_arrow(self._places(rows)))
+        return pa.array([*self.claims, rest]).take(as_arrow(self._places(rows)))
 
     def by_split(self, rows: pa.Table, rest: str) -> Iterator[tuple[str, pa.Table]]:
         """Yield each split that gets some of the rows, with those rows."""
-        if not self.shares:
+        if not self.claims:
             yield rest, rows
             return
         places = self._places(rows)
-        for place, split in enumerate([*self.shares, rest]):
+        for place, split in enumerate([*self.claims, rest]):
             if (chosen := places == place).any():
                 yield split, rows.filter(chosen)
 
     def _places(self, rows: pa.Table) -> Array:
-        if self._draws:
+        """Give the place of each row's split among the claims, after which comes the rest."""
+        if self._draws or self._conditions:
             for name in (name for name in self._labels if name not in rows.column_names):
                 rows = rows.append_column(name, repeated(self._labels[name], len(rows)))
-            draws = np.minimum.reduce([self._drawn(draw.values(rows)) for draw in self._draws])
-        else:
-            draws = rows[self._id_column].to_numpy().view(np.uint64) - self._start
-        return np.asarray(np.searchsorted(self._limits, draws, side="right"))
+        places = np.full(len(rows), len(self.claims))
+        if self._has_shares:
+            places = np.asarray(np.searchsorted(self._limits, self._drawn(rows), side="right"))
+        for place, split in enumerate(self.claims):
+            if split in self._conditions:
+                places[self._meeting(split, rows) & (places > place)] = place
+        return places
 
-    def _drawn(self, hashes: pa.ChunkedArray) -> Array:
-        values = hashes.combine_chunks()
-        return np.where(is_present(values), numbers_of(values) - self._start, _NEVER)
+    def _meeting(self, split: str, rows: pa.Table) -> Array:
+        condition = self._conditions[split]
+        flags = condition.mask(rows)
+        # Some tables' columns were unknown when corpus.toml was read, and WHERE takes a number too.
+        if flags.any() and (kind := condition.values(rows[:1]).type) != pa.bool_():
+            raise DataError(f"`holdout.{split}` has to be true or false, and gives {kind}.")
+        return flags
+
+    def _drawn(self, rows: pa.Table) -> Array:
+        if not self._draws:
+            return np.asarray(rows[self._id_column].to_numpy().view(np.uint64) - self._start)
+        hashes = (draw.values(rows).combine_chunks() for draw in self._draws)
+        draws = [np.where(is_present(h), numbers_of(h) - self._start, _NEVER) for h in hashes]
+        return np.asarray(np.minimum.reduce(draws))

@@ -12,6 +12,7 @@ from pydantic import BaseModel, ValidationError
 from corpus_assets.lake.lake import Folders
 from corpus_assets.lake.manifest import Counts, Part
 from corpus_assets.lake.parts import Written
+from corpus_assets.pipeline.build.row_log import RowLog
 from corpus_assets.util.disk import read_chunks, replace_durably
 from corpus_assets.util.hashing import checksum_of, digest_of
 
@@ -59,6 +60,17 @@ class Journal:
         """Return the counts from the partition's start to the last step."""
         return self.steps[-1].counts if self.steps else Counts()
 
+    @property
+    def next_rows(self) -> RowLog:
+        """Give the rows of the step after the last, for a table that is too slow to lose one."""
+        return RowLog(self._path.with_name(f"{self._path.name}-rows-{len(self.steps)}"))
+
+    @property
+    def rows_done(self) -> int:
+        """Count the rows that need not be made again."""
+        written = sum(file.part.rows for step in self.steps for file in step.written)
+        return written + sum(1 for _ in self.next_rows)
+
     def add(self, step: Step) -> None:
         """Append a step, and sync it to disk."""
         self._path.parent.mkdir(parents=True, exist_ok=True)
@@ -70,12 +82,12 @@ class Journal:
 
     def drop_unfinished(self) -> None:
         """Delete the staged files that belong to no step."""
-        folder = self._path.parent
-        if not self.steps:
+        folder, begun = self._path.parent, self.next_rows.path
+        if not (self.steps or begun.exists()):
             shutil.rmtree(folder, ignore_errors=True)
             return
         kept = {self._path, *(path for step in self.steps for path, _ in self._files(step))}
-        for path in set(folder.rglob("*")) - kept:
+        for path in set(folder.rglob("*")) - kept - {begun}:
             if path.is_file():
                 path.unlink()
 

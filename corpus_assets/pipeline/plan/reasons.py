@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from corpus_assets.inputs.engines.names import ENGINE_NAME
 from corpus_assets.inputs.files import Inputs
 from corpus_assets.inputs.listing import Listing, Partition
 from corpus_assets.lake.manifest import Manifest, Recipe
@@ -28,6 +29,8 @@ def recipe_changes(table: Table, old: Recipe, new: Recipe) -> list[str]:
         alike = old.model_copy(update={"code_version": new.code_version})
         newer = "a newer release of corpus-assets makes it differently"
         return [*recipe_changes(table, alike, new), newer]
+    if table.program and new.settings[ENGINE_NAME] is None:  # it is absent, and may be the same
+        old = old.model_copy(update={"settings": old.settings | {ENGINE_NAME: None}})
     before, now = (
         dict(_flattened({k: v for k, v in recipe.settings.items() if k not in _ABOUT_SIDE_FILES}))
         for recipe in (old, new)
@@ -35,7 +38,7 @@ def recipe_changes(table: Table, old: Recipe, new: Recipe) -> list[str]:
     changed = [key for key in {**now, **before} if before.get(key) != now.get(key)]
     reasons = [
         _PHRASES.get(key)
-        or f"`{key}` changed from {_shown(before.get(key))} to {_shown(now.get(key))}"
+        or f"{_named(key)} changed from {_shown(before.get(key))} to {_shown(now.get(key))}"
         for key in changed
     ]
     had, has = (_side_file_checksums(recipe) for recipe in (old, new))
@@ -61,6 +64,10 @@ def _flattened(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[
             yield from _flattened(value, f"{prefix}{key}.")
         else:
             yield prefix + key, value
+
+
+def _named(key: str) -> str:
+    return "the engine" if key == ENGINE_NAME else f"`{key}`"
 
 
 def _shown(value: object) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from corpus_assets.config import Source
+from corpus_assets.inputs.engines.names import ENGINE_NAME, engine_name
 from corpus_assets.inputs.files import Inputs
 from corpus_assets.inputs.listing import Partition
 from corpus_assets.lake.manifest import UNSTORED, Manifest, Recipe
@@ -15,7 +16,7 @@ from corpus_assets.spec.tables import Table
 from corpus_assets.util.hashing import digest_of
 
 
-def holdout_of(source: Source, partition: Partition) -> dict[str, float]:
+def holdout_of(source: Source, partition: Partition) -> dict[str, float | str]:
     """Give the holdout splits that take rows from a partition of files."""
     return source.settings.holdout if partition.split == TRAIN else {}
 
@@ -27,9 +28,11 @@ def recipe_for(
     settings = {**table.settings, **table.method.side_file_settings(checksums(inputs, table))}
     if not table.is_stored:
         settings[UNSTORED] = True
+    if table.program:
+        settings[ENGINE_NAME] = engine_name(inputs, table.program)
     if table.reads_files:
         # A list, because the order of the splits decides which ids they get.
-        holdout = [[name, share] for name, share in holdout_of(source, partition).items()]
+        holdout = [[name, claim] for name, claim in holdout_of(source, partition).items()]
         settings |= {"kind": source.kind.name, "split": partition.split, "holdout": holdout}
         settings |= cut_settings(partition)
         if holdout and source.settings.holdout_by:
@@ -51,10 +54,13 @@ def differs_only_in_reader(table: Table, old: Recipe, new: Recipe) -> bool:
 def is_outdated(
     inputs: Inputs, table: Table, old: Recipe, new: Recipe, upstream: Sequence[Manifest]
 ) -> bool:
-    """Tell whether a partition stays as an earlier reader made it, since a file is not at hand.
+    """Tell whether a partition stays as it was made, since a file or its engine is not at hand.
 
-    So an upgrade neither fails a build nor starts a download.
+    So an upgrade of a reader neither fails a build nor starts a download, and a machine without
+    the engine takes the lake's word for which one it was.
     """
+    if table.program and new.settings[ENGINE_NAME] is None:
+        return old.model_copy(update={"settings": old.settings | {ENGINE_NAME: None}}) == new
     names = (file.name for raw in upstream for file in raw.inputs)
     return differs_only_in_reader(table, old, new) and not all(map(inputs.is_at_hand, names))
 

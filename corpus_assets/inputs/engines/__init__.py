@@ -1,0 +1,1 @@
+"""Find chess engines, and talk to them in UCI."""
