@@ -15,7 +15,8 @@ from corpus_assets.lake.s3_for_duckdb import PartsOnS3
 from corpus_assets.util.s3 import S3Path
 from corpus_assets_tests.custom.projects import declare_every_sort, every_sorts_rows
 from corpus_assets_tests.faults.crashes import start
-from corpus_assets_tests.project import ILLEGAL, games
+from corpus_assets_tests.pipeline.test_holdouts import players_in_report
+from corpus_assets_tests.project import ILLEGAL, game, games
 from corpus_assets_tests.web.pages import byte_tokenizer, page, write_pages
 
 pytestmark = pytest.mark.slow
@@ -178,3 +179,11 @@ def test_a_wrong_bucket_or_key_gets_a_sentence(project, bucket, monkeypatch):
     declare(project, bucket)
     ran = project.corpus("build")
     assert (ran.code, str(bucket) in "".join(ran.err.split())) == (1, True)
+
+
+def test_the_report_counts_players_on_s3(project, bucket):
+    pairs = ["ab", "bc", "cd"]
+    project.write("a.pgn", "".join(game(w + b, White=w, Black=b) for w, b in pairs))
+    declare(project, bucket, "a.pgn", tables=["games"], holdout={"test": "white = 'c'"})
+    assert project.corpus("build").code == 0
+    assert players_in_report(project) == [("train", "2", "3", ""), ("test", "1", "2", "1")]

@@ -54,6 +54,7 @@ class FilteredUci(chess.engine.UciProtocol):
                 self._remarks.append(remark)
         elif word == b"bestmove":
             self._pass_on(self._score, b" ".join([word, *others[:1]]))
+            self._remarks.clear()  # they say nothing about a later failure
         elif word == b"readyok":  # which comes before each search
             self._score = b""
             self._pass_on(word)

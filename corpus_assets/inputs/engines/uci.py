@@ -66,9 +66,10 @@ class UciEngine:
 
     def configure(self, options: Mapping[str, int | float | str]) -> None:
         """Set one thread, no book, and then the user's options."""
-        offered, self._process.doing = self._protocol.options, "while its `options` were set"
+        offered, self._process.doing = self._protocol.options, "while it was set up"
         for name in (name for name in options if name not in offered):
-            raise self._process.failure("failed", f"It has an {unknown('option', name, offered)}")
+            problem = unknown("option", name, map(str.lower, offered))  # UCI ignores their case
+            raise self._process.failure("failed", f"`options` has an {problem}")
         given = {name.lower() for name in options}
         usual = {k: v for k, v in _USUAL_OPTIONS.items() if k in offered and k.lower() not in given}
         # As text, 1.5 is refused where a whole number is due, and not rounded.
