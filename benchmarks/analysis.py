@@ -20,7 +20,7 @@ from corpus_assets.pipeline.plan.graph import Graph
 from corpus_assets.util.workers import Workers
 
 _GAMES_PER_COPY, _POSITIONS_PER_COPY = 20_000, 1_306_908
-_NODES_PER_SECOND, _SECONDS_PER_POSITION = 500_000, 0.005  # roughly, to size the samples
+_NODES_PER_SECOND, _SECONDS_PER_POSITION = 250_000, 0.005  # roughly, to size the samples
 _SOURCE = '[sources.bench]\nkind = "pgn"\npath = "games.pgn.zst"\ntables = ["games"]\n'
 _ANALYSIS = '[sources.bench.analysis]\nengine = "{}"\nnodes = {}\nsample = {:.12f}\n'
 _LABELLED = """

@@ -165,3 +165,23 @@ def test_it_runs_on_dask(project, fake, cluster):  # noqa: F811
     assert len(fake.heard("go")) < 30
     assert files(project) == local
     fake.assert_all_ended()
+
+
+@pytest.mark.slow
+def test_a_stopped_build_ends_its_engines_on_dask(project, fake, cluster):  # noqa: F811
+    address, workers = cluster
+    fake.declare(top={"compute": {"dask": address}}, timeout_s=3600)
+    for sent in (signal.SIGINT, signal.SIGKILL):
+        fake.tell(fault="silence", after=1)
+        with start(project, "build") as build:
+            try:
+                eventually(lambda: fake.heard("fault"))
+                build.send_signal(sent)
+                build.communicate(timeout=60)
+            finally:
+                build.kill()
+        fake.assert_all_ended()
+    fake.tell()
+    assert project.corpus("build").code == 0
+    assert len(fake.heard("go")) == 28
+    assert [worker.poll() for worker in workers] == [None, None]

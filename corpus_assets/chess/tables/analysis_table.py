@@ -12,7 +12,7 @@ from corpus_assets.spec.methods import Dependency, Program, Searched
 from corpus_assets.spec.tables import Table
 
 _START_SECONDS, _SEARCH_SECONDS = 20, 60
-_SLOWEST_NODES_PER_SECOND = 10_000  # about a fiftieth of Stockfish's on one core
+_SLOWEST_NODES_PER_SECOND = 10_000  # Stockfish does hundreds of thousands on one core
 _GAME_COLUMNS = ("game_id", "start_fen", "chess960", "moves")
 _SCORES = Histogram("scores", "Scores, in centipawns", ("cp",), range(-1000, 1100, 100))
 _COLUMNS = (

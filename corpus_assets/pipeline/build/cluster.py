@@ -25,6 +25,20 @@ _CONNECT_SECONDS = 10
 _QUIET_WAIT_SECONDS, _POLL_SECONDS = 5, 0.5
 
 
+class _Cancellation(Event):
+    """This event is set once no client wants the task of the thread that made it."""
+
+    def __init__(self) -> None:
+        from distributed import get_worker
+
+        super().__init__()
+        worker = get_worker()
+        self._task = worker.state.tasks[worker.get_current_task()]
+
+    def is_set(self) -> bool:
+        return bool(self._task.state == "cancelled")
+
+
 def _on_worker(
     config: Config, stamp: str, jobs: int, method: str, *arguments: object
 ) -> tuple[Any, list[str], str]:
@@ -34,8 +48,12 @@ def _on_worker(
         raise ConfigError("a Dask worker has another version of corpus-assets. Install this one.")
     if isinstance(config.lake, str) or config.lake.exists():
         notes = Notes()
-        with Workers(jobs) as workers:
-            result = getattr(Builder.of(config, workers, notes), method)(*arguments)
+        try:
+            # Dask cannot stop a task that has begun, and an engine would search on for hours.
+            with Workers(jobs, _Cancellation()) as workers:
+                result = getattr(Builder.of(config, workers, notes), method)(*arguments)
+        except KeyboardInterrupt:  # which would end the worker
+            raise CancelledError from None
         return result, notes.messages, get_worker().address
     raise ConfigError(f"a Dask worker does not see {config.lake}. Mount it there, or use S3.")
 
