@@ -63,10 +63,12 @@ def _reason_of(error: Exception) -> str:
 class RowFilter:
     """A filter sees one table and no file, so that the same rows always give the same result."""
 
-    def __init__(self, table: str, where: str, key: str = "where") -> None:
+    def __init__(self, table: str, where: str, key: str = "where", in_utc: bool = False) -> None:
         self._table, self._where, self._key = table, where, key
         self._connection = duckdb.connect(config={"threads": 1, "enable_external_access": False})
         create_functions(self._connection, where)
+        if in_utc:  # or else a time without a zone is this machine's
+            self._connection.execute("SET GLOBAL TimeZone = 'UTC'")
 
     def __enter__(self) -> Self:
         return self

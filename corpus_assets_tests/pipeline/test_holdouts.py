@@ -4,6 +4,7 @@ import hashlib
 import json
 import random
 import re
+from datetime import UTC, datetime
 
 import pytest
 
@@ -11,6 +12,7 @@ from corpus_assets import Corpus
 from corpus_assets_tests.custom.projects import loaded, refusal
 from corpus_assets_tests.project import game
 from corpus_assets_tests.web.pages import byte_tokenizer, page
+from corpus_assets_tests.web.test_parquet import parquet
 
 NOBODY = (None, "", "?")
 MONTHS = {"months": "2023-11..2023-12"}
@@ -154,6 +156,16 @@ def test_records_need_no_holdout_by_for_conditions_which_are_judged_once_columns
 def test_a_bad_claim_is_refused_by_its_key(project, claim, message):
     project.declare("a.pgn", holdout={"test": claim})
     assert re.search(message, refusal(project))
+
+
+def test_a_condition_claims_the_same_rows_in_any_time_zone(project, monkeypatch):
+    times = [datetime(2023, 11, 30, 20, tzinfo=UTC), datetime(2023, 12, 1, tzinfo=UTC)]
+    project.write("in.parquet", parquet({"n": [1, 2], "seen": times}))
+    holdout = {"test": "seen >= '2023-12-01'"}
+    project.declare("in.parquet", kind="parquet", tables=["records"], holdout=holdout)
+    monkeypatch.setenv("TZ", "Asia/Tokyo")
+    assert project.python("Corpus().build()").code == 0
+    assert project.column("select n from s.records where split = 'test'") == [2]
 
 
 def test_holdout_by_is_refused_where_it_would_do_nothing(project):
