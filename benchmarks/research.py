@@ -1,4 +1,4 @@
-"""Searching positions in SQL, histories and a new `where`, on games whose positions are unstored."""
+"""Searching positions in SQL, histories and a new `where`, where `positions` is not stored."""
 
 import argparse
 import shutil
@@ -108,7 +108,7 @@ def material_loop(texts: list[str]) -> float:
 
 
 def history_loop(texts: list[str]) -> float:
-    """CPU seconds for each position, when each row encodes its own eight boards as a shuffle must."""
+    """CPU seconds for each position, when each row encodes its own boards as in a shuffle."""
     games, positions = parsed_games(texts), 0
     started = time.process_time()
     for game in games:

@@ -37,10 +37,11 @@ def puzzles_as_games(puzzles: pa.RecordBatch) -> pa.RecordBatch:
     return pa.record_batch(columns | {n: pa.nulls(len(puzzles), t) for n, t in _UNKNOWN.items()})
 
 
-def solver_positions(puzzles: pa.RecordBatch, names: Sequence[str]) -> pa.Table:
-    """Compute the named columns of `positions`, `ply` among them, for the solver's moves."""
-    rows = pa.record_batch(positions_of(puzzles_as_games(puzzles), names))
-    return pa.table(rows.filter(booleans(numbers_of(rows["ply"]) % 2 == 0)))
+def solver_positions(puzzles: pa.RecordBatch, names: Sequence[str]) -> dict[str, pa.Array]:
+    """Compute the named columns of `positions` for the solver's moves."""
+    columns = positions_of(puzzles_as_games(puzzles), ["ply", *names])
+    is_solvers = booleans(numbers_of(columns["ply"]) % 2 == 0)
+    return {name: columns[name].filter(is_solvers) for name in names}
 
 
 def _packed(uci: pa.Array) -> pa.Array:

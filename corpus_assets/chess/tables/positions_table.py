@@ -32,8 +32,8 @@ _columns = deferred("chess.tables.positions:positions_of")
 
 CHESS960 = required("chess960", pa.bool_(), "Whether castling follows the rules of Chess960.")
 COLUMNS = (
-    required("game_id", pa.int64(), "The game, as in `games`."),
-    required("ply", pa.int32(), "The move's place in the game, from 0."),
+    required("game_id", pa.int64(), "The game or the puzzle that the move is from."),
+    required("ply", pa.int32(), "The move's place in the game or the puzzle's solution, from 0."),
     required(
         "state",
         BOARD,
@@ -131,7 +131,9 @@ def _first_two(games: pa.RecordBatch, names: Sequence[str]) -> dict[str, pa.Arra
     return made | ({"plies": games["plies"].take(rows)} if "plies" in names else {})
 
 
-def _row_bytes(columns: Sequence[Column]) -> float:
+def row_bytes(columns: Sequence[Column]) -> float:
+    """Estimate the size in memory of a row with these columns."""
+
     def size(column: Column) -> float:
         if column.type in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary()):
             return 4 + (0 if column.is_repeated else _TEXT_BYTES.get(column.name, 16))
@@ -202,7 +204,7 @@ def positions_table(options: PositionsOptions, games: Table) -> Table:
             frozenset({"material", *(c.name for c in of_games if c.type == pa.string())}),
             frozenset({"game_id", "chess960", *_BY_MOVER, *(c.name for c in of_games)}),
             _first_two,
-            _row_bytes(columns),
+            row_bytes(columns),
         ),
         columns=columns,
         is_custom=games.is_custom and (bool(of_games) or len(extra) < len({*options.extra})),

@@ -6,14 +6,15 @@ import numpy as np
 import pyarrow as pa
 
 from corpus_assets.chess.tables import display
-from corpus_assets.chess.tables.positions_table import COLUMNS
+from corpus_assets.chess.tables.positions_table import COLUMNS, row_bytes
 from corpus_assets.delimited.options import DelimitedOptions
 from corpus_assets.spec.batches import Derived
 from corpus_assets.spec.columns import Column, list_of, required
 from corpus_assets.spec.kinds import Kind
 from corpus_assets.spec.methods import Dependency, FromFiles, FromTable
+from corpus_assets.spec.replay import Replay
 from corpus_assets.spec.tables import Boundaries, Table, Unique
-from corpus_assets.util.arrays import numbers_of
+from corpus_assets.util.arrays import Array, numbers_of
 from corpus_assets.util.imports import deferred
 
 _read = deferred("chess.puzzles.reader:read_puzzles")
@@ -60,8 +61,11 @@ _COLUMNS = (
 )
 
 
-def _solver_moves(puzzles: pa.RecordBatch) -> int:
-    return int(((np.diff(numbers_of(puzzles["solution"].offsets)) + 1) // 2).sum())
+_READS = ("game_id", "fen", "solution")
+
+
+def _solver_moves(puzzles: pa.RecordBatch) -> Array:
+    return (np.diff(numbers_of(puzzles["solution"].offsets)) + 1) // 2
 
 
 _POSITIONS = Table(
@@ -71,10 +75,17 @@ _POSITIONS = Table(
     version=1,
     method=FromTable(
         (Dependency("puzzles"),),
-        reads=("game_id", "fen", "solution"),
-        transform=lambda puzzles, _: Derived(_positions(puzzles, [c.name for c in COLUMNS])),
-        count_records=_solver_moves,
+        reads=_READS,
+        transform=lambda rows, _: Derived(pa.table(_positions(rows, [c.name for c in COLUMNS]))),
+        count_records=lambda puzzles: int(_solver_moves(puzzles).sum()),
         upstream_rows_per_group=16_384,
+    ),
+    replay=Replay(
+        _positions,
+        reads=lambda names: _READS,
+        lengths=_solver_moves,
+        choosing_reads=("solution",),
+        row_bytes=row_bytes(COLUMNS),
     ),
     columns=COLUMNS,
 )

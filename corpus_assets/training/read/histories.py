@@ -40,10 +40,10 @@ class StoredHistories:
                 f"`history` needs {self._upstream}, which cannot be read: {error}. Run `corpus "
                 "verify`, then `corpus build`, and make the loader again."
             ) from None
-        lengths = self._replay.lengths(games)
-        starts = (np.cumsum(lengths) - lengths)[np.cumsum(is_first) - 1]
-        histories = self._replay.columns(games, [HISTORY.name])[HISTORY.name]
-        return histories.take(as_arrow(starts + plies))
+        made = self._replay.columns(games, ["ply", HISTORY.name])
+        owners = np.repeat(np.arange(len(games)), self._replay.lengths(games))
+        keys, wanted = (owners << 32) + numbers_of(made["ply"]), (np.cumsum(is_first) - 1 << 32)
+        return made[HISTORY.name].take(as_arrow(np.searchsorted(keys, wanted + plies)))
 
     def _games(self, partition: int, part: Part, ids: Array) -> pa.RecordBatch:
         manifest, theirs, footer, known, rows = self._index(partition, part.split, part.number)
