@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
+from itertools import chain
 from operator import and_
 from typing import NamedTuple
 
@@ -14,12 +15,14 @@ from pyarrow.fs import LocalFileSystem
 from corpus_assets.lake.manifest import Manifest
 from corpus_assets.lake.unstored import UnstoredPartition
 from corpus_assets.spec.columns import schema_of
+from corpus_assets.spec.replay import ROWS_PER_DICTIONARY
 from corpus_assets.spec.tables import Table
-from corpus_assets.util.arrays import REPEATED
+from corpus_assets.util.arrays import REPEATED, as_arrow, numbers_of
 from corpus_assets.util.arrow_types import as_duckdb_reads
 from corpus_assets.util.sql import identifier, literal
 
 _MOST_BRANCHES = 256  # each adds a millisecond to every query
+_FEW_ENTRIES, _FEW_COLUMNS = 1024, 4  # beyond which small batches cost more than they save
 
 
 class StoredPart(NamedTuple):
@@ -90,7 +93,7 @@ class _Replayed(ds.Dataset):  # type: ignore[misc]
                 partition = self._partition_of(manifest)
             batches = partition.batches(place, made)
             if condition is None:
-                yield from batches
+                yield from chain.from_iterable(map(_with_small_dictionaries, batches))
                 continue
             for batch in batches:
                 own = ds.InMemoryDataset(batch).get_fragments()
@@ -104,6 +107,27 @@ class _Replayed(ds.Dataset):  # type: ignore[misc]
                 ds.InMemoryDataset([], self._schema.remove(place)).scanner(filter=condition)
             except pa.ArrowInvalid:
                 yield name
+
+
+def _with_small_dictionaries(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
+    """Cut a batch that has a large dictionary into ones that each have just their own entries."""
+    columns, schema = batch.columns, batch.schema
+    large = {
+        place: (numbers_of(own.indices), own.dictionary)
+        for place, own in enumerate(columns)
+        if own.type == REPEATED and len(own.dictionary) > _FEW_ENTRIES and not own.null_count
+    }
+    if not large or len(columns) > _FEW_COLUMNS:
+        yield batch
+        return
+    for start in range(0, len(batch), ROWS_PER_DICTIONARY):
+        some = [own.slice(start, ROWS_PER_DICTIONARY) for own in columns]
+        for place, (indices, entries) in large.items():
+            own = indices[start : start + ROWS_PER_DICTIONARY]
+            least = own.min()
+            used = entries.slice(least, own.max() + 1 - least)
+            some[place] = pa.DictionaryArray.from_arrays(as_arrow(own - least), used, safe=False)
+        yield pa.RecordBatch.from_arrays(some, schema=schema)
 
 
 def select_unstored(

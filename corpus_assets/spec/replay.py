@@ -8,6 +8,9 @@ import pyarrow as pa
 
 from corpus_assets.util.arrays import Array, booleans
 
+# DuckDB groups by a dictionary's entries, and not by rows, if a batch has few of them. So a replay
+# does well to give each run of so many rows entries of its own.
+ROWS_PER_DICTIONARY = 4096
 MakeColumns = Callable[[pa.RecordBatch, Sequence[str]], dict[str, pa.Array]]
 
 

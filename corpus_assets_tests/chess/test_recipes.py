@@ -1,0 +1,86 @@
+"""The manual's recipes for chess, built from their own text and compared with plain Python."""
+
+import random
+import re
+from collections import Counter
+from pathlib import Path
+
+import chess
+import chess.polyglot
+import pytest
+
+from corpus_assets_tests.project import Project, game
+
+PAGE = (Path(__file__).parents[2] / "docs/chess-recipes.md").read_text()
+PLAYER = "DrNykterstein"
+
+
+def blocks(language):
+    return "\n".join(re.findall(rf"^```{language}\n(.*?)^```", PAGE, re.M | re.S))
+
+
+def made_up(rng, number):
+    board = chess.Board()
+    for _ in range(rng.randrange(1, 14)):
+        board.push(rng.choice(list(board.legal_moves)[:3] or [chess.Move.null()]))
+    ratings = [rng.choice([900, 1099, 1100, 1999, 2000, 2600]) for _ in range(2)]
+    white, black = rng.sample([PLAYER, "a", "b", "c", "d"], 2)
+    tags = {"White": white, "Black": black, "WhiteElo": ratings[0], "BlackElo": ratings[1]}
+    tags |= {"Site": number, "TimeControl": rng.choice(["600+0"] * 4 + ["60+0"])}
+    return game("Rated game", chess.Board().variation_san(board.move_stack), **tags)
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    project, rng = Project(tmp_path_factory.mktemp("recipes"), None), random.Random(0)
+    texts = [made_up(rng, number) for number in range(400)]
+    for month, own in [("01", texts[:300] + texts[:5]), ("02", texts[280:])]:
+        project.write(f"lichess_db_standard_rated_2023-{month}.pgn.zst", "".join(own))
+    project.write("corpus.toml", blocks("toml"))
+    project.rebuilt()
+    project.games = project.records("from lichess.games order by file, record")
+    assert len(project.games) == 425
+    return project
+
+
+def test_balanced_ratings(built):
+    seen, expected = Counter(), []
+    for row in (row for row in built.games if row["speed"] == "rapid"):
+        bands = (sum(row[n] >= edge for edge in range(1100, 2001, 100)) for n in row if "_elo" in n)
+        seen[pair := (row["file"], *sorted(bands))] += 1
+        expected += [(row["file"], row["record"])] * (seen[pair] <= 20)
+    assert max(seen.values()) > 20
+    assert built.rows("select file, record from maia.games order by all") == expected
+    assert built.rows("select min(ply) from maia.positions") == [(10,)]
+
+
+def test_games_without_their_repeats(built):
+    firsts = {row["game_id"]: (row["file"], row["record"]) for row in reversed(built.games)}
+    assert len(firsts) == 400
+    found = built.rows("select file, record from single.games order by all")
+    assert found == sorted(firsts.values())
+
+
+def test_validation_positions_that_train_lacks(built):
+    keys = {"train": [], "validation": []}
+    for row in built.games:
+        board = chess.Board()
+        for move in row["moves"]:
+            keys[row["split"]].append(chess.polyglot.zobrist_hash(board))
+            board.push(chess.Move(move % 64, move // 64))
+    train = set(keys["train"])
+    expected = sorted(key for key in keys["validation"] if key not in train)
+    assert 0 < len(expected) < len(keys["validation"])
+    assert built.column("select position_key from lichess.unseen order by 1") == expected
+
+
+def test_a_players_own_moves(built, monkeypatch):
+    monkeypatch.chdir(built.folder)
+    exec(blocks("python"), made := {})
+    (batch,) = made["loader"]
+    assert sorted(zip(batch["game_id"], batch["ply"], strict=True)) == sorted(
+        (row["game_id"], ply)
+        for row in built.games
+        for ply in range(row["plies"])
+        if row["split"] == "train" and row["black" if ply % 2 else "white"] == PLAYER
+    )
