@@ -6,7 +6,7 @@ GAMES ?= 1000000
 GIGABYTES ?= 1
 MINUTES ?= 10
 
-.PHONY: seaweedfs demo test test-slow test-torch test-peers test-install test-exhaustive fuzz lint bench bench-pgn bench-text bench-loader bench-chess bench-web bench-scale bench-sql bench-memory bench-shards bench-formats bench-research bench-analysis docs
+.PHONY: seaweedfs demo test test-slow test-torch test-peers test-install test-exhaustive fuzz lint bench bench-pgn bench-text bench-loader bench-chess bench-web bench-scale bench-sql bench-memory bench-shards bench-formats bench-research bench-analysis bench-chain docs
 
 demo: .venv/.has-test
 	@$(BIN)/corpus demo .
@@ -44,13 +44,16 @@ lint: .venv/.has-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: bench-pgn bench-text bench-loader bench-chess bench-research bench-analysis bench-web bench-scale bench-sql bench-memory bench-shards bench-formats
+bench: bench-pgn bench-text bench-loader bench-chess bench-research bench-analysis bench-web bench-chain bench-scale bench-sql bench-memory bench-shards bench-formats
 
 bench-research: .venv/.has-test
 	$(BIN)/python -m benchmarks.research "$(PGN)" --games $(GAMES)
 
 bench-analysis: .venv/.has-test
 	$(BIN)/python -m benchmarks.analysis "$(PGN)"
+
+bench-chain: .venv/.has-bench
+	$(BIN)/python -m benchmarks.chain "$(DATA)"
 
 bench-formats: .venv/.has-bench
 	$(BIN)/python -m benchmarks.formats "$(DATA)"

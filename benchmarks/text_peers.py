@@ -1,15 +1,15 @@
 """The peers of the text benchmark. Each runs as its own process: PEER INPUT OUTPUT_FOLDER."""
 
+import os
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import pyarrow as pa
-import pyarrow.parquet as pq
-import zstandard
+if TYPE_CHECKING:  # each peer imports only what it uses, since its whole process is timed
+    import pyarrow as pa
 
 
 def _datasets(loader: str, path: Path, out: Path) -> None:
@@ -17,6 +17,22 @@ def _datasets(loader: str, path: Path, out: Path) -> None:
 
     rows = datasets.load_dataset(loader, data_files=str(path), split="train", cache_dir=str(out))
     rows.to_parquet(str(out / "rows.parquet"))
+
+
+def _duckdb(path: Path, out: Path) -> None:
+    import duckdb
+
+    options = "FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1"
+    rows = f"FROM read_json('{path}', format = 'newline_delimited')"
+    duckdb.connect(config={"threads": 1}).sql(f"COPY ({rows}) TO '{out}/rows.parquet' ({options})")
+
+
+def _polars(path: Path, out: Path) -> None:
+    os.environ["POLARS_MAX_THREADS"] = "1"
+    import polars
+
+    rows = polars.scan_ndjson(path)
+    rows.sink_parquet(out / "rows.parquet", compression="zstd", compression_level=1)
 
 
 def _datatrove(path: Path, out: Path) -> None:
@@ -32,9 +48,16 @@ def _datatrove(path: Path, out: Path) -> None:
 
 
 def _write(
-    rows: Iterator[tuple[Any, ...]], schema: pa.Schema, size: int, out: Path, dictionary: list[str]
+    rows: Iterator[tuple[Any, ...]],
+    schema: "pa.Schema",
+    size: int,
+    out: Path,
+    dictionary: list[str],
 ) -> None:
     """With the codec, level and encodings of our own tables."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
     options = {"compression": "zstd", "compression_level": 1, "write_statistics": False}
     with pq.ParquetWriter(
         out / "rows.parquet", schema, use_dictionary=dictionary, **options
@@ -44,6 +67,9 @@ def _write(
 
 
 def _fen_loop(path: Path, out: Path) -> None:
+    import pyarrow as pa
+    import zstandard
+
     def games() -> Iterator[tuple[Any, ...]]:
         with zstandard.open(path, "rt") as file:
             while ratings := file.readline():
@@ -56,6 +82,8 @@ def _fen_loop(path: Path, out: Path) -> None:
 
 
 def _word_loop(path: Path, out: Path) -> None:
+    import pyarrow as pa
+
     counts = Counter[str]()
     with path.open(encoding="utf-8") as file:
         for line in file:
@@ -71,6 +99,8 @@ PEERS: dict[str, Callable[[Path, Path], None]] = {
     "datasets json": lambda path, out: _datasets("json", path, out),
     "datasets text": lambda path, out: _datasets("text", path, out),
     "datatrove": _datatrove,
+    "DuckDB": _duckdb,
+    "Polars": _polars,
     "readline-and-split loop": _fen_loop,
     "split-and-dict loop": _word_loop,
 }

@@ -1,4 +1,4 @@
-"""Cleaning, signatures and tokens beside datatrove; the whole chain; and dedup's memory."""
+"""Cleaning, signatures and tokens beside datatrove, and dedup's memory."""
 
 import argparse
 import gzip
@@ -12,7 +12,6 @@ from tempfile import TemporaryDirectory
 
 import huggingface_hub
 import numpy as np
-import zstandard
 
 from benchmarks.harness import at_least, at_most, build, build_on, join_copies, report
 
@@ -70,26 +69,6 @@ def english_pages(data: Path) -> tuple[bytes, list[str]]:
     return packed, [json.loads(line)["text"] for line in gzip.decompress(packed).splitlines()]
 
 
-def measure_chain(folder: Path, texts: list[str], gigabytes: float, gpt2: str) -> None:
-    """Build all stages at once, on all cores."""
-    pages, size = made_up_pages(texts), 0
-    for shard in range(_SHARDS):
-        with zstandard.open(folder / f"in{shard}.jsonl.zst", "wt", encoding="utf-8") as file:
-            while size < gigabytes * 1e9 * (shard + 1) / _SHARDS:
-                size += len((text := next(pages)).encode())
-                print(json.dumps({"text": text}), file=file)
-    tokens = f"tokens = {{ tokenizer = {json.dumps(gpt2)} }}"
-    built = build(folder, f'{_SOURCE}language = "en"\nclean = {{}}\ndedup = {{}}\n{tokens}')
-    rows = [built.tables[f"bench.{name}"]["rows"] for name in ("unique_documents", "documents")]
-    figures = {
-        "chain: corpus build": size / 1e6 / built.cpu_seconds,
-        "chain: MB per second on all cores": size / 1e6 / built.wall_seconds,
-        "chain: percent of documents kept": 100 * rows[0] / rows[1],
-        "chain: peak MB": built.peak_bytes / 1e6,
-    }
-    report([figures], {})
-
-
 def measure_memory(folder: Path, documents: int) -> None:
     """Short random texts. Every fifth is one of another shard, with its last word changed."""
 
@@ -112,7 +91,7 @@ def measure_memory(folder: Path, documents: int) -> None:
 
 
 def main() -> None:
-    parts = ["stages", "chain", "memory"]
+    parts = ["stages", "memory"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of real data")
     parser.add_argument("peer", help="a Python that has benchmarks/datatrove.txt installed")
@@ -132,8 +111,6 @@ def main() -> None:
                 build(unit.parent, _SOURCE.replace("in*", unit.name) + 'clean.recipe = "fineweb"')
             elif part == "stages":
                 measure_stages(unit, texts, given.peer, given.gigabytes, gpt2)
-            elif part == "chain":
-                measure_chain(unit.parent, texts, given.gigabytes, gpt2)
             else:
                 measure_memory(unit.parent, given.documents)
 

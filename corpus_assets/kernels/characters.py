@@ -6,10 +6,11 @@ from functools import cache
 import numpy as np
 import pyarrow as pa
 
-from corpus_assets.kernels.jit import inlined, outlined, signed, unsigned
+from corpus_assets.kernels.jit import inlined, outlined, signed, trailing_zeros, unsigned
 from corpus_assets.kernels.lexing import FIRST_NON_ASCII, append, at
 from corpus_assets.kernels.scripts import HAN, SCRIPTS
 from corpus_assets.kernels.unicode import append_code_point
+from corpus_assets.kernels.vectors import WINDOW, where_below_or_wide, where_masked
 from corpus_assets.util.arrays import Array, allocate, read_only, string_buffers
 
 _CODE_BITS = 21
@@ -81,8 +82,8 @@ def lower_case(text: str) -> str:
 
 
 def room_for_longest(texts: pa.Array, dtype: np.dtype | type = np.int64) -> Array:
-    """Allocate an array with an entry for each byte of the longest text, and two more."""
-    return allocate(int(np.diff(string_buffers(texts)[0]).max(initial=0)) + 2, dtype)
+    """Allocate an array with an entry for each byte of the longest text, and a window more."""
+    return allocate(int(np.diff(string_buffers(texts)[0]).max(initial=0)) + 2 + WINDOW, dtype)
 
 
 @inlined
@@ -133,6 +134,12 @@ def decode(table: Array, text: Array, position: int, end: int, characters: Array
     """Decode UTF-8 into `characters` and count them. A line break follows, to stop loops."""
     length = 0
     while position < end:
+        if position + WINDOW <= end and at(text, position) < FIRST_NON_ASCII:
+            run = trailing_zeros(where_below_or_wide(text, position, 0))
+            for index in range(run):
+                characters[unsigned(length + index)] = table[text[unsigned(position + index)]]
+            position, length = position + run, length + run
+            continue
         character, position = next_character(table, text, position)
         length = append(characters, length, character)
     append(characters, length, at(table, 0x0A))
@@ -142,13 +149,57 @@ def decode(table: Array, text: Array, position: int, end: int, characters: Array
 @outlined
 def encode(characters: Array, length: int, out: Array, size: int) -> int:
     """Append the first `length` characters to out[:size] as UTF-8, and return the new size."""
-    for position in range(length):
+    position = 0
+    while position < length:
         code = code_at(characters, position)
-        if code < FIRST_NON_ASCII:
-            size = append(out, size, code)
-        else:
-            size = append_code_point(out, size, code)
+        if code >= FIRST_NON_ASCII:
+            size, position = append_code_point(out, size, code), position + 1
+            continue
+        is_ascii = where_masked(characters, position, _CODE_MASK & -FIRST_NON_ASCII, 0)
+        run = min(trailing_zeros(~is_ascii), length - position)
+        for index in range(run):
+            out[unsigned(size + index)] = characters[unsigned(position + index)]
+        size, position = size + run, position + run
     return size
+
+
+@inlined
+def _before(end: int, position: int) -> int:
+    return -1 if end - position >= WINDOW else (1 << end - position) - 1
+
+
+@inlined
+def where_none(classes: int, characters: Array, position: int, end: int) -> int:
+    """Return a bit for each of the next WINDOW characters before `end` that is in no such class."""
+    return where_masked(characters, position, classes, 0) & _before(end, position)
+
+
+@inlined
+def where_code(code: int, characters: Array, position: int, end: int) -> int:
+    """Return a bit for each of the next WINDOW characters before `end` that has this code."""
+    return where_masked(characters, position, _CODE_MASK, code) & _before(end, position)
+
+
+@inlined
+def find_far(classes: int, characters: Array, position: int, end: int) -> int:
+    """Do as `find_any`, a window at a time, which is quicker over a line than over a word."""
+    while position < end:
+        hits = ~where_masked(characters, position, classes, 0)
+        if hits:
+            return min(position + trailing_zeros(hits), end)
+        position += WINDOW
+    return end
+
+
+@inlined
+def find_code(code: int, characters: Array, position: int, end: int) -> int:
+    """Return the position of the next character that has this code, or `end`."""
+    while position < end:
+        hits = where_code(code, characters, position, end)
+        if hits:
+            return position + trailing_zeros(hits)
+        position += WINDOW
+    return end
 
 
 @inlined

@@ -10,22 +10,38 @@ from numba.extending import intrinsic
 from corpus_assets.kernels.jit import pointer_into
 
 WINDOW = 64  # bytes, so that a mask of them is one integer
-_BYTES = ir.VectorType(ir.IntType(8), WINDOW)
+_BYTES, _WORDS = (ir.VectorType(ir.IntType(bits), WINDOW) for bits in (8, 64))
 
 
 def _comparison(operator: str) -> Callable[[Any, int, int], int]:
     def typed(typing_context: Any, data: Any, position: Any, byte: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             pointer = pointer_into(context, builder, signature.args, arguments, _BYTES, WINDOW)
-            value, lane = builder.trunc(arguments[2], _BYTES.element), ir.IntType(32)
-            first = builder.insert_element(_BYTES(ir.Undefined), value, lane(0))
-            everywhere = builder.shuffle_vector(first, first, ir.VectorType(lane, WINDOW)(None))
+            everywhere = _everywhere(builder, builder.trunc(arguments[2], _BYTES.element), _BYTES)
             hits = builder.icmp_signed(operator, builder.load(pointer, align=1), everywhere)
             return builder.bitcast(hits, ir.IntType(WINDOW))
 
         return numba.int64(data, position, numba.int64), generate
 
     return cast(Callable[[Any, int, int], int], intrinsic(typed))
+
+
+def _where_masked(typing_context: Any, data: Any, position: Any, mask: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pointer = pointer_into(context, builder, signature.args, arguments, _WORDS, WINDOW)
+        masks, values = (_everywhere(builder, one, _WORDS) for one in arguments[2:])
+        hits = builder.icmp_signed(
+            "==", builder.and_(builder.load(pointer, align=8), masks), values
+        )
+        return builder.bitcast(hits, ir.IntType(WINDOW))
+
+    return numba.int64(data, position, numba.int64, numba.int64), generate
+
+
+def _everywhere(builder: Any, value: Any, vector: Any) -> Any:
+    lane = ir.IntType(32)
+    first = builder.insert_element(vector(ir.Undefined), value, lane(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(lane, WINDOW)(None))
 
 
 def _copier(is_past_cache: bool) -> Callable[[Any, int, Any, int], None]:
@@ -62,6 +78,8 @@ def _store(builder: Any, values: Any, target: Any, is_past_cache: bool) -> None:
 # Each takes (data, position, byte), and sets bit i for the byte at position + i.
 where_equal = _comparison("==")
 where_below_or_wide = _comparison("<")  # below the byte, or not ASCII
+# It takes (data, position, mask, value) for 64-bit integers, and compares the masked bits.
+where_masked = cast(Callable[[Any, int, int, int], int], intrinsic(_where_masked))
 # Each takes (data, position, out, size). The second writes straight to memory, which is quicker for
 # output that no cache holds. Its target has to be aligned to WINDOW, as Arrow's buffers are.
 copy_window, stream_window = _copier(is_past_cache=False), _copier(is_past_cache=True)

@@ -13,12 +13,13 @@ from corpus_assets.kernels.characters import (
     code_points,
     decode,
     encode,
-    find_any,
+    find_code,
+    find_far,
     is_a,
     skip_all,
     trimmed,
 )
-from corpus_assets.kernels.jit import inlined, kernel, outlined
+from corpus_assets.kernels.jit import inlined, kernel, outlined, unsigned
 from corpus_assets.kernels.lexing import (
     CLOSE_TAG,
     DOT,
@@ -32,7 +33,7 @@ from corpus_assets.kernels.scripts import LATIN
 from corpus_assets.text.cleaning.main_script import HAS_END_MARKS, main_script
 from corpus_assets.text.cleaning.options import C4Options
 from corpus_assets.text.cleaning.phrases import Phrases, has_phrase
-from corpus_assets.text.cleaning.sentences import count_sentences, measure_words
+from corpus_assets.text.cleaning.sentences import count_sentences, count_words, has_word_over
 from corpus_assets.text.cleaning.verdicts import KEPT, Rewriting, Verdicts, limits_of, rewritten
 from corpus_assets.util.arrays import Array, Record
 
@@ -47,16 +48,17 @@ class C4(NamedTuple):
 
     limits: Record
     end_marks: Array
-    line_phrases: Phrases
+    all_phrases: Phrases  # those that drop a line, and that which drops the text
     lorem_ipsum: Phrases
     is_latin: bool
     has_own_marks: bool  # which then hold for every script
 
     @classmethod
     def of(cls, options: C4Options, is_latin: bool = False) -> "C4":
-        lorem_ipsum = Phrases.of(["lorem ipsum"] if options.drop_lorem_ipsum else [])
-        marks, phrases = code_points(options.end_marks), Phrases.of(options.line_phrases)
-        return cls(limits_of(options), marks, phrases, lorem_ipsum, is_latin, options.has_own_marks)
+        lorem_ipsum = ["lorem ipsum"] if options.drop_lorem_ipsum else []
+        phrases = Phrases.of([*options.line_phrases, *lorem_ipsum]), Phrases.of(lorem_ipsum)
+        marks = code_points(options.end_marks)
+        return cls(limits_of(options), marks, *phrases, is_latin, options.has_own_marks)
 
     def judge(self, texts: pa.Array) -> Verdicts:
         """Remove the bad lines of each text, and say which texts are dropped and why."""
@@ -81,17 +83,18 @@ def _keep_good_lines(rules: C4, characters: Array, length: int, script: int) -> 
     limits, line_end, size, sentences = rules.limits, -1, 0, 0
     while line_end + 1 < length:
         line_start = line_end + 1
-        line_end = find_any(LINE_BREAK, characters, line_start, length)
-        words, longest = measure_words(characters, line_start, line_end, script)
-        if words < max(limits.min_line_words, 1) or longest > limits.max_word_length:
+        line_end = find_far(LINE_BREAK, characters, line_start, length)
+        if count_words(characters, line_start, line_end, script) < max(limits.min_line_words, 1):
+            continue
+        if has_word_over(int(limits.max_word_length), characters, line_start, line_end, script):
             continue
         start, end = trimmed(characters, line_start, line_end)
         end, has_bracket = _move_line(characters, start, end, size, limits.strip_citations != 0)
         if not _ends_well(rules, characters, size, end, script):
             continue
-        if has_phrase(rules.lorem_ipsum, characters, size, end):
-            return _LOREM_IPSUM, 0
-        if has_phrase(rules.line_phrases, characters, size, end):
+        if has_phrase(rules.all_phrases, characters, size, end):
+            if has_phrase(rules.lorem_ipsum, characters, size, end):
+                return _LOREM_IPSUM, 0
             continue
         if has_bracket and limits.drop_curly_bracket:
             return _CURLY_BRACKET, 0
@@ -108,17 +111,17 @@ def _move_line(
     characters: Array, position: int, end: int, start: int, strips_citations: bool
 ) -> tuple[int, bool]:
     """Move a line to `start`. Return its new end, and whether it has a curly bracket."""
-    size, has_bracket = start, False
+    size, has_bracket = start, find_code(OPEN_COMMENT, characters, position, end) < end
     while position < end:
-        code = code_at(characters, position)
-        if code == OPEN_TAG and strips_citations:
+        if strips_citations and code_at(characters, position) == OPEN_TAG:
             after = _citation_end(characters, position, end)
             if after > position:
                 position = after if size > start else trimmed(characters, after, end)[0]
                 continue
-        has_bracket |= code == OPEN_COMMENT
-        size = append(characters, size, at(characters, position))
-        position += 1
+        run = find_code(OPEN_TAG, characters, position + 1, end) - position
+        for index in range(run if size < position else 0):
+            characters[unsigned(size + index)] = characters[unsigned(position + index)]
+        size, position = size + run, position + run
     return trimmed(characters, start, size)[1], has_bracket
 
 

@@ -26,7 +26,7 @@ from corpus_assets.text.cleaning.main_script import (
 )
 from corpus_assets.text.cleaning.options import FinewebOptions
 from corpus_assets.text.cleaning.repetition import next_line, repeated_blocks
-from corpus_assets.text.cleaning.sentences import measure_words
+from corpus_assets.text.cleaning.sentences import count_words
 from corpus_assets.text.cleaning.verdicts import KEPT, Verdicts, limits_of
 from corpus_assets.util.arrays import Array, Record, allocate, string_buffers
 
@@ -92,7 +92,7 @@ def _judge(rules: Fineweb, room: _Room, length: int, script: int) -> int:
     if share * length / (length - breaks) > limits.max_repeated_line_characters:
         return _REPEATED_LINES
     # The quick count is never the greater one, and so it settles most texts.
-    if breaks <= limits.max_line_breaks_per_word * measure_words(characters, 0, length, script)[0]:
+    if breaks <= limits.max_line_breaks_per_word * count_words(characters, 0, length, script):
         return KEPT
     words = split_words(characters, length, room.words, script, rules.is_english)
     is_list = breaks * LETTERS_PER_WORD[script] / words > limits.max_line_breaks_per_word

@@ -13,21 +13,28 @@ from corpus_assets.kernels.characters import (
     code_at,
     code_points,
     decode,
+    find_code,
+    mixed,
     room_for_longest,
+    where_code,
 )
 from corpus_assets.kernels.counting import SLOT, slots_for
-from corpus_assets.kernels.jit import choose, inlined, kernel, outlined, unsigned
+from corpus_assets.kernels.jit import inlined, kernel, outlined, popcount, unsigned
 from corpus_assets.kernels.lexing import DOT, HASH, at
+from corpus_assets.kernels.vectors import WINDOW
 from corpus_assets.text.cleaning.gopher_words import WORD, split_words
 from corpus_assets.text.cleaning.languages import is_english, is_latin
 from corpus_assets.text.cleaning.main_script import IS_ALPHABET, LETTERS_PER_WORD, main_script
 from corpus_assets.text.cleaning.options import GopherOptions
 from corpus_assets.text.cleaning.repetition import (
+    GRAM,
+    TALLIES,
     extend_grams,
     next_line,
     repeated_blocks,
     repeated_gram_characters,
     top_gram_characters,
+    without_most_singles,
 )
 from corpus_assets.text.cleaning.stop_word_search import StopWords, has_stop_words
 from corpus_assets.text.cleaning.verdicts import KEPT, Verdicts, limits_of
@@ -47,6 +54,7 @@ class _Room(NamedTuple):
     characters: Array
     words: Array
     grams: Array
+    tallies: Array
     slots: Array
     found_in: Array
 
@@ -77,9 +85,10 @@ class Gopher(NamedTuple):
     def judge(self, texts: pa.Array) -> Verdicts:
         """Say which texts are dropped, and by which limit. No text is rewritten."""
         characters, codes = room_for_longest(texts), np.empty(len(texts), np.int8)
-        words, grams = room_for_longest(texts, WORD), room_for_longest(texts)
+        words, grams = room_for_longest(texts, WORD), room_for_longest(texts, GRAM)
         slots = allocate(slots_for(len(words)), SLOT)
-        room = _Room(characters, words, grams, slots, np.zeros(self.stop_words.size, np.int64))
+        tallies, found_in = np.empty(TALLIES, np.int8), np.zeros(self.stop_words.size, np.int64)
+        room = _Room(characters, words, grams, tallies, slots, found_in)
         _apply(self, character_table(), *string_buffers(texts), room, codes)
         return Verdicts(codes, _REASONS)
 
@@ -142,12 +151,17 @@ def _judge_words(limits: Record, room: _Room, length: int, count: int, script: i
 
 @inlined
 def _count_symbols(characters: Array, length: int) -> tuple[int, int]:
-    hashes = ellipses = dots = 0
-    for position in range(length):
-        code = code_at(characters, position)
-        dots = choose(code == DOT, choose(dots == 3, 1, dots + 1), 0)
-        hashes += code == HASH
-        ellipses += (dots == 3) | (code == _ELLIPSIS)
+    hashes = ellipses = 0
+    for position in range(0, length, WINDOW):
+        hashes += popcount(where_code(HASH, characters, position, length))
+        ellipses += popcount(where_code(_ELLIPSIS, characters, position, length))
+    position = find_code(DOT, characters, 0, length)
+    while position < length:
+        first = position
+        while code_at(characters, position) == DOT:
+            position += 1
+        ellipses += (position - first) // 3
+        position = find_code(DOT, characters, position, length)
     return hashes, ellipses
 
 
@@ -191,15 +205,19 @@ def _judge_blocks(limits: Record, room: _Room, length: int, lines: int) -> int:
 @outlined
 def _judge_grams(rules: Gopher, room: _Room, length: int, count: int, width: int) -> int:
     """Judge the runs of two to ten words. Without spaces, `width` letters make a word."""
-    words, grams, extended = room.words, room.grams, 0
+    words, grams, held, extended = room.words, room.grams, count, 1
+    for first in range(count):
+        grams[unsigned(first)].key = mixed(1, words[unsigned(first)].key)
+        grams[unsigned(first)].first = first
     for size in range(2, _LONGEST_GRAM + 1):
         while extended < size * width:
             extended += 1
-            extend_grams(words, count, grams, extended)
+            held = extend_grams(words, count, grams, held, extended)
+        held = without_most_singles(grams, held, room.tallies)
         if size <= _LONGEST_TOP_GRAM:
-            repeated = top_gram_characters(words, count, grams, extended, room.slots, width == 1)
+            repeated = top_gram_characters(words, grams, held, extended, room.slots, width == 1)
         else:
-            repeated = repeated_gram_characters(words, count, grams, extended, room.slots)
+            repeated = repeated_gram_characters(words, grams, held, extended, room.slots)
         if not repeated:  # so no longer run repeats either
             break
         if repeated / length > rules.gram_limits[size - 2]:

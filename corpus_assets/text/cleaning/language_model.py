@@ -1,6 +1,8 @@
 """Identify languages with py3langid's model, run in a kernel.
 
-Its own Python loop would take most of the time of the whole cleaning chain.
+Its own Python loop would take most of the time of the whole cleaning chain. So would its weights,
+which no CPU's cache holds. Most texts are therefore judged by a small table of bounds, and only
+those that it leaves in doubt by the weights. The verdicts are the same.
 """
 
 import math
@@ -14,55 +16,108 @@ from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
 from corpus_assets.errors import ConfigError
 from corpus_assets.kernels.jit import inlined, kernel, unsigned
-from corpus_assets.kernels.lexing import append, at
+from corpus_assets.kernels.lexing import at
 from corpus_assets.text.cleaning.languages import usual_code
 from corpus_assets.text.cleaning.options import CleanOptions
 from corpus_assets.text.cleaning.verdicts import Verdicts
-from corpus_assets.util.arrays import Array, string_buffers
+from corpus_assets.util.arrays import Array, allocate, as_arrow, string_buffers
 from corpus_assets.util.messages import unknown
 
-_UNKNOWN = -1
 _TEXTS_AT_ONCE = 4096
+_SIDE_BY_SIDE = 16  # texts in the automaton, so that their waits for memory overlap
+_GROUPS, _STEPS_PER_UNIT = 32, 256  # of the bounds, which then fill one cache line a feature
+_ROUNDING = 4e-6  # the most that float32 can lose of a score, per feature and unit of weight
 # The model tells these apart, and mC4 does not.
 _VARIETIES = {"zh": ("wuu", "yue"), "ar": ("ary", "arz")}
 
 
-class _Model(NamedTuple):
-    """The model is naive Bayes on byte n-grams, which an automaton finds."""
+class _Automaton(NamedTuple):
+    """The model is naive Bayes on byte n-grams, which this automaton finds."""
 
     moves: Array  # by a state's row and a byte
     rows: Array  # by state
-    features: Array  # by state; negative for none
-    weights: Array  # by feature and language
+    features: Array  # by state; one past the last for none
+
+
+class _Weights(NamedTuple):
+    """Hold a column for each language, or for each group of languages."""
+
+    by_feature: Array
     priors: Array
 
 
+class _Room(NamedTuple):
+    states: Array  # for each of the texts that go side by side, after each byte
+    starts: Array
+    lengths: Array
+    counts: Array  # by feature
+    seen: Array
+    logarithms: Array  # of one more than each count
+
+
 @cache
-def _load() -> tuple[_Model, Array]:
+def _load() -> tuple[_Automaton, _Weights, Array]:
     model = LanguageIdentifier.from_model_file(MODEL_FILE)
-    moves, rows, features = (
-        np.asarray(table) for table in (model.tk_nextmove, model.tk_row, model.tk_output)
+    features = np.array(model.tk_output, np.int32)
+    features[features < 0] = len(model.nb_ptc)
+    automaton = _Automaton(np.asarray(model.tk_nextmove), np.asarray(model.tk_row), features)
+    weights = _Weights(model.nb_ptc.astype(np.float32), model.nb_pc)
+    return automaton, weights, np.array(model.nb_classes)
+
+
+def _scores(texts: pa.Array, sample_bytes: int, weights: _Weights) -> tuple[Array, Array]:
+    """Weigh the middle of each text, where there is least boilerplate. Also count its features."""
+    automaton, every, _ = _load()
+    longest = min(sample_bytes, int(np.diff(string_buffers(texts)[0]).max(initial=0)))
+    room = _Room(
+        np.zeros((longest + 1, _SIDE_BY_SIDE), np.uint32),
+        *np.zeros((2, _SIDE_BY_SIDE), np.int64),
+        np.zeros(len(every.by_feature) + 1, np.int32),
+        np.empty(longest + 1, np.int32),
+        np.log1p(np.arange(longest + 1)).astype(np.float32),
     )
-    weights = model.nb_ptc.astype(np.float32)
-    return _Model(moves, rows, features, weights, model.nb_pc), np.array(model.nb_classes)
+    scores, distinct = np.tile(weights.priors, (len(texts), 1)), np.empty(len(texts), np.int64)
+    _weigh(automaton, weights.by_feature, *string_buffers(texts), room, scores, distinct)
+    return scores, distinct
+
+
+def _unshouted(texts: pa.Array) -> pa.Array:
+    if not (is_shouted := pc.utf8_is_upper(texts)).true_count:
+        return texts
+    return pc.replace_with_mask(texts, is_shouted, pc.utf8_lower(texts.filter(is_shouted)))
+
+
+def _temperatures(texts: pa.Array, sample_bytes: int) -> Array:
+    """As in py3langid, the sample's length sets the temperature."""
+    return np.sqrt(np.clip(np.diff(string_buffers(texts)[0]), 1, sample_bytes).astype(np.float32))
 
 
 def identify(texts: pa.Array, sample_bytes: int, code: str = "") -> tuple[Array, Array]:
-    """Return each text's language code, or "" if nothing tells, and the probability of `code`.
-
-    The sample comes from the middle of the text, where there is least boilerplate.
-    """
-    model, names = _load()
-    is_shouted = pc.utf8_is_upper(texts)
-    texts = pc.replace_with_mask(texts, is_shouted, pc.utf8_lower(texts.filter(is_shouted)))
-    counts, seen = np.zeros(len(model.weights), np.int32), np.empty(sample_bytes, np.int64)
-    found, scores = np.empty(len(texts), np.int64), np.empty((len(texts), len(names)), np.float32)
-    _identify(model, *string_buffers(texts), counts, seen, scores, found)
-    # As in py3langid, the sample's length sets the temperature.
-    sizes = np.clip(np.diff(string_buffers(texts)[0]), 1, sample_bytes).astype(np.float32)
-    odds = np.exp((scores - scores.max(axis=1, keepdims=True)) / np.sqrt(sizes)[:, None])
+    """Return each text's language code, or "" if nothing tells, and the probability of `code`."""
+    (_, weights, names), texts = _load(), _unshouted(texts)
+    scores, distinct = _scores(texts, sample_bytes, weights)
+    behind = scores - scores.max(axis=1, keepdims=True)
+    odds = np.exp(behind / _temperatures(texts, sample_bytes)[:, None])
     own = odds[:, np.isin(names, [code, *_VARIETIES.get(code, ())])].sum(axis=1)
-    return np.where(found == _UNKNOWN, "", names[found]), own / odds.sum(axis=1)
+    return np.where(distinct > 0, names[scores.argmax(axis=1)], ""), own / odds.sum(axis=1)
+
+
+@cache
+def _bounds(code: str) -> _Weights:
+    """Give each feature the most that it can add to a group of rivals' lead over one language.
+
+    The rivals that are most like the language are each a group alone.
+    """
+    _, (weights, priors), names = _load()
+    own = names.tolist().index(code)
+    nearest = np.argsort(-(np.exp(weights[:, own]) @ weights))
+    rivals = nearest[~np.isin(names[nearest], [code, *_VARIETIES.get(code, ())])]
+    groups = np.arange(_GROUPS + 1)
+    edges = groups + (len(rivals) - _GROUPS) * groups**2 // _GROUPS**2
+    bounds = allocate(len(weights) * _GROUPS, np.int16).reshape(-1, _GROUPS)
+    _fill_bounds(weights, own, rivals, edges, bounds)
+    leads = np.maximum.reduceat(priors[rivals], edges[:-1]) - priors[own]
+    return _Weights(bounds, _STEPS_PER_UNIT * leads)
 
 
 class LanguageFilter:
@@ -70,62 +125,95 @@ class LanguageFilter:
 
     def __init__(self, code: str, options: CleanOptions) -> None:
         code = usual_code(code)
-        if code not in (names := sorted(set(_load()[1].tolist()))):
+        if code not in (names := sorted(set(_load()[2].tolist()))):
             raise ConfigError(
                 f"the language filter has an {unknown('language', code, names)} Set `language` to "
                 "an ISO 639 code, or check_language = false in the `clean` section."
             )
-        self._code, self._options = code, options
+        self._code, self._options, self._bounds = code, options, _bounds(code)
 
     def judge(self, texts: pa.Array) -> Verdicts:
         """Drop each text that is identified as another language or as none, or too unsurely."""
-        is_kept, options = np.empty(len(texts), np.bool_), self._options
-        for start in range(0, len(texts), _TEXTS_AT_ONCE):
-            some = slice(start, start + _TEXTS_AT_ONCE)
-            found, scores = identify(texts[some], options.language_sample_bytes, self._code)
+        is_kept, options = self._is_surely_kept(_unshouted(texts)), self._options
+        doubtful = np.flatnonzero(~is_kept)
+        for start in range(0, len(doubtful), _TEXTS_AT_ONCE):
+            rows = doubtful[start : start + _TEXTS_AT_ONCE]
+            some = texts.take(as_arrow(rows))
+            found, scores = identify(some, options.language_sample_bytes, self._code)
             is_own = np.isin(found, [self._code, *_VARIETIES.get(self._code, ())])
-            is_kept[some] = is_own & (scores >= options.min_language_score)
+            is_kept[rows] = is_own & (scores >= options.min_language_score)
         return Verdicts.dropping(~is_kept, "language")
+
+    def _is_surely_kept(self, texts: pa.Array) -> Array:
+        sample_bytes, least = self._options.language_sample_bytes, self._options.min_language_score
+        scores, distinct = _scores(texts, sample_bytes, self._bounds)
+        lead = scores.max(axis=1) / _STEPS_PER_UNIT + 1 + _ROUNDING * sample_bytes * distinct
+        odds = len(_load()[2]) * np.exp(np.minimum(lead, 0) / _temperatures(texts, sample_bytes))
+        return np.asarray((distinct > 0) & (lead < 0) & (0.999 / (1 + odds) >= least))
 
 
 @kernel
-def _identify(
-    model: _Model,
+def _fill_bounds(weights: Array, own: int, rivals: Array, edges: Array, bounds: Array) -> None:
+    for feature in range(len(weights)):
+        row = weights[feature]
+        for group in range(_GROUPS):
+            most = row[unsigned(rivals[edges[group]])]
+            for place in range(edges[group] + 1, edges[group + 1]):
+                most = max(most, row[unsigned(rivals[unsigned(place)])])
+            bounds[feature, group] = math.ceil(_STEPS_PER_UNIT * (most - row[own]))
+
+
+@kernel
+def _weigh(
+    automaton: _Automaton,
+    weights: Array,
     offsets: Array,
     text: Array,
-    counts: Array,
-    seen: Array,
+    room: _Room,
     scores: Array,
-    found: Array,
+    distinct: Array,
 ) -> None:
-    for row in range(len(found)):
-        start, end = at(offsets, row), at(offsets, row + 1)
-        start += max(end - start - len(seen), 0) // 2
-        state = distinct = 0
-        for position in range(start, min(end, start + len(seen))):
-            state = at(model.moves, at(model.rows, state) << 8 | at(text, position))
-            feature = at(model.features, state)
-            if feature >= 0:
-                if not counts[feature]:
-                    distinct = append(seen, distinct, feature)
-                counts[feature] += 1
-        best = _likeliest(model, counts, seen, distinct, scores[row])
-        found[row] = best if distinct else _UNKNOWN
+    for first in range(0, len(scores), _SIDE_BY_SIDE):
+        lanes = min(_SIDE_BY_SIDE, len(scores) - first)
+        for lane in range(lanes):
+            start, end = at(offsets, first + lane), at(offsets, first + lane + 1)
+            room.lengths[lane] = min(end - start, len(room.states) - 1)
+            room.starts[lane] = start + (end - start - room.lengths[lane]) // 2
+        _run_automaton(automaton, text, room, lanes)
+        for lane in range(lanes):
+            distinct[first + lane] = count = _count_features(automaton, room, lane)
+            _add_weights(weights, room, count, scores[first + lane])
 
 
 @inlined
-def _likeliest(model: _Model, counts: Array, seen: Array, distinct: int, scores: Array) -> int:
-    """Return the index of the likeliest language, and set the counts back to zero."""
-    for language in range(len(scores)):
-        scores[language] = model.priors[language]
+def _run_automaton(automaton: _Automaton, text: Array, room: _Room, lanes: int) -> None:
+    for step in range(len(room.states) - 1):
+        before, after = room.states[step], room.states[step + 1]
+        for lane in range(lanes):
+            if step < room.lengths[lane]:
+                byte = at(text, room.starts[lane] + step)
+                after[lane] = at(automaton.moves, at(automaton.rows, before[lane]) << 8 | byte)
+
+
+@inlined
+def _count_features(automaton: _Automaton, room: _Room, lane: int) -> int:
+    """Count a text's features, and list the different ones in `seen`. Return their number."""
+    distinct, none = 0, len(room.counts) - 1
+    room.counts[none] = 1
+    for step in range(1, room.lengths[lane] + 1):
+        feature = unsigned(automaton.features[room.states[unsigned(step), unsigned(lane)]])
+        room.seen[unsigned(distinct)] = feature
+        distinct += room.counts[feature] == 0
+        room.counts[feature] += 1
+    return distinct
+
+
+@inlined
+def _add_weights(weights: Array, room: _Room, distinct: int, scores: Array) -> None:
+    """Add the weights of the features in `seen`, and set their counts back to zero."""
     for index in range(distinct):
-        feature = unsigned(seen[index])
-        times, weights = np.float32(math.log1p(counts[feature])), model.weights[feature]
-        counts[feature] = 0
-        for language in range(len(scores)):
-            scores[language] += times * weights[language]
-    best = 0
-    for language in range(len(scores)):
-        if scores[language] > scores[best]:
-            best = language
-    return best
+        feature = unsigned(room.seen[index])
+        times, own = room.logarithms[unsigned(room.counts[feature])], weights[feature]
+        room.counts[feature] = 0
+        for column in range(len(scores)):
+            scores[column] += times * np.float32(own[column])

@@ -22,7 +22,7 @@ from corpus_assets.kernels.lexing import NEWLINE, OPEN_COMMENT, append, at
 from corpus_assets.text.cleaning.main_script import main_script
 from corpus_assets.text.cleaning.options import Mc4NlOptions
 from corpus_assets.text.cleaning.phrases import Phrases, has_phrase
-from corpus_assets.text.cleaning.sentences import measure_words, sentence_end
+from corpus_assets.text.cleaning.sentences import count_words, has_word_over, sentence_end
 from corpus_assets.text.cleaning.verdicts import KEPT, Rewriting, Verdicts, limits_of, rewritten
 from corpus_assets.util.arrays import Array, Record
 
@@ -89,15 +89,14 @@ def _keep_good_sentences(
 
 @inlined
 def _is_good(rules: Mc4Nl, characters: Array, start: int, end: int, script: int) -> bool:
-    words, longest = measure_words(characters, start, end, script)
     mark, has_bracket = end - 1, False
     while mark > start and is_a(CLOSER, characters, mark):
         mark -= 1
     for position in range(start, end):
         has_bracket |= code_at(characters, position) == OPEN_COMMENT
     return bool(
-        words >= rules.limits.min_sentence_words
-        and longest <= rules.limits.max_word_length
+        count_words(characters, start, end, script) >= rules.limits.min_sentence_words
+        and not has_word_over(int(rules.limits.max_word_length), characters, start, end, script)
         and is_a(TERMINAL, characters, mark)
         and not has_bracket
         and not has_phrase(rules.phrases, characters, start, end)

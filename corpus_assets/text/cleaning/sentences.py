@@ -11,14 +11,16 @@ from corpus_assets.kernels.characters import (
     UPPER,
     WHITE,
     code_at,
-    find_any,
+    find_far,
     is_a,
     lower_of,
     skip_all,
+    where_none,
 )
-from corpus_assets.kernels.jit import choose, inlined, outlined
+from corpus_assets.kernels.jit import inlined, outlined, popcount
 from corpus_assets.kernels.lexing import DOT, FIRST_NON_ASCII, SPACE, at
 from corpus_assets.kernels.scripts import LATIN
+from corpus_assets.kernels.vectors import WINDOW
 from corpus_assets.text.cleaning.main_script import HAS_END_MARKS, LETTERS_PER_WORD
 from corpus_assets.util.arrays import Array
 
@@ -36,7 +38,7 @@ def sentence_end(characters: Array, start: int, end: int) -> int:
     """Return where the sentence from `start` ends: after its mark and closing quotes, or `end`."""
     position = start
     while position < end:
-        mark = find_any(TERMINAL, characters, position, end)
+        mark = find_far(TERMINAL, characters, position, end)
         position = skip_all(TERMINAL | CLOSER, characters, mark, end)
         if position == end or is_a(UNSPACED, characters, mark):
             return position
@@ -96,7 +98,7 @@ def _is_last_word(characters: Array, letter: int) -> bool:
 def count_sentences(characters: Array, start: int, end: int, script: int) -> int:
     """Count the sentences in characters[start:end], an unfinished last one included."""
     if not HAS_END_MARKS[script]:  # then a space ends one
-        return measure_words(characters, start, end, LATIN)[0]
+        return count_words(characters, start, end, LATIN)
     count = 0
     while start < end:
         start = sentence_end(characters, start, end)
@@ -105,27 +107,31 @@ def count_sentences(characters: Array, start: int, end: int, script: int) -> int
 
 
 @outlined
-def measure_words(characters: Array, start: int, end: int, script: int) -> tuple[int, int]:
-    """Return how many words lie between white space, and the length of the longest.
+def count_words(characters: Array, start: int, end: int, script: int) -> int:
+    """Count the words between white space. In a script without that, go by the letters."""
+    width, words, letters, was_inside = LETTERS_PER_WORD[script], 0, 0, 0
+    for position in range(start, end, WINDOW):
+        inside = where_none(_between_words(script), characters, position, end)
+        words += popcount(inside & ~(inside << 1 | was_inside))
+        was_inside = inside >> WINDOW - 1 & 1
+    for position in range(start, end if width > 1 else start):
+        letters += at(characters, position) & (UNSPACED | LETTER) == UNSPACED | LETTER
+    return int(words + (letters + width - 1) // width)
 
-    In a script without spaces, the words are estimated from the number of letters.
-    """
-    if LETTERS_PER_WORD[script] > 1:
-        return _measure_unspaced(characters, start, end, LETTERS_PER_WORD[script])
-    words = longest = length = 0
-    for position in range(start, end):
-        length = choose(is_a(WHITE, characters, position), 0, length + 1)
-        words += length == 1
-        longest = max(longest, length)
-    return words, longest
+
+@outlined
+def has_word_over(limit: int, characters: Array, start: int, end: int, script: int) -> bool:
+    """Tell whether a word is longer than `limit`, looking only where such a one would end."""
+    while end - start > limit:
+        gap = start + limit
+        while gap >= start and not is_a(_between_words(script), characters, gap):
+            gap -= 1
+        if gap < start:
+            return True
+        start = gap + 1
+    return False
 
 
 @inlined
-def _measure_unspaced(characters: Array, start: int, end: int, width: int) -> tuple[int, int]:
-    words = letters = longest = length = 0
-    for position in range(start, end):
-        length = choose(is_a(WHITE | UNSPACED, characters, position), 0, length + 1)
-        letters += at(characters, position) & (UNSPACED | LETTER) == UNSPACED | LETTER
-        words += length == 1
-        longest = max(longest, length)
-    return words + (letters + width - 1) // width, longest
+def _between_words(script: int) -> int:
+    return WHITE | UNSPACED if LETTERS_PER_WORD[script] > 1 else WHITE
