@@ -8,6 +8,7 @@ from threading import Event
 
 from rich.filesize import decimal
 
+from corpus_assets.cli.compiling import compiling_side_by_side
 from corpus_assets.cli.forecast import show_forecast, warn_of_shortages
 from corpus_assets.cli.interrupts import interruptible
 from corpus_assets.cli.progress import BuildProgress
@@ -52,6 +53,7 @@ class BuildRequest:
     force: bool = False
     prune: bool = False
     dry_run: bool = False
+    helpers: Sequence[Sequence[str]] = ()  # more of them, should PGN's kernels need compiling
 
 
 def run_build(config: Config, request: BuildRequest) -> bool:
@@ -92,7 +94,8 @@ def build(config: Config, request: BuildRequest, interrupted: Event) -> list[str
     if not request.dry_run:
         prepare_tables(inputs, lake, config, (at for task in tasks for at in task.addresses))
         if tasks or needs_repair(dagster_home(config)):
-            outcomes = _launch(scope, request.jobs, found, tasks, interrupted)
+            with compiling_side_by_side(config, tasks, request.jobs, request.helpers):
+                outcomes = _launch(scope, request.jobs, found, tasks, interrupted)
         if tasks or clean_up(inputs, catalog, found.sources):  # a run cleans up by itself
             found = scope.status()
     undeclared = [] if request.targets else undeclared_sources(lake, found.graph)

@@ -6,14 +6,16 @@ import shutil
 import sys
 from importlib.resources import files
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from corpus_assets.cli.build import BuildRequest, run_build
 from corpus_assets.cli.sql import run_query
 from corpus_assets.cli.terminal import say
-from corpus_assets.config import FILE_NAME, load_config
+from corpus_assets.config import FILE_NAME, Config, load_config
 from corpus_assets.errors import ConfigError
 
 _SOURCE = "sample"
+_OTHER_SOURCES = ["sample_evals", "sample_text", "sample_web"]
 _CONFIG = """\
 # A sample project. Its games, ratings, evals and texts are all made up.
 
@@ -65,9 +67,7 @@ def run_demo(folder: Path) -> bool:
     if _SOURCE not in config.sources:
         raise ConfigError(f"{path} is another project's. Name a new folder: corpus demo DIR.")
     say(f"Building the sample in {config.folder}. All of it is made up.")
-    if not run_build(
-        config, BuildRequest([name for name in config.sources if name.startswith(_SOURCE)])
-    ):
+    if not _build(config):
         return False
     say(f"\n{_QUERY}")
     run_query(config, _QUERY, "table")
@@ -80,6 +80,15 @@ def run_demo(folder: Path) -> bool:
     for command, purpose in _NEXT:
         say(f"  corpus {command:{width}}  # {purpose}")
     return True
+
+
+def _build(config: Config) -> bool:
+    """Build the sample. While it compiles for PGN, a helper builds a copy of the other sources."""
+    sources = [name for name in config.sources if name.startswith(_SOURCE)]
+    with TemporaryDirectory(ignore_cleanup_errors=True) as copy:
+        _write_project(Path(copy))
+        helper = ["-m", "corpus_assets", "--config", copy, "build", *_OTHER_SOURCES]
+        return run_build(config, BuildRequest(sources, helpers=[helper]))
 
 
 def _write_project(folder: Path) -> None:

@@ -11,6 +11,7 @@ import numba
 from numba.core import cgutils, event
 from numba.extending import intrinsic
 
+from corpus_assets.kernels.cache import KernelCache
 from corpus_assets.kernels.sources import sources_of
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -45,7 +46,7 @@ def kernel(function: Function) -> Function:
     compiled = numba.njit(**_OPTIONS)(function)
     # Beside the source, or else in the user's cache folder. If neither can be written, not at all.
     with suppress(RuntimeError):
-        compiled.enable_caching()
+        compiled._cache = KernelCache(function)
     return cast(Function, compiled)
 
 

@@ -11,7 +11,7 @@ from corpus_assets.kernels.jit import inlined, unsigned
 from corpus_assets.kernels.lexing import PADDING
 from corpus_assets.spec.batches import RAW_EXCERPT_LENGTH, RejectedRecord
 from corpus_assets.spec.options import too_long
-from corpus_assets.util.arrays import Array, allocate, read_only
+from corpus_assets.util.arrays import Array, allocate, as_arrow, read_only
 from corpus_assets.util.streams import Stream
 
 BLOCK_BYTES = 8 << 20
@@ -32,7 +32,7 @@ class Records(NamedTuple):
 
     def numbers(self) -> pa.Array:
         """Return the records' numbers within the block, from 1."""
-        return pa.array(np.arange(1, len(self.spans) + 1))
+        return as_arrow(np.arange(1, len(self.spans) + 1))
 
     def reject(self, row: int, reason: str, detail: str) -> RejectedRecord:
         """Make the reject for one record, with an excerpt of its text."""

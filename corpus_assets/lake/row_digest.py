@@ -39,7 +39,7 @@ class RowDigest:
         if pa.types.is_map(kind):
             self._add(name, values.cast(without_maps(kind)), is_nullable=False)
         elif is_ragged(kind) or pa.types.is_fixed_size_list(kind):
-            self._hashes[f"{name} lengths"].update(pc.list_value_length(values).to_numpy().data)
+            self._hashes[f"{name} lengths"].update(numbers_of(pc.list_value_length(values)).data)
             self._add(f"{name} entries", values.flatten(), kind.value_field.nullable)
         elif pa.types.is_struct(kind):
             for field, entries in zip(kind, values.flatten(), strict=True):
@@ -51,6 +51,6 @@ class RowDigest:
         elif pa.types.is_dictionary(kind):
             texts = values.dictionary.cast(pa.binary()).to_pylist()
             codes = np.array([xxhash.xxh64_intdigest(text) for text in texts], np.uint64)
-            self._hashes[name].update(codes.take(values.indices.to_numpy()).data)
+            self._hashes[name].update(codes.take(numbers_of(values.indices)).data)
         else:
             self._hashes[name].update(numbers_of(values).view(np.uint8).data)

@@ -9,17 +9,16 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path
 
 import dagster as dg
 from pydantic import Field
 
 from corpus_assets.config import Config
 from corpus_assets.errors import CorpusError
+from corpus_assets.orchestration.event_log import keeping_logs_open
 from corpus_assets.orchestration.events import Reporter
 from corpus_assets.orchestration.failures import MOST_PER_RUN, record_failed_run
 from corpus_assets.orchestration.freshness import AssetFreshness
-from corpus_assets.orchestration.home import keeping_logs_open
 from corpus_assets.orchestration.keys import BUILD_JOB, BUILD_OP
 from corpus_assets.orchestration.logs import LogObserver
 from corpus_assets.orchestration.resources import RESOURCE_KEYS, compute_for
@@ -109,7 +108,7 @@ def _build(
     problems = [problem for source in status.sources for problem in source.problems]
     failures = dict[str, dict[str, str]]()  # by key, for each table that was worked on
     with (
-        keeping_logs_open(Path(instance.root_directory), context.run_id),
+        keeping_logs_open(instance, context.run_id),
         closing(build_due(compute, scope, status)) as batches,
     ):
         for batch in batches:

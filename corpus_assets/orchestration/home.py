@@ -1,9 +1,6 @@
 """Set up DAGSTER_HOME, through which `corpus`, the UI and `dagster asset` share their history."""
 
 import os
-import sqlite3
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from filelock import FileLock
@@ -51,22 +48,6 @@ def dagster_home(config: Config) -> Path:
 def home_lock(home: Path) -> FileLock:
     """Return the lock that lets one process at a time change our state in DAGSTER_HOME."""
     return FileLock(home / "corpus.lock")
-
-
-@contextmanager
-def keeping_logs_open(home: Path, run_id: str) -> Iterator[None]:
-    """Hold an idle connection to each SQLite file that a run's events go to, if there are any.
-
-    Dagster connects anew for every event, and the last connection to close writes the whole
-    journal back. That is a fifth of what an event costs.
-    """
-    with ExitStack() as stack:
-        for path in (home / f"history/runs/{name}.db" for name in ("index", run_id)):
-            if path.exists():
-                stack.enter_context(closing(sqlite3.connect(path))).execute(
-                    "PRAGMA schema_version"
-                ).fetchall()
-        yield
 
 
 def needs_repair(home: Path) -> bool:

@@ -12,7 +12,7 @@ from corpus_assets.config import Config
 from corpus_assets.orchestration.home import dagster_home, home_lock, needs_repair
 from corpus_assets.orchestration.lake_sync import fail_killed_runs, sync_with_lake
 from corpus_assets.orchestration.run_locks import run_lock
-from corpus_assets.orchestration.stored_forms import class_name, job_origin
+from corpus_assets.orchestration.stored_forms import job_origin
 
 _SYNC_SECONDS = 5  # the lake's sensor does the rest
 
@@ -21,9 +21,9 @@ class TerminalInstance(dg.DagsterInstance):
     """Suit an instance to the runs that `corpus build` executes in its own process."""
 
     @classmethod
-    def like(cls, instance: dg.DagsterInstance) -> dg.DagsterInstance:
-        """Open the same storage as another instance."""
-        return cls.from_ref(instance.get_ref()._replace(custom_instance_class_data=class_name(cls)))
+    def adopt(cls, instance: dg.DagsterInstance) -> None:
+        """Make an open instance one of these. Opening a second would check every database again."""
+        instance.__class__ = cls
 
     @cached_property
     def compute_log_manager(self) -> Any:

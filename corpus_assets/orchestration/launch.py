@@ -14,6 +14,7 @@ import dagster as dg
 from corpus_assets.config import Config
 from corpus_assets.errors import DataError
 from corpus_assets.orchestration.build_job import Terminal, build_config, build_job
+from corpus_assets.orchestration.event_log import keeping_logs_open
 from corpus_assets.orchestration.home import dagster_home
 from corpus_assets.orchestration.instance import TerminalInstance, open_instance
 from corpus_assets.orchestration.resources import resources_for
@@ -31,19 +32,25 @@ def launch_build(
 ) -> None:
     """Execute one run, whose failures the observer hears of. Without a status, only catch up."""
     config, run_id = scope.config, str(uuid4())
-    with _explaining_storage_errors(config), open_instance(config) as instance:
+    with (
+        _explaining_storage_errors(config),
+        open_instance(config) as instance,
+    ):
         if status is None:
             return
         run_config = {"ops": build_config(scope), "loggers": _QUIET}
         if jobs:
             run_config["resources"] = {"corpus_compute": {"config": {"jobs": jobs}}}
+        TerminalInstance.adopt(instance)
         job = build_job(config, Terminal(status, observer))
         with (
             run_lock(Path(instance.root_directory), run_id),
-            TerminalInstance.like(instance) as own,
+            keeping_logs_open(instance, run_id),
             suppress(dg.Failure),
         ):
-            job.execute_in_process(run_config, own, run_id=run_id, resources=resources_for(config))
+            job.execute_in_process(
+                run_config, instance, run_id=run_id, resources=resources_for(config)
+            )
 
 
 @contextmanager

@@ -32,12 +32,5 @@ def check_target(materialization: dg.EventLogRecord | None) -> Any:
     )
 
 
-def class_name(of: type) -> Any:
-    """Name a class as an instance's settings do."""
-    return _read(
-        "ConfigurableClassData", module_name=of.__module__, class_name=of.__name__, config_yaml="{}"
-    )
-
-
 def _read(name: str, **fields: object) -> Any:
     return dg.deserialize_value(json.dumps({"__class__": name, **fields}))

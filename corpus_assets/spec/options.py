@@ -23,7 +23,8 @@ _ERROR_HANDLERS = ["strict", "ignore", "replace", "backslashreplace", "surrogate
 class Section(BaseModel):
     """A section of corpus.toml is strictly typed and frozen, and refuses unknown keys."""
 
-    model_config = ConfigDict(strict=True, frozen=True, extra="forbid")
+    # A project uses few of the sections, so each one's validator is made on its first use.
+    model_config = ConfigDict(strict=True, frozen=True, extra="forbid", defer_build=True)
 
     @classmethod
     def keys(cls) -> list[str]:

@@ -1,5 +1,6 @@
 """Convert between Arrow arrays and NumPy buffers, without copies where that is possible."""
 
+from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -109,6 +110,13 @@ def strings(offsets: Array, data: Array, present: Array | None = None) -> pa.Arr
     return pa.Array.from_buffers(pa.string(), len(offsets) - 1, buffers)
 
 
+def texts_of(values: Iterable[str]) -> pa.Array:
+    """Convert Python strings to Arrow without `pa.array`, which would import pandas."""
+    encoded = [value.encode() for value in values]
+    lengths = np.array([len(value) for value in encoded], np.int32)
+    return strings(offsets_of(lengths), np.frombuffer(b"".join(encoded), np.uint8))
+
+
 def _trimmed(values: Array, length: int) -> pa.Buffer:
     """Return an array's start, copied if it is a small part of a buffer it would keep alive."""
     owner = values.base if isinstance(values.base, np.ndarray) else values
@@ -132,6 +140,5 @@ def string_buffers(values: pa.Array) -> tuple[Array, Array]:
 
 def repeated(text: str, length: int, index: DTypeLike = np.int32) -> pa.Array:
     """Make a constant column, dictionary-encoded so that its size does not depend on the text."""
-    data = np.frombuffer(text.encode(), np.uint8)
-    dictionary = strings(np.array([0, len(data)], np.int32), data)
-    return pa.DictionaryArray.from_arrays(as_arrow(np.zeros(length, index)), dictionary, safe=False)
+    indices = as_arrow(np.zeros(length, index))
+    return pa.DictionaryArray.from_arrays(indices, texts_of([text]), safe=False)

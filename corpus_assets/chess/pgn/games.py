@@ -29,10 +29,12 @@ from corpus_assets.spec.batches import Parsed, RejectedRecord
 from corpus_assets.util.arrays import (
     Array,
     allocate,
+    as_arrow,
     nullable,
     numbers_of,
     offsets_of,
     string_buffers,
+    texts_of,
 )
 
 _REFUSALS = {
@@ -48,8 +50,8 @@ _REFUSALS = {
     ),
 }
 _DEFAULT_OPTIONS = PgnOptions()
-_MEANS_STANDARD_START = pa.array(["", "?", STANDARD_FEN])
-_SPEED_NAMES, _ECO_NAMES = pa.array(SPEEDS), pa.array(ECO_CODES)
+_MEANS_STANDARD_START = texts_of(["", "?", STANDARD_FEN])
+_SPEED_NAMES, _ECO_NAMES = texts_of(SPEEDS), texts_of(ECO_CODES)
 
 
 def parse_games(block: PgnBlock, options: PgnOptions = _DEFAULT_OPTIONS) -> Parsed:
@@ -77,7 +79,7 @@ def parse_games(block: PgnBlock, options: PgnOptions = _DEFAULT_OPTIONS) -> Pars
     if len(commented := np.flatnonzero(games["may_have_engine_comments"] & is_kept)):
         texts["tags"] = _read_engine_games(block.text, scan, commented, texts)
     rows = pa.table(texts | _typed_columns(scan, moves, texts))
-    kept = rows.filter(is_kept) if rejects else rows
+    kept = rows.filter(as_arrow(is_kept)) if rejects else rows
     return Parsed(len(games), kept, rejects, {"games_via_python_chess": len(handed_back)}, doubts)
 
 
@@ -189,18 +191,18 @@ def _typed_columns(scan: Scan, moves: Array, texts: dict[str, pa.Array]) -> dict
     games = scan.games
     plies = (games["end_ply"] - games["first_ply"]).astype(np.int32)
     return {
-        "record": pa.array(np.arange(1, len(games) + 1)),
-        "game_id": pa.array(game_ids(games, moves, texts)),
+        "record": as_arrow(np.arange(1, len(games) + 1)),
+        "game_id": as_arrow(game_ids(games, moves, texts)),
         "white_elo": nullable(games["white_elo"]),
         "black_elo": nullable(games["black_elo"]),
         "result": nullable(games["result"]),
         "played_at": nullable(games["played_at_ms"]).view(pa.timestamp("ms")).cast("timestamp[us]"),
         "speed": _SPEED_NAMES.take(nullable(games["speed"])),
         "eco": _ECO_NAMES.take(nullable(games["eco"])),
-        **{name: pa.array(games[name]) for name in ("chess960", "white_is_bot", "black_is_bot")},
+        **{name: as_arrow(games[name]) for name in ("chess960", "white_is_bot", "black_is_bot")},
         "rated": nullable(games["rated"]).cast(pa.bool_()),
-        "plies": pa.array(plies),
-        "moves": pa.ListArray.from_arrays(offsets_of(plies), pa.array(moves)),
+        "plies": as_arrow(plies),
+        "moves": pa.ListArray.from_arrays(as_arrow(offsets_of(plies)), as_arrow(moves)),
         "clocks_ms": _per_ply(scan, "clock_ms", games["has_clocks"], plies),
         "evals_cp": _per_ply(scan, "eval_cp", games["has_evals_cp"], plies),
         "evals_mate": _per_ply(scan, "eval_mate", games["has_evals_mate"], plies),
@@ -212,7 +214,7 @@ def _per_ply(scan: Scan, field: str, present: Array, plies: Array) -> pa.Array:
     offsets = offsets_of(plies * present)
     values = allocate(offsets[-1], scan.plies.dtype[field])
     _gather(scan.plies[field], scan.games, offsets, values)
-    return pa.ListArray.from_arrays(offsets, nullable(values), mask=pa.array(~present))
+    return pa.ListArray.from_arrays(as_arrow(offsets), nullable(values), mask=as_arrow(~present))
 
 
 @kernel

@@ -8,6 +8,7 @@ from corpus_assets.chess.pgn.scan import NO_RESULT, SOUND, Scan
 from corpus_assets.chess.pgn.spaces import wide_space
 from corpus_assets.chess.pgn.tag_pairs import FULL, opens_header, scan_header
 from corpus_assets.chess.rules.notation import new_memo
+from corpus_assets.kernels.cache import awaits_compiling
 from corpus_assets.kernels.jit import kernel, outlined
 from corpus_assets.kernels.lexing import (
     IS_LINE_END,
@@ -25,14 +26,20 @@ _PADDING_LENGTH = len(PADDING)
 def scan_games(text: Array) -> Scan:
     """Scan PGN text that ends in PADDING."""
     room = 64 + len(text) // 16
+    has_text = len(text) > _PADDING_LENGTH  # without any, the later passes can be compiled first
     while True:
         scan = Scan.with_room_for(room)
-        count = _scan(text, scan.games, scan.tags, scan.plies, new_memo())
+        count = _scan(text, scan.games, scan.tags, scan.plies, new_memo()) if has_text else 0
         if count != FULL:
             games = scan.games[:count]
             plies = int(games["end_ply"][-1]) if count else 0
             return Scan(games, scan.tags, scan.plies[:plies])
         room *= 3
+
+
+def scanner_awaits_compiling() -> bool:
+    """Tell whether the next scan has to compile its kernel."""
+    return awaits_compiling(_scan)
 
 
 @kernel

@@ -5,8 +5,6 @@ import re
 from collections.abc import Callable, Iterator
 from urllib.parse import quote, urljoin
 
-from fsspec.utils import glob_translate
-
 from corpus_assets.errors import DataError
 from corpus_assets.inputs.remote.hub import HubFile, endpoint
 from corpus_assets.inputs.unpacking import is_hidden
@@ -19,6 +17,8 @@ _NEXT_PAGE = re.compile(r'<([^>]*)>\s*;\s*rel="?next')
 
 def find(start: str, rest: str, read: Read, options: S3Options) -> list[str]:
     """Return the paths below the folder `start` that match the glob `rest`."""
+    from fsspec.utils import glob_translate  # a slow import, which local files do not need
+
     pattern = re.compile(glob_translate(rest))
     below = _on_the_hub(start, read) if start.startswith("hf://") else _on_s3(start, options)
     return sorted(path for path in below if pattern.match(path) and not is_hidden(path))

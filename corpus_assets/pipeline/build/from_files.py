@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -30,7 +31,7 @@ from corpus_assets.pipeline.build.row_streams import slices
 from corpus_assets.pipeline.plan.recipes import holdout_of
 from corpus_assets.spec.batches import Parsed
 from corpus_assets.spec.methods import FromFiles
-from corpus_assets.util.arrays import booleans, repeated
+from corpus_assets.util.arrays import as_arrow, booleans, repeated
 
 _MOST_LOOSE_BLOCKS = 64  # tiny files give tiny blocks, which are slow to hold and to write
 _START = Position(0, 0, 0, 0)
@@ -107,7 +108,7 @@ def _numbered_rows(
             if is_counted:
                 file.records, position = start.records_before, start
             rows = parsed.rows
-            records = pc.add(rows["record"], file.records)
+            records = pc.add(rows["record"], as_arrow(np.array([file.records]))[0])
             rows = rows.set_column(rows.column_names.index("record"), "record", records)
             rows = chosen(rows.append_column("file", repeated(file.name, len(rows))))
             if not is_counted:

@@ -59,11 +59,11 @@ def as_before_export(rows: pa.Table) -> pa.Table:
     """Give the rows that come from one of our exports the `doc_id` and `meta` that they had."""
     if rows["meta"].null_count == len(rows):
         return rows
-    is_like = pc.fill_null(pc.starts_with(rows["meta"], '{"doc_id":'), False).combine_chunks()
+    is_like = pc.starts_with(rows["meta"], '{"doc_id":').combine_chunks()
     if not is_like.true_count:
         return rows
     ids, metas = rows["doc_id"].to_pylist(), rows["meta"].to_pylist()
-    for row in np.flatnonzero(numbers_of(is_like)).tolist():
+    for row in np.flatnonzero(numbers_of(is_like.fill_null(False))).tolist():
         ids[row], metas[row] = _restored(metas[row]) or (ids[row], metas[row])
     for name, values in [("doc_id", ids), ("meta", metas)]:
         field = rows.schema.field(name)
