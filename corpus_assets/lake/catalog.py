@@ -5,7 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from uuid import uuid4
@@ -27,7 +27,7 @@ from corpus_assets.util.hashing import checksum_of, digest_of
 from corpus_assets.util.sql import create_view, literal, select_files, select_nothing
 
 _LOG_SUFFIX = ".duckdb.wal"
-_PAUSE_PER_SECOND = 100
+_FIRST_PAUSE_SECONDS, _PAUSE_PER_SECOND = 2, 100
 _LISTS_TABLES = re.compile(r"\b(show|information_schema|duckdb_\w+|query\w*\s*\()", re.IGNORECASE)
 
 
@@ -48,7 +48,8 @@ class View:
 class Pace:
     """A pace lets the catalog lag behind new partitions. Its owner has to `settle`."""
 
-    due_at: float = 0
+    # A short build then writes the catalog only once, at its end.
+    due_at: float = field(default_factory=lambda: time.monotonic() + _FIRST_PAUSE_SECONDS)
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from pydantic import Field
 
 from corpus_assets.config import Config
 from corpus_assets.errors import CorpusError
-from corpus_assets.orchestration.event_log import keeping_logs_open
+from corpus_assets.orchestration.databases import keeping_logs_open
 from corpus_assets.orchestration.events import Reporter
 from corpus_assets.orchestration.failures import MOST_PER_RUN, record_failed_run
 from corpus_assets.orchestration.freshness import AssetFreshness

@@ -2,19 +2,26 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from functools import cached_property
 from typing import Any
 from uuid import uuid4
 
 import dagster as dg
 
 from corpus_assets.config import Config
+from corpus_assets.orchestration.databases import reading_migrations_once
 from corpus_assets.orchestration.home import dagster_home, home_lock, needs_repair
 from corpus_assets.orchestration.lake_sync import fail_killed_runs, sync_with_lake
 from corpus_assets.orchestration.run_locks import run_lock
 from corpus_assets.orchestration.stored_forms import job_origin
 
 _SYNC_SECONDS = 5  # the lake's sensor does the rest
+# Capturing a run's output would redirect the terminal that the progress bars draw on.
+_NO_CAPTURE = {
+    "compute_logs": {
+        "module": "dagster.core.storage.noop_compute_log_manager",
+        "class": "NoOpComputeLogManager",
+    }
+}
 
 
 class TerminalInstance(dg.DagsterInstance):
@@ -24,12 +31,6 @@ class TerminalInstance(dg.DagsterInstance):
     def adopt(cls, instance: dg.DagsterInstance) -> None:
         """Make an open instance one of these. Opening a second would check every database again."""
         instance.__class__ = cls
-
-    @cached_property
-    def compute_log_manager(self) -> Any:
-        """Capture no output, as that would redirect the terminal that the progress bars draw on."""
-        with dg.DagsterInstance.ephemeral() as without_logs:
-            return without_logs.compute_log_manager
 
     def create_run_for_job(self, job_def: dg.JobDefinition, *args: Any, **options: Any) -> Any:
         """Also record where the UI finds the run's job, so that it can re-execute the run."""
@@ -42,9 +43,10 @@ def open_instance(config: Config, always_syncs: bool = False) -> Iterator[dg.Dag
     """Open the instance in DAGSTER_HOME. If it is new or a run was killed, tell it of the lake."""
     home = dagster_home(config)
     with ExitStack() as stack:
-        with home_lock(home):  # two processes cannot create the databases at once
+        # Two processes cannot create the databases at once.
+        with home_lock(home), reading_migrations_once():
             is_behind = always_syncs or needs_repair(home)
-            instance = stack.enter_context(dg.DagsterInstance.local_temp(str(home)))
+            instance = stack.enter_context(dg.DagsterInstance.local_temp(str(home), _NO_CAPTURE))
             with run_lock(home, str(uuid4())):  # so that a kill in here brings us back
                 fail_killed_runs(instance)
                 if is_behind:

@@ -14,7 +14,7 @@ import dagster as dg
 from corpus_assets.config import Config
 from corpus_assets.errors import DataError
 from corpus_assets.orchestration.build_job import Terminal, build_config, build_job
-from corpus_assets.orchestration.event_log import keeping_logs_open
+from corpus_assets.orchestration.databases import keeping_logs_open
 from corpus_assets.orchestration.home import dagster_home
 from corpus_assets.orchestration.instance import TerminalInstance, open_instance
 from corpus_assets.orchestration.resources import resources_for

@@ -1,8 +1,4 @@
-"""Make a run's events cheap to store, where Dagster keeps them in its stock SQLite files.
-
-For each query, Dagster makes an engine, connects, compiles the SQL and, as the last connection
-closes, writes the journal back. Here it runs the same queries on connections that stay open.
-"""
+"""Make Dagster's stock SQLite storage cheap to open and to log to. What it holds is unchanged."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -11,6 +7,8 @@ from typing import Any
 
 import dagster as dg
 import sqlalchemy as sa
+from alembic.config import Config as AlembicConfig
+from alembic.script import ScriptDirectory
 
 _INDEX = "index"  # the file that all runs share; each also has one of its own
 _BUSY_SECONDS = 30  # as in Dagster
@@ -18,8 +16,28 @@ _SCHEMA = "SELECT sql FROM sqlite_master WHERE name NOT LIKE 'sqlite_%' ORDER BY
 
 
 @contextmanager
+def reading_migrations_once() -> Iterator[None]:
+    """Share Alembic's list of migrations. Dagster loads all their files up to seven times."""
+    usual, by_folder = vars(ScriptDirectory)["from_config"], dict[str | None, ScriptDirectory]()
+
+    def shared(config: AlembicConfig) -> ScriptDirectory:
+        fresh = usual.__func__(ScriptDirectory, config)  # which has loaded nothing yet
+        return by_folder.setdefault(config.get_main_option("script_location"), fresh)
+
+    ScriptDirectory.from_config = shared  # type: ignore[method-assign]
+    try:
+        yield
+    finally:
+        ScriptDirectory.from_config = usual  # type: ignore[method-assign]
+
+
+@contextmanager
 def keeping_logs_open(instance: dg.DagsterInstance, run_id: str) -> Iterator[None]:
-    """Keep the files that a run's events go to open. Other kinds of storage are left alone."""
+    """Keep the files that a run's events go to open. Other kinds of storage are left alone.
+
+    For each query, Dagster would make an engine, connect, compile the SQL and write the journal
+    back. That is most of what an event costs.
+    """
     storage: Any = instance.event_log_storage
     if type(storage).__name__ != "SqliteEventLogStorage" or "run_connection" in vars(storage):
         yield
