@@ -6,9 +6,9 @@ GAMES ?= 1000000
 GIGABYTES ?= 1
 MINUTES ?= 10
 
-.PHONY: seaweedfs demo test test-slow test-torch test-peers test-install test-exhaustive fuzz lint bench bench-pgn bench-text bench-loader bench-chess bench-web bench-scale bench-sql bench-memory bench-shards bench-formats bench-research bench-analysis bench-chain docs
+.PHONY: seaweedfs demo test test-slow test-torch test-peers test-install test-exhaustive fuzz lint bench bench-pgn bench-text bench-loader bench-chess bench-web bench-scale bench-sql bench-memory bench-shards bench-formats bench-research bench-analysis bench-chain bench-startup docs
 
-demo: .venv/.has-test
+demo: .venv/.installed
 	@$(BIN)/corpus demo .
 
 test: .venv/.has-test
@@ -44,7 +44,7 @@ lint: .venv/.has-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: bench-pgn bench-text bench-loader bench-chess bench-research bench-analysis bench-web bench-chain bench-scale bench-sql bench-memory bench-shards bench-formats
+bench: bench-pgn bench-text bench-loader bench-chess bench-research bench-analysis bench-web bench-chain bench-startup bench-scale bench-sql bench-memory bench-shards bench-formats
 
 bench-research: .venv/.has-test
 	$(BIN)/python -m benchmarks.research "$(PGN)" --games $(GAMES)
@@ -67,6 +67,9 @@ bench-memory: .venv/.has-test
 bench-sql: .venv/.has-test
 	$(BIN)/python -m benchmarks.queries "$(PGN)" --games $(GAMES)
 
+bench-startup: .venv/.has-test
+	$(BIN)/python -m benchmarks.startup
+
 bench-scale: .venv/.has-test
 	$(BIN)/python -m benchmarks.scale
 
@@ -80,7 +83,7 @@ bench-loader: .venv/.has-bench
 	$(BIN)/python -m benchmarks.loader "$(PGN)"
 
 bench-text: .venv/.has-bench
-	$(BIN)/python -m benchmarks.text "$(DATA)" --gigabytes $(GIGABYTES)
+	$(BIN)/python -m benchmarks.text "$(DATA)" --scale $(GIGABYTES)
 
 bench-pgn: .venv/.has-bench
 	$(BIN)/python -m benchmarks.pgn "$(PGN)" --games $(GAMES)
@@ -107,6 +110,11 @@ docs: .venv/.has-test
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit("Python 3.11 or later is needed: make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
 	$(PYTHON) -m venv .venv
+
+.venv/.installed: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing corpus_assets and what it needs into .venv."
+	@$(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable .
+	@touch $@
 
 .venv/.has-%: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[$*]"

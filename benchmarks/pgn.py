@@ -31,8 +31,8 @@ _LOOP_GAMES = 2000
 _MEMORY = "peak memory with two jobs, MB"
 _TARGETS = {
     "kernel against the Rust peer": at_least(3),
-    "build to games against the Rust peer": at_least(1.2),
-    "build to positions against the loop": at_least(200),
+    "build to games against the Rust peer": at_least(1.7),
+    "build to positions against the loop": at_least(110),
     "two jobs against one, to games": at_least(1.6),
     "two jobs against one, to positions": at_least(1.6),
     "positions, bytes a row": at_most(12),

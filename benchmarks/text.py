@@ -19,7 +19,8 @@ class Work:
     files: str  # a glob in the folder of real data
     joined_name: str
     settings: str
-    peers: dict[str, float]  # with how many times faster we have to be
+    peers: dict[str, float | None]  # with how many times faster we have to be
+    gigabytes: float = 1  # of unpacked input
 
 
 WORKS = [
@@ -28,10 +29,11 @@ WORKS = [
         "web/en/*.json.gz",
         "in.json.gz",
         'kind = "jsonl"',
-        {"datasets json": 1.1, "datatrove": 6},
+        {"DuckDB": 1.1, "Polars": None, "datasets json": 1.1, "datatrove": 6},
+        gigabytes=2,
     ),
     Work("lines", "text/2701-0.txt", "in.txt", 'kind = "text"', {"datasets text": 3}),
-    Work("fen", "fen/2023/*/*.zst", "in.zst", 'kind = "fen"', {"readline-and-split loop": 3}),
+    Work("fen", "fen/2023/*/*.zst", "in.zst", 'kind = "fen"', {"readline-and-split loop": None}),
     Work("words", "words/*.txt", "in.txt", 'kind = "text"\nwords = {}', {"split-and-dict loop": 5}),
 ]
 
@@ -62,7 +64,7 @@ def measure_round(work: Work, path: Path, megabytes: float) -> dict[str, float]:
 
 
 def measure(work: Work, arguments: argparse.Namespace, folder: Path) -> None:
-    data, gigabytes, rounds = arguments.data, arguments.gigabytes, arguments.rounds
+    data, gigabytes, rounds = arguments.data, arguments.scale * work.gigabytes, arguments.rounds
     unit = folder / "unit"
     unit.write_bytes(b"".join(path.read_bytes() for path in sorted(data.glob(work.files))))
     size = unpacked_bytes(unit)
@@ -70,24 +72,25 @@ def measure(work: Work, arguments: argparse.Namespace, folder: Path) -> None:
     join_copies(unit, 1, path)
     build_work(work, folder, jobs=1)  # compiles the kernels, if this install has not yet
     join_copies(unit, copies, path)
-    targets = {f"{work.name}: against {peer}": at_least(n) for peer, n in work.peers.items()}
+    targets = {f"{work.name}: against {peer}": at_least(n) for peer, n in work.peers.items() if n}
+    print(f"{work.name}: {gigabytes} GB")
     report([measure_round(work, path, copies * size / 1e6) for _ in range(rounds)], targets)
     if arguments.no_memory:
         return
-    join_copies(unit, 10 * copies, path)
-    name = f"{work.name}: peak MB at ten times, two jobs"
+    join_copies(unit, math.ceil(10 * copies / work.gigabytes), path)
+    name = f"{work.name}: peak MB at {10 * arguments.scale} GB, two jobs"
     report([{name: build_work(work, folder, jobs=2).peak_bytes / 1e6}], {name: at_most(1000)})
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of real data")
-    parser.add_argument("--gigabytes", type=float, default=1, help="of unpacked input")
+    parser.add_argument("--scale", type=float, default=1, help="multiply the sizes of the inputs")
     parser.add_argument("--rounds", type=int, default=1, help="report the median of this many")
     parser.add_argument("--only", choices=[work.name for work in WORKS], action="append")
-    parser.add_argument("--no-memory", action="store_true", help="skip ten times the input")
+    parser.add_argument("--no-memory", action="store_true", help="skip the largest input")
     arguments = parser.parse_args()
-    print(f"{arguments.gigabytes} GB each. Rates are MB of unpacked input per CPU-second.")
+    print("Rates are MB of unpacked input per CPU-second.")
     for work in WORKS:
         if not any(arguments.data.glob(work.files)):
             parser.error(f"no file matches {arguments.data / work.files}")

@@ -22,8 +22,13 @@ def unknown(what: str, given: object, valid: Iterable[str]) -> str:
     return f"{message} Choose from {listed(names)}." if names else f"{message} There are none."
 
 
-def listed(names: Iterable[str]) -> str:
-    """Join names with commas, and only count those after the first twelve."""
+def listed(names: Iterable[str], see: str = "") -> str:
+    """Join names with commas. Those after the twelfth are counted, and `see` says where they are."""
     every = list(names)
-    more = f" and {len(every) - _MOST_LISTED:,} more" if len(every) > _MOST_LISTED else ""
-    return ", ".join(every[:_MOST_LISTED]) + more
+    more = f" and {len(every) - _MOST_LISTED:,} more{f' (see {see})' * bool(see)}"
+    return ", ".join(every[:_MOST_LISTED]) + more * (len(every) > _MOST_LISTED)
+
+
+def listed_keys(keys: Iterable[str]) -> str:
+    """Join the keys of partitions, and say how to see the rest of a long list."""
+    return listed(keys, see="`corpus status --json`")

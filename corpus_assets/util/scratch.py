@@ -13,6 +13,7 @@ import pyarrow as pa
 from corpus_assets.util.arrays import Array
 
 _MEMORY_PER_JOB_MB = 200
+_ZEROS = 1 << 20  # bytes that are written at once
 QUERY_MB = 1000  # for users' queries, which may join and sort anything
 _MOST_THREADS = 4  # which keeps the memory under a gigabyte on any machine
 
@@ -27,6 +28,12 @@ def spilling_database(spill: Path, jobs: int, least_mb: int = 0) -> duckdb.DuckD
             "temp_directory": os.fspath(spill),
         }
     )
+
+
+def write_zeros(path: Path, size: int) -> None:
+    """Make a file of zeros to map. A sparse one would crash the process once the disk is full."""
+    with path.open("wb") as file:
+        file.writelines(bytes(min(size - done, _ZEROS)) for done in range(0, size, _ZEROS))
 
 
 @dataclass(frozen=True)

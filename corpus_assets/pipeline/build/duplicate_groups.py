@@ -28,7 +28,7 @@ from corpus_assets.spec.methods import Grouped
 from corpus_assets.spec.partitions import TRAIN
 from corpus_assets.util.arrays import Array, as_arrow, booleans, is_present, numbers_of
 from corpus_assets.util.hashing import digest_of
-from corpus_assets.util.scratch import ArrowFiles, RecordFile, spilling_database
+from corpus_assets.util.scratch import ArrowFiles, RecordFile, spilling_database, write_zeros
 
 _PAIRS_AT_ONCE = 1 << 17
 _REASONS = ["near", "exact", "contaminated"]
@@ -199,8 +199,7 @@ def build_grouped(job: Job, method: Grouped) -> Manifest:
     signature = ("signature", np.uint16, (method.signature_length,))
     entry = np.dtype([signature, ("text_hash", np.int64), ("record", np.int64), ("file", np.int32)])
     with RecordFile(folder / "entries", entry) as entries:
-        with (folder / "survivors").open("wb") as file:  # a full disk would crash a sparse one
-            os.posix_fallocate(file.fileno(), 0, 8 * total + 8)
+        write_zeros(folder / "survivors", 8 * total + 8)
         survivors = np.memmap(folder / "survivors", np.int64, "r+")
         grouping = _Grouping(job, method, parts, folder, entries, survivors)
         try:
