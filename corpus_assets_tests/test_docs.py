@@ -23,8 +23,13 @@ from corpus_assets_tests.web.test_parquet import parquet
 from corpus_assets_tests.web.test_warc import crawl
 
 CHECKOUT = Path(__file__).parents[1]
-PAGES = {path.name: path for path in [CHECKOUT / "README.md", *CHECKOUT.glob("docs/*.md")]}
+PAGES = {path.name: path for path in CHECKOUT.glob("docs/*.md")}
+PAGES["../README.md"] = CHECKOUT / "README.md"
+TUTORIALS = ("tutorial-chess.md", "tutorial-text.md")
+# Each of these is one project, whose sections build on each other.
+RECIPES = ("chess-recipes.md", "text-recipes.md")  # chess/test_recipes.py runs the first
 SAMPLE = CHECKOUT / "corpus_assets/sample/made_up"
+SAMPLE_SOURCES = (CHECKOUT / "corpus.toml").read_text().replace("corpus_assets/sample/", "")
 MORE_SOURCES = """
 [sources.lichess]
 kind = "pgn"
@@ -85,8 +90,8 @@ def built(tmp_path_factory):
     (folder / "games").mkdir()
     (folder / "games/mine.pgn").write_text(games(3))
     (folder / "t.json").write_text(byte_tokenizer())
-    sample = (CHECKOUT / "corpus.toml").read_text().replace("corpus_assets/sample/", "")
-    (folder / "corpus.toml").write_text(sample + MORE_SOURCES)
+    ((_, own_table),) = blocks("../README.md", "toml")
+    (folder / "corpus.toml").write_text(SAMPLE_SOURCES + MORE_SOURCES + own_table)
     run(folder, "corpus build")
     return folder
 
@@ -105,9 +110,42 @@ def run_python(folder, code, given=GIVEN):
     return run(folder, f"python -c {shlex.quote(given + code + FIRST_ROWS)}")
 
 
+def type_in(project, line, monkeypatch):
+    """Run one line of a tutorial, in this process if it can be, and return what it printed."""
+    program, *arguments = shlex.split(line)
+    if program == "cd":
+        monkeypatch.chdir(*arguments)
+        return ""
+    if program != "corpus":
+        return run(Path.cwd(), line)
+    ran = project.corpus(*arguments)
+    assert ran.code == 0, f"{line}\n{ran.out}{ran.err}"
+    return ran.out + ran.err
+
+
+@pytest.mark.parametrize("name", TUTORIALS)
+def test_a_tutorial_prints_what_it_says(name, project, monkeypatch, capfd):
+    """Settings go at the end of corpus.toml. A `text` block shows what the last block printed."""
+    variables, printed = {}, ""
+    for language, code in blocks(name, "sh", "toml", "python", "text"):
+        if language == "sh":
+            lines = (line for line in code.splitlines() if not line.startswith(tuple(ELSEWHERE)))
+            printed = "".join(type_in(project, line, monkeypatch) for line in lines)
+        elif language == "toml":
+            with open("corpus.toml", "a") as settings:
+                settings.write(code)
+        elif language == "python":
+            exec(code, variables)
+            printed = capfd.readouterr().out
+        else:
+            # `corpus show` has more to say to the right of a board.
+            shown = "".join(rf"{re.escape(line)}( .*)?\n" for line in code.splitlines())
+            assert re.search(f"^{shown}", printed, re.M), f"{code}is not in:\n{printed}"
+
+
 @pytest.mark.slow
 def test_the_commands_and_examples_run(built):
-    for name in sorted({*PAGES} - {"text-recipes.md"}):
+    for name in sorted({*PAGES} - {*TUTORIALS, *RECIPES}):
         run_page(built, name)
 
 
@@ -187,18 +225,32 @@ def test_the_manuals_own_tables_and_reader_build(built, tmp_path):
 @pytest.mark.parametrize("name", sorted(PAGES))
 def test_the_settings_are_valid_and_the_links_lead_somewhere(name, tmp_path):
     codes = [code for _, code in blocks(name, "toml")]
-    for code in (
-        ["\n".join(codes)] if name in ("own-tables.md", "text-recipes.md") else codes
-    ):  # which build on each other
+    if name in TUTORIALS:
+        codes = []  # they are pieces of a file that `corpus add` starts
+    elif name in (*RECIPES, "own-tables.md"):
+        codes = ["\n".join(codes)]
+    for code in codes:
         given = tomllib.loads(code)
-        sources = tomllib.loads(MORE_SOURCES)["sources"] | given.pop("sources", {})
+        sources = tomllib.loads(SAMPLE_SOURCES + MORE_SOURCES)["sources"] | given.pop("sources", {})
         parse_config(tomlkit.dumps({**given, "sources": sources}), tmp_path / "corpus.toml")
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", PAGES[name].read_text()):
-        path = PAGES[name].parent / (target or name)
+        path = PAGES[name].parent / target if target else PAGES[name]
         assert path.exists()
         if anchor:
             headings = re.findall(r"^#+ (.*)", path.read_text(), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+def test_the_index_lists_every_page():
+    linked = re.findall(r"\]\(([^)#]+)", PAGES["README.md"].read_text())
+    assert {*linked, "README.md"} == {*PAGES}
+
+
+@pytest.mark.parametrize("name", ["how-it-works.md", "development.md"])
+def test_the_modules_that_a_page_names_exist(name):
+    paths = re.findall(r"`(\w[\w/]*(?:\.py|/))`", PAGES[name].read_text())
+    assert paths
+    assert [path for path in paths if not (CHECKOUT / "corpus_assets" / path).exists()] == []
 
 
 @pytest.mark.slow
