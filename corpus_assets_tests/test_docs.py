@@ -201,7 +201,7 @@ def test_the_recipes_for_text_run(tmp_path):
 @pytest.mark.torch
 def test_the_example_with_a_dataloader_runs(built):
     (code,) = (code for _, code in blocks("training.md", "python") if "DataLoader" in code)
-    run_python(built, f"from torch.utils.data import DataLoader\n{code}assert state\n")
+    run_python(built, f"{code}assert state\n")
 
 
 @pytest.mark.slow
