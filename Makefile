@@ -73,8 +73,8 @@ bench-startup: .venv/.has-test
 bench-scale: .venv/.has-test
 	$(BIN)/python -m benchmarks.scale
 
-bench-web: .venv/.has-bench .venv/datatrove/.ready
-	$(BIN)/python -m benchmarks.web "$(DATA)" .venv/datatrove/bin/python --gigabytes $(GIGABYTES)
+bench-web: .venv/.has-bench .venv/datatrove/.ready .venv/dolma/.ready
+	$(BIN)/python -m benchmarks.web "$(DATA)" .venv --gigabytes $(GIGABYTES)
 
 bench-chess: .venv/.has-bench
 	$(BIN)/python -m benchmarks.chess_sets "$(PGN)"
@@ -91,8 +91,8 @@ bench-pgn: .venv/.has-bench
 docs: .venv/.has-test
 	$(BIN)/python -m corpus_assets.inspection.reference docs/tables.md
 
-# datatrove needs tokenizers below 1, and so an environment of its own.
-.venv/datatrove/.ready: benchmarks/datatrove.txt | $(BIN)/python
+# These peers need older libraries than we do, and so environments of their own.
+.venv/datatrove/.ready .venv/dolma/.ready: .venv/%/.ready: benchmarks/%.txt | $(BIN)/python
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet --requirement $<
 	@touch $@

@@ -9,7 +9,11 @@ from tempfile import TemporaryDirectory
 from benchmarks.harness import at_most, build, measured, report
 
 _IMPORTS = [sys.executable, "-c", "import dagster, duckdb, numba, pyarrow.parquet"]
-_FILES = {"pgn": '[Result "1-0"]\n\n1. e4 e5 1-0\n', "text": "One line.\n", "jsonl": '{"text": "A"}'}
+_FILES = {
+    "pgn": '[Result "1-0"]\n\n1. e4 e5 1-0\n',
+    "text": "One line.\n",
+    "jsonl": '{"text": "A"}',
+}
 
 
 def measure_round(folder: Path, kind: str) -> dict[str, float]:

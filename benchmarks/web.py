@@ -1,4 +1,4 @@
-"""Cleaning, signatures and tokens beside datatrove, and dedup's memory."""
+"""Cleaning, signatures and tokens beside datatrove and dolma, and dedup's memory."""
 
 import argparse
 import gzip
@@ -22,7 +22,7 @@ _SENTENCES_PER_DOCUMENT, _SENTENCES_PER_LINE = 20, 4
 _WORDS_PER_DOCUMENT, _DOCUMENTS_AT_ONCE = 30, 100_000
 
 
-def measure_stages(unit: Path, texts: list[str], peer: str, gigabytes: float, gpt2: str) -> None:
+def measure_stages(unit: Path, texts: list[str], peers: Path, gigabytes: float, gpt2: str) -> None:
     """Ours is a whole `corpus build` process, on a lake that has `documents` already."""
     folder, size = unit.parent, sum(len(text.encode()) for text in texts) / 1e6
     stages = [
@@ -43,13 +43,14 @@ def measure_stages(unit: Path, texts: list[str], peer: str, gigabytes: float, gp
     for name, settings, table, target in stages:
         ours = build_on(folder, _SOURCE + settings, f"bench.{table}", "--jobs", "1")
         build_on(folder, _SOURCE, "--prune")
-        script = Path(__file__).with_name("web_peers.py")
-        command = [peer, str(script), name, str(unit), str(folder), *[gpt2][: name == "tokens"]]
-        theirs = size / float(subprocess.check_output(command, stderr=subprocess.DEVNULL))
-        rate, against = copies * size / ours.cpu_seconds, f"{name}: against datatrove"
-        figures = {f"{name}: corpus build": rate, f"{name}: datatrove": theirs}
-        figures |= {against: rate / theirs, f"{name}: peak MB": ours.peak_bytes / 1e6}
-        report([figures], {against: at_least(target)})
+        rate = copies * size / ours.cpu_seconds
+        figures = {f"{name}: corpus build": rate, f"{name}: peak MB": ours.peak_bytes / 1e6}
+        for peer, stage in [("datatrove", name), ("dolma", "dolma")][: 1 + (name == "rules")]:
+            script = [peers / peer / "bin/python", Path(__file__).with_name("web_peers.py")]
+            command = [*script, stage, unit, folder, *[gpt2][: name == "tokens"]]
+            theirs = size / float(subprocess.check_output(command, stderr=subprocess.DEVNULL))
+            figures |= {f"{name}: {peer}": theirs, f"{name}: against {peer}": rate / theirs}
+        report([figures], {f"{name}: against datatrove": at_least(target)})
 
 
 def made_up_pages(texts: list[str]) -> Iterator[str]:
@@ -94,7 +95,7 @@ def main() -> None:
     parts = ["stages", "memory"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of real data")
-    parser.add_argument("peer", help="a Python that has benchmarks/datatrove.txt installed")
+    parser.add_argument("peers", type=Path, help="holds the environments `datatrove` and `dolma`")
     parser.add_argument("--gigabytes", type=float, default=1, help="of text")
     parser.add_argument("--documents", type=int, default=10_000_000, help="for dedup's memory")
     parser.add_argument("--only", choices=parts, action="append")
@@ -110,7 +111,7 @@ def main() -> None:
                 build(unit.parent, _SOURCE.replace("in*", unit.name) + stages)
                 build(unit.parent, _SOURCE.replace("in*", unit.name) + 'clean.recipe = "fineweb"')
             elif part == "stages":
-                measure_stages(unit, texts, given.peer, given.gigabytes, gpt2)
+                measure_stages(unit, texts, given.peers, given.gigabytes, gpt2)
             else:
                 measure_memory(unit.parent, given.documents)
 

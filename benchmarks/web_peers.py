@@ -1,11 +1,13 @@
-"""datatrove's stages, for an environment of their own: PEER INPUT OUTPUT_FOLDER [TOKENIZER].
+"""The stages of datatrove and dolma, each in an environment of its own.
 
+The arguments are STAGE INPUT OUTPUT_FOLDER [TOKENIZER].
 Each prints the CPU-seconds of its stage alone, after a document to warm up. Imports and reading
 the input are left out, since it is timed on so little.
 """
 
 import gzip
 import json
+import os
 import sys
 import time
 from collections.abc import Callable
@@ -13,11 +15,28 @@ from pathlib import Path
 from typing import Any
 
 
-def _documents(path: Path) -> list[Any]:
+def _documents(path: Path, stage: str) -> list[Any]:
+    with gzip.open(path, "rt", encoding="utf-8") as file:
+        texts = [json.loads(line)["text"] for line in file]
+    if stage == "dolma":
+        from dolma.core.data_types import Document
+
+        return [Document("bench", str(number), text, "1") for number, text in enumerate(texts)]
     from datatrove.data import Document
 
-    with gzip.open(path, "rt", encoding="utf-8") as file:
-        return [Document(json.loads(line)["text"], str(n)) for n, line in enumerate(file)]
+    return [Document(text, str(number)) for number, text in enumerate(texts)]
+
+
+def _dolma(out: Path) -> Callable[[list[Any]], object]:
+    """Its taggers score every document by the C4 and Gopher rules. A later step would filter."""
+    # Importing dolma downloads this model, which these taggers do not use, unless it is found.
+    (out / "nltk/tokenizers/punkt/PY3").mkdir(parents=True, exist_ok=True)
+    os.environ["NLTK_DATA"] = str(out / "nltk")
+    from dolma.taggers.c4 import FasterC4Tagger
+    from dolma.taggers.gopher import GopherTagger
+
+    taggers = FasterC4Tagger(), GopherTagger()
+    return lambda documents: [len(tagger.predict(d).spans) for d in documents for tagger in taggers]
 
 
 def _rules(out: Path) -> Callable[[list[Any]], None]:
@@ -66,7 +85,8 @@ def _tokens(out: Path, tokenizer: str) -> Callable[[list[Any]], None]:
     return lambda documents: step.run(iter(documents))
 
 
-PEERS: dict[str, Callable[..., Callable[[list[Any]], None]]] = {
+PEERS: dict[str, Callable[..., Callable[[list[Any]], object]]] = {
+    "dolma": _dolma,
     "rules": _rules,
     "fineweb": _fineweb,
     "signatures": _signatures,
@@ -76,7 +96,7 @@ PEERS: dict[str, Callable[..., Callable[[list[Any]], None]]] = {
 if __name__ == "__main__":
     peer, path, folder, *others = sys.argv[1:]
     work = PEERS[peer](Path(folder), *others)
-    work(_documents(Path(path))[:1])
-    documents, started = _documents(Path(path)), time.process_time()
+    work(_documents(Path(path), peer)[:1])
+    documents, started = _documents(Path(path), peer), time.process_time()
     work(documents)
     print(time.process_time() - started)

@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from threading import Event
 
-from rich.filesize import decimal
-
 from corpus_assets.cli.compiling import compiling_side_by_side
 from corpus_assets.cli.forecast import show_forecast, warn_of_shortages
 from corpus_assets.cli.interrupts import interruptible
@@ -20,6 +18,7 @@ from corpus_assets.cli.status import (
     report_leftovers,
     report_outdated,
     report_unmatched,
+    size_cell,
 )
 from corpus_assets.cli.terminal import counted, duration, say, warn
 from corpus_assets.config import Config
@@ -38,7 +37,7 @@ from corpus_assets.pipeline.plan.preparation import prepare_tables
 from corpus_assets.pipeline.plan.scope import Scope
 from corpus_assets.pipeline.plan.status import LakeStatus, undeclared_sources
 from corpus_assets.pipeline.plan.tasks import Task
-from corpus_assets.spec.tables import RAW
+from corpus_assets.spec.tables import RAW, Table
 from corpus_assets.training.plan.mix_status import mix_statuses
 from corpus_assets.util.messages import listed
 
@@ -113,7 +112,7 @@ def build(config: Config, request: BuildRequest, interrupted: Event) -> list[str
 
     failures = [f"{o.address}: {o.failure}" for o in outcomes if o.failure is not None]
     if outcomes:
-        _summarise(outcomes, time.monotonic() - started)
+        _summarise(config, outcomes, time.monotonic() - started)
     elif not (tasks or unmatched):
         fresh = len(
             {
@@ -138,14 +137,14 @@ def _launch(
     return shown.outcomes
 
 
-def _summarise(outcomes: list[Outcome], seconds: float) -> None:
+def _summarise(config: Config, outcomes: list[Outcome], seconds: float) -> None:
     by_table: dict[str, list[Outcome]] = defaultdict(list)
     for outcome in outcomes:
         if outcome.address.table != RAW or outcome.failure is not None:
             by_table[f"{outcome.address.source}.{outcome.address.table}"].append(outcome)
     if by_table:
-        header = ["table", "built", "unchanged", "failed", "rows", "size", "rejects"]
-        print_table(header, [[name, *_cells(group)] for name, group in by_table.items()])
+        header = ["table", "built", "unchanged", "failed", "rows", "size", "rejects", "filtered"]
+        print_table(header, [_cells(config.assets[name], own) for name, own in by_table.items()])
 
     built = _built(outcomes)
     for name, count in sorted(other_counts(built).items()):
@@ -167,12 +166,13 @@ def _built(outcomes: list[Outcome]) -> list[Manifest]:
     return [o.manifest for o in outcomes if o.manifest and o.seconds is not None]
 
 
-def _cells(outcomes: list[Outcome]) -> list[int | str]:
+def _cells(table: Table, outcomes: list[Outcome]) -> list[int | str]:
     built = _built(outcomes)
     failed = sum(outcome.failure is not None for outcome in outcomes)
     return [
-        *(len(built), len(outcomes) - len(built) - failed, failed),
+        *(table.id, len(built), len(outcomes) - len(built) - failed, failed),
         sum(manifest.counts.rows for manifest in built),
-        decimal(sum(manifest.bytes for manifest in built)),
+        size_cell(table, sum(manifest.bytes for manifest in built)),
         sum(manifest.counts.rejects for manifest in built),
+        sum(manifest.counts.filtered for manifest in built),
     ]

@@ -16,7 +16,7 @@ from corpus_assets.orchestration.home import home_path
 from corpus_assets.pipeline.plan.staleness import Freshness
 from corpus_assets.pipeline.plan.status import status_of
 from corpus_assets.training.read.scan import ScanOptions
-from corpus_assets.util.messages import listed
+from corpus_assets.util.messages import listed_keys
 
 
 def run_export(
@@ -39,7 +39,9 @@ def run_export(
     if stale := [
         a for a, c in status.partitions.items() if a in read and c.state != Freshness.FRESH
     ]:
-        warn(f"these are out of date, and were exported as they are: {listed(map(str, stale))}.")
+        warn(
+            f"these are out of date, and were exported as they are: {listed_keys(map(str, stale))}."
+        )
     for note in done.notes:
         warn(note)
     sizes = [path.stat().st_size for path in folder.rglob("*") if path.is_file()]

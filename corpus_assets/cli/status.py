@@ -23,8 +23,9 @@ from corpus_assets.pipeline.plan.status import (
     undeclared_sources,
 )
 from corpus_assets.spec.partitions import Address
+from corpus_assets.spec.tables import Table
 from corpus_assets.training.plan.mix_status import mix_statuses
-from corpus_assets.util.messages import listed, printable
+from corpus_assets.util.messages import listed, listed_keys, printable
 
 _MOST_ERRORS_SHOWN, _MOST_REASONS_SHOWN = 10, 30
 
@@ -52,7 +53,8 @@ def print_reasons(partitions: Mapping[Address, PartitionStatus]) -> None:
         if status.state == Freshness.STALE:
             keys[address.table_id, "; ".join(status.reasons)].append(address.partition.key)
     lines = [
-        f"stale: {f'{table} {listed(own)}'.rstrip()}: {why}." for (table, why), own in keys.items()
+        f"stale: {f'{table} {listed_keys(own)}'.rstrip()}: {why}."
+        for (table, why), own in keys.items()
     ]
     _print_some(lines, _MOST_REASONS_SHOWN)
 
@@ -75,7 +77,7 @@ def _print_overview(found: LakeStatus) -> None:
                 name,
                 *(len(t[state]) for state in states),
                 t["rows"],
-                decimal(t["bytes"]),
+                size_cell(found.graph.config.assets[name], t["bytes"]),
                 t["rejects"],
             ]
             for name, t in tables.items()
@@ -125,6 +127,11 @@ def report_budgets(statuses: Mapping[str, Any]) -> None:
             warn(f"mixes.{name} is refused by loaders and exports. {mix['error']}")
 
 
+def size_cell(table: Table, size: int) -> str:
+    """Write a table's size, or say that it takes no room."""
+    return decimal(size) if table.is_stored or size else "not stored"
+
+
 def print_table(header: Sequence[str], rows: Sequence[Sequence[int | str]]) -> None:
     """Print plain columns that no terminal width cuts short, with names left and numbers right."""
     lines = [header, *([f"{c:,}" if isinstance(c, int) else c for c in row] for row in rows)]
@@ -168,9 +175,9 @@ def report_outdated(status: SourceStatus) -> None:
         name = status.source.name
         stderr.print(
             printable(
-                f"{name}: outdated, but still in use: {listed(keys)}. An earlier release read "
-                f"them, and their files are not at hand. `corpus build {name} --force` reads them "
-                "again, and downloads what it needs."
+                f"{name}: outdated, but still in use: {listed_keys(keys)}. An earlier release "
+                f"read them, and their files are not at hand. `corpus build {name} --force` reads "
+                "them again, and downloads what it needs."
             )
         )
 
@@ -181,16 +188,16 @@ def report_leftovers(status: SourceStatus) -> None:
     if waiting := status.listing.waiting:
         first = next(iter(waiting.values())).files[0]
         stderr.print(
-            printable(f"{name}: waiting for {listed(waiting)}: {first} is not published yet.")
+            printable(f"{name}: waiting for {listed_keys(waiting)}: {first} is not published yet.")
         )
     if status.gone_files:
         warn(
-            f"{name}: the rows of these deleted files are kept: {listed(status.gone_files)}. "
+            f"{name}: the rows of these deleted files are kept: {listed_keys(status.gone_files)}. "
             "`corpus build --prune` drops those that corpus.toml does not name."
         )
     if orphans := status.orphans:
         warn(
             f"{name}: the lake holds {counted(len(orphans), 'partition')} that corpus.toml no "
-            f"longer lists: {listed(map(str, orphans))}. Queries still see them. "
+            f"longer lists: {listed_keys(map(str, orphans))}. Queries still see them. "
             "`corpus build --prune` deletes them."
         )

@@ -23,7 +23,7 @@ from corpus_assets.pipeline.plan.staleness import Freshness
 from corpus_assets.pipeline.plan.status import SourceStatus
 from corpus_assets.spec.display import Categories
 from corpus_assets.spec.tables import Table
-from corpus_assets.util.messages import listed, printable
+from corpus_assets.util.messages import listed_keys, printable
 
 _MOST_NOTES = 50
 
@@ -116,13 +116,17 @@ def _notes(status: SourceStatus, built: dict[str, list[Manifest]]) -> list[str]:
     for asset in listing.source.assets:
         for state in (Freshness.MISSING, Freshness.STALE):
             if keys := status.in_state(asset, state):
-                notes.append(f"{asset} is {state}{f' in {listed(keys)}' if any(keys) else ''}.")
+                notes.append(
+                    f"{asset} is {state}{f' in {listed_keys(keys)}' if any(keys) else ''}."
+                )
     notes += (f"{at} failed: {c.failure}" for at, c in status.partitions.items() if c.failure)
     notes += (f"{at}: {text}" for at, own in status.partitions.items() for text in own.warnings)
     if listing.waiting:
-        notes.append(f"Not published yet: {listed(listing.waiting)}.")
+        notes.append(f"Not published yet: {listed_keys(listing.waiting)}.")
     if status.orphans:
-        notes.append(f"Counted, but no longer in corpus.toml: {listed(map(str, status.orphans))}.")
+        notes.append(
+            f"Counted, but no longer in corpus.toml: {listed_keys(map(str, status.orphans))}."
+        )
     first = built[listing.source.first_table.name] if listing.source.has_files else []
     published = {manifest.address: manifest for manifest in first}
     for manifest in first:

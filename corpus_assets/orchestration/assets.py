@@ -31,7 +31,7 @@ from corpus_assets.pipeline.plan.staleness import Freshness, partition_statuses
 from corpus_assets.spec.methods import Dependency
 from corpus_assets.spec.partitions import Address
 from corpus_assets.spec.tables import RAW, Table
-from corpus_assets.util.messages import listed, printable
+from corpus_assets.util.messages import listed_keys, printable
 
 _Results = Iterator[dg.MaterializeResult[None] | dg.AssetCheckResult]
 
@@ -155,7 +155,7 @@ def _due_upstream(compute: Compute, graph: Graph, address: Address) -> list[Addr
     due = [at for at, own in statuses.items() if at in needed and own.state != Freshness.FRESH]
     if others := [at for at in due if at.partition != address.partition]:
         raise DataError(
-            f"{address} needs other partitions that are not fresh: {listed(map(str, others))}. "
+            f"{address} needs other partitions that are not fresh: {listed_keys(map(str, others))}. "
             f"Launch the job {BUILD_JOB}, or run `corpus build`, which build all in order."
         )
     return due

@@ -23,12 +23,12 @@ def unknown(what: str, given: object, valid: Iterable[str]) -> str:
 
 
 def listed(names: Iterable[str], see: str = "") -> str:
-    """Join names with commas. Those after the twelfth are counted, and `see` says where they are."""
+    """Join names with commas. Any after the twelfth are counted, and `see` says where they are."""
     every = list(names)
     more = f" and {len(every) - _MOST_LISTED:,} more{f' (see {see})' * bool(see)}"
     return ", ".join(every[:_MOST_LISTED]) + more * (len(every) > _MOST_LISTED)
 
 
 def listed_keys(keys: Iterable[str]) -> str:
-    """Join the keys of partitions, and say how to see the rest of a long list."""
+    """Join names that a lake's status holds, such as keys, and say how to see the rest."""
     return listed(keys, see="`corpus status --json`")

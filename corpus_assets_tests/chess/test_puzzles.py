@@ -82,13 +82,27 @@ def random_puzzles(count):
             board.reset()
 
 
-def test_both_tables_equal_python_chess(project, monkeypatch):
+@pytest.mark.parametrize("tables", [["puzzles", "positions"], ["puzzles"]])
+def test_both_tables_equal_python_chess(project, monkeypatch, tables):
     monkeypatch.setattr(reader, "BLOCK_ROWS", 100)
     puzzles = [*PUZZLES, *random_puzzles(600)]
     project.write("p.csv", saved([HEADER, *puzzles]))
-    project.declare("p.csv", kind="puzzles")
+    project.declare("p.csv", kind="puzzles", tables=tables)
     project.rebuilt()
     assert_as_reference(project, puzzles)
+
+    boards = {}
+    for id_, fen, solution in project.rows("select game_id, fen, solution from s.puzzles"):
+        board, boards[id_] = chess.Board(fen), [fen]
+        for move in solution:
+            board.push_uci(move)
+            boards[id_].append(board.fen())
+    options = {"columns": ["game_id", "ply", "state"], "board": "fen", "history": 2}
+    (batch,) = Corpus().loader("s.positions", 10**4, **options)
+    assert len(batch["ply"]) == sum(len(own) // 2 for own in boards.values())
+    for row, (id_, ply) in enumerate(zip(batch["game_id"], batch["ply"], strict=True)):
+        earlier = batch["history"][row][batch["history_valid"][row]]
+        assert [batch["state"][row], *earlier] == boards[id_][ply::-1][:3]
 
 
 def test_the_real_file_through_the_preset(real_data, project):

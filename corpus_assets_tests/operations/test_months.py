@@ -189,6 +189,7 @@ def test_a_dry_run_tells_what_would_happen_and_writes_nothing(project, site):
     assert f"fetch {site.url}{paths[1]}" in ran.out
     assert f"Would fetch 2 files, about {size / 1000:.1f} kB" in ran.out
     assert "Would build of s: 2023-01, 2023-02." in ran.out
+    assert f"{size / 1000:.1f} kB for downloads" in ran.out
     assert (ran.code, "will not fit" in ran.err) == (0, False)
     assert [path.name for path in project.folder.iterdir()] == ["corpus.toml"]
     assert {asked.method for asked in site.asked} == {"HEAD"}

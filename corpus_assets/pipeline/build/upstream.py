@@ -15,7 +15,7 @@ from corpus_assets.pipeline.plan.staleness import partition_statuses
 from corpus_assets.spec.partitions import Address
 from corpus_assets.spec.tables import RAW, Table
 from corpus_assets.util.arrow_types import agreed_schema
-from corpus_assets.util.messages import listed
+from corpus_assets.util.messages import listed_keys
 
 
 def upstream_manifests(
@@ -29,7 +29,9 @@ def upstream_manifests(
         read = {m.address: m for table in tables for m in lake.manifests(*table)}.get
     found = {other: read(other) for other in needed}
     if missing := [str(other) for other, manifest in found.items() if manifest is None]:
-        raise DataError(f"it needs {listed(missing)}, which has not been built. Build that first.")
+        raise DataError(
+            f"it needs {listed_keys(missing)}, which has not been built. Build that first."
+        )
     manifests = [manifest for manifest in found.values() if manifest]
     for manifest in (manifest for manifest in manifests if manifest.table == RAW):
         if input_changes(tools.inputs, graph.listing(table), partition, manifest):

@@ -29,6 +29,7 @@ class Estimate:
     downloads: dict[str, int] = field(default_factory=dict)  # bytes to come, by URL; 0 if unknown
     written: dict[Address, int] = field(default_factory=dict)
     room: Counter[Path] = field(default_factory=Counter)  # needed at most, by folder
+    uses: dict[str, int] = field(default_factory=dict)  # the same bytes, by what they are for
 
     def shortages(self) -> list[tuple[Path, int, int]]:
         """List each disk that is too small: a folder on it, the bytes needed, and those free."""
@@ -105,7 +106,18 @@ def estimate(inputs: Inputs, lake: Lake, status: LakeStatus, tasks: Sequence[Tas
             if address in built or size > found.written[address] or lake.local != lake.root:
                 staged = max(staged, size)
     kept = sum(found.downloads.values()) - sum(passing.values())
-    found.room[inputs.cache.folder] += kept + sum(sorted(passing.values())[-2:])
     growth = sum(size - (built[a].bytes if a in built else 0) for a, size in found.written.items())
-    found.room[lake.local] += staged + (max(growth, 0) if lake.local == lake.root else 0)
+    replaces = any(address in built for address in found.written)
+    for folder, use, size in (
+        (
+            lake.local,
+            "the growth of the tables" if replaces else "the tables",
+            max(growth, 0) if lake.local == lake.root else 0,
+        ),
+        (inputs.cache.folder, "downloads", kept),
+        (inputs.cache.folder, "downloads until they are read", sum(sorted(passing.values())[-2:])),
+        (lake.local, "temporary files", staged),
+    ):
+        found.room[folder] += size
+        found.uses |= {use: size} if size else {}
     return found

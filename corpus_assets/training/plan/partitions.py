@@ -39,7 +39,9 @@ def choose_partitions(
         missing = sorted(keys.difference(published))
         if not partial and (missing or not ids):
             lack = (
-                f"lacks the partitions {listed(missing)}" if any(missing) else "has not been built"
+                f"lacks the partitions {listed_keys(missing)}"
+                if any(missing)
+                else "has not been built"
             )
             raise DataError(f"{name} {lack}. Run `corpus build`, or pass partial=True (--partial).")
         chosen[name] = [
