@@ -47,7 +47,7 @@ def measure_stages(unit: Path, texts: list[str], peers: Path, gigabytes: float, 
         figures = {f"{name}: corpus build": rate, f"{name}: peak MB": ours.peak_bytes / 1e6}
         for peer, stage in [("datatrove", name), ("dolma", "dolma")][: 1 + (name == "rules")]:
             script = [peers / peer / "bin/python", Path(__file__).with_name("web_peers.py")]
-            command = [*script, stage, unit, folder, *[gpt2][: name == "tokens"]]
+            command = [*map(str, [*script, stage, unit, folder]), *[gpt2][: name == "tokens"]]
             theirs = size / float(subprocess.check_output(command, stderr=subprocess.DEVNULL))
             figures |= {f"{name}: {peer}": theirs, f"{name}: against {peer}": rate / theirs}
         report([figures], {f"{name}: against datatrove": at_least(target)})

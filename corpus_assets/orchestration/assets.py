@@ -155,8 +155,9 @@ def _due_upstream(compute: Compute, graph: Graph, address: Address) -> list[Addr
     due = [at for at, own in statuses.items() if at in needed and own.state != Freshness.FRESH]
     if others := [at for at in due if at.partition != address.partition]:
         raise DataError(
-            f"{address} needs other partitions that are not fresh: {listed_keys(map(str, others))}. "
-            f"Launch the job {BUILD_JOB}, or run `corpus build`, which build all in order."
+            f"{address} needs other partitions that are not fresh: "
+            f"{listed_keys(map(str, others))}. Launch the job {BUILD_JOB}, or run `corpus build`, "
+            "which build all in order."
         )
     return due
 

@@ -65,7 +65,8 @@ _READS = ("game_id", "fen", "solution")
 
 
 def _solver_moves(puzzles: pa.RecordBatch) -> Array:
-    return (np.diff(numbers_of(puzzles["solution"].offsets)) + 1) // 2
+    plies: Array = np.diff(numbers_of(puzzles["solution"].offsets))
+    return (plies + 1) // 2
 
 
 _POSITIONS = Table(

@@ -71,7 +71,8 @@ def _scores(texts: pa.Array, sample_bytes: int, weights: _Weights) -> tuple[Arra
     longest = min(sample_bytes, int(np.diff(string_buffers(texts)[0]).max(initial=0)))
     room = _Room(
         np.zeros((longest + 1, _SIDE_BY_SIDE), np.uint32),
-        *np.zeros((2, _SIDE_BY_SIDE), np.int64),
+        np.zeros(_SIDE_BY_SIDE, np.int64),
+        np.zeros(_SIDE_BY_SIDE, np.int64),
         np.zeros(len(every.by_feature) + 1, np.int32),
         np.empty(longest + 1, np.int32),
         np.log1p(np.arange(longest + 1)).astype(np.float32),

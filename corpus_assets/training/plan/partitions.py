@@ -15,7 +15,7 @@ from corpus_assets.lake.unstored import stored_manifests, with_files
 from corpus_assets.spec.partitions import ANY_SPLIT, NO_SPLIT, TRAIN, PartitionId
 from corpus_assets.spec.tables import Table
 from corpus_assets.training.plan.selection import Selection
-from corpus_assets.util.messages import listed, unknown
+from corpus_assets.util.messages import listed, listed_keys, unknown
 
 
 def choose_partitions(
@@ -38,11 +38,9 @@ def choose_partitions(
         keys = {k.key for k in ids if names is None or not names.isdisjoint([k.key, *k.parts])}
         missing = sorted(keys.difference(published))
         if not partial and (missing or not ids):
-            lack = (
-                f"lacks the partitions {listed_keys(missing)}"
-                if any(missing)
-                else "has not been built"
-            )
+            lack = "has not been built"
+            if any(missing):
+                lack = f"lacks the partitions {listed_keys(missing)}"
             raise DataError(f"{name} {lack}. Run `corpus build`, or pass partial=True (--partial).")
         chosen[name] = [
             manifest
