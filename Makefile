@@ -6,6 +6,9 @@ GAMES ?= 1000000
 GIGABYTES ?= 1
 MINUTES ?= 10
 
+# Containers often set this, and every process would then compile the sources that it imports.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: seaweedfs demo test test-slow test-torch test-peers test-install test-exhaustive fuzz lint bench bench-pgn bench-text bench-loader bench-chess bench-web bench-scale bench-sql bench-memory bench-shards bench-formats bench-research bench-analysis bench-chain bench-startup docs
 
 demo: .venv/.installed

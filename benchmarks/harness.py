@@ -32,7 +32,9 @@ class Build:
 
 def measured(command: list[str]) -> tuple[float, int]:
     """A process's CPU seconds and peak memory in bytes."""
-    environment = {name: value for name, value in os.environ.items() if name != "DAGSTER_HOME"}
+    # An installed package has its bytecode, as the peers do.
+    unset = "DAGSTER_HOME", "PYTHONDONTWRITEBYTECODE"
+    environment = {name: value for name, value in os.environ.items() if name not in unset}
     environment |= {"HF_HUB_OFFLINE": "1", "HF_DATASETS_OFFLINE": "1", "USE_TORCH": "0"}
     command = [sys.executable, "-c", _MEASURE, *command]
     done = subprocess.run(command, capture_output=True, text=True, env=environment)

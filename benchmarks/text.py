@@ -7,16 +7,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from benchmarks.chain import write_pages
 from benchmarks.floors import unpacking_seconds, writing_seconds
 from benchmarks.harness import Build, at_least, at_most, build, join_copies, measured, report
+from benchmarks.web import english_pages
 from corpus_assets.inputs.unpacking import members
 from corpus_assets.util.workers import Workers
+
+_DISTINCT_MEGABYTES = 125
 
 
 @dataclass(frozen=True)
 class Work:
     name: str
-    files: str  # a glob in the folder of real data
+    files: str  # a glob in the folder of real data, of which copies are joined
     joined_name: str
     settings: str
     peers: dict[str, float | None]  # with how many times faster we have to be
@@ -66,7 +70,11 @@ def measure_round(work: Work, path: Path, megabytes: float) -> dict[str, float]:
 def measure(work: Work, arguments: argparse.Namespace, folder: Path) -> None:
     data, gigabytes, rounds = arguments.data, arguments.scale * work.gigabytes, arguments.rounds
     unit = folder / "unit"
-    unit.write_bytes(b"".join(path.read_bytes() for path in sorted(data.glob(work.files))))
+    files = sorted(data.glob(work.files))
+    if work.name == "json":  # of so few pages, DuckDB would write only a dictionary
+        write_pages(folder, english_pages(data)[1], _DISTINCT_MEGABYTES)
+        files = sorted(folder.glob("in?.json.gz"))
+    unit.write_bytes(b"".join(path.read_bytes() for path in files))
     size = unpacked_bytes(unit)
     copies, path = math.ceil(gigabytes * 1e9 / size), folder / work.joined_name
     join_copies(unit, 1, path)

@@ -1,8 +1,11 @@
 """A user's project in a temporary folder, and the ways to build and look at it."""
 
 import json
+import os
 import subprocess
 import sys
+from contextlib import contextmanager
+from pathlib import Path
 from typing import NamedTuple
 from unittest.mock import patch
 
@@ -41,6 +44,28 @@ ILLEGAL = game("Illegal", "1. e4 e5 2. Ke3")
 POSITIONS = positions_table(PositionsOptions(), GAMES)
 
 
+_WATCHERS = []
+
+
+def _tell_watchers(event, arguments):
+    if _WATCHERS and event == "open" and not isinstance(arguments[0], int):
+        for watcher in _WATCHERS:
+            watcher(Path(os.fsdecode(arguments[0])), bool(arguments[2] & os.O_WRONLY))
+
+
+sys.addaudithook(_tell_watchers)
+
+
+@contextmanager
+def watching_files(watcher):
+    """Call `watcher(path, is_written)` before Python opens any file. It may raise an error."""
+    _WATCHERS.append(watcher)
+    try:
+        yield
+    finally:
+        _WATCHERS.remove(watcher)
+
+
 class Ran(NamedTuple):
     code: int
     out: str
@@ -66,11 +91,11 @@ class Project:
     def listing(self):
         return Inputs.of(config := load_config(self.folder)).list(config.source("s"))
 
-    def build(self, jobs=1, force=False):
+    def build(self, jobs=1, force=False, observer=None):
         """The pipeline without Dagster, which is ten times quicker. Returns the outcomes."""
         config, outcomes = load_config(self.folder), []
         with Workers(jobs) as workers:
-            builder = Builder.of(config, workers, Notes())
+            builder = Builder.of(config, workers, observer or Notes())
             status = status_of(config, builder.inputs, builder.lake, config.sources)
             for task in plan_tasks(status, set(status.partitions), force):
                 for address in task.addresses:

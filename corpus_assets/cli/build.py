@@ -9,6 +9,7 @@ from threading import Event
 from corpus_assets.cli.compiling import compiling_side_by_side
 from corpus_assets.cli.forecast import show_forecast, warn_of_shortages
 from corpus_assets.cli.interrupts import interruptible
+from corpus_assets.cli.process import long_lived
 from corpus_assets.cli.progress import BuildProgress
 from corpus_assets.cli.status import (
     print_reasons,
@@ -128,7 +129,8 @@ def build(config: Config, request: BuildRequest, interrupted: Event) -> list[str
 def _launch(
     scope: Scope, jobs: int | None, status: LakeStatus, tasks: list[Task], interrupted: Event
 ) -> list[Outcome]:
-    from corpus_assets.orchestration.launch import launch_build  # Dagster is slow to import
+    with long_lived():
+        from corpus_assets.orchestration.launch import launch_build  # Dagster is slow to import
 
     with BuildProgress(len(tasks), sum(task.input_bytes(scope.inputs) for task in tasks)) as shown:
         launch_build(scope, jobs, status if tasks else None, shown)

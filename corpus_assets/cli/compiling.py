@@ -10,6 +10,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from corpus_assets.cli.process import long_lived
 from corpus_assets.cli.terminal import stderr
 from corpus_assets.config import Config
 from corpus_assets.pipeline.plan.tasks import Task
@@ -48,7 +49,8 @@ def compiling_side_by_side(
 def _is_first_pgn(tasks: Sequence[Task]) -> bool:
     if not any(task.reads_files and task.source.settings.kind == "pgn" for task in tasks):
         return False
-    from corpus_assets.chess.pgn.scanner import scanner_awaits_compiling  # Numba is slow to import
+    with long_lived():  # Numba is slow to import
+        from corpus_assets.chess.pgn.scanner import scanner_awaits_compiling
 
     return scanner_awaits_compiling()
 

@@ -1,8 +1,5 @@
 """Parse arguments and set the exit status. Commands import their modules late, to speed --help."""
 
-import atexit
-import gc
-import os
 import sys
 from enum import StrEnum
 from pathlib import Path
@@ -10,14 +7,13 @@ from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
+from corpus_assets.cli.process import long_lived, tune_process
 from corpus_assets.errors import ConfigError, CorpusError, explain_os_error
 
 if TYPE_CHECKING:
     from corpus_assets.config import Config
 
 DATA_FAILED, WRONG_CALL = 1, 2
-_ALLOCATIONS_PER_COLLECTION = 100_000
-_MEMORY_KEPT_MS = 10_000
 
 app = typer.Typer(
     help="Turn raw chess and text dumps into checked Parquet tables. Start with `corpus demo`.",
@@ -155,7 +151,8 @@ def build(
     config: ConfigOption = None,
 ) -> None:
     """Build what is missing or stale, upstream included."""
-    from corpus_assets.cli.build import BuildRequest, run_build
+    with long_lived():
+        from corpus_assets.cli.build import BuildRequest, run_build
 
     request = BuildRequest(targets or [], partition or [], jobs, force, prune, dry_run)
     raise typer.Exit(0 if run_build(_load(context, config), request) else DATA_FAILED)
@@ -301,14 +298,7 @@ def ui(
 
 def main() -> None:
     """Run the `corpus` command, and turn the user's errors into a message and an exit status."""
-    # Importing Dagster and Numba makes a million objects that live to the end. Looking them over
-    # again and again, and once more at exit, would add a second to every build.
-    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
-    atexit.register(gc.freeze)
-    # Arrow's allocator would hand each block's memory back, only to fault it in again.
-    os.environ.setdefault("MIMALLOC_PURGE_DELAY", str(_MEMORY_KEPT_MS))
-    # NumPy's idle BLAS threads would each spin for a tenth of a second before they sleep.
-    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+    tune_process()
     try:
         app(prog_name="corpus")
     except (CorpusError, OSError) as error:

@@ -135,7 +135,8 @@ def _line_breaks(previous: bytes, chunk: bytes) -> int:
     is_feed = codes == ord("\n")
     count = np.count_nonzero(is_feed) - (previous[-1:] + chunk[:1] == b"\r\n")
     if b"\r" in chunk:
-        count += np.count_nonzero((codes[:-1] == ord("\r")) & ~is_feed[1:]) + (chunk[-1:] == b"\r")
+        is_return = codes == ord("\r")
+        count += np.count_nonzero(is_return[:-1] > is_feed[1:]) + is_return[-1]
     return int(count)
 
 

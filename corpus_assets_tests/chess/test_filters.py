@@ -7,12 +7,11 @@ from itertools import islice
 import pytest
 
 from corpus_assets import ConfigError, Corpus
-from corpus_assets.chess.tables import openings
 from corpus_assets.sample.generate import sample_files
 from corpus_assets_tests.chess.reference import only_game
 from corpus_assets_tests.faults.crashes import shrink
 from corpus_assets_tests.faults.test_resume import crash_after
-from corpus_assets_tests.project import ILLEGAL, game, games
+from corpus_assets_tests.project import ILLEGAL, game, games, watching_files
 
 MONTHS = {"months": "2023-01..2023-02", "holdout": {"validation": 0.3}}
 KEYS = "select game_id, ply from s.positions"
@@ -105,7 +104,7 @@ def test_games_that_are_not_wanted_are_counted_and_not_stored(project, monkeypat
         "a", "".join(game(f"g{n}", TimeControl=c) for n, c in enumerate(controls)) + ILLEGAL
     )
     project.declare("a", games={"where": "speed = 'rapid' and record > 9 and shard = 'a'"})
-    crash_after(project, monkeypatch, 2)
+    crash_after(project, 2)
     counts = project.build()[0].manifest.counts
     expected = [n for n, control in enumerate(controls, 1) if control == "600+0" and n > 9]
     assert project.column("select record from s.games") == expected
@@ -188,19 +187,17 @@ def test_encodings_of_an_empty_or_padded_batch(project):
         assert (batch["state"].shape, batch["legal_mask"].shape) == ((rows, 18, 8, 8), (rows, 1858))
 
 
-def test_a_new_month_adds_to_openings_without_replaying_the_old(project, monkeypatch):
+def test_a_new_month_adds_to_openings_without_replaying_the_old(project):
     project.write("2023-01", game(moves="1. d4 e6 2. c4 d5") + game("Rare", "1. h4"))
     project.write("2023-02", game("B", "1. c4 e6 2. d4 d5", "0-1"))
     settings = {"tables": ["games"], "openings": {"min_games": 2}, "holdout": {"test": 0.5}}
     project.declare("{month}", months="2023-01", **settings)
     project.rebuilt()
-    count, replayed = openings.opening_counts, []
-    monkeypatch.setattr(
-        openings, "opening_counts", lambda g, n: replayed.append(len(g)) or count(g, n)
-    )
+    old, opened = {path.name for path in project.parquet_files("games")}, set()
     project.declare("{month}", months="2023-01..2023-02", **settings)
-    assert project.corpus("build").code == 0
-    assert replayed == [1]
+    with watching_files(lambda path, _: path.match("lake/s/games/*/*") and opened.add(path.name)):
+        assert project.corpus("build").code == 0
+    assert opened == {path.name for path in project.parquet_files("games")} - old
     assert project.rows("select move, games, white_wins, black_wins from s.openings") == [
         ("d7d5", 2, 1, 1)
     ]

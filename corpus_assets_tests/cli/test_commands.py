@@ -35,6 +35,29 @@ def test_demo_leaves_another_project_alone(project):
     assert [path.name for path in project.folder.iterdir()] == ["corpus.toml"]
 
 
+def test_the_summary_accounts_for_every_record(project):
+    project.write("a.pgn", games(4) + ILLEGAL)
+    project.declare("a.pgn", games={"where": "event <> 'g0'"}, max_reject_rate=0.5)
+    header, row = (line.split() for line in project.corpus("build").out.splitlines()[:2])
+    assert (header[4], header[-2:]) == ("rows", ["rejects", "filtered"])
+    assert (row[0], row[4], row[-2:]) == ("s.games", "3", ["1", "1"])
+
+
+def test_a_dry_run_says_what_its_total_is_for_and_where_all_keys_are(project):
+    for number in range(14):
+        project.write(f"in/{number:02}.jsonl", '{"text": "A line."}\n' * 10_000)
+    project.declare("in/*", kind="jsonl")
+    header, row, keys, total, _ = project.corpus("build", "--dry-run").out.splitlines()
+    assert header.endswith("estimated size")
+    assert total == f"It needs about {' '.join(row.split()[-2:])} of disk, for the tables."
+    assert keys.endswith("and 2 more (see `corpus status --json`).")
+    assert len(project.status()["s.documents"]["missing"]) == 14
+    project.declare("in/*", kind="jsonl", clean={}, unstored=["clean_documents"])
+    for command in (["build", "--dry-run"], ["status"]):
+        lines = project.corpus(*command).out.splitlines()
+        assert [line.split()[0] for line in lines if "not stored" in line] == ["s.clean_documents"]
+
+
 def sources(project):
     return tomllib.loads((project.folder / "corpus.toml").read_text())["sources"]
 

@@ -299,7 +299,7 @@ def test_the_rows_do_not_depend_on_jobs_or_on_a_crash(chess, monkeypatch):
     def published():
         return [m.model_dump(exclude={"built_at"}) for m in chess.lake.manifests("s")]
 
-    crash_after(chess, monkeypatch, 5)
+    crash_after(chess, 5)
     assert "resuming after" in chess.corpus("build", "--jobs", "2").err
     resumed = published()
     assert failures(chess, jobs=1, force=True) == []

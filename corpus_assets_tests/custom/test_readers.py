@@ -130,7 +130,7 @@ def test_it_resumes_and_follows_the_reader(project, monkeypatch):
     shrink(monkeypatch, 10)
     project.write("in/a", lines(*({"n": n} for n in range(55))))
     declare(project, RECORDS, JSON)
-    crash_after(project, monkeypatch, 3)
+    crash_after(project, 3)
     assert failures(project) == []
     assert loaded("s.records", "n") == list(range(55))
     declare(project, RECORDS, JSON.replace("file)", "list(file)[:2])"))

@@ -4,15 +4,13 @@ import gzip
 import io
 import json
 import shutil
+import threading
 import zipfile
 
 import pytest
 
-from corpus_assets.pipeline.build import from_files
-from corpus_assets.pipeline.build.job import Job
-from corpus_assets.pipeline.build.journal import Journal
 from corpus_assets_tests.faults.crashes import shrink
-from corpus_assets_tests.project import ILLEGAL, game
+from corpus_assets_tests.project import ILLEGAL, game, watching_files
 from corpus_assets_tests.web.test_parquet import parquet
 from corpus_assets_tests.web.test_warc import crawl
 
@@ -49,19 +47,19 @@ def declare(project, kind):
     project.declare("in/*", kind=kind, shards=1, holdout={"validation": 0.3}, **options)
 
 
-def crash_after(project, monkeypatch, steps, jobs=2):
-    add, added = Journal.add, []
+def crash_after(project, steps, jobs=2):
+    """Stop a build at the first file that it opens once it has journalled this many parts."""
+    writers = []
 
-    def add_or_crash(self, step):
-        add(self, step)
-        added.append(step)
-        if len(added) == steps:
+    def count_or_crash(path, is_written):
+        if len(writers) == steps and writers[-1] == threading.get_ident():
+            writers.append(None)
             raise Crash
+        if is_written and path.name.startswith("journal-") and not path.suffix:
+            writers.append(threading.get_ident())
 
-    with monkeypatch.context() as patched:
-        patched.setattr(Journal, "add", add_or_crash)
-        with pytest.raises(Crash):
-            project.build(jobs=jobs)
+    with watching_files(count_or_crash), pytest.raises(Crash):
+        project.build(jobs=jobs)
 
 
 def published(project):
@@ -69,16 +67,16 @@ def published(project):
 
 
 @pytest.fixture
-def written(monkeypatch):
+def written():
     """The table and number of each part that is written."""
-    write_rows, calls = Job.write_rows, set()
+    parts = set()
 
-    def noting(self, split, number, groups):
-        calls.add((self.table.name, number))
-        return write_rows(self, split, number, groups)
+    def note(path, is_written):
+        if is_written and path.match("_staging/*/rows/*.parquet"):
+            parts.add((path.parents[1].suffix[1:], int(path.stem[-5:])))
 
-    monkeypatch.setattr(Job, "write_rows", noting)
-    return calls
+    with watching_files(note):
+        yield parts
 
 
 @pytest.mark.parametrize("kind", RECORDS)
@@ -94,7 +92,7 @@ def test_a_crash_after_any_part(project, monkeypatch, block_bytes, written, kind
     assert len(parts) == (14 if kind == "pgn" else 7)
     for steps in range(1, 8):
         shutil.rmtree(project.lake.root)
-        crash_after(project, monkeypatch, steps)
+        crash_after(project, steps)
         written.clear()
         project.rebuilt()
         assert written == set(parts[steps:])
@@ -116,7 +114,7 @@ def test_the_other_formats_of_documents_resume(project, monkeypatch, written, ki
     project.rebuilt()
     expected = published(project)
     shutil.rmtree(project.lake.root)
-    crash_after(project, monkeypatch, 1)
+    crash_after(project, 1)
     written.clear()
     project.rebuilt()
     assert written == {("documents", 1), ("documents", 2)}
@@ -124,29 +122,24 @@ def test_the_other_formats_of_documents_resume(project, monkeypatch, written, ki
     assert project.column("select text from s.documents") == texts
 
 
-def test_finished_blocks_are_not_parsed_again(project, monkeypatch, block_bytes):
+def test_finished_inputs_are_not_opened_again(project, monkeypatch, block_bytes):
     shrink(monkeypatch)
     block_bytes(500)
     declare(project, "jsonl")
-    crash_after(project, monkeypatch, 2)
-    crash_after(project, monkeypatch, 3)
-    parse, records = from_files._parse, []
-
-    def counting(placed):
-        read = parse(placed)
-        records.append(read.parsed.records if read.parsed else 0)
-        return read
-
-    monkeypatch.setattr(from_files, "_parse", counting)
-    assert "resuming after 2,000 rows" in project.corpus("build").err
-    assert 479 <= sum(records) < 520
+    crash_after(project, 2)
+    crash_after(project, 3)
+    opened = []
+    with watching_files(lambda path, _: opened.append(path)):
+        assert "resuming after 2,000 rows" in project.corpus("build").err
+    assert {path.name for path in opened if path.parent.name == "in"} == {"d"}
+    assert project.column("select count(*) from s.documents") == [2499 - 2499 // 97]
 
 
 def test_a_derived_table_resumes_too(project, monkeypatch, written):
     shrink(monkeypatch)
     project.write("a", "".join(map(RECORDS["pgn"], range(1, 2000))))
     project.declare("a")
-    crash_after(project, monkeypatch, 5 + 3)
+    crash_after(project, 5 + 3)
     written.clear()
     assert project.rebuilt() == ["s.positions a"]
     assert written == {("positions", 3), ("positions", 4)}
@@ -178,7 +171,7 @@ def test_parts_that_cannot_be_trusted_are_made_again(
     shrink(monkeypatch)
     project.write("a", "".join(map(RECORDS["text"], range(1999))))
     project.declare("a", kind="text", chunksize=900)
-    crash_after(project, monkeypatch, 3)
+    crash_after(project, 3)
     change(project)
     written.clear()
     project.rebuilt()
@@ -194,7 +187,7 @@ def test_parts_wait_for_their_partition_and_go_with_it(project, monkeypatch):
     for name in "ab":
         project.write(f"in/{name}", "line\n" * 999)
     project.declare("in/*", kind="text")
-    crash_after(project, monkeypatch, 1)
+    crash_after(project, 1)
     assert project.corpus("build", "--partition", "b").code == 0
     assert len(list(project.lake.root.glob("_staging/*/rows/*"))) == 1
     (project.folder / "in/a").unlink()

@@ -1,5 +1,6 @@
 """Builds beside each other, and beside readers."""
 
+import os
 import subprocess
 import sys
 from collections import Counter
@@ -8,7 +9,6 @@ from concurrent.futures import ThreadPoolExecutor
 import duckdb
 import pytest
 
-from corpus_assets.cli import sql
 from corpus_assets_tests.faults.crashes import (
     contents,
     shrink,
@@ -57,23 +57,24 @@ def test_a_reader_sees_one_version_or_an_error(project, monkeypatch):
     assert set(seen) <= {((f"v{version}", 1000),) for version in range(9)}
 
 
-def test_corpus_sql_starts_again_if_a_build_overtakes_it(project, monkeypatch):
+def test_corpus_sql_starts_again_if_a_build_overtakes_it(project):
     project.write("a", "old\n")
     project.declare("a", kind="text")
     project.rebuilt()
-    write = sql._write
+    os.mkfifo("gate")
 
-    def write_after_a_build(*arguments):
-        monkeypatch.setattr(sql, "_write", write)
-        project.write("a", "new\n")
-        project.rebuilt()
-        write(*arguments)
+    def build_while_the_query_waits():
+        with open("gate", "wb"):
+            os.replace(project.write("open", ""), "gate")
+            project.write("a", "new\n")
+            project.rebuilt()
 
-    monkeypatch.setattr(sql, "_write", write_after_a_build)
-    assert (
-        project.corpus("sql", "select text from s.documents", "--format", "csv").out
-        == "text\nnew\n"
-    )
+    query = "create table waited as from read_csv('gate', columns = {a: int}, auto_detect = false)"
+    with ThreadPoolExecutor() as pool:
+        building = pool.submit(build_while_the_query_waits)
+        ran = project.corpus("sql", f"{query}; select text from s.documents", "--format", "csv")
+    building.result()
+    assert (ran.out, ran.err) == ("text\nnew\n", "")
 
 
 def test_a_session_that_writes_to_the_catalog_harms_no_build(project):

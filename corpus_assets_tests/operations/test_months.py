@@ -9,8 +9,7 @@ import pytest
 
 from corpus_assets import Corpus
 from corpus_assets.chess.tables import pgn_kind
-from corpus_assets.pipeline.build.journal import Journal
-from corpus_assets_tests.project import ILLEGAL, games
+from corpus_assets_tests.project import ILLEGAL, games, watching_files
 
 
 def declare(project, site, months, **settings):
@@ -152,12 +151,12 @@ def test_a_newer_reader_starts_no_download_until_it_is_forced(project, site, mon
     assert (len(site.downloads(path)), on_disk(project)) == (2, [])
 
 
-def test_without_keep_raw_at_most_two_downloads_are_on_disk(project, site, monkeypatch):
+def test_without_keep_raw_at_most_two_downloads_are_on_disk(project, site):
     paths = publish(site, *(f"2023-0{month}" for month in range(1, 7)))
     declare(project, site, "2023-01..2023-06", keep_raw=False, shards=2)
-    add, held = Journal.add, []
-    monkeypatch.setattr(Journal, "add", lambda *given: (held.append(on_disk(project)), add(*given)))
-    assert project.corpus("build").code == 0
+    held = []
+    with watching_files(lambda path, _: path.match("*.parquet") and held.append(on_disk(project))):
+        assert project.corpus("build").code == 0
     assert (max(map(len, held)), on_disk(project)) == (2, [])
     assert [len(site.downloads(path)) for path in paths] == [1] * 6
     assert "Nothing to do" in (ran := project.corpus("build")).out

@@ -4,7 +4,6 @@ import random
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
-from unittest.mock import Mock
 
 import duckdb
 import pytest
@@ -12,10 +11,9 @@ import pytest
 from corpus_assets.chess.pgn import blocks
 from corpus_assets.chess.tables.pgn_kind import GAMES, PGN
 from corpus_assets.config.kinds import KINDS
-from corpus_assets.pipeline.build import from_all
 from corpus_assets.pipeline.build.outcomes import Notes
 from corpus_assets_tests.inputs.test_unpacking import pzstd
-from corpus_assets_tests.project import ILLEGAL, POSITIONS, game, games
+from corpus_assets_tests.project import ILLEGAL, POSITIONS, game, games, watching_files
 
 
 def test_parts_are_the_same_for_any_jobs_and_blocks(project, monkeypatch):
@@ -114,20 +112,18 @@ def test_a_name_is_never_reused_for_other_content(project):
     assert len(contents) == 6
 
 
-def test_an_input_that_changes_while_it_is_read_fails(project, monkeypatch):
+def test_an_input_that_changes_while_it_is_read_fails(project):
     path = project.write("a", games(3))
     project.declare("a")
     project.rebuilt()
-    calls = []
 
-    def grow_during_games(self, address, done_bytes):
-        if calls[-1].table == "games" and done_bytes > 0:
-            path.write_text(games(4))
-            calls.append(calls[0])
+    class Growing(Notes):
+        def advance(self, address, done_bytes):
+            if address.table == "games" and done_bytes > 0 and path.read_text() == games(3):
+                path.write_text(games(4))
 
-    monkeypatch.setattr(Notes, "start", lambda self, address, total: calls.append(address))
-    monkeypatch.setattr(Notes, "advance", grow_during_games)
-    assert project.failure(force=True).startswith("a: it changed while it was being read")
+    failure = project.failure(force=True, observer=Growing())
+    assert failure.startswith("a: it changed while it was being read")
     assert project.column("select count(*) from s.games") == [3]
 
 
@@ -142,9 +138,14 @@ def test_builds_at_the_same_time_do_each_partition_once(project):
 
 
 @pytest.mark.parametrize("error", [duckdb.OutOfMemoryException("No room"), KeyError("No room")])
-def test_any_error_marks_the_partition_as_failed(project, monkeypatch, error):
+def test_any_error_marks_the_partition_as_failed(project, error):
     project.write("a", "a b\n")
     project.declare("a", kind="text", words={})
-    monkeypatch.setattr(from_all, "spilling_database", Mock(side_effect=error))
-    assert project.corpus("build").code == 1
+
+    def refuse(path, is_written):
+        if is_written and path.match("_staging/*vocabulary*/rows/*"):
+            raise error
+
+    with watching_files(refuse):
+        assert project.corpus("build").code == 1
     assert "No room" in project.status()["s.vocabulary"]["errors"][""]

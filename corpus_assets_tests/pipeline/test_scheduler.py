@@ -2,10 +2,10 @@
 
 import shutil
 import sqlite3
+from contextlib import closing
 
 import pytest
 
-from corpus_assets.orchestration.events import Reporter
 from corpus_assets.pipeline.build import compute
 from corpus_assets.pipeline.build.scheduler import threads_for
 from corpus_assets_tests.project import games
@@ -95,13 +95,16 @@ def test_a_file_that_arrives_during_a_build_is_left_to_the_next(project):
     assert project.column("select count(*) from s.word_sequences") == [1]
 
 
-def test_a_damaged_history_is_named_and_not_taken_for_ctrl_c(project, monkeypatch):
-    def refuse(*_):
-        raise sqlite3.DatabaseError("database disk image is malformed")
-
+def test_a_damaged_history_is_named_and_not_taken_for_ctrl_c(project):
+    project.write("in/first", games(1))
+    project.declare("in/*")
+    assert project.corpus("build").code == 0
+    with closing(sqlite3.connect(".dagster/history/runs/index.db")) as history:
+        history.execute(
+            "create trigger damage before insert on event_logs when new.asset_key is not null "
+            "begin select raise(fail, 'database disk image is malformed'); end"
+        )
     for name in "abc":
         project.write(f"in/{name}", games(1, name))
-    project.declare("in/*")
-    monkeypatch.setattr(Reporter, "outcomes", refuse)
     ran = project.corpus("build", "--jobs", "2")
     assert (ran.code, "cannot be used (database disk image" in ran.err) == (1, True)

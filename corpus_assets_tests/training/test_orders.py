@@ -5,11 +5,11 @@ from collections import Counter
 from itertools import chain, islice, zip_longest
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 
 from corpus_assets import ConfigError, Corpus
 from corpus_assets.training.plan.stable_random import StableRandom
-from corpus_assets.training.read.row_groups import RowGroups
 from corpus_assets_tests.training.conftest import CONFIG, SIZES, all_texts, texts, texts_of
 
 NL, EN = all_texts("nl"), all_texts("en")
@@ -107,10 +107,10 @@ def test_tails_say_what_they_did(corpus, project):
 
 @pytest.fixture
 def groups_read(monkeypatch):
-    read, groups = RowGroups._read, []
-    monkeypatch.setattr(
-        RowGroups, "_read", lambda self, group: groups.append(group) or read(self, group)
-    )
+    """Has an entry for each row group that pyarrow is asked for."""
+    read, groups = pq.ParquetFile.read_row_group, []
+    counted = lambda *given, **named: groups.append(given) or read(*given, **named)  # noqa: E731
+    monkeypatch.setattr(pq.ParquetFile, "read_row_group", counted)
     return groups
 
 

@@ -3,13 +3,14 @@
 import json
 import os
 import shutil
+from functools import partial
 from itertools import islice
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 
 from corpus_assets import ConfigError, Corpus, DataError
-from corpus_assets.lake import parts
 from corpus_assets.lake.catalog import Catalog
 from corpus_assets.training.plan.state import pack_pins
 from corpus_assets_tests.project import game
@@ -76,15 +77,10 @@ def test_a_new_month_affects_neither_a_loader_nor_its_resume(corpus, project):
 
 def test_changed_rows_are_refused_and_rewritten_files_are_not(corpus, project, monkeypatch):
     loader = corpus.loader("nl.documents", 10)
-    expected, state, options = (
-        texts(loader),
-        corpus.loader("nl.documents").state_dict(),
-        parts.writer_options,
-    )
+    expected, state = texts(loader), corpus.loader("nl.documents").state_dict()
     before = set(project.lake.root.glob("nl/**/*.parquet"))
-    monkeypatch.setattr(
-        parts, "writer_options", lambda c: options(c) | {"compression_level": 19, "version": "1.0"}
-    )
+    # Another pyarrow would write the same rows as other bytes.
+    monkeypatch.setattr(pq, "ParquetWriter", partial(pq.ParquetWriter, version="1.0"))
     project.rebuilt(force=True)
     assert before.isdisjoint(project.lake.root.glob("nl/**/*.parquet"))
     assert texts(loader) == texts(corpus.loader("nl.documents", state=state)) == expected

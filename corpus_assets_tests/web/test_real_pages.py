@@ -10,7 +10,9 @@ import pyarrow as pa
 import pytest
 import tokenizers
 
-from corpus_assets.text.cleaning.language_model import identify
+from corpus_assets.text.cleaning.language_model import LanguageFilter, identify
+from corpus_assets.text.cleaning.options import CleanOptions
+from corpus_assets.text.cleaning.verdicts import KEPT
 
 ENGLISH = ["en/*.gz", "mixed/c4-*.gz", "mixed/dclm-*.gz", "mixed/dolma-*.gz", "mixed/mc4-en*.gz"]
 CHECKOUT = Path(__file__).parents[2]
@@ -74,6 +76,17 @@ def test_the_language_kernel_equals_py3langid(real_data):
     found = identify(pa.array(texts[::4]), 600)[0].tolist()
     assert {"en", "de", "nl"} <= set(found)
     assert found == [py3langid.classify(text)[0] for text in texts[::4]]
+
+
+@pytest.mark.parametrize(("code", "least"), [("en", 0.65), ("en", 0.999), ("nl", 0), ("de", 0.9)])
+def test_the_language_filter_keeps_what_the_whole_model_would(real_data, code, least):
+    pages = texts_in(joined(real_data, "*/*.gz"))
+    texts = pa.array([*pages, *(page[:40] for page in pages)])
+    options = CleanOptions(min_language_score=least)
+    found, scores = identify(texts, options.language_sample_bytes, code)
+    expected = (found == code) & (scores >= least)
+    assert 0 < expected.sum() < len(texts)
+    assert (LanguageFilter(code, options).judge(texts).codes == KEPT).tolist() == expected.tolist()
 
 
 def test_the_second_moby_dick_loses_most_of_its_paragraphs(project, real_data):

@@ -13,6 +13,7 @@ from corpus_assets.errors import ConfigError, DataError
 from corpus_assets.pipeline.build import token_packing
 from corpus_assets_tests.faults.crashes import shrink
 from corpus_assets_tests.faults.test_resume import crash_after
+from corpus_assets_tests.pipeline.test_checks import failed_checks
 from corpus_assets_tests.web.pages import byte_tokenizer, declare_all, page, write_pages
 
 END = 256
@@ -66,7 +67,7 @@ def test_a_resumed_build_keeps_the_rest_of_its_last_part(project, monkeypatch):
     shrink(monkeypatch, rows=50)
     declare(project, texts := texts_of_all_lengths(), seq_length=97)
     assert project.corpus("build", "s.documents").code == 0
-    crash_after(project, monkeypatch, steps=3)
+    crash_after(project, steps=3)
     ran = project.corpus("build")
     assert "resuming after" in ran.err
     assert stored(project) == packed_in_python(texts, 97)
@@ -91,16 +92,16 @@ def test_ids_have_the_smallest_type_that_fits(project, tokenizer, eos, kind, las
     assert batch["input_ids"][batch["input_ids_valid"]][-1] == last
 
 
-def test_the_count_check_misses_no_token_and_no_document(project, monkeypatch):
+@pytest.mark.parametrize("column", ["input_ids", "document_starts"])
+def test_the_count_check_misses_no_token_and_no_document(project, column):
     declare(project, ["abcdefghij", "k"])
-    sequences = token_packing._sequences
-    for loses, found in [("ids", "2 documents and 12 tokens"), ("starts", "1 documents and 13")]:
-
-        def lossy(tokens, length, loses=loses):
-            return sequences(tokens._replace(**{loses: getattr(tokens, loses)[:-1]}), length)
-
-        monkeypatch.setattr(token_packing, "_sequences", lossy)
-        assert f"2 documents gave 13 tokens, but the files hold {found}" in project.failure()
+    project.rebuilt()
+    (path,) = project.parquet_files("tokens")
+    schema, rows = pq.read_schema(path), pq.ParquetFile(path).read().to_pylist()
+    for lost, failed in [(0, set()), (1, {"counts"})]:
+        rows[-1][column] = rows[-1][column][lost:]
+        pq.write_table(pa.Table.from_pylist(rows, schema), path)
+        assert failed_checks(project, "tokens") == {"checksums", *failed}
 
 
 def test_the_loader_gives_rectangles_and_segments(project):

@@ -63,7 +63,7 @@ COLUMNS = (
         "halfmove_clock",
         pa.int32(),
         "Plies since the last capture or pawn move.",
-        "DICTIONARY",
+        "DELTA_BINARY_PACKED",
     ),
     required("fullmove_number", pa.int32(), "The move number, as in a FEN."),
     CHESS960,

@@ -13,7 +13,7 @@ from corpus_assets.kernels.records import Records, cut_records
 from corpus_assets.kernels.xxh64 import xxh64
 from corpus_assets.spec.batches import Parsed
 from corpus_assets.text.options import TextOptions
-from corpus_assets.text.readers.samples import sample_finder, with_line_feeds
+from corpus_assets.text.readers.samples import sample_finder, sample_stream
 from corpus_assets.util.arrays import Array, allocate, offsets_of, strings
 from corpus_assets.util.decoding import decoded
 from corpus_assets.util.streams import Stream
@@ -21,7 +21,7 @@ from corpus_assets.util.streams import Stream
 
 def read_text(options: TextOptions, stream: Stream) -> Iterator[Callable[[], Parsed]]:
     """Decode a stream and cut it into blocks, and yield for each a call that parses it."""
-    text = Stream(with_line_feeds(decoded(stream, options.encoding, options.encoding_errors)))
+    text = sample_stream(options, decoded(stream, options.encoding, options.encoding_errors))
     for records in cut_records(
         text, sample_finder(options), options.max_record_bytes, options.chunksize
     ):

@@ -28,6 +28,12 @@ from corpus_assets.util.streams import Chunk, Stream
 _CRLF = literal("\r\n")
 
 
+def sample_stream(options: TextOptions, text: Stream) -> Stream:
+    """Turn every line break into LF, unless no sample can hold one."""
+    is_lines = options.separator is None and options.sample_by == "line"
+    return text if is_lines and not options.keep_linebreaks else Stream(_with_line_feeds(text))
+
+
 def sample_finder(options: TextOptions) -> FindSpans:
     """Return the `FindSpans` that divides a text as `separator` or `sample_by` asks."""
     if options.separator is not None:
@@ -55,11 +61,12 @@ def _find_lines(
 ) -> tuple[int, int]:
     count = start = 0
     while start < length:
-        end = find_either(NEWLINE, NEWLINE, text, start)
-        if end == length and not is_last:
+        end = find_either(RETURN, NEWLINE, text, start)
+        following = end + 1 + starts_with(text, end, _CRLF)
+        if following > length and not is_last:  # its end may lie in the padding
             break
         count = add_span(spans, count, _after_mark(text, start), min(end + keep_breaks, length))
-        start = end + 1
+        start = following
     return count, min(start, length)
 
 
@@ -105,7 +112,7 @@ def _find_pieces(
     return count, start
 
 
-def with_line_feeds(stream: Stream) -> Iterator[Chunk]:
+def _with_line_feeds(stream: Stream) -> Iterator[Chunk]:
     """Replace CRLF and CR with LF. `bytes.replace` is ten times slower."""
     after_return = False
     for chunk in stream:
