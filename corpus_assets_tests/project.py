@@ -1,11 +1,14 @@
 """A user's project in a temporary folder, and the ways to build and look at it."""
 
 import json
+import math
 import os
+import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import mkdtemp
 from typing import NamedTuple
 from unittest.mock import patch
 
@@ -20,6 +23,8 @@ from corpus_assets.cli.main import main
 from corpus_assets.config import load_config
 from corpus_assets.config.kinds import KINDS
 from corpus_assets.inputs.files import Inputs
+from corpus_assets.lake.catalog import Catalog, Pace
+from corpus_assets.lake.commits import settle
 from corpus_assets.lake.lake import Lake
 from corpus_assets.pipeline.build.builder import Builder
 from corpus_assets.pipeline.build.outcomes import Notes
@@ -44,7 +49,7 @@ ILLEGAL = game("Illegal", "1. e4 e5 2. Ke3")
 POSITIONS = positions_table(PositionsOptions(), GAMES)
 
 
-_WATCHERS = []
+_WATCHERS, _SHARED = [], {}
 
 
 def _tell_watchers(event, arguments):
@@ -94,15 +99,29 @@ class Project:
     def build(self, jobs=1, force=False, observer=None):
         """The pipeline without Dagster, which is ten times quicker. Returns the outcomes."""
         config, outcomes = load_config(self.folder), []
+        catalog = Catalog(config, Lake.of(config), Pace(due_at=math.inf))  # written once, below
         with Workers(jobs) as workers:
-            builder = Builder.of(config, workers, observer or Notes())
+            builder = Builder(
+                Inputs.of(config), catalog.lake, catalog, workers, observer or Notes()
+            )
             status = status_of(config, builder.inputs, builder.lake, config.sources)
             for task in plan_tasks(status, set(status.partitions), force):
                 for address in task.addresses:
                     outcomes.append(builder.materialize(status.graph, address, force))
                     if not outcomes[-1].manifest:
                         break
+        if any(outcome.seconds is not None for outcome in outcomes):
+            settle(catalog)
         return outcomes
+
+    def share(self, fill):
+        """Become a copy of the project that `fill(project)` writes, which is built only once."""
+        if fill not in _SHARED:
+            _SHARED[fill] = first = Project(Path(mkdtemp(dir=self.folder.parent)), None)
+            fill(first)
+            first.rebuilt()
+        shutil.copytree(_SHARED[fill].folder, self.folder, dirs_exist_ok=True)
+        return self
 
     def attempt(self, asset, source="s"):
         """Only this asset's first partition, whatever its upstream's state. Returns the failure."""

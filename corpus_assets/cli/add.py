@@ -18,7 +18,7 @@ from corpus_assets.config.loading import read_config_text
 from corpus_assets.config.paths import name_as_text
 from corpus_assets.config.presets import PRESETS, Choice, Sections
 from corpus_assets.config.sources import check_name
-from corpus_assets.config.templates import escape_braces, expand_months
+from corpus_assets.config.templates import escape_braces, expand_months, unescape_braces
 from corpus_assets.errors import ConfigError
 from corpus_assets.inputs.files import Inputs
 from corpus_assets.text.options import RECORDS
@@ -108,7 +108,7 @@ def _file_sections(given: Sequence[str], name: str | None, inputs: Inputs) -> Se
 def _add_tokens(sections: Sections, tokenizer: str, folder: Path) -> None:
     """Give each source `tokens`, and make mixes count those, since documents vary in length."""
     if os.path.exists(os.path.expanduser(tokenizer)):
-        tokenizer = _from_config_folder(tokenizer, folder).format()
+        tokenizer = unescape_braces(_from_config_folder(tokenizer, folder))
     for settings in sections["sources"].values():
         if "tokens" not in KINDS[settings["kind"]].options.model_fields:
             raise ConfigError(f"--tokenizer is for text, and this source is {settings['kind']}.")

@@ -143,7 +143,7 @@ def _summarise(config: Config, outcomes: list[Outcome], seconds: float) -> None:
     by_table: dict[str, list[Outcome]] = defaultdict(list)
     for outcome in outcomes:
         if outcome.address.table != RAW or outcome.failure is not None:
-            by_table[f"{outcome.address.source}.{outcome.address.table}"].append(outcome)
+            by_table[outcome.address.table_id].append(outcome)
     if by_table:
         header = ["table", "built", "unchanged", "failed", "rows", "size", "rejects", "filtered"]
         print_table(header, [_cells(config.assets[name], own) for name, own in by_table.items()])

@@ -24,11 +24,9 @@ def show_forecast(tasks: Sequence[Task], estimate: Estimate) -> None:
         files, size = counted(len(estimate.downloads), "file"), sum(estimate.downloads.values())
         say(f"Would fetch {files}, about {decimal(size)}.")
     keys, sizes = dict[str, list[str]](), Counter[str]()
-    for address in estimate.written:
-        keys.setdefault(name := f"{address.source}.{address.table}", []).append(
-            address.partition.key
-        )
-        sizes[name] += estimate.written[address]
+    for address, size in estimate.written.items():
+        keys.setdefault(address.table_id, []).append(address.partition.key)
+        sizes[address.table_id] += size
     tables = {table.id: table for task in tasks for table in task.built}
     rows: list[list[int | str]] = [
         [name, len(due), size_cell(tables[name], sizes[name])] for name, due in keys.items()

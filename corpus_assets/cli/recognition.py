@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from io import BytesIO
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -111,7 +112,7 @@ def _settings_for(inputs: Inputs, file: str) -> dict[str, Any]:
     """An archive goes by its first member that is more than plain text, if it has one."""
     as_text = None
     with _members(inputs, file) as found:
-        for _, member in zip(range(_MOST_SAMPLED), found, strict=False):
+        for member in islice(found, _MOST_SAMPLED):
             start, name = member.content.read(_DECODED_BYTES), plain_name(member.name or file)
             head = decoded_if_needed(Stream([start[:_HEAD_BYTES]])).read(_HEAD_BYTES)
             kind = _kind_of(head, name)

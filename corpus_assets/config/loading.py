@@ -113,7 +113,7 @@ def settings_as_toml(source: Source) -> str:
 
 
 def _folder(config: Path, name: str) -> Path:
-    return config.parent / Path(name).expanduser()
+    return config.parent / os.path.expanduser(name)
 
 
 def _as_typed(text: str) -> str:

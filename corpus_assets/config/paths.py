@@ -25,7 +25,7 @@ def locate(folder: Path, name: str) -> Path:
 def files_matching(folder: Path, pattern: str) -> list[str]:
     """List the absolute paths of a local file, folder or glob, which has to match some file."""
     path = locate(folder, pattern)
-    wildcards = f"{pattern}/**" if path.is_dir() else os.path.expanduser(pattern)
+    wildcards = f"{glob.escape(str(path))}/**" if path.is_dir() else os.path.expanduser(pattern)
     found = [path] if path.is_file() else glob.glob(wildcards, root_dir=folder, recursive=True)
     if files := sorted(filter(os.path.isfile, (os.path.normpath(folder / name) for name in found))):
         return files

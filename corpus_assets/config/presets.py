@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
-from corpus_assets.config.templates import escape_braces
+from corpus_assets.config.templates import escape_braces, unescape_braces
 from corpus_assets.errors import ConfigError, DataError
 from corpus_assets.util.messages import unknown
 
@@ -165,9 +165,8 @@ def _common_crawl(choice: Choice) -> Sections:
     crawl, base = choice.options["crawl"].upper(), choice.base or "https://data.commoncrawl.org"
     if not _CRAWL.fullmatch(crawl):
         raise ConfigError(f"{crawl!r} names no crawl. Write it as CC-MAIN-2024-22.")
-    listing = (
-        f"{base.format()}/crawl-data/{crawl}/{'wet' if choice.options['wet'] else 'warc'}.paths.gz"
-    )
+    form = "wet" if choice.options["wet"] else "warc"
+    listing = f"{unescape_braces(base)}/crawl-data/{crawl}/{form}.paths.gz"
     try:
         paths = gzip.decompress(choice.read(listing)).decode().split()
     except (OSError, EOFError, zlib.error, UnicodeError) as error:

@@ -13,7 +13,7 @@ from corpus_assets.config.custom.syntax import Syntax
 from corpus_assets.config.kinds import FUNCTIONS, MACROS
 from corpus_assets.errors import ConfigError, DataError
 from corpus_assets.util.arrays import Array, as_arrow, numbers_of
-from corpus_assets.util.arrow_types import as_duckdb_reads, for_duckdb
+from corpus_assets.util.arrow_types import duckdb_schema, for_duckdb
 from corpus_assets.util.sql import reason_of
 
 _ROW = "_corpus_row"
@@ -63,12 +63,11 @@ def _reason_of(error: Exception) -> str:
 class RowFilter:
     """A filter sees one table and no file, so that the same rows always give the same result."""
 
-    def __init__(self, table: str, where: str, key: str = "where", in_utc: bool = False) -> None:
+    def __init__(self, table: str, where: str, key: str = "where") -> None:
         self._table, self._where, self._key = table, where, key
         self._connection = duckdb.connect(config={"threads": 1, "enable_external_access": False})
         create_functions(self._connection, where)
-        if in_utc:  # or else a time without a zone is this machine's
-            self._connection.execute("SET GLOBAL TimeZone = 'UTC'")
+        self._connection.execute("SET GLOBAL TimeZone = 'UTC'")  # and not this machine's
 
     def __enter__(self) -> Self:
         return self
@@ -114,7 +113,7 @@ class RowFilter:
 
     def check(self, schema: pa.Schema) -> None:
         """Raise a ConfigError if it cannot be used on rows of this schema."""
-        schema = pa.schema(field.with_type(as_duckdb_reads(field.type)) for field in schema)
+        schema = duckdb_schema(schema)
         code = _QUOTED.sub("''", self._where.lower())
         self._refuse_subqueries()
         try:

@@ -57,3 +57,8 @@ def fill(template: str, month: str | None, shard: int | None) -> str:
 def escape_braces(path: str) -> str:
     """Double the braces in a path, so that they are not taken for fields."""
     return path.replace("{", "{{").replace("}", "}}")
+
+
+def unescape_braces(path: str) -> str:
+    """Reverse `escape_braces`."""
+    return path.format()

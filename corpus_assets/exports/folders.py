@@ -22,7 +22,7 @@ _ASIDE = re.compile(r"\.(.+)-[a-z0-9_]{8}", re.DOTALL)
 def check_target(config: Config, target: Path, overwrite: bool, spared: Path) -> None:
     """Raise a ConfigError unless an export can go to this folder without doing harm."""
     real = target.resolve()
-    if isinstance(config.lake, Path) and real.is_relative_to(config.lake.resolve()):
+    if isinstance(config.lake, Path) and _lies_in(real, config.lake.resolve()):
         raise ConfigError(f"{target} is inside the lake. Name a folder outside it.")
     if real.exists() and not real.is_dir():
         raise ConfigError(f"{target} is a file. Name a folder.")
@@ -34,9 +34,15 @@ def check_target(config: Config, target: Path, overwrite: bool, spared: Path) ->
         raise ConfigError(f"{target} is not empty. Name a new folder, or pass --overwrite.")
     for needed in (spared, *_needed_paths(config)):
         if needed.exists() and any(
-            path.is_relative_to(real) for path in (needed.resolve(), needed.parent.resolve())
+            _lies_in(path, real) for path in (needed.resolve(), needed.parent.resolve())
         ):
             raise ConfigError(f"{target} holds {needed}, and so is not overwritten. Name another.")
+
+
+def _lies_in(path: Path, folder: Path) -> bool:
+    """Tell whether a path is in a folder, also where the disk ignores case, as on macOS."""
+    existing = (place for place in (path, *path.parents) if place.exists())
+    return path.is_relative_to(folder) or (folder.exists() and any(map(folder.samefile, existing)))
 
 
 def _needed_paths(config: Config) -> Iterator[Path]:

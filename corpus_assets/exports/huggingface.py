@@ -1,6 +1,6 @@
 """Export Parquet by split with a dataset card, as `datasets.load_dataset` and the Hub take it."""
 
-from itertools import chain, count
+from itertools import chain
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -30,7 +30,7 @@ def _write(export: Export) -> None:
         folder = export.folder / "data" / split
         folder.mkdir(parents=True)
         batches = map(with_grids, export.batches(split))
-        for number, first in zip(count(), batches, strict=False):
+        for number, first in enumerate(batches):
             with (
                 pa.OSFile(str(folder / f"{split}-{number:05d}.parquet"), "wb") as file,
                 pq.ParquetWriter(file, schema, compression="zstd") as writer,

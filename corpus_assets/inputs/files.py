@@ -54,7 +54,8 @@ class Inputs:
     folder: Path  # where relative paths start
     cache: Cache
     own_folders: tuple[Path, ...]  # which folders and globs pass over
-    remembered: dict[object, str | None] | None = None  # checksums of small files, if they may be
+    # If set, this caches side files' checksums and engines' names, for one pass over the lake.
+    remembered: dict[object, str | None] | None = None
 
     @classmethod
     def of(cls, config: Config, is_dry_run: bool = False) -> "Inputs":

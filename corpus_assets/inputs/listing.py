@@ -114,7 +114,7 @@ def _waiting(partitions: list[Partition], cache: Cache) -> dict[str, Partition]:
 
 
 def _months(source: Source, folder: Path, cache: Cache) -> list[str | None]:
-    """An open-ended range of local files stops at the last month that has one."""
+    """List a source's months. An open range of local files ends at the last one with a file."""
     if source.settings.months is None:
         return [None]
     months: list[str | None] = [*expand_months(source.settings.months)]

@@ -19,7 +19,7 @@ from corpus_assets.pipeline.plan.preparation import prepared
 from corpus_assets.spec.display import Diagram, Row
 from corpus_assets.spec.partitions import Address
 from corpus_assets.spec.tables import RAW, Table
-from corpus_assets.util.messages import printable
+from corpus_assets.util.messages import printable, shortened
 
 _PREVIEW_ROWS, _PREVIEW_CHARACTERS = 5, 80
 _ROW_OF_THE_BOARD = 24  # by when a game's positions have left the start
@@ -77,10 +77,7 @@ def _decoder(inputs: Inputs, lake: Lake, table: Table) -> object:
 
 def as_text(row: Row, length: int) -> dict[str, str]:
     """Write each value of a row as printable text of at most `length` characters."""
-    texts = {name: printable(_text(value, length)) for name, value in row.items()}
-    return {
-        n: text if len(text) <= length else text[: length - 1] + "…" for n, text in texts.items()
-    }
+    return {name: shortened(printable(_text(value, length)), length) for name, value in row.items()}
 
 
 def _text(value: object, length: int) -> str:

@@ -15,11 +15,11 @@ from corpus_assets.util.arrays import Array, allocate, read_only, string_buffers
 
 _CODE_BITS = 21
 _CODE_MASK = (1 << _CODE_BITS) - 1
-LETTER, DIGIT, UPPER, WHITE, LINE_BREAK, UNSPACED, TERMINAL, CLOSER, OPENER = (
-    1 << 2 * _CODE_BITS + bit for bit in range(9)
+LETTER, DIGIT, UPPER, WHITE, LINE_BREAK, UNSPACED, TERMINAL, CLOSER = (
+    1 << 2 * _CODE_BITS + bit for bit in range(8)
 )
 # Where a script has no spaces, these stand in for the edges of its words.
-STARTS_WORD, ENDS_WORD = OPENER << 1, OPENER << 2
+STARTS_WORD, ENDS_WORD = CLOSER << 1, CLOSER << 2
 _SCRIPT_SHIFT = ENDS_WORD.bit_length()
 ALPHANUMERIC = LETTER | DIGIT
 
@@ -31,7 +31,6 @@ _LISTED = {
     TERMINAL: ".!?\u037e\u0589\u061f\u06d4\u0964\u0965\u0f0d\u104b\u1362\u1367\u17d4\u17d5\u203c"
     "\u3002\uff01\uff0e\uff1f\uff61",
     CLOSER: "\"')]\u00ab\u00bb\u2018\u2019\u201c\u201d\u300d\u300f\uff09",
-    OPENER: "\"'([\u00ab\u00bb\u00bf\u00a1\u2018\u201c\u201e\u300c\u300e\uff08",
 }
 # Scripts without spaces between words: Thai and Lao, Myanmar, Khmer, kana and Han, full width.
 _UNSPACED_RANGES = [

@@ -9,7 +9,7 @@ import pyarrow as pa
 from corpus_assets.errors import DataError
 from corpus_assets.kernels.jit import inlined, unsigned
 from corpus_assets.kernels.lexing import PADDING
-from corpus_assets.spec.batches import RAW_EXCERPT_LENGTH, RejectedRecord
+from corpus_assets.spec.batches import RejectedRecord
 from corpus_assets.spec.options import too_long
 from corpus_assets.util.arrays import Array, allocate, as_arrow, read_only
 from corpus_assets.util.streams import Stream
@@ -37,9 +37,6 @@ class Records(NamedTuple):
     def reject(self, row: int, reason: str, detail: str) -> RejectedRecord:
         """Make the reject for one record, with an excerpt of its text."""
         start, end = self.spans[row].tolist()
-        end = min(end, start + 4 * RAW_EXCERPT_LENGTH)
-        while start < end < self.spans[row]["end"] and self.text[end] & 0xC0 == 0x80:
-            end -= 1  # not in the middle of a character
         return RejectedRecord.of(row + 1, reason, detail, self.text[start:end].tobytes())
 
 

@@ -12,7 +12,14 @@ _LAST_CODE_POINT = 0x10FFFF
 _SPACES = [character for character in map(chr, range(0x3001)) if character.isspace()]
 IS_ASCII_SPACE = byte_set("".join(filter(str.isascii, _SPACES)))
 STARTS_SPACE = byte_set("".join(chr(space.encode()[0]) for space in _SPACES))
-_WIDE_SPACES = np.array([int.from_bytes(s.encode(), "little") for s in _SPACES if not s.isascii()])
+
+
+def packed(characters: str) -> Array:
+    """Pack the UTF-8 of each character into one integer, for `length_among`."""
+    return np.array([int.from_bytes(character.encode(), "little") for character in characters])
+
+
+_WIDE_SPACES = packed("".join(space for space in _SPACES if not space.isascii()))
 
 
 @inlined
@@ -20,15 +27,16 @@ def space_length(text: Array, position: int) -> int:
     """Return the length of the white space character at a position, or 0."""
     if is_in(IS_ASCII_SPACE, text, position):
         return 1
-    return _wide_space_length(text, position) if is_in(STARTS_SPACE, text, position) else 0
+    return length_among(_WIDE_SPACES, text, position) if is_in(STARTS_SPACE, text, position) else 0
 
 
 @outlined
-def _wide_space_length(text: Array, position: int) -> int:
+def length_among(characters: Array, text: Array, position: int) -> int:
+    """Return the length of the character at a position if it is one of these, or else 0."""
     length = 2 + (at(text, position) >= 0xE0)
     character = eight_bytes(text, position) & ((1 << 8 * length) - 1)
-    for index in range(len(_WIDE_SPACES)):
-        if character == _WIDE_SPACES[index]:
+    for index in range(len(characters)):
+        if character == characters[index]:
             return length
     return 0
 

@@ -1,7 +1,6 @@
 """Read manifests. Every commit needs all of them, so each version is read only once."""
 
 import json
-import os
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -14,6 +13,7 @@ from pydantic import ValidationError
 from corpus_assets.errors import DataError
 from corpus_assets.lake.manifest import FORMAT_VERSION, Manifest
 from corpus_assets.lake.paths import LakePath, path_named
+from corpus_assets.util.disk import write_durably
 from corpus_assets.util.hashing import digest_of
 from corpus_assets.util.s3 import CONNECTIONS
 
@@ -53,13 +53,9 @@ def _mirrored(name: str, version: str, mirror: Path) -> LakePath:
     with suppress(OSError, ValueError, ValidationError):
         if not copy.exists():
             Manifest.model_validate_json(content := original.read_bytes())
-            folder.mkdir(parents=True, exist_ok=True)
             for older in folder.glob("[!.]*"):
                 older.unlink()
-            with (draft := folder / f".{uuid4().hex}").open("wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
+            write_durably(draft := folder / f".{uuid4().hex}", content)
             draft.replace(copy)
         return copy
     return original

@@ -34,8 +34,7 @@ class StoredPart(NamedTuple):
     @property
     def labels(self) -> dict[str, str]:
         """Give the values of `month` and `shard`, as far as the table has those."""
-        key = self.manifest.address.partition
-        return dict(zip(key.dimensions, key.parts, strict=True))
+        return self.manifest.address.partition.labels
 
 
 class _Scan(NamedTuple):
@@ -55,10 +54,9 @@ class _Replayed(ds.Dataset):  # type: ignore[misc]
         partition_of: Callable[[Manifest], UnstoredPartition],
     ) -> None:
         self._schema, self._parts, self._partition_of = schema, parts, partition_of
+        labels = (p.labels | {"split": p.manifest.parts[p.place].split} for p in parts)
         guarantees = [
-            reduce(and_, (pc.field(name) == text for name, text in own.items()))
-            for part in parts
-            if (own := part.labels | {"split": part.manifest.parts[part.place].split})
+            reduce(and_, (pc.field(name) == text for name, text in own.items())) for own in labels
         ]
         # No file is opened. It only tells which parts a filter rules out.
         self._index = ds.FileSystemDataset.from_paths(

@@ -64,14 +64,14 @@ def keeping_logs_open(instance: dg.DagsterInstance, run_id: str) -> Iterator[Non
 @contextmanager
 def _engine(url: str) -> Iterator[sa.Engine]:
     engine = sa.create_engine(url, connect_args={"timeout": _BUSY_SECONDS})
-    sa.event.listen(engine, "connect", _sync_on_closing)
+    sa.event.listen(engine, "connect", _sync_at_checkpoints)
     try:
         yield engine
     finally:
         engine.dispose()
 
 
-def _sync_on_closing(connection: Any, _: object) -> None:
+def _sync_at_checkpoints(connection: Any, _: object) -> None:
     """Sync at checkpoints only. A power cut may lose the last events, which the lake restores."""
     connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
 

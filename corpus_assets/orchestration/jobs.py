@@ -21,7 +21,8 @@ def source_jobs(source: Source) -> list[UnresolvedJob]:
     users = source.config.settings.tables.get(source.name, {})
     jobs = list[UnresolvedJob]()
     for assets in sorted(groups.values(), key=lambda assets: RAW not in assets):
-        last = [name for name in assets if name not in users] or assets  # so that a name lasts
+        # The job is named after a built-in table, so that a new user's table does not rename it.
+        last = [name for name in assets if name not in users] or assets
         jobs.append(
             dg.define_asset_job(
                 f"build_{source.name}" + (f"__{last[-1]}" if jobs else ""),

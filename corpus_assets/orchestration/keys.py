@@ -20,7 +20,7 @@ def asset_key(of: Table | Address) -> dg.AssetKey:
 def partition_key(partition: PartitionId) -> str | None:
     """Return a partition's key, or None for that of an unpartitioned table."""
     if len(partition.parts) > 1:
-        return dg.MultiPartitionKey(dict(zip(partition.dimensions, partition.parts, strict=True)))
+        return dg.MultiPartitionKey(partition.labels)
     return partition.key or None
 
 

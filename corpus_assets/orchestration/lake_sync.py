@@ -100,9 +100,8 @@ def _busy(config: Config, instance: dg.DagsterInstance) -> set[str | tuple[str]]
         run = record.dagster_run
         if run.job_name == BUILD_JOB:
             busy.update(table.id for table in _built_by(config, run))
-        elif _has_our_assets(
-            config, instance, run
-        ):  # whose selection may have unpartitioned tables too
+        elif _has_our_assets(config, instance, run):
+            # The empty key stands for the unpartitioned tables that it may also have selected.
             busy.update([(run.tags.get(PARTITION_TAG, ""),), ("",)])
     return busy
 

@@ -19,7 +19,7 @@ def run_lock(home: Path, run_id: str) -> Iterator[None]:
     The file stays after an error too, since Dagster may not have been able to record that.
     """
     path = home / _FOLDER / run_id
-    if path.exists():  # by the `corpus build` that launched it
+    if path.exists():  # the `corpus build` that launched the run holds its lock already
         yield
         return
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -24,7 +24,10 @@ class RejectedRecord(NamedTuple):
     @classmethod
     def of(cls, record: int, reason: str, detail: str, raw: bytes) -> "RejectedRecord":
         """Make one from the record's bytes, which are decoded loosely and cut short."""
-        return cls(record, reason, detail, decode_loosely(raw)[:RAW_EXCERPT_LENGTH])
+        end = 4 * RAW_EXCERPT_LENGTH
+        while 0 < end < len(raw) and raw[end] & 0xC0 == 0x80:
+            end -= 1  # a character that is cut would make it all look like Windows-1252
+        return cls(record, reason, detail, decode_loosely(raw[:end])[:RAW_EXCERPT_LENGTH])
 
 
 class Parsed(NamedTuple):

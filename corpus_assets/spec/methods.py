@@ -26,7 +26,8 @@ class Dependency(NamedTuple):
 
     table: str
     source: str = ""  # empty for the reader's own
-    partitions: Literal["same", "all", "train"] = "same"  # or the only one that it has
+    # Which partitions are read. Of an unpartitioned table, "same" means its only one.
+    partitions: Literal["same", "all", "train"] = "same"
     ignores_order: bool = False  # so that renaming a partition makes nothing stale
     columns: tuple[str, ...] = ()  # if any, changes to the others make nothing stale
     lists_removals: bool = False  # whether its rows each name one of the first dependency's
@@ -210,9 +211,8 @@ class Branched(BuildMethod):
 
     upstream_schema: pa.Schema
     upstream_names: Mapping[str, str]  # of its columns, where the upstream has them
-    complete: Callable[
-        [pa.Table], Derived
-    ]  # fills in the others, and drops rows that it cannot use
+    # This fills in the columns that the upstream lacks, and drops the rows that it cannot use.
+    complete: Callable[[pa.Table], Derived]
     id_column: str
     has_unique_keys: bool  # whether `file` and `record` surely tell the upstream's rows apart
     held_out: float  # the share of all ids that the upstream's holdouts have taken

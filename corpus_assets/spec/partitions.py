@@ -22,7 +22,12 @@ class PartitionId(NamedTuple):
     @property
     def dimensions(self) -> list[str]:
         """List which of `month` and `shard` it has."""
-        return [name for name, part in self._asdict().items() if part is not None]
+        return list(self.labels)
+
+    @property
+    def labels(self) -> dict[str, str]:
+        """Give its `month` and its `shard` by name, as far as it has them."""
+        return {name: part for name, part in self._asdict().items() if part is not None}
 
 
 class Address(NamedTuple):
@@ -41,7 +46,6 @@ class Address(NamedTuple):
 
 
 TRAIN = "train"
-NO_SPLIT = (
-    "data"  # names the files of a table whose rows are of several splits, and do not say which
-)
+# This stands for the split in file names, if rows are of several splits and do not say which.
+NO_SPLIT = "data"
 ANY_SPLIT = "*"  # among a table's splits, if a query may have made others

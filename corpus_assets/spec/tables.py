@@ -28,7 +28,8 @@ class Boundaries(NamedTuple):
 
     pattern: re.Pattern[bytes]  # ends at one
     holds_before: Callable[[bytes], bool] = lambda following: True
-    obstacle: Callable[[bytes], str | None] = lambda head: None  # why this file cannot be
+    # Given a file's first bytes, this says why the file cannot be cut, or returns None.
+    obstacle: Callable[[bytes], str | None] = lambda head: None
     by_reader: bool = False  # which then gets the whole file, and finds its own shard in it
 
     def in_encoding(self, encoding: str | None) -> "Boundaries":
@@ -77,7 +78,8 @@ class Table:
     boundaries: Boundaries = UNCUTTABLE
     # Reasons that refuse a well-formed record, and so do not count toward `max_reject_rate`.
     harmless_rejects: frozenset[str] = frozenset()
-    drop_counters: str = ""  # how the names start of the counters of what it drops, by reason
+    # The prefix of the counters of its dropped rows. The rest of a counter's name is the reason.
+    drop_counters: str = ""
     unique: Unique | None = None
     replay: Replay | None = None  # if it can do without files
     must_be_stored: str = ""  # why it has no replay, where others of its name have one
@@ -95,7 +97,7 @@ class Table:
     source: str = ""
     partitioned_by: str | None = None  # the source whose files make its partitions
     dimensions: tuple[str, ...] = ()
-    # Those that its rows can be in, with the share of all ids that each holds out.
+    # The splits that its rows can be in, with the share of all ids that each holds out.
     splits: Mapping[str, float] = field(default_factory=lambda: {TRAIN: 0})
     replayed_from: str = ""  # if it is not stored, the table of its source whose files are read
     is_asset: bool = True  # or else no build makes it, and it can only be read

@@ -1,4 +1,4 @@
-"""Parse plain text and JSON Lines into documents, and documents into words.
+"""Read files as documents, and clean, deduplicate and tokenize those.
 
 Nothing here knows of paths or Dagster.
 """

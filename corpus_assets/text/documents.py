@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -95,3 +96,10 @@ def with_text_and_ids(rows: pa.Table) -> Derived:
         kept = kept.append_column("doc_id", computed if ids is None else pc.coalesce(ids, computed))
     dropped = len(rows) - len(kept)
     return Derived(kept, dropped, {"rows_without_text": dropped} if dropped else {})
+
+
+def documents_of(rows: list[dict[str, Any]]) -> pa.Table:
+    """Make rows of `documents` from dicts, and compute each `doc_id`."""
+    fields = [(name, pa.string()) for name in ("text", "url", "timestamp", "meta")]
+    table = pa.Table.from_pylist(rows, pa.schema([*fields, ("record", pa.int64())]))
+    return table.append_column("doc_id", document_ids(table["text"]))

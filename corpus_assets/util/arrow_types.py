@@ -119,7 +119,12 @@ def as_duckdb_reads(kind: pa.DataType) -> pa.DataType:
 
 def for_duckdb(rows: pa.Table) -> pa.Table:
     """Cast the few types that DuckDB cannot take from Arrow."""
-    return conformed(rows, pa.schema(f.with_type(as_duckdb_reads(f.type)) for f in rows.schema))
+    return conformed(rows, duckdb_schema(rows.schema))
+
+
+def duckdb_schema(schema: pa.Schema) -> pa.Schema:
+    """Return a schema with the types that DuckDB sees."""
+    return pa.schema(field.with_type(as_duckdb_reads(field.type)) for field in schema)
 
 
 def size_of(rows: pa.Table) -> int:

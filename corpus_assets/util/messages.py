@@ -32,3 +32,8 @@ def listed(names: Iterable[str], see: str = "") -> str:
 def listed_keys(keys: Iterable[str]) -> str:
     """Join names that a lake's status holds, such as keys, and say how to see the rest."""
     return listed(keys, see="`corpus status --json`")
+
+
+def shortened(text: str, length: int) -> str:
+    """Cut a text to at most this length, with an ellipsis if some is left out."""
+    return text if len(text) <= length else text[: length - 1] + "…"

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import duckdb
 import pyarrow as pa
 
-from corpus_assets.util.arrow_types import as_duckdb_reads
+from corpus_assets.util.arrow_types import duckdb_schema
 
 _RAISED_INSIDE = re.compile(r"\bDataError: (.*)")
 _TO_MICROSECONDS = {"s": "* 1000000", "ms": "* 1000", "us": "", "ns": "// 1000"}
@@ -25,7 +25,7 @@ def literal(text: str) -> str:
 
 def select_nothing(connection: duckdb.DuckDBPyConnection, schema: pa.Schema) -> str:
     """Write a query that has these columns and no row."""
-    seen = pa.schema(field.with_type(as_duckdb_reads(field.type)) for field in schema)
+    seen = duckdb_schema(schema)
     kinds = connection.from_arrow(pa.Table.from_batches([], seen)).types
     pairs = zip(schema.names, kinds, strict=True)
     return f"SELECT {', '.join(f'NULL::{t} AS {identifier(n)}' for n, t in pairs)} WHERE false"

@@ -58,7 +58,7 @@ class Workers:
         self._is_abandoning = False
 
     def stop_if_abandoned(self) -> None:
-        """Raise CancelledError during `abandon`. A long task should call this now and then."""
+        """Raise if the work is interrupted or abandoned. A long task calls this now and then."""
         if self._interrupted.is_set():
             raise KeyboardInterrupt
         if self._is_abandoning:

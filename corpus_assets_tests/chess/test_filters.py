@@ -17,15 +17,17 @@ MONTHS = {"months": "2023-01..2023-02", "holdout": {"validation": 0.3}}
 KEYS = "select game_id, ply from s.positions"
 
 
-@pytest.fixture
-def months(project, monkeypatch):
-    shrink(monkeypatch, rows=128)
+def write_months(project):
     for name, content in sample_files().items():
         if found := re.search(r"games_(.*)\.pgn", name):
             project.write(found[1], content + game("No clocks").encode())
     project.declare("{month}", **MONTHS)
-    project.rebuilt()
-    return project
+
+
+@pytest.fixture
+def months(project, monkeypatch):
+    shrink(monkeypatch, rows=128)
+    return project.share(write_months)
 
 
 def served(**options):

@@ -199,3 +199,13 @@ def test_a_column_that_it_lacks_is_refused_as_soon_as_its_columns_are_known(web)
         SCORE.replace('"score"', '"scor"'),
     )
     assert web.corpus("build").code == 0
+
+
+@pytest.mark.parametrize("folder", ["~/lists", "lists[1]"])
+def test_files_may_name_any_folder(web, monkeypatch, folder):
+    monkeypatch.setenv("HOME", str(web.folder))
+    listed = web.write(f"{folder.removeprefix('~/')}/n.txt", "1")
+    declare(web, SCORED + f'files = "{folder}"', SCORE)
+    web.rebuilt()
+    listed.write_text("22")
+    assert web.rebuilt()

@@ -197,7 +197,7 @@ def test_pgn_gives_the_same_games_again(project):
     for path in CASES.glob("*.pgn"):
         project.write(f"in/{path.name}", path.read_bytes())
     project.write("in/0.pgn", NOTED)
-    project.write("in/1.pgn", '[Event "a"]\n[Event "b"]\n[White "c"]\n\n1. d4 1-0\n')
+    project.write("in/1.pgn", '[Event "a"]\n[Event "b"]\n[Game#No "c"]\n\n1. d4 1-0\n')
     first = pgn_round_trip(project, "in/*", "--where", "plies <> 3")[0]
     assert [node.clock() for node in first.mainline()] == [3723.5, None, None, 9]
     assert first.next().eval().white().score() == -7

@@ -64,11 +64,12 @@ def write_text(project, kind="jsonl"):
 
 def everything(project):
     names = [*BOTH, "duplicates", "tokens", "vocabulary", "long", "tally", "sizes"]
-    found = {name: project.records(f"from s.{name}") for name in names}
-    found["branch"] = project.records("from b.documents")
+    corpus, tables = Corpus(project.folder), [*(f"s.{name}" for name in names), "b.documents"]
+    with corpus.connect() as connection:
+        found = {id_: connection.sql(f"from {id_}").to_arrow_table().to_pylist() for id_ in tables}
     for name in BOTH:
         for where in (None, "text like '%zu%' and record % 3 > 0"):
-            loader = Corpus().loader(f"s.{name}", 1000, order="stored", where=where)
+            loader = corpus.loader(f"s.{name}", 1000, order="stored", where=where)
             found[name, where] = [{k: v.tolist() for k, v in batch.items()} for batch in loader]
     assert all(found.values())
     return found
@@ -88,9 +89,10 @@ def test_unstored_text_gives_everyone_the_same_rows(project, unstored, kind):
     assert everything(project) == expected
     project.rebuilt(force=True, jobs=2)
     assert everything(project) == expected
+    status = project.status()
     for name in unstored:
         assert not project.parquet_files(name)
-        assert project.status()[f"s.{name}"] == counts[f"s.{name}"] | {"bytes": 0}
+        assert status[f"s.{name}"] == counts[f"s.{name}"] | {"bytes": 0}
     assert (project.rebuilt(), project.corpus("verify").code) == ([], 0)
 
     declare_text(project, [], kind)

@@ -81,6 +81,15 @@ def test_a_wrong_count_blocks_until_the_list_is_corrected(project, site, shards)
     assert len(project.rebuilt()) == 1
 
 
+def test_a_wrong_count_of_a_cut_file_can_be_ignored(project, site):
+    site.publish_month("2023-01", games(100), 101)
+    declare(project, site, "2023-01", shards=2)
+    assert "counts.txt says 101" in project.failure()
+    declare(project, site, "2023-01", shards=2, check_published=False)
+    project.rebuilt()
+    assert project.column("select count(*) from s.games") == [100]
+
+
 def test_a_mirror_without_lists_gets_a_warning_and_one_whose_lists_break_fails(project, site):
     publish(site, "2023-01")
     declare(project, site, "2023-01")

@@ -168,6 +168,17 @@ def test_a_condition_claims_the_same_rows_in_any_time_zone(project, monkeypatch)
     assert project.column("select n from s.records where split = 'test'") == [2]
 
 
+def test_a_where_keeps_the_same_rows_in_any_time_zone(project, monkeypatch):
+    times = [datetime(2023, 11, 30, 20, tzinfo=UTC), datetime(2023, 12, 1, tzinfo=UTC)]
+    project.write("in.parquet", parquet({"text": ["a", "b"], "seen": times}))
+    project.declare("in.parquet", kind="parquet")
+    branch = '\n[sources.b]\nfrom = "s.documents"\nwhere = "seen >= \'2023-12-01\'"\n'
+    project.write("corpus.toml", (project.folder / "corpus.toml").read_text() + branch)
+    monkeypatch.setenv("TZ", "Asia/Tokyo")
+    assert project.python("Corpus().build()").code == 0
+    assert project.column("select text from b.documents") == ["b"]
+
+
 def test_holdout_by_is_refused_where_it_would_do_nothing(project):
     project.declare("a.pgn", holdout={"test": STRONG}, holdout_by="white")
     assert "`holdout` has only conditions" in refusal(project)

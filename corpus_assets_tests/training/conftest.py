@@ -48,15 +48,17 @@ def texts(batches):
     return [text for batch in batches for text in batch["text"]]
 
 
-@pytest.fixture
-def corpus(project, monkeypatch):
-    """Parts of 48 rows in row groups of 6, and windows of 50 rows."""
-    shrink(monkeypatch, rows=48)
-    monkeypatch.setattr(epochs, "_MOST_WINDOW_ROWS", 50)
+def write_shards(project):
     for source, months in SIZES.items():
         for month in months:
             for shard in range(3):
                 write_shard(project, source, month, shard, texts_of(source, month, shard))
     project.write("corpus.toml", CONFIG)
-    project.rebuilt()
-    return Corpus(project.folder)
+
+
+@pytest.fixture
+def corpus(project, monkeypatch):
+    """Parts of 48 rows in row groups of 6, and windows of 50 rows."""
+    shrink(monkeypatch, rows=48)
+    monkeypatch.setattr(epochs, "_MOST_WINDOW_ROWS", 50)
+    return Corpus(project.share(write_shards).folder)

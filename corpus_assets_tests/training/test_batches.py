@@ -12,8 +12,7 @@ from corpus_assets_tests.inputs.clean import HALVES
 from corpus_assets_tests.project import game
 
 
-@pytest.fixture
-def chess(project):
+def write_sources(project):
     project.write("a.pgn", HALVES["pgn"][0] + game(result="*", WhiteElo="1500") + game(moves=""))
     project.write("a.fen", HALVES["fen"][0])
     project.write("a.txt", "one two\n\nthree one two\n")
@@ -24,8 +23,11 @@ def chess(project):
         sources.t = { kind = "text", path = "a.txt", words = {} }
         mixes.m.tables = { "s.games" = 1, "f.evaluations" = 1 }""",
     )
-    project.rebuilt()
-    return Corpus()
+
+
+@pytest.fixture
+def chess(project):
+    return Corpus(project.share(write_sources).folder)
 
 
 def with_nulls(values, valid):

@@ -95,6 +95,14 @@ def test_a_date_is_read_unless_its_month_is_in_doubt():
     assert rejects == [(record, "bad_value") for record in (6, 7, 8)]
 
 
+def test_the_name_of_a_zone_means_the_same_on_any_machine(project, monkeypatch):
+    project.write("a.csv", "text,at\na,2 March 2024 10:00 CET\nb,2 March 2024 10:00 +0100\n")
+    project.declare("a.csv", kind="csv", columns={"at": "timestamp"})
+    monkeypatch.setenv("TZ", "CET-1")
+    assert project.python("Corpus().build()").code == 0
+    assert project.column('select hour("at") from s.documents') == [10, 9]
+
+
 def test_bad_rows_are_rejects_and_shift_no_others():
     content = 'text,n\na,1\nb\nc,2,3\n"d"e,4\n,5\nf,x\ng,+6.0\n'
     rows, rejects = cells(content, columns={"n": "int8"})

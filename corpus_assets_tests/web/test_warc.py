@@ -103,6 +103,13 @@ def test_a_damaged_record_is_one_reject(project, damage):
     assert built(project, content) == (["One", "Three"], [(2, "bad_warc")])
 
 
+@pytest.mark.parametrize("shift", ["", "a", "aa"])
+def test_the_excerpt_of_a_long_reject_keeps_its_characters(project, shift):
+    damaged = record(html(shift + "語" * 9000)).replace(b"Menu", b"Manu")
+    assert built(project, record(html("One")) + damaged)[1] == [(2, "bad_warc")]
+    assert project.column("select raw from s.rejects")[0].endswith("語" * 100)
+
+
 @pytest.mark.parametrize("place", [0, 12, 100, -6])
 @pytest.mark.parametrize("which", [1, 2])
 def test_a_damaged_gzip_member_is_one_reject(project, place, which):

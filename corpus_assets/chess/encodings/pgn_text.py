@@ -1,6 +1,7 @@
 """Write rows of `games` as PGN, laid out as the Lichess database is."""
 
 import json
+import re
 from collections.abc import Iterator
 
 import pyarrow as pa
@@ -14,6 +15,7 @@ from corpus_assets.spec.display import Row
 _ROSTER = ("Event", "Site", "Date", "Round", "White", "Black", "Result")
 _NOTES = ("evals_cp", "evals_mate", "clocks_ms")
 _GAMES_AT_ONCE = 1024
+_REPEAT_MARK = re.compile(r"#\d+$")
 
 
 def as_pgn(games: pa.RecordBatch) -> Iterator[str]:
@@ -33,12 +35,12 @@ def _tags(game: Row) -> str:
     if game["start_fen"]:
         tags |= {"SetUp": "1", "FEN": game["start_fen"]}
     # A repeated tag, stored as NAME#2, would start a new game if it did not follow the first.
-    firsts = dict.fromkeys([*_ROSTER, *(name.partition("#")[0] for name in tags)])
+    pairs = [(_REPEAT_MARK.sub("", name), text) for name, text in tags.items()]
+    firsts = dict.fromkeys([*_ROSTER, *(name for name, _ in pairs)])
     places = {name: place for place, name in enumerate(firsts)}
-    ordered = dict(sorted(tags.items(), key=lambda tag: places[tag[0].partition("#")[0]]))
-    escaped = (text.replace("\\", "\\\\").replace('"', '\\"') for text in ordered.values())
-    names = (name.partition("#")[0] for name in ordered)
-    return "".join(f'[{name} "{text}"]\n' for name, text in zip(names, escaped, strict=True))
+    pairs.sort(key=lambda pair: places[pair[0]])
+    escaped = ((name, text.replace("\\", "\\\\").replace('"', '\\"')) for name, text in pairs)
+    return "".join(f'[{name} "{text}"]\n' for name, text in escaped)
 
 
 def _annotated(game: Row, moves: str) -> str:
@@ -50,7 +52,7 @@ def _annotated(game: Row, moves: str) -> str:
     for word in moves.split():
         if word[0].isdigit():
             number = word
-        elif words and words[-1][-1] == "}" and not words[-1].startswith(number):
+        elif words[-1].endswith("}"):  # Black's move after a comment gets its number again
             words.append(f"{number}..")
         words.append(word)
         if not word[0].isdigit() and (comment := _comment(*next(notes))):

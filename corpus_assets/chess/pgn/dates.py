@@ -2,12 +2,11 @@
 
 import json
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from functools import lru_cache
 
-from dateutil import parser
-
 from corpus_assets.chess.options import DateOrder
+from corpus_assets.util.dates import parse_in_utc
 
 _FULL_YEAR = re.compile(r"(?<!\d)[12]\d{3}(?:\d{4})?(?!\d)")
 _CLOCK_TIME = re.compile(r"(\d\d?)[:.h](\d\d)(?:[:.](\d\d))?(?:[.,]\d+)?\s*(?:([ap])\.?m\b)?", re.I)
@@ -49,22 +48,13 @@ def _readings(text: str, order: DateOrder | None) -> frozenset[datetime]:
     ]
     try:
         readings = [
-            {
-                parser.parse(text, default=default, dayfirst=first, tzinfos=_utc)
-                for default in _DEFAULTS
-            }
-            for first in day_first
+            {parse_in_utc(text, default, first) for default in _DEFAULTS} for first in day_first
         ]
         if any(len(reading) > 1 for reading in readings):
             return frozenset()
-        return frozenset(m.astimezone(UTC).replace(tzinfo=None) for (m,) in readings)
+        return frozenset(moment for (moment,) in readings)
     except (ValueError, ArithmeticError):
         return frozenset()
-
-
-def _utc(name: str | None, offset_seconds: int | None) -> int:
-    """Take a zone without an offset for UTC, or its name would be read against the machine's."""
-    return offset_seconds or 0
 
 
 def _time_of_day(text: str) -> timedelta | None:

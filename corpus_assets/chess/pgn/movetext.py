@@ -23,7 +23,7 @@ from corpus_assets.chess.pgn.words import (
     word_end,
 )
 from corpus_assets.chess.rules.notation import UNREADABLE, describe_move
-from corpus_assets.kernels.jit import inlined, outlined, unsigned
+from corpus_assets.kernels.jit import inlined, outlined, signed, unsigned
 from corpus_assets.kernels.lexing import (
     COLON,
     CONTROL_CHARACTERS,
@@ -66,7 +66,7 @@ def scan_movetext(
         end = position
         if is_in(IS_LETTER, text, position):
             is_later = is_bare and depth == 0 and count > game.first_ply
-            if is_later and starts_unnumbered_game(text, position, plies[count - 1].start + 0):
+            if is_later and starts_unnumbered_game(text, position, signed(plies[count - 1].start)):
                 break
             end = word_end(text, position)
         elif byte == OPEN_COMMENT:

@@ -2,18 +2,14 @@
 
 import numpy as np
 
-from corpus_assets.kernels.jit import (
-    inlined,
-    outlined,
-    signed,
-)
+from corpus_assets.chess.rules.formatting import write_number
+from corpus_assets.kernels.jit import inlined, outlined, signed
 from corpus_assets.kernels.lexing import (
     BACKSLASH,
     COLON,
     HASH,
     QUOTE,
     SPACE,
-    ZERO,
     append,
     at,
     copy_span,
@@ -38,22 +34,11 @@ def copy_value(text: Array, tag: Record, out: Array, size: int, as_json: bool) -
 def copy_json_member(text: Array, tag: Record, out: Array, size: int) -> int:
     """Append "Name":"value". The second tag of one name is called Name#2, and so on."""
     size = append(out, size, QUOTE)
-    size = copy_span(text, tag.name_start + 0, tag.name_end + 0, out, size)
+    size = copy_span(text, signed(tag.name_start), signed(tag.name_end), out, size)
     if tag.repeats:
-        size = _append_number(out, append(out, size, HASH), tag.repeats + 1)
+        size = write_number(tag.repeats + 1, out, append(out, size, HASH))
     size = append(out, append(out, append(out, size, QUOTE), COLON), QUOTE)
     return append(out, copy_value(text, tag, out, size, True), QUOTE)
-
-
-@outlined
-def _append_number(out: Array, size: int, number: int) -> int:
-    weight = 1
-    while 10 * weight <= number:
-        weight *= 10
-    while weight:
-        size = append(out, size, ZERO + number // weight % 10)
-        weight //= 10
-    return size
 
 
 @outlined

@@ -7,19 +7,12 @@ import pyarrow.compute as pc
 from corpus_assets.chess.pgn.scan import Refusal
 from corpus_assets.chess.rules.board import NO_MOVE, new_board, play
 from corpus_assets.chess.rules.fen import is_surely_possible, needs_chess960, set_start
-from corpus_assets.chess.rules.formatting import (
-    LONGEST_FEN,
-    LONGEST_MOVE,
-    LONGEST_NUMBER,
-    write_number,
-    write_position,
-    write_uci,
-)
+from corpus_assets.chess.rules.formatting import LONGEST_FEN, LONGEST_MOVE, write_fen, write_uci
 from corpus_assets.chess.rules.notation import describe_move, new_memo
 from corpus_assets.chess.rules.replay import ALL_REPLAYED, Games, check_replayed, start_game
 from corpus_assets.chess.rules.san import resolve_san
 from corpus_assets.kernels.jit import kernel, signed
-from corpus_assets.kernels.lexing import PADDING, SPACE, append
+from corpus_assets.kernels.lexing import PADDING
 from corpus_assets.util.arrays import (
     Array,
     allocate,
@@ -108,10 +101,7 @@ def _written(legal: pa.RecordBatch) -> dict[str, pa.Array]:
     games = Games.of(legal)
     fens, moves = (
         (np.zeros(count + 1, np.int32), allocate(count * longest, np.uint8))
-        for count, longest in [
-            (len(legal), LONGEST_FEN + 2 * (1 + LONGEST_NUMBER)),
-            (len(games.moves), LONGEST_MOVE),
-        ]
+        for count, longest in [(len(legal), LONGEST_FEN), (len(games.moves), LONGEST_MOVE)]
     )
     check_replayed(_write(games, new_board(), fens, moves))
     uci = pa.ListArray.from_arrays(as_arrow(games.offsets), strings(*moves))
@@ -131,10 +121,7 @@ def _write(games: Games, boards: Array, fens: _Strings, moves: _Strings) -> int:
         if not start_game(board, games, game):
             return game
         play(board, signed(games.moves[games.offsets[game]]))
-        size = write_position(board, fen_text, signed(fen_ends[game]))
-        for counter in (board.halfmove_clock, board.fullmove_number):
-            size = write_number(counter, fen_text, append(fen_text, size, SPACE))
-        fen_ends[game + 1] = size
+        fen_ends[game + 1] = write_fen(board, fen_text, signed(fen_ends[game]))
     for index in range(len(games.moves)):
         move = signed(games.moves[index])
         move_ends[index + 1] = write_uci(move, move_text, signed(move_ends[index]))

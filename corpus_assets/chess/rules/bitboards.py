@@ -1,7 +1,7 @@
 """Define squares, pieces and attack tables, numbered as python-chess numbers them.
 
 A bitboard is a signed 64-bit integer with a1 as bit 0: Numba turns a mix of signed and unsigned
-integers into floats, so everything is signed and nothing is shifted right.
+integers into floats, so everything is signed. A right shift therefore copies the bit of h8.
 """
 
 from collections.abc import Iterator, Sequence

@@ -65,8 +65,8 @@ _READS = ("game_id", "fen", "solution")
 
 
 def _solver_moves(puzzles: pa.RecordBatch) -> Array:
-    plies: Array = np.diff(numbers_of(puzzles["solution"].offsets))
-    return (plies + 1) // 2
+    moves: Array = (np.diff(numbers_of(puzzles["solution"].offsets)) + 1) // 2
+    return moves
 
 
 _POSITIONS = Table(

@@ -81,7 +81,7 @@ def _whole(values: pa.Array | pa.ChunkedArray) -> pa.Array:
 
 
 def _games(moves: pa.Array, start_fens: pa.Array) -> Games:
-    """The way that castling is stored tells Chess960 apart, so no flag is needed for it."""
+    """Make Games of SQL's arguments. They need no chess960 flag, since castling moves show it."""
     moves, start_fens = _whole(moves), _whole(start_fens)
     if moves.values.null_count:
         raise DataError("a list of moves holds a null.")
@@ -155,7 +155,7 @@ def _search(games: Games, wanted: _Wanted, boards: Array, plies: Array) -> int:
 
 @inlined
 def _can_reach(board: Record, goal: Record) -> bool:
-    """Pieces never come back, and nor do pawns to their first squares. Most games end soon here."""
+    """Tell whether the goal is still possible. Pieces never return, nor pawns to their start."""
     left_home = 0
     for color in range(2):
         left_home |= (

@@ -1,1 +1,1 @@
-"""Declare the tables, checks, branches and readers that users write in corpus.toml."""
+"""Declare the tables, checks and branches that users write in corpus.toml."""

@@ -101,7 +101,7 @@ class _Paths:
             self.are_missing = True
 
     def is_file(self, name: str) -> bool:
-        """Tell a file in FROM from a table, which has one dot and no slash."""
+        """Tell whether a name in FROM is a file: it has a slash, or a data file's suffix."""
         return bool(re.search(r"/|\.(csv|tsv|parquet|n?d?jsonl?)(\.gz|\.zst)?$", name.lower()))
 
     def absolute(self, name: str) -> str | None:

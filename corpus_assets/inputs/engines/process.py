@@ -20,9 +20,8 @@ from corpus_assets.util.process_groups import ProcessGroup
 
 Result = TypeVar("Result")
 _POLL_SECONDS, _QUIT_SECONDS, _REAP_SECONDS = 0.1, 1, 5
-_LONGEST_PAUSE_SECONDS = (
-    1  # a poll that takes longer was suspended, which is not the engine's fault
-)
+# If a poll takes longer, this process was suspended, and the engine is not to blame.
+_LONGEST_PAUSE_SECONDS = 1
 
 
 class EngineProcess:

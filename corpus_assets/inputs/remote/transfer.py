@@ -92,9 +92,8 @@ def transfer(
         try:
             with remote.get(headers) as response:
                 version = Version.of(response)
-                if (
-                    version.bytes is None and not response.chunked
-                ):  # a break would look like its end
+                # Without a length, a connection that breaks would look like the file's end.
+                if version.bytes is None and not response.chunked:
                     version = version.model_copy(update={"bytes": remote.announced_bytes()})
                 if response.status != 206:
                     file.truncate(0)

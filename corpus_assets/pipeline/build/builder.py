@@ -34,6 +34,7 @@ from corpus_assets.pipeline.build.upstream import (
 )
 from corpus_assets.pipeline.checks.builtin import PUBLISHED_COUNT, REPEATS
 from corpus_assets.pipeline.checks.context import Check, CheckContext, CheckResult, failure_of
+from corpus_assets.pipeline.checks.lichess_lists import has_published_lists
 from corpus_assets.pipeline.checks.running import checks_for, results_of
 from corpus_assets.pipeline.plan.check_records import check_fingerprint
 from corpus_assets.pipeline.plan.graph import Graph
@@ -216,7 +217,8 @@ class Builder(Tools):
                     lambda: doubled + self._laid_out_otherwise(graph, partition, draft),
                 )
         # The last two shards of a file may each have found the other unbuilt.
-        if draft.cut_into and all(result.check != PUBLISHED_COUNT for result in results):
+        is_uncounted = all(result.check != PUBLISHED_COUNT for result in results)
+        if draft.cut_into and is_uncounted and has_published_lists(source):
             context = self._context(graph, manifest, self.lake.folders(address))
             results += results_of([PUBLISHED_COUNT], context)
         if failure := failure_of(results):

@@ -5,6 +5,7 @@ Threads boil each batch down to a summary on disk. DuckDB combines those, and sp
 
 import math
 import os
+import resource
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
@@ -52,7 +53,9 @@ class _Database:
 
     def _buckets(self, keys: str) -> list[ArrowFiles]:
         size, schema = sum(map(os.path.getsize, self.summaries.paths)), self.summaries.schema
-        if (count := min(math.ceil(size / _BYTES_PER_BUCKET), _MOST_BUCKETS)) <= 1:
+        # Each bucket is an open file, and macOS allows a process only 256.
+        most = min(_MOST_BUCKETS, resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 2)
+        if (count := min(math.ceil(size / _BYTES_PER_BUCKET), most)) <= 1:
             return [self.summaries]
         paths = [os.fspath(self.folder / f"bucket-{number}") for number in range(count)]
         with ExitStack() as stack:

@@ -74,9 +74,8 @@ def build_from_files(job: Job, method: FromFiles) -> Manifest:
 
 def _meeting(job: Job, holdout: Holdout, condition: RowFilter, rows: pa.Table) -> pa.Table:
     """Keep the rows that meet the condition, which sees them as they would be stored."""
-    key = job.partition.id
     labelled = rows.append_column("split", holdout.splits(rows, job.partition.split))
-    for name, label in zip(key.dimensions, key.parts, strict=True):
+    for name, label in job.partition.id.labels.items():
         labelled = labelled.append_column(name, repeated(label, len(rows)))
     return rows.filter(booleans(condition.mask(labelled)))
 

@@ -33,9 +33,8 @@ def build_from_function(job: Job, method: FromFunction) -> Manifest:
     batches = remaining_batches(job, method.upstream_schema, _BATCH_ROWS)
     write_outputs(job, job.workers.map(call, batches, per_job=2))
     if not job.upstream[0].counts.rows:
-        with suppress(
-            DataError
-        ):  # it need not cope with no rows, but if it does, that names its columns
+        # The function need not cope with an empty batch. If it does, that gives its columns.
+        with suppress(DataError):
             nothing = method.upstream_schema.empty_table()
             empty_results.append(_called(job, nothing, job.upstream[0].row_parts[0].split).schema)
     return job.manifest(if_empty=next(filter(None, empty_results), None))

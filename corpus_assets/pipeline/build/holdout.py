@@ -38,7 +38,7 @@ class Holdout:
         expressions = job.source.settings.holdout_by if self._has_shares else ()
         self._draws = [RowFilter(job.table.name, _DRAW.format(text)) for text in expressions]
         self._conditions = {
-            split: RowFilter(job.table.name, claim, f"holdout.{split}", in_utc=True)
+            split: RowFilter(job.table.name, claim, f"holdout.{split}")
             for split, claim in claims.items()
             if isinstance(claim, str)
         }

@@ -64,8 +64,7 @@ class Job:
 
     def labels(self, split: str) -> dict[str, str]:
         """Give the values of `split`, `month` and `shard` for the rows of one split."""
-        key = self.partition.id
-        return {"split": split, **dict(zip(key.dimensions, key.parts, strict=True))}
+        return {"split": split, **self.partition.id.labels}
 
     def joined(self, blocks: Sequence[pa.Table]) -> pa.Table:
         """Put blocks of rows end to end. A user's function may have left some types open."""

@@ -12,6 +12,7 @@ from corpus_assets.lake.staging import spill_folder
 from corpus_assets.pipeline.checks.context import CheckContext
 from corpus_assets.pipeline.plan.preparation import check_function
 from corpus_assets.spec.tables import UserCheck
+from corpus_assets.util.messages import shortened
 from corpus_assets.util.scratch import QUERY_MB, spilling_database
 from corpus_assets.util.sql import confine, identifier, reason_of
 from corpus_assets.util.tracebacks import running
@@ -69,7 +70,7 @@ def _unmet(database: duckdb.DuckDBPyConnection, subject: CheckContext, expect: s
 
 def _shortened(text: str | None) -> str:
     line = "null" if text is None else " ".join(text[: 4 * _LONGEST_VALUE].split())
-    return line if len(line) <= _LONGEST_VALUE else line[: _LONGEST_VALUE - 1] + "…"
+    return shortened(line, _LONGEST_VALUE)
 
 
 def _found_by_function(

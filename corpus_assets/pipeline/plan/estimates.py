@@ -71,7 +71,8 @@ class _Sizes:
             return size / (partition.cut.shards if partition.cut else 1)
         if (ratio := self._measured(table.id)) is None:
             packed = COMPRESSION_SUFFIXES + ARCHIVE_SUFFIXES
-            is_plain = table.reads_files and not any(n.endswith(packed) for n in partition.files)
+            names = map(str.lower, partition.files)
+            is_plain = table.reads_files and not any(name.endswith(packed) for name in names)
             ratio = table.size_ratio * (_PLAIN_PACKS_TO if is_plain else 1)
         return ratio * self.read_by(address)
 

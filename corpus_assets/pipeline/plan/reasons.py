@@ -10,7 +10,7 @@ from corpus_assets.inputs.listing import Listing, Partition
 from corpus_assets.lake.manifest import Manifest, Recipe
 from corpus_assets.pipeline.plan.raw import cut_settings, file_names
 from corpus_assets.spec.tables import Table
-from corpus_assets.util.messages import listed
+from corpus_assets.util.messages import listed, shortened
 
 _LONGEST_VALUE = 60
 _ABOUT_SIDE_FILES = ("supplied", "files")
@@ -72,7 +72,7 @@ def _named(key: str) -> str:
 
 def _shown(value: object) -> str:
     text = "unset" if value is None else json.dumps(value, ensure_ascii=False)
-    return text if len(text) <= _LONGEST_VALUE else text[: _LONGEST_VALUE - 1] + "…"
+    return shortened(text, _LONGEST_VALUE)
 
 
 def input_changes(

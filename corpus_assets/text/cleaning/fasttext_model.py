@@ -19,7 +19,7 @@ class FasttextFilter:
 
         try:
             self._model, self._options = fasttext.load_model(path), options
-            self._model.predict("")  # which word vectors cannot
+            self._model.predict("")  # raises if the file holds only word vectors
         except (ValueError, RuntimeError, MemoryError) as error:
             raise ConfigError(f"{options.model} is no fastText classifier: {error}") from None
         if options.label not in (labels := self._model.get_labels()):

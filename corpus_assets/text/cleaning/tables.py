@@ -44,7 +44,8 @@ def clean_tables(options: CleanOptions, language: str | None, documents: Table) 
     while judging and judging[-1] in _NEVER_DROP:
         judging.pop()
     changing = [name for name in steps if name not in (*_NEVER_CHANGE, *options.filters)]
-    version = 1 if is_latin(code) else 2  # which judges each document by its own script
+    # Version 2 judges each document by its own script, which changes nothing for Latin ones.
+    version = 1 if is_latin(code) else 2
     dropped = Table(
         name="dropped_documents",
         display=Display((Categories("reason", "What each rule dropped"),)),

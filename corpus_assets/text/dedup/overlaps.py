@@ -137,7 +137,7 @@ def _enter(slots: Array, keys: Array) -> None:
 def _match(
     keys: Array, offsets: Array, sieve: Array, slots: Array, before: int, rows: Array
 ) -> int:
-    """List the rows that have a key of the slots, which get their number. Return how many."""
+    """List and count the benchmark rows with a key in `slots`, and note each row in its slots."""
     count = 0
     for row in range(len(rows)):
         is_match = False

@@ -1,1 +1,1 @@
-"""Parse plain text and JSON Lines into rows of `documents`, and run users' readers."""
+"""Parse text, JSON, CSV, Parquet and WARC into rows, and run users' readers."""

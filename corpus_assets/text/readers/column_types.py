@@ -6,10 +6,10 @@ from datetime import UTC, datetime
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from dateutil import parser
 
 from corpus_assets.spec.columns import list_of
 from corpus_assets.util.arrow_types import CAST_ERRORS
+from corpus_assets.util.dates import parse_in_utc
 from corpus_assets.util.messages import unknown
 
 _INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
@@ -39,18 +39,22 @@ def converted(cells: pa.Array, kind: pa.DataType) -> tuple[pa.Array, list[int]]:
     cells = pc.if_else(pc.equal(cells, ""), None, cells)
     if pa.types.is_integer(kind):  # but not 1.000, which may be a thousand
         cells = pc.replace_substring_regex(cells, r"^\+?(-?\d+)(\.0{0,2})?$", r"\1")
-    return _halving(cells, kind)
+    return cast_or_null(cells, kind)
 
 
-def _halving(cells: pa.Array, kind: pa.DataType) -> tuple[pa.Array, list[int]]:
-    """Arrow refuses a whole array for one bad cell, so halve it until that is alone."""
+def cast_or_null(cells: pa.Array, kind: pa.DataType) -> tuple[pa.Array, list[int]]:
+    """Cast cells, with null for those that do not fit, and list their places.
+
+    Arrow refuses a whole array for one bad cell, so the array is halved until that is alone.
+    """
     try:
         return _cast(cells, kind), []
     except (*CAST_ERRORS, RecursionError):
         if len(cells) == 1:
             return pa.nulls(1, kind), [0]
     half = len(cells) // 2
-    (first, early), (second, late) = _halving(cells[:half], kind), _halving(cells[half:], kind)
+    first, early = cast_or_null(cells[:half], kind)
+    second, late = cast_or_null(cells[half:], kind)
     return pa.concat_arrays([first, second]), [*early, *(half + place for place in late)]
 
 
@@ -65,9 +69,7 @@ def _cast(cells: pa.Array, kind: pa.DataType) -> pa.Array:
 def _in_utc(cell: str) -> datetime:
     if clear := _CLEAR_DATE.match(cell):
         # Two defaults give two times if the cell leaves out its day.
-        (time,) = {
-            parser.parse(cell, default=datetime(1, n, n), dayfirst=bool(clear[1])) for n in (1, 3)
-        }
+        (time,) = {parse_in_utc(cell, datetime(1, n, n), bool(clear[1])) for n in (1, 3)}
     else:
         time = datetime.fromisoformat(cell)
     return time.astimezone(UTC).replace(tzinfo=None) if time.tzinfo else time

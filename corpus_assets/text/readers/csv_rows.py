@@ -37,7 +37,7 @@ def read_csv(options: CsvOptions, stream: Stream) -> Iterator[Callable[[], Parse
                     f"{header[0][:60]!r} on. If that is wrong, set `header_row`."
                 )
             header = row.cells
-        elif row.cells != header or len(header) < 2:  # which comes again in files that were joined
+        elif row.cells != header or len(header) < 2:  # files that were joined repeat the header
             held.append(row)
             size += len(row.raw)
         if len(held) == BLOCK_ROWS or size >= BLOCK_CHARACTERS:

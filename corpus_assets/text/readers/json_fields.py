@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corpus_assets.spec.columns import LABELS
 from corpus_assets.text.options import JsonlOptions
 from corpus_assets.text.readers.fields import OWN_FIELDS, Block, columns_from
 from corpus_assets.util.arrays import Array, booleans, numbers_of
@@ -15,7 +16,6 @@ from corpus_assets.util.arrow_types import conformed, storable
 from corpus_assets.util.decoding import as_utf8
 
 _OF_AN_EXPORT = {"doc_id", "meta", "file", "record"}
-_LABELS = ("split", "month", "shard")
 
 
 def rows_from(
@@ -80,7 +80,7 @@ def _restored(meta: str) -> tuple[int, str | None] | None:
         ):
             return None
         inner = json.loads(own or "{}")
-        ours = (*_OF_AN_EXPORT, *_LABELS)
+        ours = (*_OF_AN_EXPORT, *LABELS)
         others = {k: v for k, v in given.items() if k not in ours and v is not None}
         return doc_id, json.dumps(inner | others) if others else own
     except (KeyError, TypeError, ValueError, RecursionError):

@@ -38,7 +38,7 @@ _EXPONENT, _UNICODE = b"eu"
 _ESCAPED = byte_values(dict(zip('"\\/bfnrt', b'"\\/\b\f\n\r\t', strict=True)), -1)
 _HEX = byte_values({digit: int(digit, 16) for digit in "0123456789abcdefABCDEF"}, -1)
 NULL = literal("null")
-# Python's json module writes the last two, so files have them.
+# NaN and Infinity are not JSON, but Python's json module writes them, so files have them.
 _WORDS = NULL, literal("true"), literal("false"), literal("NaN")
 _INFINITY = literal("Infinity")[0]
 _REPLACEMENT = 0xFFFD

@@ -13,6 +13,7 @@ from corpus_assets.kernels.records import Records, cut_records
 from corpus_assets.kernels.xxh64 import xxh64
 from corpus_assets.spec.batches import Parsed
 from corpus_assets.text.options import TextOptions
+from corpus_assets.text.readers.column_types import cast_or_null
 from corpus_assets.text.readers.samples import sample_finder, sample_stream
 from corpus_assets.util.arrays import Array, allocate, offsets_of, strings
 from corpus_assets.util.decoding import decoded
@@ -33,25 +34,15 @@ def _parse(name: str, kind: pa.DataType, records: Records) -> Parsed:
     data, ids = allocate(offsets[-1] + SLACK, np.uint8), np.empty(count, np.int64)
     _gather(records.text, records.spans, data, ids)
     samples, absent = strings(offsets, data), pa.nulls(count, pa.string())
-    values = samples if kind == pa.string() else _cast(pc.utf8_trim_whitespace(samples), kind)
+    values, refused = samples, list[int]()
+    if kind != pa.string():
+        values, refused = cast_or_null(pc.utf8_trim_whitespace(samples), kind)
     columns = {"doc_id": ids, name: values, "record": records.numbers()}
     rows = pa.table(columns | dict.fromkeys(["url", "timestamp", "meta"], absent))
-    if values.null_count == 0:
+    if not refused:
         return Parsed(count, rows)
-    refused = pc.indices_nonzero(values.is_null()).to_pylist()
     rejects = [records.reject(row, "bad_value", f"it is no {kind}") for row in refused]
     return Parsed(count, rows.filter(values.is_valid()), rejects)
-
-
-def _cast(samples: pa.Array, kind: pa.DataType) -> pa.Array:
-    """Cast samples, with null for those not of the type. Halving finds those and stays quick."""
-    try:
-        return samples.cast(kind)
-    except pa.ArrowInvalid:
-        if len(samples) == 1:
-            return pa.nulls(1, kind)
-        half = len(samples) // 2
-        return pa.concat_arrays([_cast(samples[:half], kind), _cast(samples[half:], kind)])
 
 
 @kernel

@@ -14,7 +14,7 @@ from corpus_assets.spec.batches import Parsed, RejectedRecord
 from corpus_assets.spec.columns import RESERVED_NAMES, without_clashes
 from corpus_assets.spec.options import too_long
 from corpus_assets.spec.rejects import Reject
-from corpus_assets.text.documents import document_ids
+from corpus_assets.text.documents import documents_of
 from corpus_assets.text.options import PythonOptions
 from corpus_assets.text.readers.fields import columns_from
 from corpus_assets.util.arrow_types import agreed_schema, conformed, storable
@@ -25,9 +25,6 @@ from corpus_assets.util.tracebacks import running
 
 _BLOCK_RECORDS, _BLOCK_BYTES = 8192, 4 << 20
 _OWN_KEYS = ("text", "url", "timestamp")
-_DOCUMENT = pa.schema(
-    [*((name, pa.string()) for name in (*_OWN_KEYS, "meta")), ("record", pa.int64())]
-)
 _Record = dict[str, Any] | Reject
 _Block: TypeAlias = list[_Record] | pa.Table
 _Reader = Callable[[io.BufferedReader], Any]
@@ -100,8 +97,7 @@ def _documents(limit: int, block: _Block) -> Parsed:
             rejects.append(_rejected(record, row))
         else:
             rows.append(row | {"record": record})
-    table = pa.Table.from_pylist(rows, _DOCUMENT)
-    return Parsed(len(block), table.append_column("doc_id", document_ids(table["text"])), rejects)
+    return Parsed(len(block), documents_of(rows), rejects)
 
 
 def _document(item: dict[str, Any], limit: int) -> _Record:

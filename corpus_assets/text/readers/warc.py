@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-import pyarrow as pa
 from fastwarc.warc import WarcRecord, WarcRecordType
 from resiliparse.parse.encoding import (
     detect_encoding,
@@ -18,7 +17,7 @@ from resiliparse.parse.encoding import (
 
 from corpus_assets.spec.batches import Parsed, RejectedRecord
 from corpus_assets.spec.rejects import Reject
-from corpus_assets.text.documents import document_ids
+from corpus_assets.text.documents import documents_of
 from corpus_assets.text.options import WarcOptions
 from corpus_assets.text.readers.extractors import Extractor
 from corpus_assets.text.readers.warc_records import RawRecord, raw_records
@@ -34,9 +33,6 @@ _META = {
     "language": "WARC-Identified-Content-Language",
     "truncated": "WARC-Truncated",
 }
-_ROW = pa.schema(
-    [*((name, pa.string()) for name in ("text", "url", "timestamp", "meta")), ("record", "int64")]
-)
 
 
 _Html = tuple[bytes, str] | Reject  # a page and its charset
@@ -69,12 +65,10 @@ def _parse(options: WarcOptions, extract: Extractor, records: list[RawRecord]) -
             filtered[f"filtered/{reason}"] += 1
             continue
         if isinstance(row, Reject):
-            rejects.append(RejectedRecord.of(number, row.reason, row.detail, raw.content[:8000]))
+            rejects.append(RejectedRecord.of(number, row.reason, row.detail, raw.content))
         else:
             rows.append(row | {"record": number})
-    table = pa.Table.from_pylist(rows, _ROW)
-    table = table.append_column("doc_id", document_ids(table["text"]))
-    return Parsed(len(records), table, rejects, filtered, filtered=filtered.total())
+    return Parsed(len(records), documents_of(rows), rejects, filtered, filtered=filtered.total())
 
 
 def _row(options: WarcOptions, extract: Extractor, raw: RawRecord) -> dict[str, Any] | Reject:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from corpus_assets.kernels.counting import slots_for
 from corpus_assets.kernels.jit import eight_bytes, inlined, kernel, signed, trailing_zeros, unsigned
 from corpus_assets.kernels.lexing import (
     IS_LINE_END,
@@ -56,7 +57,7 @@ class WordTable(NamedTuple):
     @classmethod
     def with_room_for(cls, words: int, size: int) -> "WordTable":
         """Allocate an empty table for so many words, with `size` bytes for their spellings."""
-        slots = np.zeros(2 << words.bit_length(), _SLOT)
+        slots = np.zeros(slots_for(words), _SLOT)
         return cls(slots, np.zeros(len(slots) // 2 + 1, np.int32), allocate(size + SLACK, np.uint8))
 
 

@@ -28,8 +28,8 @@ from corpus_assets.training.plan.stable_random import StableRandom
 from corpus_assets.training.plan.state import LoaderState
 from corpus_assets.util.hashing import digest_of
 
-# Of all columns, so that the choice of columns never changes the order. Boards get more, since the
-# rows of one game are so alike, and since unlike text they are not held twice while they are read.
+# A window's size counts all columns, read or not, so the choice of columns never changes the order.
+# Boards get a larger one: the rows of a game are alike, and unlike text they are not held twice.
 _WINDOW_BYTES, _BOARD_WINDOW_BYTES = 96 << 20, 192 << 20
 _MOST_WINDOW_ROWS = 1 << 21
 _MOST_ROWS = 1 << 48  # which floats still count one by one

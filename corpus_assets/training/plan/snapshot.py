@@ -44,7 +44,7 @@ class TableSnapshot:
     @property
     def declared(self) -> Table:
         """Return the table's declaration, with the columns that it is published with."""
-        table = self._config.tables[self.name]  # which cannot be pickled for a worker
+        table = self._config.tables[self.name]  # not kept, since a Table cannot be pickled
         return table.with_schema(self.published.schema) if self.published else table
 
     def __len__(self) -> int:
