@@ -53,9 +53,7 @@ from corpus_assets.kernels.jit import (
 )
 from corpus_assets.kernels.vectors import (
     WINDOW,
-    copy_window,
     stream_bits,
-    stream_window,
     where_equal,
 )
 from corpus_assets.util.arrays import (
@@ -69,7 +67,6 @@ from corpus_assets.util.arrays import (
 )
 
 PLANES = 18
-_ZEROS = np.zeros(WINDOW, np.uint8)
 
 
 class Positions(NamedTuple):
@@ -141,10 +138,8 @@ def uci_moves(positions: Positions, actions: Array) -> pa.Array:
 def legal_masks(positions: Positions, numbering: Numbering) -> Array:
     """Return a row of booleans for each position, true at the numbers of its legal moves."""
     (width, _), count = NUMBERINGS[numbering], len(positions.chess960)
-    masks, draft = (
-        allocate(count * width + WINDOW, np.uint8),
-        np.zeros(width + 2 * WINDOW, np.uint8),
-    )
+    masks = allocate(count * width + WINDOW, np.uint8)
+    draft = np.zeros(width // WINDOW + 2, np.int64)
     moves = np.empty(MOST_MOVES, np.int32)
     _mark_legal(positions, number_table(numbering), width, new_board(), moves, draft, masks)
     return masks[: count * width].view(np.bool_).reshape(count, width)
@@ -274,7 +269,7 @@ def _mark_legal(
     draft: Array,
     masks: Array,
 ) -> None:
-    """Mark each row in `draft`, after what is left of the row before, and send it on in windows."""
+    """Mark each row as bits in `draft`, after the rest of the last row, and write whole words."""
     board, size, held = boards[0], 0, 0
     for row in range(len(positions.chess960)):
         _set_position(board, positions, row)
@@ -282,12 +277,11 @@ def _mark_legal(
         for index in range(legal_moves(board, moves)):
             number = numbers[unsigned(moves[index] & 0xFFFF)]
             if number != NO_NUMBER:
-                draft[unsigned(held + number)] = True
-        whole, held = (held + width) & -WINDOW, (held + width) % WINDOW
-        for start in range(0, whole, WINDOW):
-            stream_window(draft, start, masks, size + start)
-            copy_window(_ZEROS, 0, draft, start)
-        copy_window(draft, whole, draft, 0)
-        copy_window(_ZEROS, 0, draft, whole)
-        size += whole
-    copy_window(draft, 0, masks, size)
+                draft[unsigned(held + number >> 6)] |= 1 << (held + number & 63)
+        whole, held = held + width >> 6, held + width & 63
+        for word in range(whole):
+            stream_bits(draft[unsigned(word)], masks, size + WINDOW * word)
+        draft[0], size = draft[unsigned(whole)], size + WINDOW * whole
+        for word in range(1, len(draft)):
+            draft[word] = 0
+    stream_bits(draft[0], masks, size)

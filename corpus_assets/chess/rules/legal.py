@@ -65,15 +65,26 @@ def legal_moves(board: Record, out: Array) -> int:
             out[unsigned(count)] = move if board.chess960 else move | CASTLES
             count += move != NO_MOVE
     pinned = _pinned(board, king, blockers)
-    for piece in range(PAWN, KING):
-        origins = pieces_of(board, us, piece)
-        while origins:
-            origin, origins = trailing_zeros(origins), _without_lowest(origins)
-            targets = _reach(board, piece, origin, blockers) & free
-            if pinned >> origin & 1:
-                targets &= LINES[unsigned(king), unsigned(origin)]
-            count = _add(out, count, origin, targets, piece == PAWN and targets & BACK_RANKS != 0)
+    count = _add_pieces(board, PAWN, free, pinned, out, count)
+    count = _add_pieces(board, KNIGHT, free, pinned, out, count)
+    count = _add_pieces(board, BISHOP, free, pinned, out, count)
+    count = _add_pieces(board, ROOK, free, pinned, out, count)
+    count = _add_pieces(board, QUEEN, free, pinned, out, count)
     return _add_en_passant(board, out, count)
+
+
+@inlined
+def _add_pieces(board: Record, piece: int, free: int, pinned: int, out: Array, count: int) -> int:
+    """Add the moves of one type of piece. Each call is compiled for its own type."""
+    origins, king = pieces_of(board, board.turn, piece), king_square(board, board.turn)
+    while origins:
+        origin, origins = trailing_zeros(origins), _without_lowest(origins)
+        targets = _reach(board, piece, origin, occupied(board)) & free
+        if pinned >> origin & 1:
+            targets &= LINES[unsigned(king), unsigned(origin)]
+        promotes = piece == PAWN and targets & BACK_RANKS != 0
+        count = _add(out, count, origin, targets, promotes, 2 if piece == PAWN else 8)
+    return count
 
 
 @inlined
@@ -126,17 +137,19 @@ def _slide(first_ray: int, origin: int, blockers: int) -> int:
 
 
 @inlined
-def _add(out: Array, count: int, origin: int, targets: int, promotes: bool) -> int:
-    while targets:
+def _add(out: Array, count: int, origin: int, targets: int, promotes: bool, step: int) -> int:
+    while promotes and targets:
         target, targets = trailing_zeros(targets), _without_lowest(targets)
-        if promotes:
-            for promotion in range(KNIGHT, KING):
-                out[unsigned(count)] = make_move(origin, target, promotion)
-                count += 1
-        else:
-            out[unsigned(count)] = make_move(origin, target, EMPTY)
+        for promotion in range(KNIGHT, KING):
+            out[unsigned(count)] = make_move(origin, target, promotion)
             count += 1
-    return count
+    end = count + popcount(targets)
+    while True:  # in fixed steps, and past the end, since a CPU cannot predict where that is
+        for _ in range(step):
+            out[unsigned(count)] = make_move(origin, trailing_zeros(targets), EMPTY)
+            count, targets = count + 1, _without_lowest(targets)
+        if count >= end:
+            return end
 
 
 @inlined
