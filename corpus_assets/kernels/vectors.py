@@ -44,35 +44,27 @@ def _everywhere(builder: Any, value: Any, vector: Any) -> Any:
     return builder.shuffle_vector(first, first, ir.VectorType(lane, WINDOW)(None))
 
 
-def _copier(is_past_cache: bool) -> Callable[[Any, int, Any, int], None]:
-    def typed(typing_context: Any, data: Any, position: Any, out: Any, size: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            origin, target = (
-                pointer_into(context, builder, signature.args[at:], arguments[at:], _BYTES, WINDOW)
-                for at in (0, 2)
-            )
-            _store(builder, builder.load(origin, align=1), target, is_past_cache)
-            return context.get_dummy_value()
+def _copy_window(typing_context: Any, data: Any, position: Any, out: Any, size: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        origin, target = (
+            pointer_into(context, builder, signature.args[at:], arguments[at:], _BYTES, WINDOW)
+            for at in (0, 2)
+        )
+        builder.store(builder.load(origin, align=1), target, align=1)
+        return context.get_dummy_value()
 
-        return numba.void(data, position, out, size), generate
-
-    return cast(Callable[[Any, int, Any, int], None], intrinsic(typed))
+    return numba.void(data, position, out, size), generate
 
 
 def _stream_bits(typing_context: Any, bits: Any, out: Any, size: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         target = pointer_into(context, builder, signature.args[1:], arguments[1:], _BYTES, WINDOW)
         flags = builder.bitcast(arguments[0], ir.VectorType(ir.IntType(1), WINDOW))
-        _store(builder, builder.zext(flags, _BYTES), target, is_past_cache=True)
+        store = builder.store(builder.zext(flags, _BYTES), target, align=WINDOW)
+        store.set_metadata("nontemporal", builder.module.add_metadata([ir.IntType(32)(1)]))
         return context.get_dummy_value()
 
     return numba.void(numba.int64, out, size), generate
-
-
-def _store(builder: Any, values: Any, target: Any, is_past_cache: bool) -> None:
-    store = builder.store(values, target, align=WINDOW if is_past_cache else 1)
-    if is_past_cache:
-        store.set_metadata("nontemporal", builder.module.add_metadata([ir.IntType(32)(1)]))
 
 
 # Each takes (data, position, byte), and sets bit i for the byte at position + i.
@@ -80,8 +72,8 @@ where_equal = _comparison("==")
 where_below_or_wide = _comparison("<")  # below the byte, or not ASCII
 # It takes (data, position, mask, value) for 64-bit integers, and compares the masked bits.
 where_masked = cast(Callable[[Any, int, int, int], int], intrinsic(_where_masked))
-# Each takes (data, position, out, size). The second writes straight to memory, which is quicker for
-# output that no cache holds. Its target has to be aligned to WINDOW, as Arrow's buffers are.
-copy_window, stream_window = _copier(is_past_cache=False), _copier(is_past_cache=True)
-# It takes (bits, out, size), and writes each bit as a byte, straight to memory as well.
+# It takes (data, position, out, size).
+copy_window = cast(Callable[[Any, int, Any, int], None], intrinsic(_copy_window))
+# It takes (bits, out, size), and writes each bit as a byte. It goes straight to memory, which is
+# quicker for output that no cache holds. The target has to be aligned to WINDOW, as Arrow's are.
 stream_bits = cast(Callable[[int, Any, int], None], intrinsic(_stream_bits))

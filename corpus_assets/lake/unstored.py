@@ -20,7 +20,7 @@ from corpus_assets.spec.methods import FromTable
 from corpus_assets.spec.partitions import PartitionId
 from corpus_assets.spec.replay import Replay
 from corpus_assets.spec.tables import Table
-from corpus_assets.util.arrays import REPEATED, Array, numbers_of, repeated
+from corpus_assets.util.arrays import REPEATED, Array, booleans, numbers_of, repeated
 from corpus_assets.util.arrow_types import conformed
 
 
@@ -116,13 +116,18 @@ class UnstoredPartition:
                 first += len(rows)
 
     def batches(
-        self, place: int, schema: pa.Schema, is_verified: bool = False
+        self, place: int, schema: pa.Schema, is_verified: bool = False, only: Array | None = None
     ) -> Iterator[pa.RecordBatch]:
         """Yield some columns of one part's rows. A column that the partition lacks is null."""
         labels = {"split", *self.stored.address.partition.dimensions}
         own = [name for name in schema.names if name not in labels]
         try:
             for rows, mask in self.chosen(place, self.replay.reads(own), is_verified):
+                if only is not None:
+                    if mask is None:
+                        mask = np.ones(self.replay.lengths(rows).sum(), np.bool_)
+                    places = np.flatnonzero(mask)
+                    mask[places], only = only[: len(places)], only[len(places) :]
                 if len(made := self.made(place, rows, mask, own)):
                     yield from conformed(made, schema).to_batches()
         except (OSError, pa.ArrowException) as error:
@@ -208,10 +213,18 @@ def part_batches(
     columns: Sequence[str],
     most_rows: int | None = None,
     spans_groups: bool = False,
+    only: Array | None = None,
 ) -> Iterator[pa.RecordBatch]:
-    """Read a part of any table as `Lake.batches` does, whether or not it is a file."""
+    """Read a part of any table as `Lake.batches` does, whether or not it is a file.
+
+    If `only` flags some of its rows, the others are left out, and are not made again.
+    """
     if not manifest.unstored_parts:
-        yield from lake.batches(manifest, part, columns, most_rows, spans_groups)
+        for batch in lake.batches(manifest, part, columns, most_rows, spans_groups):
+            if only is not None:
+                batch, only = batch.filter(booleans(only[: len(batch)])), only[len(batch) :]
+            if only is None or len(batch):
+                yield batch
         return
     partition = unstored_partition(config, lake, manifest)
     every = schema_of(partition.table.stored_columns)
@@ -219,5 +232,6 @@ def part_batches(
         every.field(name).with_type(REPEATED) if name == "file" else every.field(name)
         for name in columns
     )
-    for batch in partition.batches(manifest.unstored_parts.index(part), schema, is_verified=True):
+    place = manifest.unstored_parts.index(part)
+    for batch in partition.batches(place, schema, is_verified=True, only=only):
         yield from pa.table(batch).to_batches(most_rows)

@@ -123,6 +123,7 @@ class FromTable(BuildMethod):
     # How many records a batch holds, found without the transform so that the count check can fail.
     count_records: Callable[[pa.RecordBatch], int] = len
     spans_row_groups: bool = False  # whether a batch may be larger than the upstream's groups
+    reads_only_removed: bool = False  # if so, the rows that its removals do not name are filtered
     # It indexes the `columns` of the second dependency, and may write to the path that it gets.
     lookup: Callable[[Iterator[pa.RecordBatch], str], object] | None = None
 

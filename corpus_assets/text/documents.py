@@ -13,7 +13,7 @@ from corpus_assets.spec.batches import UPSTREAM_ROW, BatchContext, Derived
 from corpus_assets.spec.columns import PARTITION_COLUMNS, Column, required
 from corpus_assets.spec.methods import Dependency, FromTable
 from corpus_assets.spec.tables import Table
-from corpus_assets.util.arrays import Array, as_arrow, booleans, numbers_of, string_buffers
+from corpus_assets.util.arrays import as_arrow, booleans, numbers_of, string_buffers
 
 TEXT = 1  # the place of the text among the columns, since `features` can rename it
 UPSTREAM_ROW_COLUMN = required(
@@ -58,17 +58,12 @@ def from_documents(
     )
 
 
-def removed_rows(context: BatchContext) -> Array:
-    """Return the places in a batch of the rows that its removals name."""
-    return numbers_of(context.removals[UPSTREAM_ROW].combine_chunks()) - context.first_row
-
-
 def without_removed(documents: pa.RecordBatch, context: BatchContext) -> Derived:
     """Leave out the documents that the batch's removals name, and count them as filtered."""
     if not len(context.removals):
         return Derived(pa.table(documents))
     is_kept = np.ones(len(documents), np.bool_)
-    is_kept[removed_rows(context)] = False
+    is_kept[numbers_of(context.removals[UPSTREAM_ROW].combine_chunks()) - context.first_row] = False
     return Derived(pa.table(documents.filter(booleans(is_kept))), len(context.removals))
 
 

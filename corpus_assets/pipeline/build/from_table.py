@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 
+import numpy as np
 import pyarrow as pa
 
 from corpus_assets.config.row_filter import RowFilter, columns_in
@@ -13,9 +14,9 @@ from corpus_assets.lake.removals import read_removals, removal_parts, removals_a
 from corpus_assets.pipeline.build.job import Job
 from corpus_assets.pipeline.build.journal import Step
 from corpus_assets.pipeline.build.unstored import build_unstored
-from corpus_assets.spec.batches import BatchContext
+from corpus_assets.spec.batches import UPSTREAM_ROW, BatchContext
 from corpus_assets.spec.methods import FromTable
-from corpus_assets.util.arrays import booleans
+from corpus_assets.util.arrays import booleans, numbers_of
 
 
 def build_from_table(job: Job, method: FromTable) -> Manifest:
@@ -54,7 +55,20 @@ def build_from_table(job: Job, method: FromTable) -> Manifest:
                 other.update(derived.counters)
                 yield derived.rows
 
-        written = job.write_rows(part.split, part.number, groups())
+        def groups_of_removed() -> Iterator[pa.Table]:
+            nonlocal records, filtered
+            records, filtered, done = part.rows, part.rows - len(removals), 0
+            is_removed = np.zeros(part.rows, np.bool_)
+            is_removed[numbers_of(removals[UPSTREAM_ROW].chunk(0))] = True
+            for batch in job.batches(upstream, part, reads, only=is_removed):
+                context = BatchContext(done, removals.slice(done, len(batch)), job.prepared, lookup)
+                derived, done = method.transform(batch, context), done + len(batch)
+                other.update(derived.counters)
+                yield derived.rows
+            job.advance(part.bytes)
+
+        made = groups_of_removed() if method.reads_only_removed else groups()
+        written = job.write_rows(part.split, part.number, made)
         return written, Counts(records=records, filtered=filtered, other=other)
 
     done = len(job.journal.steps)

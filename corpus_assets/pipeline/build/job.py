@@ -21,6 +21,7 @@ from corpus_assets.pipeline.build.journal import Journal
 from corpus_assets.spec.columns import Column, columns_of, reject_columns, schema_of
 from corpus_assets.spec.partitions import NO_SPLIT
 from corpus_assets.spec.tables import Table
+from corpus_assets.util.arrays import Array
 from corpus_assets.util.arrow_types import agreed_schema, conformed
 from corpus_assets.util.hashing import digest_of
 from corpus_assets.util.workers import Workers
@@ -57,10 +58,11 @@ class Job:
         columns: Sequence[str],
         most_rows: int | None = None,
         spans_groups: bool = False,
+        only: Array | None = None,
     ) -> Iterator[pa.RecordBatch]:
         """Read a part of an upstream table, whether or not that is stored."""
-        config = self.source.config
-        return part_batches(config, self.lake, manifest, part, columns, most_rows, spans_groups)
+        config, lake = self.source.config, self.lake
+        return part_batches(config, lake, manifest, part, columns, most_rows, spans_groups, only)
 
     def labels(self, split: str) -> dict[str, str]:
         """Give the values of `split`, `month` and `shard` for the rows of one split."""

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 
 import pyarrow as pa
@@ -18,13 +19,11 @@ from corpus_assets.text.documents import (
     UPSTREAM_ROW_COLUMN,
     document_columns,
     from_documents,
-    removed_rows,
     text_column_of,
     with_columns_like,
     without_removed,
 )
 from corpus_assets.text.options import DedupOptions
-from corpus_assets.util.arrays import as_arrow
 from corpus_assets.util.imports import deferred
 
 _ngrams = deferred("text.dedup.overlaps:ngrams_of")
@@ -68,13 +67,11 @@ def _long_enough(size: int, database: Database, files: Mapping[str, bytes]) -> C
 
 
 def _duplicates(documents: pa.RecordBatch, context: BatchContext) -> Derived:
-    rows = pa.table(documents.take(as_arrow(removed_rows(context))))
-    if not len(rows):
-        return Derived(rows, len(documents))
+    rows = pa.table(documents)
     for column in _VERDICT:
         rows = rows.append_column(column.name, context.removals[column.name])
     reasons = Counter(f"duplicates/{reason}" for reason in rows["reason"].to_pylist())
-    return Derived(rows, len(documents) - len(context.removals), reasons)
+    return Derived(rows, 0, reasons)
 
 
 def _benchmark_table(options: DedupOptions) -> Table:
@@ -152,7 +149,10 @@ def dedup_tables(options: DedupOptions, documents: Table) -> list[Table]:
         size_ratio=0.1,
         description="One row per document that was removed as a copy, or for `against`.",
         version=1,
-        method=from_documents(documents, transform=_duplicates, removals=groups.name),
+        method=replace(
+            from_documents(documents, transform=_duplicates, removals=groups.name),
+            reads_only_removed=True,
+        ),
         drop_counters="duplicates/",
         columns=(*document_columns(documents), *_VERDICT),
     )
