@@ -10,12 +10,13 @@ import chess
 import chess.polyglot
 import numpy as np
 import pytest
+from chess.engine import Cp, Mate, PovScore
 
 from corpus_assets import Corpus, decode_move
 from corpus_assets.util.decoding import decode_loosely
 from corpus_assets_tests.chess import published
 from corpus_assets_tests.chess.random_games import as_pgn, random_game, tokens_of
-from corpus_assets_tests.chess.reference import reference_games
+from corpus_assets_tests.chess.reference import engine_score, reference_games
 from corpus_assets_tests.chess.test_real_files import TAGS_ONLY, content_of
 from corpus_assets_tests.project import Project, game
 
@@ -152,18 +153,23 @@ def test_whole_games(built):
 
 
 def scores_of(one):
-    board, fens, scores = one.board(), [], []
+    board, fens, scores, book_plies = one.board(), [], [], 0
     for node in one.mainline():
         board.push(node.move)
         fens.append(board.epd())
         score = node.eval() if any("%eval" in comment for comment in node.comments) else None
+        centipawns, mate = engine_score(node)
+        if mate or centipawns is not None:
+            score = PovScore(Mate(mate) if mate else Cp(centipawns), chess.WHITE)
+        book_plies = len(fens) if node.comments == ["book"] else book_plies
         scores.append(score and str(score.pov(board.turn).score(mate_score=10_000)))
     for letter, has_ended in zip(
         "ISC", [board.is_insufficient_material, board.is_stalemate, board.is_checkmate], strict=True
     ):
         if any(scores) and has_ended():
             scores[-1] = letter
-    return fens, [move.uci() for move in one.mainline_moves()], scores
+    moves = [move.uci() for move in one.mainline_moves()]
+    return fens[book_plies:], moves[book_plies:], scores[book_plies:]
 
 
 def test_evaluated_games(built):
