@@ -93,6 +93,7 @@ def writer_options(columns: Sequence[Column]) -> dict[str, object]:
     """Return the options with which pyarrow writes these columns to Parquet."""
     paths = {path: column for column in columns for path in _leaves(column)}
     return {
+        # LZ4 and Snappy write faster, but text is 40% larger and positions twice as large.
         "compression": "zstd",
         "compression_level": 1,
         "write_batch_size": 8192,
