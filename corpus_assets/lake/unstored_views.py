@@ -7,6 +7,7 @@ from operator import and_
 from typing import NamedTuple
 
 import duckdb
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.dataset as ds
@@ -110,22 +111,36 @@ class _Replayed(ds.Dataset):  # type: ignore[misc]
 def _with_small_dictionaries(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
     """Cut a batch that has a large dictionary into ones that each have just their own entries."""
     columns, schema = batch.columns, batch.schema
-    large = {
-        place: (numbers_of(own.indices), own.dictionary)
-        for place, own in enumerate(columns)
-        if own.type == REPEATED and len(own.dictionary) > _FEW_ENTRIES and not own.null_count
-    }
-    if not large or len(columns) > _FEW_COLUMNS:
+    if len(columns) > _FEW_COLUMNS or not (len(batch) and any(map(_has_large_dictionary, columns))):
         yield batch
         return
-    for start in range(0, len(batch), ROWS_PER_DICTIONARY):
-        some = [own.slice(start, ROWS_PER_DICTIONARY) for own in columns]
-        for place, (indices, entries) in large.items():
-            own = indices[start : start + ROWS_PER_DICTIONARY]
-            least = own.min()
-            used = entries.slice(least, own.max() + 1 - least)
-            some[place] = pa.DictionaryArray.from_arrays(as_arrow(own - least), used, safe=False)
-        yield pa.RecordBatch.from_arrays(some, schema=schema)
+    starts = range(0, len(batch), ROWS_PER_DICTIONARY)
+    pieces = [
+        _cut_dictionary(own, starts)
+        if _has_large_dictionary(own)
+        else [own.slice(start, starts.step) for start in starts]
+        for own in columns
+    ]
+    yield from [
+        pa.RecordBatch.from_arrays([*some], schema=schema) for some in zip(*pieces, strict=True)
+    ]
+
+
+def _has_large_dictionary(values: pa.Array) -> bool:
+    is_coded = values.type == REPEATED and not values.null_count
+    return bool(is_coded and len(values.dictionary) > _FEW_ENTRIES)
+
+
+def _cut_dictionary(values: pa.DictionaryArray, starts: range) -> list[pa.DictionaryArray]:
+    indices, entries = numbers_of(values.indices), values.dictionary
+    firsts, lasts = (end.reduceat(indices, starts) for end in (np.minimum, np.maximum))
+    own = as_arrow(indices - firsts.repeat(starts.step)[: len(indices)])
+    return [
+        pa.DictionaryArray.from_arrays(
+            own.slice(start, starts.step), entries.slice(first, last + 1 - first), safe=False
+        )
+        for start, first, last in zip(starts, firsts.tolist(), lasts.tolist(), strict=True)
+    ]
 
 
 def select_unstored(

@@ -26,7 +26,8 @@ from corpus_assets.chess.rules.replay import (
     start_game,
 )
 from corpus_assets.chess.rules.undo import histories
-from corpus_assets.chess.tables.extra_columns import checks_and_captures, materials, texts
+from corpus_assets.chess.tables.extra_columns import checks_and_captures, texts
+from corpus_assets.chess.tables.material import materials
 from corpus_assets.kernels.jit import (
     choose,
     eight_bytes,
