@@ -17,11 +17,15 @@ _SCHEMA = "SELECT sql FROM sqlite_master WHERE name NOT LIKE 'sqlite_%' ORDER BY
 
 @contextmanager
 def reading_migrations_once() -> Iterator[None]:
-    """Share Alembic's list of migrations. Dagster loads all their files up to seven times."""
+    """Load Alembic's migrations only for a new database, and then once.
+
+    Dagster would load all their files up to seven times, mostly to see that there is a newest one.
+    """
     usual, by_folder = vars(ScriptDirectory)["from_config"], dict[str | None, ScriptDirectory]()
 
     def shared(config: AlembicConfig) -> ScriptDirectory:
         fresh = usual.__func__(ScriptDirectory, config)  # which has loaded nothing yet
+        fresh.as_revision_number = lambda name: name
         return by_folder.setdefault(config.get_main_option("script_location"), fresh)
 
     ScriptDirectory.from_config = shared  # type: ignore[method-assign]

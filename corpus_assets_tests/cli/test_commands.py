@@ -188,6 +188,18 @@ def test_sql_formats(project):
     assert 'say "hi", é' in project.corpus("sql", query).out
 
 
+def test_a_plain_build_does_not_wait_for_pandas(project):
+    """pyarrow imports it, where it is installed, for any array made from a list or from NumPy."""
+    source = '[sources.{0}]\nkind = "{0}"\npath = "a.{0}"\nholdout = {{ test = 0.5 }}\n'
+    files = {"pgn": games(9), "text": "One.\nTwo.\n", "jsonl": '{"text": "One."}'}
+    for kind, content in files.items():
+        project.write(f"a.{kind}", content)
+    project.write("corpus.toml", "".join(map(source.format, files)))
+    script = "Corpus().build(); import sys; print('pandas' in sys.modules); import pandas"
+    ran = project.python(script)
+    assert (ran.code, ran.out.splitlines()[-1]) == (0, "False")
+
+
 def test_queries_need_neither_dagster_nor_numba(project):
     project.declare("a")
     script = (

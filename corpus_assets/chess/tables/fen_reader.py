@@ -41,7 +41,7 @@ from corpus_assets.kernels.unicode import is_ascii
 from corpus_assets.kernels.vectors import copy_window, where_equal
 from corpus_assets.kernels.xxh64 import xxh64
 from corpus_assets.spec.batches import Parsed
-from corpus_assets.util.arrays import Array, Record, allocate, strings
+from corpus_assets.util.arrays import Array, Record, allocate, as_arrow, strings
 
 _SOUND, _BAD_RATINGS, _NO_GAME, _NOT_THREE_LISTS, _UNEQUAL, _BAD_SCORE, _NOT_ASCII = range(7)
 _REFUSALS = {
@@ -86,10 +86,10 @@ def parse_evaluated_games(records: Records) -> Parsed:
     )
     message = allocate(size + SLACK, np.uint8)
     kept = _parse(records.text, records.spans, fens, moves, scores, games, bounds, faults, message)
-    columns = {name: pa.array(games[name][:kept].copy()) for name in _GAME.names or ()}
+    columns = {name: as_arrow(games[name][:kept]) for name in _GAME.names or ()}
     for name, (offsets, data) in zip(("fens", "moves", "scores"), lists, strict=True):
         entries = strings(offsets[: bounds[kept] + 1], data)
-        columns[name] = pa.ListArray.from_arrays(bounds[: kept + 1], entries)
+        columns[name] = pa.ListArray.from_arrays(as_arrow(bounds[: kept + 1]), entries)
     rejects = [
         records.reject(row, *_REFUSALS[faults[row]]) for row in np.flatnonzero(faults).tolist()
     ]

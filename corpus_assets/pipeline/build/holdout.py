@@ -14,7 +14,15 @@ from corpus_assets.config.row_filter import RowFilter
 from corpus_assets.errors import DataError
 from corpus_assets.pipeline.build.job import Job
 from corpus_assets.spec.partitions import TRAIN
-from corpus_assets.util.arrays import Array, as_arrow, is_present, numbers_of, repeated
+from corpus_assets.util.arrays import (
+    Array,
+    as_arrow,
+    booleans,
+    is_present,
+    numbers_of,
+    repeated,
+    texts_of,
+)
 
 # It is frozen, since it decides which rows are held out. Null, empty and ? are never drawn.
 _DRAW = "md5_number_lower(nullif(nullif(({}\n)::VARCHAR, ''), '?'))"
@@ -52,7 +60,7 @@ class Holdout:
 
     def splits(self, rows: pa.Table, rest: str) -> pa.Array:
         """Name each row's split."""
-        return pa.array([*self.claims, rest]).take(as_arrow(self._places(rows)))
+        return texts_of([*self.claims, rest]).take(as_arrow(self._places(rows)))
 
     def by_split(self, rows: pa.Table, rest: str) -> Iterator[tuple[str, pa.Table]]:
         """Yield each split that gets some of the rows, with those rows."""
@@ -62,7 +70,7 @@ class Holdout:
         places = self._places(rows)
         for place, split in enumerate([*self.claims, rest]):
             if (chosen := places == place).any():
-                yield split, rows.filter(chosen)
+                yield split, rows.filter(booleans(chosen))
 
     def _places(self, rows: pa.Table) -> Array:
         """Give the place of each row's split among the claims, after which comes the rest."""
@@ -87,7 +95,8 @@ class Holdout:
 
     def _drawn(self, rows: pa.Table) -> Array:
         if not self._draws:
-            return np.asarray(rows[self._id_column].to_numpy().view(np.uint64) - self._start)
+            ids = numbers_of(rows[self._id_column].combine_chunks())
+            return np.asarray(ids.view(np.uint64) - self._start)
         hashes = (draw.values(rows).combine_chunks() for draw in self._draws)
         draws = [np.where(is_present(h), numbers_of(h) - self._start, _NEVER) for h in hashes]
         return np.asarray(np.minimum.reduce(draws))

@@ -15,7 +15,7 @@ from corpus_assets.spec.batches import Parsed
 from corpus_assets.text.options import TextOptions
 from corpus_assets.text.readers.column_types import cast_or_null
 from corpus_assets.text.readers.samples import sample_finder, sample_stream
-from corpus_assets.util.arrays import Array, allocate, offsets_of, strings
+from corpus_assets.util.arrays import Array, allocate, as_arrow, offsets_of, strings
 from corpus_assets.util.decoding import decoded
 from corpus_assets.util.streams import Stream
 
@@ -37,7 +37,7 @@ def _parse(name: str, kind: pa.DataType, records: Records) -> Parsed:
     values, refused = samples, list[int]()
     if kind != pa.string():
         values, refused = cast_or_null(pc.utf8_trim_whitespace(samples), kind)
-    columns = {"doc_id": ids, name: values, "record": records.numbers()}
+    columns = {"doc_id": as_arrow(ids), name: values, "record": records.numbers()}
     rows = pa.table(columns | dict.fromkeys(["url", "timestamp", "meta"], absent))
     if not refused:
         return Parsed(count, rows)
