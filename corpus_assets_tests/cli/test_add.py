@@ -71,20 +71,13 @@ def test_mc4_sizes(project, size, suffix):
         assert config["mixes"] == {"en_nl": {"stop": "first", "tables": tables}}
 
 
-def test_base_url_takes_a_mirror_or_a_folder(project):
-    added(
-        project,
-        "lichess",
-        "--months",
-        "2023-01",
-        "--base-url",
-        "http://127.0.0.1/m/",
-        "--name",
-        "far",
-    )
-    assert files_of(project, "far") == [
-        "http://127.0.0.1/m/lichess_db_standard_rated_2023-01.pgn.zst"
-    ]
+def test_base_url_takes_a_mirror(project):
+    mirror = "http://127.0.0.1/m/"
+    added(project, "lichess", "--months", "2023-01", "--base-url", mirror, "--name", "far")
+    assert files_of(project, "far") == [f"{mirror}lichess_db_standard_rated_2023-01.pgn.zst"]
+
+
+def test_base_url_takes_a_folder(project):
     (project.folder / "mirror").mkdir()
     added(project, "mc4-nl", "--size", "micro_en_nl", "--base-url", "mirror")
     for name in files_of(project, "nl") + files_of(project, "en"):
