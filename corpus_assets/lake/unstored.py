@@ -23,6 +23,9 @@ from corpus_assets.spec.tables import Table
 from corpus_assets.util.arrays import REPEATED, Array, booleans, numbers_of, repeated
 from corpus_assets.util.arrow_types import conformed
 
+Chosen = tuple[pa.RecordBatch, Array | None]
+_WIDE_VALUE_BYTES, _LABEL_BYTES = 64, 4
+
 
 class Removals(NamedTuple):
     """Hold a partition of a table of removals, and its part for each part of the rows."""
@@ -94,7 +97,7 @@ class UnstoredPartition:
         reads: Sequence[str],
         is_verified: bool = False,
         most_rows: int | None = None,
-    ) -> Iterator[tuple[pa.RecordBatch, Array | None]]:
+    ) -> Iterator[Chosen]:
         """Yield batches of one stored part, each with a flag for each record unless all are kept.
 
         Without `most_rows`, they are those from which a build would make its row groups.
@@ -116,13 +119,22 @@ class UnstoredPartition:
                 first += len(rows)
 
     def batches(
-        self, place: int, schema: pa.Schema, is_verified: bool = False, only: Array | None = None
+        self,
+        place: int,
+        schema: pa.Schema,
+        is_verified: bool = False,
+        only: Array | None = None,
+        least_bytes: int = 0,
     ) -> Iterator[pa.RecordBatch]:
-        """Yield some columns of one part's rows. A column that the partition lacks is null."""
+        """Yield some columns of one part's rows. A column that the partition lacks is null.
+
+        Stored batches are joined until they and what is made of them take about `least_bytes`.
+        """
         labels = {"split", *self.stored.address.partition.dimensions}
         own = [name for name in schema.names if name not in labels]
+        chosen = self.chosen(place, self.replay.reads(own), is_verified)
         try:
-            for rows, mask in self.chosen(place, self.replay.reads(own), is_verified):
+            for rows, mask in _joined(chosen, self.replay, schema, least_bytes):
                 if only is not None:
                     if mask is None:
                         mask = np.ones(self.replay.lengths(rows).sum(), np.bool_)
@@ -152,6 +164,31 @@ class UnstoredPartition:
             gone = read_removals(self.lake, manifest, parts[place], set())[UPSTREAM_ROW]
             survives[np.flatnonzero(survives)[numbers_of(gone.chunk(0))]] = False
         return survives
+
+
+def _joined(
+    chosen: Iterator[Chosen], replay: Replay, schema: pa.Schema, least_bytes: int
+) -> Iterator[Chosen]:
+    record_bytes = _LABEL_BYTES + sum(
+        kind.bit_width // 8
+        if kind == REPEATED or pa.types.is_primitive(kind)
+        else _WIDE_VALUE_BYTES
+        for kind in schema.types
+    )
+
+    def size_of(rows: pa.RecordBatch) -> int:
+        return int(rows.nbytes + record_bytes * replay.lengths(rows).sum())
+
+    for first in chosen:
+        held, size = [first], size_of(first[0])
+        while size < least_bytes and (more := next(chosen, None)):
+            held.append(more)
+            size += size_of(more[0])
+        if len(held) == 1:
+            yield first
+            continue
+        batches, masks = zip(*held, strict=True)
+        yield pa.concat_batches(batches), None if masks[0] is None else np.concatenate(masks)
 
 
 def stored_manifests(lake: Lake, table: Table) -> list[Manifest]:

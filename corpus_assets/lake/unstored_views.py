@@ -23,6 +23,7 @@ from corpus_assets.util.arrow_types import as_duckdb_reads
 from corpus_assets.util.sql import identifier, literal
 
 _MOST_BRANCHES = 256  # each adds a millisecond to every query
+_BATCH_BYTES = 4 << 20  # with less, Python takes a good share of a narrow query's time
 _FEW_ENTRIES, _FEW_COLUMNS = 1024, 4  # beyond which small batches cost more than they save
 
 
@@ -90,7 +91,7 @@ class _Replayed(ds.Dataset):  # type: ignore[misc]
             manifest, place = self._parts[int(fragment.path)]
             if partition is None or partition.stored is not manifest:
                 partition = self._partition_of(manifest)
-            batches = partition.batches(place, made)
+            batches = partition.batches(place, made, least_bytes=_BATCH_BYTES)
             if condition is None:
                 yield from chain.from_iterable(map(_with_small_dictionaries, batches))
                 continue

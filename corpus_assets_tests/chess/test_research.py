@@ -336,3 +336,16 @@ def test_history_needs_the_games_that_the_positions_are_from(project):
     assert project.attempt("raw") is project.attempt("games") is None
     with pytest.raises(DataError, match="those have changed"):
         list(Corpus().loader("s.positions", history=1))
+
+
+def test_a_narrow_query_keeps_the_chosen_rows_of_many_row_groups(project):
+    moves = ["Nf3", "Nf6", "Ng1", "Ng8"] * 12
+    lengths = [1 + number % 47 for number in range(5000)]
+    texts = (game(f"g{n}", " ".join(moves[:plies]), WhiteElo=n) for n, plies in enumerate(lengths))
+    project.write("a.pgn", "".join(texts))
+    source = '[sources.a]\nkind = "pgn"\npath = "a.pgn"\ntables = ["games"]\n'
+    options = 'positions = { skip_plies = 3, where = "white_elo % 3 = 1", extra = ["san"] }\n'
+    project.write("corpus.toml", source + options)
+    project.rebuilt()
+    expected = [(p, moves[p]) for plies in lengths[1::3] for p in range(3, plies)]
+    assert project.rows("select ply, san from a.positions") == expected
