@@ -12,8 +12,8 @@ import chess
 
 from benchmarks.harness import at_least, at_most, build, build_on, join_copies, report
 from corpus_assets import Corpus
+from corpus_assets.chess.analysis.finding import find_engine
 from corpus_assets.config import load_config
-from corpus_assets.inputs.engines.finding import find_engine
 from corpus_assets.pipeline.build.builder import Builder
 from corpus_assets.pipeline.build.outcomes import Notes
 from corpus_assets.pipeline.plan.graph import Graph

@@ -38,7 +38,7 @@ for record in ArchiveIterator(open(sys.argv[1], "rb"), WarcRecordType.response, 
     extract_plain_text(bytes_to_str(body, charset), main_content=True)
 """
 _TARGETS = {
-    "parquet: CPU against pyarrow": at_most(1.5),
+    "parquet: against pyarrow": at_least(0.9),
     "warc: percent of the loop's rate": at_least(90),
     **{f"{kind}: peak MB with two jobs": at_most(1000) for kind in ("parquet", "warc")},
 }
@@ -68,7 +68,7 @@ def _write_parquet(data: Path, path: Path, size: float) -> None:
                 writer.write_table(group)
 
 
-def _write_warc(data: Path, path: Path, size: float) -> None:
+def write_warc(data: Path, path: Path, size: float) -> None:
     """Join copies of the real crawls, with a gzip member for each record."""
     unit = path.with_name("unit")
     with unit.open("wb") as file:
@@ -85,7 +85,7 @@ def _round(folder: Path, kind: str) -> dict[str, float]:
     ours = build(folder, _SOURCE.format(kind), "--jobs", "1").cpu_seconds
     figures = {f"{kind}: corpus build, CPU seconds": ours, f"{kind}: the peer's": theirs}
     if kind == "parquet":
-        return figures | {"parquet: CPU against pyarrow": ours / theirs}
+        return figures | {"parquet: against pyarrow": theirs / ours}
     return figures | {"warc: percent of the loop's rate": 100 * theirs / ours}
 
 
@@ -96,7 +96,7 @@ def main() -> None:
     parser.add_argument("--warc", type=float, default=1, help="the same")
     parser.add_argument("--rounds", type=int, default=1)
     given = parser.parse_args()
-    for kind, write in [("parquet", _write_parquet), ("warc", _write_warc)]:
+    for kind, write in [("parquet", _write_parquet), ("warc", write_warc)]:
         if not (gigabytes := getattr(given, kind)):
             continue
         with TemporaryDirectory() as name:

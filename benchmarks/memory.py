@@ -21,7 +21,7 @@ from corpus_assets.chess.tables.pgn_kind import GAMES
 from corpus_assets.pipeline.checks.repeats import repeats_in
 from corpus_assets.util.scratch import spilling_database
 with spilling_database(Path(sys.argv[1], "spill"), 2) as database:
-    found = repeats_in(GAMES.unique, glob.glob(f"{sys.argv[1]}/games/*"), [], database)
+    found = repeats_in(GAMES.checks.unique, glob.glob(f"{sys.argv[1]}/games/*"), [], database)
 assert " 1,000 occur more than once" in found, found
 """
 
@@ -48,7 +48,7 @@ def repeats(folder: Path, games: int) -> int:
     return measured([sys.executable, "-c", _REPEATS, str(folder)])[1]
 
 
-def openings(folder: Path, games: int) -> int:
+def _write_games(folder: Path, games: int) -> None:
     """Play twelve pawn moves at random, so that most positions occur in one game only."""
     random = np.random.default_rng(0)
     with (folder / "games.pgn").open("w") as file:
@@ -58,8 +58,26 @@ def openings(folder: Path, games: int) -> int:
             squares = np.char.add(np.array(list("abcdefgh"))[orders], ranks.astype(str))
             for moves in squares.transpose(0, 2, 1).reshape(1000, -1).tolist():
                 print("1.", *moves, "1-0", file=file)
+
+
+def openings(folder: Path, games: int) -> int:
+    """Count the moves from each position of made-up games."""
+    _write_games(folder, games)
     config = '[sources.s]\nkind = "pgn"\npath = "games.pgn"\ntables = ["openings"]'
     return _peak(folder, config, "s.opening_counts", "s.openings")
+
+
+def leaks(folder: Path, games: int) -> int:
+    """Remove repeated games, and then from train the positions of a third of the games."""
+    _write_games(folder, games)
+    config = """[sources.s]
+        kind = "pgn"
+        path = "games.pgn"
+        tables = ["games"]
+        holdout = { test = 0.33 }
+        games = { unique = true }
+        positions = { against = ["s"] }"""
+    return _peak(folder, config, "s.all_games", "s")
 
 
 def vocabulary(folder: Path, words: int) -> int:
@@ -88,6 +106,7 @@ def empty_lines(folder: Path, lines: int) -> int:
 _WORK: dict[Callable[[Path, int], int], int] = {
     repeats: 10_000_000,
     openings: 1_000_000,
+    leaks: 1_000_000,
     vocabulary: 10_000_000,
     against: 100,
     empty_lines: 10_000_000,

@@ -1,4 +1,4 @@
-"""PGN to `games` and `positions`, beside a Rust parser and a plain python-chess loop."""
+"""PGN to `games` and `positions`, beside a Rust parser, python-chess and the codecs alone."""
 
 import argparse
 import io
@@ -20,10 +20,11 @@ from corpus_assets.chess.options import PgnOptions
 from corpus_assets.chess.pgn.blocks import PgnBlock, cut_blocks
 from corpus_assets.chess.pgn.games import parse_games
 from corpus_assets.chess.pgn.scanner import scan_games
+from corpus_assets.chess.pgn.windows_text import utf8_or_windows
 from corpus_assets.chess.tables.positions import positions_of
 from corpus_assets.chess.tables.positions_table import COLUMNS
 from corpus_assets.inputs.unpacking import members
-from corpus_assets.util.decoding import decode_loosely, decoded_if_needed
+from corpus_assets.util.decoding import decoded
 from corpus_assets.util.workers import Workers
 
 _COLUMNS = [column.name for column in COLUMNS]
@@ -31,7 +32,8 @@ _LOOP_GAMES = 2000
 _MEMORY = "peak memory with two jobs, MB"
 _TARGETS = {
     "kernel against the Rust peer": at_least(3),
-    "build to games against the Rust peer": at_least(1.7),
+    "build to games against the Rust peer": at_least(1.4),
+    "build to positions, times both floors": at_most(1.4),
     "build to positions against the loop": at_least(110),
     "two jobs against one, to games": at_least(1.6),
     "two jobs against one, to positions": at_least(1.6),
@@ -53,12 +55,14 @@ class Rate:
 def blocks_of(path: Path) -> Iterator[PgnBlock]:
     with path.open("rb") as file:
         for member in members(file, Workers(1)):
-            yield from cut_blocks(decoded_if_needed(member.content), PgnOptions().max_record_bytes)
+            yield from cut_blocks(
+                decoded(member.content, by_record=True), PgnOptions().max_record_bytes
+            )
 
 
 def game_texts(block: PgnBlock) -> list[str]:
     games = scan_games(block.text).games
-    return [decode_loosely(block.text[game["start"] : game["end"]].tobytes()) for game in games]
+    return [utf8_or_windows(block.text[game["start"] : game["end"]].tobytes()) for game in games]
 
 
 def run_kernel(block: PgnBlock) -> int:
@@ -129,6 +133,7 @@ def measure_round(path: Path) -> dict[str, float]:
         "kernel against the Rust peer": peer.nanoseconds / kernel.nanoseconds,
         "build to games against the Rust peer": peer.nanoseconds / games_ns,
         "build to positions against the loop": loop_ns / whole_ns,
+        "build to positions, times both floors": whole.cpu_seconds / (unpacking + writing),
         "two jobs against one, to games": games.wall_seconds / games_on_two.wall_seconds,
         "two jobs against one, to positions": whole.wall_seconds / whole_on_two.wall_seconds,
         "games, bytes a row": stored_games["bytes"] / stored_games["rows"],

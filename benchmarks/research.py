@@ -27,6 +27,7 @@ positions = { extra = ["material"] }
 """
 _GAMES_PER_COPY, _LOOP_GAMES, _HISTORY, _HISTORY_BATCHES = 20_000, 500, 7, 2000
 _MIDDLEGAME = "select fen_at(moves, start_fen, 30) from bench.games where plies > 30 limit 1"
+_CARLSBAD = "8/pp3ppp/2p5/3p4/3P4/4P3/PP3PPP/8"  # a pawn structure
 _TARGETS = {
     "reached_at against list_sum": at_most(2.5),
     "material against the loop": at_least(300),
@@ -75,13 +76,16 @@ _WORK: dict[str, Callable[[Corpus], float]] = {
     "reached_at": lambda c: _query(
         c, "select count(reached_at(moves, start_fen, '{fen}')) from bench.games"
     ),
+    "pattern": lambda c: _query(
+        c, f"select count(reached_pattern(moves, start_fen, '{_CARLSBAD}')) from bench.games"
+    ),
     "material": lambda c: _query(c, "select material, count(*) from bench.positions group by 1"),
     "history": _history,
     "where": _where,
 }
 
 
-def _run(work: str, folder: Path) -> tuple[float, float]:
+def run_work(work: str, folder: Path) -> tuple[float, float]:
     """Return what the work returns in a process of its own, and that process's peak MB."""
     result = folder / "result"
     _, peak = measured([sys.executable, "-m", __spec__.name, str(folder), "--only", work])
@@ -125,7 +129,7 @@ def history_loop(texts: list[str]) -> float:
 
 
 def measure_round(folder: Path, texts: list[str], positions: int) -> dict[str, float]:
-    took = {work: _run(work, folder)[0] for work in _WORK}
+    took = {work: run_work(work, folder)[0] for work in _WORK if work != "pattern"}
     loops = material_loop(texts), history_loop(texts[:100])
     return {
         "list_sum, ns a move": 1e9 * took["list_sum"] / positions,
@@ -163,8 +167,8 @@ def main() -> None:
             for number in range(1, arguments.times):
                 shutil.copyfile(first, first.with_name(str(number)))
             build_on(folder, _SOURCE)
-            works = [work for work in _WORK if work != "list_sum"]
-            report([{f"{work}: peak MB": _run(work, folder)[1] for work in works}], _TARGETS)
+            works = [work for work in _WORK if work not in ("list_sum", "pattern")]
+            report([{f"{work}: peak MB": run_work(work, folder)[1] for work in works}], _TARGETS)
 
 
 if __name__ == "__main__":

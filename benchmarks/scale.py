@@ -42,8 +42,11 @@ from corpus_assets.definitions import defs
 repository, instance = defs.get_repository_def(), dg.DagsterInstance.get()
 build = dg.build_sensor_context if "sensor" in sys.argv[1] else dg.build_schedule_context
 find = repository.get_sensor_def if "sensor" in sys.argv[1] else repository.get_schedule_def
+settings, definition = {"repository_def": repository}, find(sys.argv[1])
+for _ in range(int(sys.argv[2])):
+    settings["cursor"] = definition.evaluate_tick(build(instance, **settings)).cursor
 started = time.monotonic()
-find(sys.argv[1]).evaluate_tick(build(instance, repository_def=repository))
+definition.evaluate_tick(build(instance, **settings))
 print(time.monotonic() - started)
 """
 _TARGETS = {
@@ -52,9 +55,11 @@ _TARGETS = {
     "loading the definitions": at_most(5),
     "the same, with URLs": at_most(5),
     "corpus --help": at_most(0.5),
+    "corpus pin": at_most(5),
     "corpus status": at_most(10),
     "corpus build, with nothing to do": at_most(10),
     "a tick of the lake's sensor": at_most(10),
+    "the same, with nothing changed": at_most(1),
     "a tick of a schedule": at_most(10),
     "a tick of the backfill sensor": at_most(10),
 }
@@ -87,8 +92,9 @@ def corpus(folder: Path, *arguments: str) -> float:
     return run(folder, "-m", "corpus_assets", *arguments)[0]
 
 
-def tick(folder: Path, name: str) -> float:
-    return float(run(folder, "-c", _TICK, name, DAGSTER_HOME=str(folder / ".dagster"))[1])
+def tick(folder: Path, name: str, earlier_ticks: int = 0) -> float:
+    home = str(folder / ".dagster")
+    return float(run(folder, "-c", _TICK, name, str(earlier_ticks), DAGSTER_HOME=home)[1])
 
 
 def build_hundred(folder: Path, first_shard: int, months: list[str]) -> float:
@@ -114,6 +120,8 @@ def measure(folder: Path, shards: int) -> dict[str, float]:
         "corpus status": corpus(folder, "status"),
         "corpus build, with nothing to do": corpus(folder, "build"),
         "a tick of the lake's sensor": tick(folder, "corpus_lake_sensor"),
+        "the same, with nothing changed": tick(folder, "corpus_lake_sensor", earlier_ticks=2),
+        "corpus pin": corpus(folder, "pin", "run"),
     }
 
 

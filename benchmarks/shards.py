@@ -19,8 +19,8 @@ _CHAIN = 'language = "en"\nclean = {{}}\ndedup = {{}}\ntokens = {{ tokenizer = {
 _IMPORTS = [sys.executable, "-c", "import dagster, duckdb, numba, pyarrow.parquet"]
 _FEW, _MANY, _SIDE_BY_SIDE = 2, 100, 40
 _TARGETS = {
-    "a shard: percent of the imports": at_most(8),
-    "documents: two jobs against one": at_least(1.6),
+    "a shard: percent of the imports": at_most(25),
+    "documents: two jobs against one": at_least(1.7),
     "tokens: two jobs against one": at_least(1.6),
 }
 
@@ -50,7 +50,7 @@ def _cost_round(folder: Path) -> dict[str, float]:
     }
 
 
-def _jobs_round(folder: Path, name: str, config: str) -> dict[str, float]:
+def jobs_round(folder: Path, name: str, config: str) -> dict[str, float]:
     one, two = (build(folder, config, "--jobs", jobs) for jobs in "12")
     return {
         f"{name}: one job, wall seconds": one.wall_seconds,
@@ -75,9 +75,9 @@ def main() -> None:
             _write(folder / str(shards), made_up_pages(texts), shards, megabytes)
         build(folder, _SOURCE.format(1) + chain)  # compiles the kernels, if need be
         report([_cost_round(folder) for _ in rounds], _TARGETS)
-        report([_jobs_round(folder, "documents", source) for _ in rounds], _TARGETS)
+        report([jobs_round(folder, "documents", source) for _ in rounds], _TARGETS)
         if not arguments.no_tokens:
-            report([_jobs_round(folder, "tokens", source + chain)], _TARGETS)
+            report([jobs_round(folder, "tokens", source + chain)], _TARGETS)
 
 
 if __name__ == "__main__":

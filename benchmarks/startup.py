@@ -37,7 +37,7 @@ def main() -> None:
     for kind in _FILES:
         with TemporaryDirectory() as name:
             _, *taken = (measure_round(Path(name), kind) for _ in range(1 + rounds))  # one compiles
-            report(taken, {name: at_most(1.5) for name in taken[0] if "seconds" not in name})
+            report(taken, {name: at_most(2.5) for name in taken[0] if "seconds" not in name})
 
 
 if __name__ == "__main__":

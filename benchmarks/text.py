@@ -33,7 +33,7 @@ WORKS = [
         "web/en/*.json.gz",
         "in.json.gz",
         'kind = "jsonl"',
-        {"DuckDB": 1.1, "Polars": None, "datasets json": 1.1, "datatrove": 6},
+        {"DuckDB": 1.1, "Polars": 1.05, "datasets json": 1.1, "datatrove": 6},
         gigabytes=2,
     ),
     Work("lines", "text/2701-0.txt", "in.txt", 'kind = "text"', {"datasets text": 3}),

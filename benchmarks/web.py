@@ -1,4 +1,4 @@
-"""Cleaning, signatures and tokens beside datatrove and dolma, and dedup's memory."""
+"""Cleaning, signatures and tokens beside their peers, and dedup's memory."""
 
 import argparse
 import gzip
@@ -6,6 +6,7 @@ import json
 import math
 import re
 import subprocess
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,6 +18,8 @@ from benchmarks.harness import at_least, at_most, build, build_on, join_copies, 
 
 _ENGLISH = ["en/*.gz", "mixed/c4-*.gz", "mixed/dclm-*.gz", "mixed/dolma-*.gz", "mixed/mc4-en*.gz"]
 _SOURCE = '[sources.bench]\nkind = "jsonl"\npath = "in*"\n'
+_MORE_PEERS = {"rules": ["dolma"], "signatures": ["rensa", "rensa on shingles", "dupekit"]}
+_OWN_ENVIRONMENTS = ("datatrove", "dolma")
 _SHARDS = 4
 _SENTENCES_PER_DOCUMENT, _SENTENCES_PER_LINE = 20, 4
 _WORDS_PER_DOCUMENT, _DOCUMENTS_AT_ONCE = 30, 100_000
@@ -30,7 +33,7 @@ def measure_stages(unit: Path, texts: list[str], peers: Path, gigabytes: float, 
         # Without the language's model, which the peer's filters lack too.
         (
             "fineweb",
-            'clean = { recipe = "fineweb", check_language = false }',
+            'clean = { steps = ["gopher", "c4", "fineweb", "mask"], c4 = { end_marks = "" } }',
             "clean_documents",
             100,
         ),
@@ -45,8 +48,9 @@ def measure_stages(unit: Path, texts: list[str], peers: Path, gigabytes: float, 
         build_on(folder, _SOURCE, "--prune")
         rate = copies * size / ours.cpu_seconds
         figures = {f"{name}: corpus build": rate, f"{name}: peak MB": ours.peak_bytes / 1e6}
-        for peer, stage in [("datatrove", name), ("dolma", "dolma")][: 1 + (name == "rules")]:
-            script = [peers / peer / "bin/python", Path(__file__).with_name("web_peers.py")]
+        for peer, stage in {"datatrove": name, **{p: p for p in _MORE_PEERS.get(name, ())}}.items():
+            python = peers / peer / "bin/python" if peer in _OWN_ENVIRONMENTS else sys.executable
+            script = [python, Path(__file__).with_name("web_peers.py")]
             command = [*map(str, [*script, stage, unit, folder]), *[gpt2][: name == "tokens"]]
             theirs = size / float(subprocess.check_output(command, stderr=subprocess.DEVNULL))
             figures |= {f"{name}: {peer}": theirs, f"{name}: against {peer}": rate / theirs}

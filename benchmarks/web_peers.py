@@ -1,4 +1,4 @@
-"""The stages of datatrove and dolma, each in an environment of its own.
+"""The peers of the web benchmark. datatrove and dolma each run in an environment of their own.
 
 The arguments are STAGE INPUT OUTPUT_FOLDER [TOKENIZER].
 Each prints the CPU-seconds of its stage alone, after a document to warm up. Imports and reading
@@ -14,10 +14,16 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+_HASHES, _SHINGLE = 112, 5  # our defaults, and datatrove's
+
 
 def _documents(path: Path, stage: str) -> list[Any]:
     with gzip.open(path, "rt", encoding="utf-8") as file:
         texts = [json.loads(line)["text"] for line in file]
+    if stage in ("rensa", "dupekit"):
+        return texts
+    if stage == "rensa on shingles":
+        return list(map(_shingles, texts))
     if stage == "dolma":
         from dolma.core.data_types import Document
 
@@ -73,6 +79,36 @@ def _signatures(out: Path) -> Callable[[list[Any]], None]:
     return lambda documents: MinhashDedupSignature(str(out / str(len(documents)))).run(documents)
 
 
+def _shingles(text: str) -> list[str]:
+    words = text.lower().split()
+    return list(map(" ".join, zip(*(words[n:] for n in range(_SHINGLE)), strict=False)))
+
+
+def _rensa_on_shingles(out: Path) -> Callable[[list[Any]], object]:
+    """Sign every shingle in one call. Its `rho` methods would only sample them."""
+    from rensa import RMinHash
+
+    return lambda shingles: RMinHash.digest_matrix_from_token_sets(shingles, _HASHES, 0)
+
+
+def _rensa(out: Path) -> Callable[[list[Any]], object]:
+    """It takes no text, so Python makes the shingles."""
+    sign = _rensa_on_shingles(out)
+    return lambda texts: [sign([_shingles(text)]) for text in texts]
+
+
+def _dupekit(out: Path) -> Callable[[list[Any]], object]:
+    """Its shingles are of characters, so it hashes about six times as many as the others."""
+    import pyarrow as pa
+    from dupekit import Transformation, transform
+
+    steps = [
+        Transformation.CleanText("text", "clean"),
+        Transformation.MinHash("clean", "signature", _HASHES, _SHINGLE, 0),
+    ]
+    return lambda texts: transform(pa.record_batch({"text": texts}), steps)
+
+
 def _tokens(out: Path, tokenizer: str) -> Callable[[list[Any]], None]:
     from datatrove.pipeline.tokens import DocumentTokenizer
 
@@ -90,11 +126,15 @@ PEERS: dict[str, Callable[..., Callable[[list[Any]], object]]] = {
     "rules": _rules,
     "fineweb": _fineweb,
     "signatures": _signatures,
+    "rensa": _rensa,
+    "rensa on shingles": _rensa_on_shingles,
+    "dupekit": _dupekit,
     "tokens": _tokens,
 }
 
 if __name__ == "__main__":
     peer, path, folder, *others = sys.argv[1:]
+    os.environ["RAYON_NUM_THREADS"] = "1"
     work = PEERS[peer](Path(folder), *others)
     work(_documents(Path(path), peer)[:1])
     documents, started = _documents(Path(path), peer), time.process_time()

@@ -7,20 +7,21 @@ from typing import TYPE_CHECKING, Any
 
 import duckdb
 
+from corpus_assets.chess.encodings.batches import Board, Move
 from corpus_assets.config import Config, load_config
 from corpus_assets.config.settings import Stop
 from corpus_assets.errors import ConfigError, DataError, explain_os_error, needing_extra
 from corpus_assets.inputs.files import Inputs
 from corpus_assets.lake.catalog import Catalog
 from corpus_assets.lake.lake import Lake
-from corpus_assets.pipeline.plan.status import status_as_json, status_of
+from corpus_assets.lake.recording import config_at
+from corpus_assets.pipeline.plan.status import status_of
 from corpus_assets.spec.partitions import TRAIN
-from corpus_assets.training.adapters.word_batches import WordBatches, cells_for
+from corpus_assets.text.words.batches import WordBatches, cells_for
 from corpus_assets.training.loader import Loader
-from corpus_assets.training.plan.mix_status import mix_statuses
-from corpus_assets.training.plan.selection import OrderName, Tail, one_of, select, whole_number
+from corpus_assets.training.plan.selection import Asked, OrderName, Tail, one_of, whole_number
 from corpus_assets.training.plan.sharding import Sharding
-from corpus_assets.training.read.chess_encodings import Board, Encodings, Move
+from corpus_assets.training.read.encoding import encoding_for
 from corpus_assets.training.read.request import LoaderRequest
 
 if TYPE_CHECKING:
@@ -32,14 +33,18 @@ _MOST_PROBLEMS = 10
 class Corpus:
     """A corpus holds the tables that a corpus.toml declares.
 
-    Without a path, CORPUS_CONFIG is used, and then corpus.toml in the current folder.
+    Without a path, CORPUS_CONFIG is used, and then corpus.toml in the current folder. With `at`,
+    which is a pin's name or a version's number, the tables are read as they were in that version.
     """
 
-    def __init__(self, config: str | os.PathLike[str] | None = None) -> None:
-        self._config = load_config(config)
+    def __init__(
+        self, config: str | os.PathLike[str] | None = None, at: str | int | None = None
+    ) -> None:
+        self._config = config_at(load_config(config), at)
 
     def __repr__(self) -> str:
-        return f"Corpus({str(self._config.path)!r})"
+        at = f", at={self._config.stored.number}" if self._config.stored else ""
+        return f"Corpus({str(self._config.path)!r}{at})"
 
     def build(
         self,
@@ -52,7 +57,7 @@ class Corpus:
 
         `targets` are sources or `SOURCE.TABLE`, and none means all. corpus.toml is read again.
         """
-        from corpus_assets.cli.build import BuildRequest, build  # a loader needs none of this
+        from corpus_assets.console.build import BuildRequest, build  # a loader needs none of this
 
         if not all(isinstance(target, str) for target in targets):
             raise ConfigError(
@@ -75,20 +80,24 @@ class Corpus:
 
     def status(self) -> dict[str, Any]:
         """Return what `corpus status --json` prints. corpus.toml is read again."""
+        from corpus_assets.console.status import whole_status  # a loader needs none of this
+
         config = self._reloaded()
-        found = status_of(config, Inputs.of(config), Lake.of(config), config.sources)
-        return status_as_json(found.sources) | {"mixes": mix_statuses(config)}
+        found = status_of(config, Inputs.of(config), lake := Lake.of(config), config.sources)
+        return whole_status(config, lake, found)
 
     def connect(self) -> duckdb.DuckDBPyConnection:
-        """Open a DuckDB connection over the lake as it is now. What it creates is not kept."""
+        """Open a DuckDB connection over the lake or the version. What it creates is not kept."""
         return Catalog(self._config, Lake.of(self._config)).connect()
 
     def _reloaded(self) -> Config:
+        if self._config.stored:
+            raise ConfigError("A version can only be read. For this, make a Corpus without `at`.")
         self._config = load_config(self._config.path)
         return self._config
 
     def sql(self, query: str, params: object = None) -> duckdb.DuckDBPyRelation:
-        """Query the lake as it is now. `params` fill the query's `?` or `$name` places.
+        """Query the lake or the version. `params` fill the query's `?` or `$name` places.
 
         The result is a DuckDB relation: call `fetchall`, `to_arrow_table`, `df` or `pl` on it.
         """
@@ -105,6 +114,7 @@ class Corpus:
         where: str | None = None,
         partitions: Sequence[str] | None = None,
         partial: bool = False,
+        allow_stale: bool = False,
         order: OrderName = "shuffle",
         seed: int = 0,
         epoch: int = 0,
@@ -118,17 +128,20 @@ class Corpus:
         legal_mask: bool = False,
         history: int = 0,
         pad_to: int | None = None,
+        **other_encodings: Any,
     ) -> Loader:
         """Load `SOURCE.TABLE` or a mix as batches, with every row once. See docs/training.md."""
         world_size = whole_number("world_size", world_size, least=1)
         sharding = Sharding(world_size, whole_number("batch_size", batch_size, least=1), lanes=1)
         rank, tail = whole_number("rank", rank, below=world_size), one_of("tail", tail, Tail)
-        selection = select(self._config, table, split, where, order, seed, stop)
-        is_mix = table in self._config.settings.mixes
-        encodings = Encodings.checked(board, move, legal_mask, history, pad_to)
-        request = LoaderRequest(self._config, selection, is_mix, columns, encodings)
+        asked = Asked(table, split, where, order, seed, stop)
+        chess = {"board": board, "move": move, "legal_mask": legal_mask, "pad_to": pad_to}
+        encoding = encoding_for(chess | {"history": history or None} | other_encodings)
+        request = LoaderRequest(self._config, asked, columns, encoding)
         opened = (
-            request.open(partitions, partial, epoch) if state is None else request.reopen(state)
+            request.open(partitions, partial, allow_stale, epoch)
+            if state is None
+            else request.reopen(state)
         )
         return Loader(request, *opened, sharding, rank, tail)
 
@@ -143,6 +156,7 @@ class Corpus:
         where: str | None = None,
         partitions: Sequence[str] | None = None,
         partial: bool = False,
+        allow_stale: bool = False,
         seed: int = 0,
         stop: Stop | None = None,
     ) -> "datasets.IterableDataset":
@@ -156,6 +170,7 @@ class Corpus:
             where=where,
             partitions=partitions,
             partial=partial,
+            allow_stale=allow_stale,
             order=order,
             seed=seed,
             stop=stop,
@@ -173,6 +188,7 @@ class Corpus:
         world_size: int = 1,
         one_hot: bool = False,
         sweeps: int | None = None,
+        allow_stale: bool = False,
     ) -> WordBatches:
         """Load LightRNN's six streams. `batch_size` counts the sequences of all ranks."""
         if "word_sequences" not in self._config.source(source).tables:
@@ -184,8 +200,14 @@ class Corpus:
         rank = whole_number("rank", rank, below=world_size)
         sweeps = None if sweeps is None else whole_number("sweeps", sweeps)
         lines = self.loader(
-            f"{source}.word_sequences", split=split, columns=["word_ids"], order="stored"
+            f"{source}.word_sequences",
+            split=split,
+            columns=["word_ids"],
+            order="stored",
+            allow_stale=allow_stale,
         )
-        words = self.loader(f"{source}.vocabulary", columns=["row", "col"], order="stored")
+        words = self.loader(
+            f"{source}.vocabulary", columns=["row", "col"], order="stored", allow_stale=allow_stale
+        )
         cells = cells_for(lines._feed, words._feed)
         return WordBatches(lines._feed, cells, *shape, rank, world_size, one_hot, sweeps)

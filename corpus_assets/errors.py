@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 
+DISK_IS_FULL = "The disk is full."
+
 
 class CorpusError(Exception):
     """Every error that this package raises on purpose extends this class."""
@@ -19,8 +21,16 @@ class DataError(CorpusError):
     """An input file or the lake cannot be used as it is."""
 
 
-class EngineError(CorpusError):
-    """A chess engine cannot be used. Unlike after a DataError, the work done so far is kept."""
+class UnsettledError(DataError):
+    """A file has two readings. `setting` is the key and the value for the likelier one."""
+
+    def __init__(self, message: str, setting: tuple[str, object] = ("", None)) -> None:
+        super().__init__(message)
+        self.setting = setting  # It has a default so that the error can be unpickled.
+
+
+class ProgramError(CorpusError):
+    """An outside program cannot be used. Unlike after a DataError, the work done so far is kept."""
 
 
 @contextmanager
@@ -32,6 +42,15 @@ def needing_extra(name: str, extra: str | None = None) -> Iterator[None]:
         if error.name != name:
             raise
         raise ModuleNotFoundError(_lacking(name, extra), name=name) from None
+
+
+@contextmanager
+def explained(start: str) -> Iterator[None]:
+    """Put some words before the message of any ConfigError, to say where the mistake is."""
+    try:
+        yield
+    except ConfigError as error:
+        raise ConfigError(f"{start}: {error}") from None
 
 
 def require_extra(name: str, extra: str | None = None) -> None:
@@ -48,5 +67,5 @@ def explain_os_error(error: OSError, place: object) -> str:
     """Word an OSError for the user. `place` is named where the error names no file."""
     reason = str(error.strerror or error).rstrip(".")
     is_full = error.errno in (errno.ENOSPC, errno.EDQUOT) or os.strerror(errno.ENOSPC) in reason
-    cure = " The disk is full. Make room, and `corpus build` goes on from the last finished part."
+    cure = f" {DISK_IS_FULL} Make room, and `corpus build` goes on from the last finished part."
     return f"{error.filename or place}: {reason}.{cure if is_full else ''}"

@@ -1,11 +1,14 @@
 """Each awkward file in cases/ gives the result in its expected.json."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
 
 CASES = Path(__file__).parent / "cases"
+# These give the second of their two right results.
+AMBIGUOUS = ("unmatched_quotes.tsv", "backslash_before_quotes.csv", "header_charset_is_wrong.warc")
 
 
 def cases_of(folder):
@@ -29,9 +32,18 @@ def test_pgn(project, path, case):
     assert project.column("select reason from s.rejects") == case["rejects"]
 
 
-@pytest.mark.parametrize(("path", "case"), cases_of("text"))
+@pytest.mark.parametrize(("path", "case"), cases_of("folders"))
+def test_folders(project, path, case):
+    shutil.copytree(path, "in")
+    project.declare(**case["source"])
+    project.rebuilt()
+    assert project.records(case["query"]) == case["want"]
+
+
+@pytest.mark.parametrize(("path", "case"), [*cases_of("text"), *cases_of("csv"), *cases_of("warc")])
 def test_text(project, path, case):
     project.declare(str(path), **case["source"])
+    case = case["or"] if path.name in AMBIGUOUS else case
     if "fails" in case:
         ran = project.corpus("build")
         assert ran.code != 0

@@ -17,6 +17,8 @@ import tomlkit
 import yaml
 
 from corpus_assets.config import parse_config
+from corpus_assets_tests.chat import beside_transformers
+from corpus_assets_tests.chat.made_up import CONFIG, chat_tokenizer, said
 from corpus_assets_tests.project import games
 from corpus_assets_tests.web.pages import byte_tokenizer, page
 from corpus_assets_tests.web.test_parquet import parquet
@@ -25,7 +27,7 @@ from corpus_assets_tests.web.test_warc import crawl
 CHECKOUT = Path(__file__).parents[1]
 PAGES = {path.name: path for path in CHECKOUT.glob("docs/*.md")}
 PAGES["../README.md"] = CHECKOUT / "README.md"
-TUTORIALS = ("tutorial-chess.md", "tutorial-text.md")
+TUTORIALS = ("tutorial-chess.md", "tutorial-text.md", "tutorial-versions.md", "tutorial-chat.md")
 # Each of these is one project, whose sections build on each other.
 RECIPES = ("chess-recipes.md", "text-recipes.md")  # chess/test_recipes.py runs the first
 SAMPLE = CHECKOUT / "corpus_assets/sample/made_up"
@@ -80,6 +82,11 @@ def blocks(name, *languages):
     return [(language, code) for language, code in found if language in languages]
 
 
+def anchors_of(path):
+    headings = re.findall(r"^#+ (.*)", path.read_text(), re.M)
+    return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
     folder = tmp_path_factory.mktemp("manual")
@@ -90,8 +97,13 @@ def built(tmp_path_factory):
     (folder / "games").mkdir()
     (folder / "games/mine.pgn").write_text(games(3))
     (folder / "t.json").write_text(byte_tokenizer())
-    ((_, own_table),) = blocks("../README.md", "toml")
-    (folder / "corpus.toml").write_text(SAMPLE_SOURCES + MORE_SOURCES + own_table)
+    (folder / "chats").mkdir()
+    (folder / "chats/a.json").write_text(json.dumps([said("Hello?", "Hello.")]))
+    (folder / "model").mkdir()
+    (folder / "model/tokenizer.json").write_text(chat_tokenizer())
+    (folder / "model/tokenizer_config.json").write_text(json.dumps(CONFIG))
+    ((_, of_readme),) = blocks("../README.md", "toml")
+    (folder / "corpus.toml").write_text(SAMPLE_SOURCES + MORE_SOURCES + of_readme)
     run(folder, "corpus build")
     return folder
 
@@ -123,7 +135,13 @@ def type_in(project, line, monkeypatch):
     return ran.out + ran.err
 
 
-@pytest.mark.parametrize("name", TUTORIALS)
+@pytest.mark.parametrize(
+    "name",
+    [
+        *(pytest.param(name, marks=pytest.mark.slow) for name in TUTORIALS[:-1]),
+        pytest.param(TUTORIALS[-1], marks=pytest.mark.torch),
+    ],
+)
 def test_a_tutorial_prints_what_it_says(name, project, monkeypatch, capfd):
     """Settings go at the end of corpus.toml. A `text` block shows what the last block printed."""
     variables, printed = {}, ""
@@ -134,6 +152,8 @@ def test_a_tutorial_prints_what_it_says(name, project, monkeypatch, capfd):
         elif language == "toml":
             with open("corpus.toml", "a") as settings:
                 settings.write(code)
+        elif language == "python" and "from transformers" in code:
+            printed = beside_transformers.run("-c", code)
         elif language == "python":
             exec(code, variables)
             printed = capfd.readouterr().out
@@ -143,6 +163,7 @@ def test_a_tutorial_prints_what_it_says(name, project, monkeypatch, capfd):
             assert re.search(f"^{shown}", printed, re.M), f"{code}is not in:\n{printed}"
 
 
+@pytest.mark.xdist_group("manual")
 @pytest.mark.slow
 def test_the_commands_and_examples_run(built):
     for name in sorted({*PAGES} - {*TUTORIALS, *RECIPES}):
@@ -204,6 +225,7 @@ def test_the_example_with_a_dataloader_runs(built):
     run_python(built, f"{code}assert state\n")
 
 
+@pytest.mark.xdist_group("manual")
 @pytest.mark.slow
 def test_the_manuals_own_tables_and_reader_build(built, tmp_path):
     for name in ("made_up", "c4"):
@@ -236,9 +258,7 @@ def test_the_settings_are_valid_and_the_links_lead_somewhere(name, tmp_path):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", PAGES[name].read_text()):
         path = PAGES[name].parent / target if target else PAGES[name]
         assert path.exists()
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", path.read_text(), re.M)
-            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+        assert not anchor or anchor in anchors_of(path)
 
 
 def test_the_index_lists_every_page():
@@ -269,3 +289,9 @@ def test_the_manuals_ci_job_passes_and_then_fails_on_a_bad_file(tmp_path):
     (tmp_path / "corpus.toml").write_text(source + check)
     for command in (one, whole):
         assert run(tmp_path, f"{command} || echo $?", **job["env"]).endswith("1\n")
+
+
+def test_the_changelogs_links_lead_somewhere():
+    text = (CHECKOUT / "CHANGELOG.md").read_text()
+    for name, anchor in re.findall(r"\]\(docs/([^)#]*)#?([^)]*)\)", text):
+        assert not anchor or anchor in anchors_of(PAGES[name])

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import zstandard
 
-from corpus_assets.inspection.reference import updated_page
+from corpus_assets.reference import updated_page
 from corpus_assets.sample.generate import sample_files
 
 

@@ -3,6 +3,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import corpus_assets
 
 KERNEL = """
@@ -25,6 +27,7 @@ def answer():
 """
 
 
+@pytest.mark.slow
 def test_a_kernel_is_compiled_again_when_a_module_in_another_folder_changes(tmp_path):
     package = tmp_path / "corpus_assets"
     ignored = shutil.ignore_patterns("__pycache__")

@@ -1,4 +1,1 @@
-"""Parse PGN into Arrow columns, and replay games into positions.
-
-Nothing here knows of paths or Dagster.
-"""
+"""Parse, replay, analyse and encode chess games. `domain` declares all of that to the core."""

@@ -1,4 +1,4 @@
-"""Declare the keys that a `pgn` source adds to corpus.toml."""
+"""Declare the keys that sources of games and of positions add to corpus.toml."""
 
 from typing import Annotated, Any, Literal, Self
 
@@ -13,7 +13,10 @@ _SET_BY_US = {"multipv", "ponder", "uci_chess960", "uci_variant"}
 
 
 class GamesOptions(Section):
+    """Hold the keys that choose which games are kept."""
+
     where: _Where = None
+    unique: bool = False
 
 
 class PositionChoice(Section):
@@ -34,11 +37,16 @@ class PositionChoice(Section):
         return self
 
 
-class PositionsOptions(PositionChoice):
-    """Hold the keys that choose which positions are kept, and which optional columns they have."""
+class AnyPositionsOptions(Section):
+    """Hold the keys that every table `positions` takes: optional columns, and what train loses."""
 
     key: bool = False
     extra: Annotated[list[str], OneOrMore] = []
+    against: Annotated[list[Text], OneOrMore] = []
+
+
+class PositionsOptions(AnyPositionsOptions, PositionChoice):
+    """Hold the keys of a table `positions` that is made from games or in a branch."""
 
 
 class AnalysisOptions(PositionChoice):
@@ -47,13 +55,8 @@ class AnalysisOptions(PositionChoice):
     engine: Annotated[Text, Field(pattern=r"^[^\x00]+$")] = "stockfish"
     nodes: Annotated[int, Field(ge=1, lt=1 << 63)] = 100_000
     options: dict[str, Any] = {}
-    # It is in no dump, so that raising it neither makes rows stale nor drops unfinished work.
+    # No recipe holds the timeout, so raising it neither makes rows stale nor drops unfinished work.
     timeout_s: Annotated[float | None, Field(gt=0, allow_inf_nan=False, exclude=True)] = None
-
-    @property
-    def choice(self) -> PositionsOptions:
-        """Give the options with which `positions` would keep the same positions."""
-        return PositionsOptions(**{key: getattr(self, key) for key in PositionChoice.model_fields})
 
     @field_validator("options")
     @classmethod
@@ -78,13 +81,47 @@ class OpeningsOptions(Section):
     min_games: Annotated[int, Field(ge=1)] = 1
 
 
-class PgnOptions(ReadingOptions):
-    """Hold the keys that set how a `pgn` source is read, and the sections for its tables."""
+class MoveTokensOptions(Section):
+    """Hold the keys that say how games become sequences of tokens."""
 
-    max_record_bytes: RecordLimit = 32 << 20
-    date_order: DateOrder | None = None
+    vocabulary: Literal["uci", "pgn_chars"]
+    seq_length: Annotated[int, Field(ge=1, le=1 << 24)] = 1024
+    pack: Literal["join", "best_fit", "none"] = "join"
+    too_long: Literal["cut", "drop"] = "cut"
+
+    @model_validator(mode="after")
+    def _keys_are_used(self) -> Self:
+        if self.pack == "join" and "too_long" in self.model_fields_set:
+            raise ValueError('`too_long` would do nothing with pack = "join". Set `pack`.')
+        return self
+
+
+class GameTablesOptions(Section):
+    """Hold the keys for the tables that are made from `games`, in a `pgn` source or a branch."""
+
     mate_score: Annotated[int, Field(ge=1, lt=1 << 31)] = 32_000
-    games: GamesOptions = GamesOptions()
     positions: PositionsOptions = PositionsOptions()
     openings: OpeningsOptions | None = None
     analysis: AnalysisOptions | None = None
+    tokens: MoveTokensOptions | None = None
+
+
+class PositionTablesOptions(Section):
+    """Hold the keys for the tables of a source whose positions are of no games."""
+
+    positions: AnyPositionsOptions = AnyPositionsOptions()
+    analysis: AnalysisOptions | None = None
+
+
+class PositionBranchOptions(PositionTablesOptions):
+    """Hold the keys of a branch of positions, which can filter them too."""
+
+    positions: PositionsOptions = PositionsOptions()
+
+
+class PgnOptions(ReadingOptions, GameTablesOptions):
+    """Hold the keys that set how a `pgn` source is read."""
+
+    max_record_bytes: RecordLimit = 32 << 20
+    date_order: DateOrder | None = None
+    games: GamesOptions = GamesOptions()

@@ -5,28 +5,26 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import tomlkit
 
 from corpus_assets.cli.recognition import recognise
-from corpus_assets.cli.status import report_coverage
-from corpus_assets.cli.terminal import counted, say, warn
-from corpus_assets.config import find_config, is_url, parse_config
-from corpus_assets.config.kinds import KINDS
+from corpus_assets.cli.sizing import keys_for_size
+from corpus_assets.config import find_config, is_url, parse_config, without_queries
 from corpus_assets.config.loading import read_config_text
 from corpus_assets.config.paths import name_as_text
-from corpus_assets.config.presets import PRESETS, Choice, Sections
-from corpus_assets.config.sources import check_name
-from corpus_assets.config.templates import escape_braces, expand_months, unescape_braces
+from corpus_assets.config.sources import SourceSettings, check_name
+from corpus_assets.config.templates import escape_braces, unescape_braces
+from corpus_assets.console.status import report_coverage
+from corpus_assets.console.terminal import counted, say, warn
+from corpus_assets.domains import domains
 from corpus_assets.errors import ConfigError
 from corpus_assets.inputs.files import Inputs
-from corpus_assets.text.options import RECORDS
-from corpus_assets.text.stages import REPLAYABLE
+from corpus_assets.inputs.listing import Listing
+from corpus_assets.spec.domain import Choice
+from corpus_assets.spec.kinds import Sections
 from corpus_assets.util.disk import replace_durably
 from corpus_assets.util.messages import unknown
-
-_LICHESS_DUMP = re.compile(r"(.*lichess_db_\w+_)(\d{4}-(?:0[1-9]|1[0-2]))(\.pgn[.\w]*)")
 
 
 def add_source(
@@ -42,47 +40,59 @@ def add_source(
     before = parse_config(text, path)
     taken, inputs = before.sources, Inputs.of(before)
     chosen = {flag: value for flag, value in options.items() if value is not None}
-    if len(given) == 1 and given[0] in PRESETS and (chosen or not os.path.exists(given[0])):
+    doubts = list[str]()
+    names_a_preset = len(given) == 1 and given[0] in domains().presets
+    if names_a_preset and (chosen or not os.path.exists(given[0])):
         sections = _preset_sections(given[0], name, chosen, inputs)
     elif chosen:
-        raise ConfigError(
-            f"--{next(iter(chosen))} is for presets: {unknown('preset', given[0], PRESETS)}"
-        )
+        problem = unknown("preset", given[0], domains().presets)
+        raise ConfigError(f"--{next(iter(chosen))} is for presets: {problem}")
     else:
-        sections = _file_sections(given, name, inputs)
+        sections, doubts = _file_sections(given, name, inputs)
     if tokenizer is not None:
-        _add_tokens(sections, tokenizer, path.parent)
+        _add_tokenizer(sections, tokenizer, path.parent)
     names = list(sections["sources"])
-    for clash in set(names).intersection(taken):
-        raise ConfigError(f"{path} already has a source {clash!r}. Pick another name with --name.")
+    if clashes := [name for name in names if name in taken]:
+        raise ConfigError(
+            f"{path} already has a source {clashes[0]!r}. Pick another name with --name."
+        )
 
-    added = _as_toml(sections)
-    text = f"{text.rstrip()}\n\n{added}".lstrip()
-    config = parse_config(text, path)
-    listings = [inputs.list(config.source(name)) for name in names]
+    def extended() -> str:
+        return f"{text.rstrip()}\n\n{_as_toml(sections)}".lstrip()
+
+    def list_files() -> list[Listing]:
+        return [*map(inputs.list, map(parse_config(extended(), path).source, names))]
+
+    listings, notes = list_files(), []
+    for listing in listings:
+        for key, value, why in keys_for_size(inputs, listing):
+            sections["sources"][listing.source.name][key] = value
+            notes.append(why)
+    listings = list_files() if notes else listings
     partitions = [partition for listing in listings for partition in listing.with_waiting.values()]
     is_unlisted = any(listing.unlisted for listing in listings)
     if not (partitions or is_unlisted):
         raise ConfigError(
             f"No file in {given[0]} is named as its kind is. Name the files, or a glob."
         )
-    replace_durably(path.resolve(), text.encode())  # a full disk must not cost the old sources
-    say(f"Added to {path}:\n\n{added}")
+    # A full disk must not cost the old sources.
+    replace_durably(path.resolve(), extended().encode())
+    say(f"Added to {path}:\n\n{without_queries(_as_toml(sections))}")
+    for note in notes:
+        say(note)
     size = f"That makes {counted(len(partitions), 'partition')}."
     size = "The build will list its files." if is_unlisted else size
     say(f"{size} Next: corpus build {' '.join(names)}")
-    if sections["sources"][names[0]].get("tables") == [RECORDS]:
-        warn("No column is named `text`. For documents, put `text_field` in place of `tables`.")
     for listing in listings:
         report_coverage(listing)
-    if "encoding" in sections["sources"][names[0]]:
-        warn("The text is not UTF-8, and `encoding` is a guess. Check its accents after the build.")
+    for doubt in doubts:
+        warn(doubt)
 
 
 def _preset_sections(
     preset_name: str, name: str | None, chosen: Mapping[str, str], inputs: Inputs
 ) -> Sections:
-    preset, folder = PRESETS[preset_name], inputs.folder
+    preset, folder = domains().presets[preset_name], inputs.folder
     chosen = {**preset.defaults, **chosen}
     needed = {preset.option} if preset.option else set()
     if not needed <= set(chosen) <= {"base-url", *preset.defaults, *needed}:
@@ -97,26 +107,29 @@ def _preset_sections(
     return preset.sections(Choice(name or preset.default_name, chosen, base, inputs.read))
 
 
-def _file_sections(given: Sequence[str], name: str | None, inputs: Inputs) -> Sections:
-    recognised = recognise(given, inputs)
-    folder = inputs.folder
-    patterns = [escape_braces(p) if is_url(p) else _from_config_folder(p, folder) for p in given]
-    settings = recognised | _path_settings(list(dict.fromkeys(patterns)))
-    return {"sources": {name or _suggested_name(given): settings}}
+def _file_sections(
+    given: Sequence[str], name: str | None, inputs: Inputs
+) -> tuple[Sections, list[str]]:
+    """Return the section for some files, and warnings about the keys that were guessed."""
+    (kind, suggestions), folder = recognise(given, inputs), inputs.folder
+    spelt = (escape_braces(p) if is_url(p) else _from_config_folder(p, folder) for p in given)
+    paths = list(dict.fromkeys(spelt))
+    usual_name, keys = kind.known_paths(paths) or (_suggested_name(given), {})
+    settings = {"kind": kind.name, **{key: value for key, value, _ in suggestions}}
+    settings |= {"path": paths[0] if len(paths) == 1 else paths, **keys}
+    inline_last = sorted(settings.items(), key=lambda pair: isinstance(pair[1], dict))
+    settings = {key: value for key, value in inline_last if value is not None}
+    warnings = [suggestion.warning for suggestion in suggestions if suggestion.warning]
+    return {"sources": {name or usual_name: settings}}, warnings
 
 
-def _add_tokens(sections: Sections, tokenizer: str, folder: Path) -> None:
-    """Give each source `tokens`, and make mixes count those, since documents vary in length."""
+def _add_tokenizer(sections: Sections, tokenizer: str, folder: Path) -> None:
     if os.path.exists(os.path.expanduser(tokenizer)):
         tokenizer = unescape_braces(_from_config_folder(tokenizer, folder))
-    for settings in sections["sources"].values():
-        if "tokens" not in KINDS[settings["kind"]].options.model_fields:
+    for name, settings in sections["sources"].items():
+        if (add := domains().kinds[settings["kind"]].add_tokenizer) is None:
             raise ConfigError(f"--tokenizer is for text, and this source is {settings['kind']}.")
-        settings["unstored"] = list(REPLAYABLE)  # what is trained on is stored, as tokens
-        settings["tokens"] = {"tokenizer": tokenizer}
-    for mix in sections.get("mixes", {}).values():
-        weights = mix["tables"].items()
-        mix["tables"] = {name.replace(".documents", ".tokens"): weight for name, weight in weights}
+        add(sections, name, tokenizer)
 
 
 def _as_toml(sections: Sections) -> str:
@@ -126,7 +139,7 @@ def _as_toml(sections: Sections) -> str:
         for name, settings in named.items():
             section = tomlkit.table()
             for key, value in settings.items():
-                is_inline = isinstance(value, dict) and key != "tokens"
+                is_inline = isinstance(value, dict) and key in SourceSettings.model_fields
                 section[key] = tomlkit.inline_table() if is_inline else value
                 if key == "path" and isinstance(value, list):
                     section[key].multiline(True)
@@ -149,21 +162,8 @@ def _from_config_folder(pattern: str, folder: Path) -> str:
     return escape_braces(name_as_text(relative if is_relative and leads_there else str(absolute)))
 
 
-def _path_settings(patterns: list[str]) -> dict[str, Any]:
-    """Return the keys that name these files. Lichess dumps of consecutive months get a template."""
-    dumps = [match for pattern in patterns if (match := _LICHESS_DUMP.fullmatch(pattern))]
-    if len(dumps) == len(patterns) and len({(dump[1], dump[3]) for dump in dumps}) == 1:
-        months = sorted(dump[2] for dump in dumps)
-        span = "..".join(dict.fromkeys([months[0], months[-1]]))
-        if expand_months(span) == months:
-            return {"path": f"{dumps[0][1]}{{month}}{dumps[0][3]}", "months": span}
-    return {"path": patterns[0] if len(patterns) == 1 else patterns}
-
-
 def _suggested_name(given: Sequence[str]) -> str:
-    if all(_LICHESS_DUMP.fullmatch(pattern) for pattern in given):
-        return "lichess"
-    common = Path(os.path.commonpath([os.path.abspath(pattern) for pattern in given]))
+    common = Path(os.path.commonpath([os.path.abspath(without_queries(p)) for p in given]))
     while re.search(r"[*?]", common.name):
         common = common.parent
     stem = unicodedata.normalize("NFKD", common.name.split(".")[0]).encode("ascii", "ignore")

@@ -6,23 +6,18 @@ from rich import progress as bars
 from rich.filesize import decimal
 
 from corpus_assets.cli.interrupts import interruptible
-from corpus_assets.cli.terminal import counted, say, stderr, warn
 from corpus_assets.config import Config
+from corpus_assets.console.terminal import counted, say, stderr, warn
 from corpus_assets.exports.folders import check_target, clear_killed_exports
 from corpus_assets.exports.formats import export
-from corpus_assets.inputs.files import Inputs
-from corpus_assets.lake.lake import Lake
 from corpus_assets.orchestration.home import home_path
-from corpus_assets.pipeline.plan.staleness import Freshness
-from corpus_assets.pipeline.plan.status import status_of
 from corpus_assets.training.read.scan import ScanOptions
-from corpus_assets.util.messages import listed_keys
 
 
 def run_export(
     config: Config, choice: ScanOptions, format_name: str, folder: Path, overwrite: bool
 ) -> None:
-    """Export a table or a mix to a folder, and warn of any partitions that were out of date."""
+    """Export a table or a mix to a folder."""
     clear_killed_exports(folder)
     check_target(config, folder, overwrite, spared=home_path(config))
     progress = bars.Progress(console=stderr, transient=True, disable=not stderr.is_terminal)
@@ -33,19 +28,11 @@ def run_export(
 
     with interruptible("Nothing was exported."), progress:
         done = export(config, choice, format_name, folder, overwrite, tell)
-    sources = {table.source for table in done.tables}
-    status = status_of(config, Inputs.of(config), Lake.of(config), sources)
-    read = {manifest.address for scan in done.splits.values() for manifest in scan.manifests}
-    if stale := [
-        a for a, c in status.partitions.items() if a in read and c.state != Freshness.FRESH
-    ]:
-        warn(
-            f"these are out of date, and were exported as they are: {listed_keys(map(str, stale))}."
-        )
     for note in done.notes:
         warn(note)
     sizes = [path.stat().st_size for path in folder.rglob("*") if path.is_file()]
     splits = ", ".join(
-        f"{counted(len(scan), 'row')} of {name}" for name, scan in done.splits.items()
+        f"{counted(len(scan) - done.left_out[name], 'row')} of {name}"
+        for name, scan in done.splits.items()
     )
     say(f"Wrote {splits} to {folder}: {counted(len(sizes), 'file')}, {decimal(sum(sizes))}.")

@@ -10,7 +10,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from threading import Event, Thread
 
-from corpus_assets.cli.terminal import stderr
+from corpus_assets.config.model import Config
+from corpus_assets.console.build import BuildRequest, build
+from corpus_assets.console.terminal import stderr
 
 INTERRUPTED = 130
 _GRACE_SECONDS = 4
@@ -55,3 +57,9 @@ def interruptible(advice: str) -> Iterator[Event]:
 def _say_stopped(advice: str) -> None:
     stderr.show_cursor()
     stderr.print(f"Stopped. {advice}")
+
+
+def run_build(config: Config, request: BuildRequest) -> bool:
+    """Build until a signal stops it, and return whether all went well."""
+    with interruptible("`corpus build` goes on from the last finished part.") as interrupted:
+        return not build(config, request, interrupted)

@@ -3,11 +3,11 @@
 import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, cast
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from corpus_assets.cli.process import long_lived, tune_process
+from corpus_assets.cli.process import tune_process
 from corpus_assets.errors import ConfigError, CorpusError, explain_os_error
 
 if TYPE_CHECKING:
@@ -36,6 +36,11 @@ PartitionOption = Annotated[
     list[str] | None,
     typer.Option(metavar="KEY", help="Only this partition, month or shard. May be repeated."),
 ]
+AtOption = Annotated[
+    str | None,
+    typer.Option(metavar="VERSION", help="Read this pin or version, and not the present lake."),
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 TableArgument = Annotated[str, typer.Argument(metavar="SOURCE.TABLE")]
 WhereOption = Annotated[
     str | None, typer.Option(metavar="SQL", help='Only rows that meet this: "white_elo > 2000".')
@@ -51,10 +56,11 @@ class OutputFormat(StrEnum):
     JSON = "json"
 
 
-def _load(context: typer.Context, given: Path | None) -> "Config":
+def _load(context: typer.Context, given: Path | None, at: str | None = None) -> "Config":
     from corpus_assets.config import load_config
+    from corpus_assets.lake.recording import config_at
 
-    return load_config(given or context.obj)
+    return config_at(load_config(given or context.obj), at)
 
 
 def _print_version(wanted: bool) -> None:
@@ -143,7 +149,7 @@ def build(
     jobs: Annotated[int | None, typer.Option(min=1, help="Threads. Default: one per core.")] = None,
     force: Annotated[bool, typer.Option("--force", help="Rebuild even what is fresh.")] = False,
     prune: Annotated[
-        bool, typer.Option("--prune", help="Delete the rows of files that `path` no longer finds.")
+        bool, typer.Option("--prune", help="Take out orphans, and the rows of deleted files.")
     ] = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Only show what it would fetch, build and need.")
@@ -151,8 +157,8 @@ def build(
     config: ConfigOption = None,
 ) -> None:
     """Build what is missing or stale, upstream included."""
-    with long_lived():
-        from corpus_assets.cli.build import BuildRequest, run_build
+    from corpus_assets.cli.interrupts import run_build
+    from corpus_assets.console.build import BuildRequest
 
     request = BuildRequest(targets or [], partition or [], jobs, force, prune, dry_run)
     raise typer.Exit(0 if run_build(_load(context, config), request) else DATA_FAILED)
@@ -165,7 +171,7 @@ def status(
     config: ConfigOption = None,
 ) -> None:
     """Show which partitions are fresh, stale, missing, failed or waiting."""
-    from corpus_assets.cli.status import show_status
+    from corpus_assets.console.status import show_status
 
     show_status(_load(context, config), as_json)
 
@@ -195,12 +201,13 @@ def sql(
             "--format", help="How to print rows. `excel` is CSV in which text stays text."
         ),
     ] = OutputFormat.TABLE,
+    at: AtOption = None,
     config: ConfigOption = None,
 ) -> None:
     """Run a DuckDB query over the lake."""
     from corpus_assets.cli.sql import run_query
 
-    run_query(_load(context, config), query, output.value)
+    run_query(_load(context, config, at), query, output.value)
 
 
 @app.command()
@@ -209,12 +216,13 @@ def show(
     table: TableArgument,
     rows: Annotated[int, typer.Option("--rows", "-n", min=1, max=10_000, help="How many.")] = 3,
     where: WhereOption = None,
+    at: AtOption = None,
     config: ConfigOption = None,
 ) -> None:
     """Print a few rows for reading, with boards drawn and ids spelt out."""
     from corpus_assets.cli.show import show_rows
 
-    show_rows(_load(context, config), table, rows, where)
+    show_rows(_load(context, config, at), table, rows, where)
 
 
 @app.command()
@@ -227,12 +235,17 @@ def report(
         Path | None,
         typer.Option("--output", "-o", metavar="FILE", help="Default: SOURCE-report.html."),
     ] = None,
+    since: Annotated[
+        str | None,
+        typer.Option("--from", metavar="VERSION", help="Also show the changes since this version."),
+    ] = None,
+    at: AtOption = None,
     config: ConfigOption = None,
 ) -> None:
     """Write a source's counts and charts as one self-contained HTML page."""
     from corpus_assets.cli.report import write_reports
 
-    write_reports(_load(context, config), sources or [], output)
+    write_reports(_load(context, config, at), sources or [], output, since)
 
 
 @app.command()
@@ -269,19 +282,148 @@ def export(
     partial: Annotated[
         bool, typer.Option("--partial", help="Go ahead though some partitions are not built.")
     ] = False,
+    allow_stale: Annotated[
+        bool, typer.Option("--allow-stale", help="Go ahead though corpus.toml has changed since.")
+    ] = False,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace the folder, and all that is in it.")
     ] = False,
+    at: AtOption = None,
     config: ConfigOption = None,
 ) -> None:
     """Write a table as another tool reads it."""
     from corpus_assets.cli.export import run_export
-    from corpus_assets.training.read.chess_encodings import Board, Encodings, Move
+    from corpus_assets.training.read.encoding import encoding_for
     from corpus_assets.training.read.scan import ScanOptions
 
-    encodings = Encodings(cast(Board | None, board), cast(Move | None, move), legal_mask)
-    choice = ScanOptions(table, split, where, partition or None, column or None, partial, encodings)
-    run_export(_load(context, config), choice, output, folder, overwrite)
+    encoding = encoding_for({"board": board, "move": move, "legal_mask": legal_mask})
+    choice = ScanOptions(
+        table, split, where, partition or None, column or None, partial, allow_stale, encoding
+    )
+    run_export(_load(context, config, at), choice, output, folder, overwrite)
+
+
+@app.command()
+def versions(
+    context: typer.Context, as_json: JsonOption = False, config: ConfigOption = None
+) -> None:
+    """List the lake's versions, with their pins, what changed, and what only each holds."""
+    from corpus_assets.console.versions import show_versions
+
+    show_versions(_load(context, config), as_json)
+
+
+@app.command()
+def pin(
+    context: typer.Context,
+    name: Annotated[str, typer.Argument(help="Such as: run1")],
+    sources: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[SOURCE]...", help="Only these have to be fresh. Default: all."),
+    ] = None,
+    at: Annotated[
+        str | None, typer.Option(metavar="VERSION", help="Pin this version, and not the present.")
+    ] = None,
+    remove: Annotated[bool, typer.Option("--remove", help="Let the pin go.")] = False,
+    config: ConfigOption = None,
+) -> None:
+    """Keep the present version for good, under a name."""
+    from corpus_assets.pipeline.build import versioning
+
+    if remove and (sources or at):
+        raise ConfigError("--remove takes only the pin's name.")
+    if remove:
+        print(f"{name} no longer pins version {versioning.unpin(_load(context, config), name)}.")
+    else:
+        number = versioning.pin(_load(context, config), name, sources or [], at)
+        print(f'{name} pins version {number}. Read it with --at {name}, or Corpus(at="{name}").')
+
+
+@app.command()
+def diff(
+    context: typer.Context,
+    table: TableArgument,
+    old: Annotated[
+        str | None,
+        typer.Option("--from", metavar="VERSION", help="Default: the table's version before."),
+    ] = None,
+    new: Annotated[
+        str | None, typer.Option("--to", metavar="VERSION", help="Default: the present lake.")
+    ] = None,
+    preview: Annotated[
+        bool, typer.Option("--preview", help="Compare with what a build would give now.")
+    ] = False,
+    partition: PartitionOption = None,
+    as_json: JsonOption = False,
+    config: ConfigOption = None,
+) -> None:
+    """Show which rows of a table were added, removed and changed, and why."""
+    from corpus_assets.cli.diff import run_diff
+
+    run_diff(_load(context, config), table, old, new, preview, partition or [], as_json)
+
+
+@app.command()
+def trace(
+    context: typer.Context,
+    record_id: Annotated[
+        str | None, typer.Option("--id", metavar="N", help="A doc_id or a game_id.")
+    ] = None,
+    url: Annotated[str | None, typer.Option(metavar="URL", help="A document's URL.")] = None,
+    at: AtOption = None,
+    as_json: JsonOption = False,
+    config: ConfigOption = None,
+) -> None:
+    """Show each table that holds a record, or why it was dropped."""
+    from corpus_assets.cli.trace import run_trace
+
+    is_found = run_trace(_load(context, config, at), record_id, url, as_json)
+    raise typer.Exit(0 if is_found else DATA_FAILED)
+
+
+@app.command()
+def forget(
+    context: typer.Context,
+    sources: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[SOURCE]...", help="Where to look for the records. Default: all."),
+    ] = None,
+    domain: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="A site, with its subdomains.")
+    ] = None,
+    url: Annotated[list[str] | None, typer.Option(metavar="URL", help="One page.")] = None,
+    player: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="All games of a player.")
+    ] = None,
+    record_id: Annotated[
+        list[str] | None, typer.Option("--id", metavar="N", help="A doc_id or a game_id.")
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what matches.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
+    verify: Annotated[
+        bool, typer.Option("--verify", help="Search the lake for all that was to be forgotten.")
+    ] = False,
+    config: ConfigOption = None,
+) -> None:
+    """Remove records from every table and version for good. Each option may be repeated."""
+    from corpus_assets.cli.forget import run_forget, run_verify
+
+    given = {"domain": domain, "url": url, "player": player, "id": record_id}
+    asked, loaded = {k: values for k, values in given.items() if values}, _load(context, config)
+    if verify and (asked or sources or dry_run):
+        raise ConfigError("--verify searches for all earlier requests, and takes no other option.")
+    is_done = (
+        run_verify(loaded) if verify else run_forget(loaded, asked, sources or [], dry_run, yes)
+    )
+    raise typer.Exit(0 if is_done else DATA_FAILED)
+
+
+@app.command()
+def gc(context: typer.Context, config: ConfigOption = None) -> None:
+    """Delete the versions that have expired, and the files that only they hold."""
+    from corpus_assets.console.versions import run_gc
+
+    run_gc(_load(context, config))
 
 
 @app.command()
@@ -302,7 +444,7 @@ def main() -> None:
     try:
         app(prog_name="corpus")
     except (CorpusError, OSError) as error:
-        from corpus_assets.cli.terminal import warn
+        from corpus_assets.console.terminal import warn
 
         message = explain_os_error(error, "corpus") if isinstance(error, OSError) else str(error)
         warn(message, label="error")

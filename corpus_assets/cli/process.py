@@ -3,8 +3,6 @@
 import atexit
 import gc
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 _ALLOCATIONS_PER_COLLECTION = 100_000
 _MEMORY_KEPT_MS = 10_000
@@ -20,15 +18,3 @@ def tune_process() -> None:
     os.environ.setdefault("MIMALLOC_PURGE_DELAY", str(_MEMORY_KEPT_MS))
     # NumPy's idle BLAS threads would each spin for a tenth of a second before they sleep.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
-
-
-@contextmanager
-def long_lived() -> Iterator[None]:
-    """Put what a large import makes straight into the garbage collector's oldest generation."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.unfreeze()
-        gc.enable()

@@ -12,18 +12,19 @@ from tempfile import TemporaryDirectory
 import duckdb
 
 from corpus_assets.cli.spreadsheets import first_formula, kept_as_text
-from corpus_assets.cli.terminal import stdout, warn
 from corpus_assets.config import Config
+from corpus_assets.console.status import report_stale
+from corpus_assets.console.terminal import stdout, warn
 from corpus_assets.errors import ConfigError, DataError
 from corpus_assets.lake.catalog import Catalog
 from corpus_assets.lake.lake import Lake
 from corpus_assets.util.messages import printable
-from corpus_assets.util.sql import raised_inside
+from corpus_assets.util.sql import own_error, raised_inside
 
 _MOST_TABLE_ROWS = 100
 _WIDTH_WHEN_PIPED = 200
 _JSON_BATCH_ROWS = 4096
-# DuckDB gives the syntax tree of a SELECT only.
+# CREATE is recognised by these patterns, since DuckDB gives the syntax tree of a SELECT only.
 _COMMENT = re.compile(r"--[^\n]*|/\*.*?\*/", re.DOTALL)
 _NAME = r'"[^"]+"|\w+'
 _CREATING = re.compile(
@@ -34,8 +35,9 @@ _CREATING = re.compile(
 
 
 def run_query(config: Config, query: str, output: str) -> None:
-    """Run a query, and print its rows only once it has ended, so that it can start again."""
+    """Run a query, and print its rows only at the end, since a build may force a retry."""
     catalog = Catalog(config, Lake.of(config))
+    report_stale(config, query)
     with TemporaryDirectory() as folder:
         result = Path(folder, "result")
         while True:
@@ -45,14 +47,14 @@ def run_query(config: Config, query: str, output: str) -> None:
                     _write(_last_result(connection, query), output, result)
                 break
             except (duckdb.Error, OSError) as error:
-                if (ours := raised_inside(error)) and str(config.lake) not in ours:
-                    raise (ConfigError if "UDF" in str(error) else DataError)(ours) from None
+                if ours := own_error(error, config.lake):
+                    raise ours from None
                 if str(config.lake) not in str(error):
                     is_reading = isinstance(error, duckdb.IOException | OSError)
                     raise (DataError if is_reading else ConfigError)(str(error)) from None
                 if catalog.views() == views:  # otherwise a build has replaced files under it
                     raise DataError(
-                        f"{ours or error}\n`corpus verify` finds damaged files."
+                        f"{raised_inside(error) or error}\n`corpus verify` finds damaged files."
                     ) from None
         if output == "excel" and not stdout.is_terminal:
             sys.stdout.buffer.write(codecs.BOM_UTF8)  # or Excel would not take it for UTF-8

@@ -5,11 +5,11 @@ import signal
 import socket
 import sys
 
-from corpus_assets.cli.terminal import stderr, warn
 from corpus_assets.config import Config
+from corpus_assets.console.terminal import stderr, warn
 from corpus_assets.errors import ConfigError
 from corpus_assets.inputs.files import Inputs
-from corpus_assets.orchestration.home import UI_URL, dagster_home
+from corpus_assets.orchestration.home import OUR_LOCATION, UI_URL, dagster_home
 from corpus_assets.orchestration.instance import open_instance
 from corpus_assets.pipeline.build.downloads import ask_servers
 
@@ -19,7 +19,7 @@ _NO_ADVICE_TO_USE_DG = "ignore:Function `dev_command` is superseded"
 
 def serve(config: Config, port: int) -> None:
     """Become the Dagster process, so that Ctrl-C and other signals reach it directly."""
-    ask_servers(Inputs.of(config), config, config.sources, warn)
+    ask_servers(Inputs.of(config), config, config.sources, warn, seconds=3)  # Each run asks again.
     try:
         socket.create_server((_HOST, port)).close()
     except OSError as error:
@@ -27,12 +27,12 @@ def serve(config: Config, port: int) -> None:
             f"Port {port} cannot be used ({os.strerror(error.errno or 0)}). Pick one with --port."
         ) from None
     with open_instance(config, always_syncs=True):
-        pass  # opening it brings its history up to date
+        pass  # Opening the instance brings its history up to date.
     environment = {"DAGSTER_HOME": str(dagster_home(config)), "CORPUS_CONFIG": str(config.path)}
     environment[UI_URL] = f"http://{_HOST}:{port}"
     stderr.print(f"Starting the Dagster UI at http://{_HOST}:{port}. Ctrl-C stops it.")
     command = [sys.executable, "-W", _NO_ADVICE_TO_USE_DG, "-m", "dagster", "dev"]
-    command += ["-m", "corpus_assets.definitions"]
+    command += ["-m", OUR_LOCATION]
     command += ["--host", _HOST, "--port", str(port), "--log-level", "warning"]
     # A shell's background jobs ignore SIGINT, and Dagster would then ignore SIGTERM too.
     signal.signal(signal.SIGINT, signal.SIG_DFL)

@@ -5,9 +5,9 @@ from functools import partial
 
 from rich.filesize import decimal
 
-from corpus_assets.cli.progress import BuildProgress
-from corpus_assets.cli.terminal import counted, say, warn
 from corpus_assets.config import Config
+from corpus_assets.console.progress import BuildProgress
+from corpus_assets.console.terminal import counted, say, warn
 from corpus_assets.lake.lake import Lake
 from corpus_assets.pipeline.build.outcomes import Outcome
 from corpus_assets.pipeline.checks.verify import stray_files, survey, verify

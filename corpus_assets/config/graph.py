@@ -6,57 +6,82 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from corpus_assets.chess.options import PgnOptions
-from corpus_assets.chess.tables.pgn_kind import tables_from_games
+from corpus_assets.config.conditions import Condition
 from corpus_assets.config.custom import branches
+from corpus_assets.config.custom.checks import declare_check
 from corpus_assets.config.custom.functions import declare_function
-from corpus_assets.config.kinds import KINDS
+from corpus_assets.config.custom.queries import declare_query
 from corpus_assets.config.paths import dimensions_of
 from corpus_assets.config.settings import FileSettings
 from corpus_assets.config.sources import BranchSettings, SourceSettings, table_id
 from corpus_assets.config.stored_tables import chosen_tables
-from corpus_assets.errors import ConfigError
-from corpus_assets.spec.columns import reject_columns, schema_of
-from corpus_assets.spec.methods import BuildMethod, Dependency
+from corpus_assets.domains import domains
+from corpus_assets.errors import ConfigError, explained
+from corpus_assets.spec.columns import reject_columns
+from corpus_assets.spec.display import Display
+from corpus_assets.spec.domain import Shape
+from corpus_assets.spec.methods import Branched, BuildMethod, Dependency, FromFiles, Lineage
 from corpus_assets.spec.partitions import TRAIN
-from corpus_assets.spec.tables import RAW, RAW_FILES, REJECTS, Table
-from corpus_assets.text.options import RECORDS, DocumentOptions
-from corpus_assets.text.stages import with_stages
+from corpus_assets.spec.tables import RAW, RAW_FILES, REJECTS, ColumnOrigin, Partitioning, Table
 from corpus_assets.util.messages import unknown
 
-# This adds the lake's columns to a table: those of all its partitions or, if true, of one alone.
+# This gives a table its published columns: from one partition if the flag is set, or else from all.
 Published = Callable[[Table, bool], Table]
-_FIRSTS = ("games", "documents")
+Dimensions = Mapping[str, tuple[str, ...]]  # by source
 
 
-def resolve_tables(settings: FileSettings, folder: Path) -> dict[str, Table]:
+def resolve_tables(settings: FileSettings, folder: Path, known: Dimensions) -> dict[str, Table]:
     """Return every table by its id, each after those that it reads."""
-    resolver, ordered = _Resolver(settings, folder), dict[str, Table]()
+    resolver, ordered = _Resolver(settings, folder, known), dict[str, Table]()
     tables = {t.id: t for name in settings.source_names for t in resolver.tables_of(name)}
     _add_checks(settings, tables)
-    _check_earlier_sources(settings)
-    # A table that could only be read becomes an asset once it has a check, or is built upon.
-    read = {other.id for table in tables.values() for other in table.dependencies}
-    tables |= {
-        key: replace(t, is_asset=True) for key, t in tables.items() if key in read or t.user_checks
-    }
+    for name, own in settings.sources.items():
+        for key, check in domains().source_checks.items():
+            if getattr(own, key, None):
+                with _in_section(f"sources.{name}"):
+                    check(name, settings.sources)
 
     def visit(table: Table, path: tuple[str, ...]) -> None:
+        table = _with_found_dependencies(table, tables)
         for other in table.dependencies:
-            # All other dependencies were found when their tables were declared.
-            key = "after" if other.alias else "against"
-            with _in_section(f"sources.{table.source}: in `{key}`", separator=","):
-                resolver.read(other.id, may_be_raw=True)
+            if other.key:  # All other dependencies were found when their tables were declared.
+                with _in_section(f"sources.{table.source}: in `{other.key}`", separator=","):
+                    resolver.read(other.id)
+                    if other.table in settings.tables.get(other.source, ()):
+                        raise ConfigError(f"{other.source} is no source of {other.table}.")
+            with _in_section(f"sources.{table.source}"):
                 _refuse_circle((*path, table.id), other.id)
-                if not other.alias and other.table in settings.tables.get(other.source, ()):
-                    raise ConfigError(f"{other.source} is no source of documents.")
             if other.id not in ordered:
                 visit(tables[other.id], (*path, table.id))
-        ordered[table.id] = table
+        ordered[table.id] = _with_its_sequences(table, ordered)
 
     for table in tables.values():
         visit(table, ())
     return ordered
+
+
+def _with_found_dependencies(table: Table, tables: Mapping[str, Table]) -> Table:
+    """Have a table read each dependency's `or_else`, where the source has only that."""
+    found = tuple(
+        own._replace(table=own.or_else)
+        if own.id not in tables and f"{own.source}.{own.or_else}" in tables
+        else own
+        for own in table.method.dependencies
+    )
+    return replace(table, method=replace(table.method, dependencies=found))
+
+
+def _with_its_sequences(table: Table, earlier: Mapping[str, Table]) -> Table:
+    """Tell a user's table whose tokens it may hold, and have it show those as text."""
+    read = (earlier[other.id] for other in table.row_dependencies if not other.reads_rejects)
+    origins = {origin.id: origin for other in read for origin in other.token_tables}
+    table = replace(table, made_of_sequences=tuple(origins.values()))
+    if table.origin.is_custom and table.token_tables:
+        display = replace(
+            table.token_tables[0].display, charts=(), records_read=Display.records_read
+        )
+        return replace(table, display=display)
+    return table
 
 
 def redeclare(
@@ -77,42 +102,26 @@ def redeclare(
         return table
     else:
         own = settings.sources[table.source]
-        first = next(t for t in tables.values() if t.source == table.source and t.name in _FIRSTS)
+        first = next(t for t in tables.values() if t.source == table.source and t.name != RAW)
+        branched = first.method if isinstance(first.method, Branched) else None
+        shape = branched.shape if branched else domains().shapes[first.name]
         with _in_section(f"sources.{table.source}"):
-            if isinstance(own, BranchSettings) and table is first:
-                again = _branch_table(table.source, own, read(own.upstream), first.name == "games")
+            if branched and isinstance(own, BranchSettings) and table is first:
+                again = _branch_table(
+                    table.source, own, read(own.upstream), shape, branched.lineage
+                )
             else:
-                later = _later_tables(own, first, tables, published)
+                later = shape.later(
+                    branches.options_for(shape, own),
+                    first,
+                    lambda t: published(tables[f"{first.source}.{t.name}"], True),
+                )
                 again = _placed(next(t for t in later if t.name == table.name), first)
-    replay = again.replay if table.is_stored or again.name == "positions" else table.replay
-    return replace(
-        again, user_checks=table.user_checks, replay=replay, replayed_from=table.replayed_from
-    )
-
-
-def _later_tables(
-    own: SourceSettings, first: Table, tables: Mapping[str, Table], published: Published
-) -> Iterable[Table]:
-    if first.name == "games":
-        assert isinstance(own, PgnOptions)
-        return tables_from_games(own, published(first, True))
-    assert isinstance(own, DocumentOptions)
-    return with_stages(own, first, lambda t: published(tables[f"{first.source}.{t.name}"], True))
-
-
-def _check_earlier_sources(settings: FileSettings) -> None:
-    """Refuse an `after` whose sources have no signatures that can be compared with its own."""
-    dedups = {name: getattr(own, "dedup", None) for name, own in settings.sources.items()}
-    for name, own in dedups.items():
-        for other in own.after if own else ():
-            with _in_section(f"sources.{name}: in `after`", separator=","):
-                if other not in dedups:
-                    raise ConfigError(unknown("source", other, dedups))
-                if dedups[other] is None:
-                    raise ConfigError(f"{other} has no `dedup`. Add [sources.{other}.dedup].")
-                for key in ("shingle_words", "bands", "band_size", "min_agreement"):
-                    if getattr(own, key) != getattr(dedups[other], key):
-                        raise ConfigError(f"{other} has another `{key}`. Give both the same.")
+                again = _with_found_dependencies(again, tables)
+    storage = table.storage  # A replay that starts further up is the same for any columns.
+    if table.is_stored or table.stored_name == table.dependencies[0].table:
+        storage = again.storage._replace(replayed_from=storage.replayed_from)
+    return replace(again, checks=table.checks, storage=storage)
 
 
 class _SectionError(ConfigError):
@@ -138,18 +147,23 @@ def _refuse_circle(path: Sequence[str], key: str) -> None:
 class _Resolver:
     """Declare each table when it is first asked for, so that sections can come in any order."""
 
-    def __init__(self, settings: FileSettings, folder: Path) -> None:
+    def __init__(self, settings: FileSettings, folder: Path, known: Dimensions) -> None:
         self._settings, self._folder, self._declaring = settings, folder, list[str]()
+        self._known = known
         self._built_in, self._custom = cache(self._declare_source), cache(self._declare_table)
 
     def tables_of(self, source: str) -> Iterable[Table]:
         built_in, names = self._built_in(source), self._settings.tables.get(source, {})
         for name in names:
-            if name in (RAW, REJECTS) or (name in built_in and built_in[name].is_asset):
+            if name in (RAW, REJECTS) or (name in built_in and self._is_asked_for(built_in[name])):
                 raise ConfigError(
                     f"tables.{source}.{name}: the name is taken, as {source} has a table {name}."
                 )
         return (built_in | {name: self._custom(source, name) for name in names}).values()
+
+    def _is_asked_for(self, table: Table) -> bool:
+        """Tell whether corpus.toml wants a built-in table. If not, a user's may take its name."""
+        return table.is_stored or table.name in self._settings.sources[table.source].unstored
 
     def read(self, key: str, may_be_raw: bool = False) -> Table:
         """Find a table that another is to be made from."""
@@ -185,23 +199,37 @@ class _Resolver:
         with self._entered(name, f"sources.{name}"):
             if isinstance(settings, BranchSettings):
                 upstream = _no_rejects(self.read(settings.upstream))
-                has_games = branches.is_of_games(settings, upstream, self._is_from_pgn(upstream))
-                first = _branch_table(name, settings, upstream, has_games)
-                known = branches.with_later_tables(settings, first)
+                shape = branches.shape_of(settings, upstream, self._made_from(upstream))
+                lineage = (name, settings), *self._lineage(upstream)
+                first = _branch_table(name, settings, upstream, shape, lineage)
+                options = branches.options_for(shape, settings)
+                known = [first, *shape.later(options, first, lambda table: table)]
             else:
                 splits = {split or TRAIN: 0.0 for split in settings.path} | settings.holdout_shares
-                dimensions = dimensions_of(settings, self._folder)
-                first = replace(RAW_FILES, source=name, partitioned_by=name)
-                first = replace(first, dimensions=dimensions, splits=splits)
-                known = [first, *KINDS[settings.kind].tables(settings)]
+                manifests = f"{self._settings.lake.rstrip('/')}/_manifests/{name}/{RAW}"
+                found = self._known.get(name) or dimensions_of(settings, self._folder, manifests)
+                partitioning = Partitioning(name, found, splits)
+                first = replace(RAW_FILES, source=name, partitioning=partitioning)
+                known = [first, *domains().kinds[settings.kind].tables(settings)]
             chosen = {t.name: _placed(t, first) for t in chosen_tables(name, settings, known)}
             _check_expressions(settings, chosen)
             return chosen
 
-    def _is_from_pgn(self, table: Table) -> bool:
-        while table.is_custom and table.dependencies and table.name not in _FIRSTS:
+    def _lineage(self, table: Table) -> Lineage:
+        """List the sources whose own tables a table's rows come through, the nearest first."""
+        sources, names = self._settings.sources, list[str]()
+        while table.dependencies:
+            names += [table.source] * (
+                table.name not in self._settings.tables.get(table.source, ())
+            )
             table = self.read(table.dependencies[0].id, may_be_raw=True)
-        return table.name == "games"
+        return tuple((name, sources[name]) for name in dict.fromkeys(names))
+
+    def _made_from(self, table: Table) -> str:
+        """Name the nearest built-in table that a table's rows come from."""
+        while table.origin.is_custom and table.dependencies and table.name not in domains().shapes:
+            table = self.read(table.dependencies[0].id, may_be_raw=True)
+        return table.name
 
 
 def _declare_custom(
@@ -216,15 +244,14 @@ def _declare_custom(
     with _in_section(f"tables.{source}.{name}"):
         if own.from_:
             return declare_function(source, name, own, _no_rejects(read(table_id(own.from_))))
-        from corpus_assets.config.custom.queries import declare_query  # which needs DuckDB
-
         return declare_query(source, name, own, folder, read, is_final)
 
 
-def _branch_table(source: str, own: BranchSettings, upstream: Table, has_games: bool) -> Table:
-    if own.where and upstream.has_columns:
-        _check_condition("`where`", upstream, own.where)
-    return branches.first_table(source, own, upstream, has_games)
+def _branch_table(
+    source: str, own: BranchSettings, upstream: Table, shape: Shape, lineage: Lineage
+) -> Table:
+    _check_condition("`where`", upstream, own.where)
+    return branches.first_table(source, own, upstream, shape, lineage)
 
 
 def _rejects(tables: Mapping[str, Table], key: str) -> Table | None:
@@ -233,8 +260,9 @@ def _rejects(tables: Mapping[str, Table], key: str) -> Table | None:
     first = next((t for t in tables.values() if t.source == source and t.reads_files), None)
     if name != REJECTS or first is None:
         return None
-    columns, method = reject_columns(first.dimensions), BuildMethod((Dependency(first.name),))
-    return _placed(Table(REJECTS, "", 1, columns, method, has_labels=False), first)
+    columns = reject_columns(first.partitioning.dimensions)
+    method, origin = BuildMethod((Dependency(first.name),)), ColumnOrigin(has_labels=False)
+    return _placed(Table(REJECTS, "", 1, columns, method, origin=origin), first)
 
 
 def _no_rejects(table: Table) -> Table:
@@ -245,53 +273,43 @@ def _no_rejects(table: Table) -> Table:
 
 def _placed(table: Table, first: Table) -> Table:
     """Put a table in the source of its first one, with the same partitions and splits."""
+    partitioning = first.partitioning
     if table.method.combines_partitions:
-        return replace(table, source=first.source)
-    shared = ("source", "partitioned_by", "dimensions", "splits")
-    return replace(table, **{name: getattr(first, name) for name in shared})
+        keeps_splits = table.method.keeps_splits
+        partitioning = Partitioning(splits=partitioning.splits) if keeps_splits else Partitioning()
+    return replace(table, source=first.source, partitioning=partitioning)
 
 
 def _check_expressions(settings: SourceSettings, tables: Mapping[str, Table]) -> None:
     first = next(table for table in tables.values() if table.name != RAW)
     for table in tables.values():
-        is_own = table.reads_files or table is not first  # a branch's is about its upstream
-        if table.where and is_own and tables[table.where_table].has_columns:
-            _check_condition(f"{table.name}.where", tables[table.where_table], table.where)
-    for expression in settings.holdout_by if first.has_columns else ():
+        # The `where` of a branch is about its upstream, and `_branch_table` checks that.
+        if table.method.where and (table.reads_files or table is not first):
+            about = table if table.reads_files else tables[table.dependencies[0].table]
+            _check_condition(f"{table.name}.where", about, table.method.where)
+    for expression in settings.holdout_by:
         _check_condition("`holdout_by`", first, f"({expression}\n)::VARCHAR IS NULL")
     for split, condition in settings.holdout_conditions.items():
         _check_condition(f"`holdout.{split}`", first, condition)
-    if settings.draws_holdout and first.name == RECORDS and not settings.holdout_by:
+    has_no_ids = isinstance(first.method, FromFiles) and first.method.id_column is None
+    if settings.draws_holdout and has_no_ids and not settings.holdout_by:
         raise ConfigError(f"`{first.name}` has no id, so `holdout` needs `holdout_by`.")
 
 
-def _check_condition(key: str, table: Table, condition: str) -> None:
-    from corpus_assets.config.row_filter import RowFilter  # most configs need no DuckDB
-
-    with _explained(f"{key} cannot be used"), RowFilter(table.name, condition) as row_filter:
-        if table.has_columns:
-            row_filter.check(schema_of(table.stored_columns))
-        else:
-            row_filter.check_wording()
-
-
-@contextmanager
-def _explained(start: str) -> Iterator[None]:
-    try:
-        yield
-    except ConfigError as error:
-        raise ConfigError(f"{start}: {error}") from None
+def _check_condition(key: str, table: Table, text: str | None) -> None:
+    if text:
+        with explained(f"{key} cannot be used"):
+            Condition(text, table).check_columns()
 
 
 def _add_checks(settings: FileSettings, tables: dict[str, Table]) -> None:
     valid = [key for key, table in tables.items() if table.name != RAW]
     for source, by_table in settings.checks.items():
-        from corpus_assets.config.custom.checks import declare_check  # which needs DuckDB
-
         for key, checks in ((f"{source}.{name}", own) for name, own in by_table.items()):
             for name, own in checks.items():
                 with _in_section(f"checks.{key}.{name}"):
                     if key not in valid:
                         raise ConfigError(unknown("table", key, valid))
-                    added = (*tables[key].user_checks, declare_check(tables[key], name, own))
-                tables[key] = replace(tables[key], user_checks=added)
+                    table = tables[key]
+                    added = (*table.checks.users, declare_check(table, name, own))
+                tables[key] = replace(table, checks=table.checks._replace(users=added))

@@ -3,17 +3,20 @@
 import os
 import re
 import tomllib
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
-from pydantic_core import ErrorDetails
 
+from corpus_assets.config.local_paths import without_local_paths
 from corpus_assets.config.model import Config, Source
 from corpus_assets.config.operations import is_url, without_queries
 from corpus_assets.config.settings import FileSettings
+from corpus_assets.config.url_names import name_urls, renamed
 from corpus_assets.errors import ConfigError
-from corpus_assets.spec.options import Section
+from corpus_assets.spec.options import Section, explain
+from corpus_assets.spec.tables import Table
 from corpus_assets.util.decoding import decode_file
 from corpus_assets.util.messages import unknown
 
@@ -50,42 +53,64 @@ def read_config_text(path: Path) -> str:
 def parse_config(text: str, path: Path) -> Config:
     """Check the text of a corpus.toml that lies at this path, and return its config."""
     try:
-        settings = FileSettings.model_validate(tomllib.loads(_as_typed(text)), context=path.parent)
+        values = tomllib.loads(_as_typed(text))
     except tomllib.TOMLDecodeError as error:
         hint = " In a Windows path, write / for \\." if "\\" in text else ""
         raise ConfigError(f"{path} is not valid TOML: {error}.{hint}") from None
     except RecursionError:
         raise ConfigError(f"{path} nests its brackets too deep to be read.") from None
+    config = _checked(values, path)
+    side_files = [file.name for table in config.assets.values() for file in table.side_files]
+    names = name_urls(config.settings.sources.values(), side_files)
+    if not names.urls:
+        return config
+    return replace(_checked(renamed(values, names.by_spelling), path), urls=names.urls)
+
+
+def _checked(values: Any, path: Path) -> Config:
+    try:
+        settings = FileSettings.model_validate(values, context=path.parent)
     except ValidationError as error:
-        raise ConfigError("\n".join(f"{path}: {_explain(e)}" for e in error.errors())) from None
+        problems = "\n".join(f"{path}: {explain(e)}" for e in error.errors())
+        raise ConfigError(without_queries(problems)) from None
     lake = settings.lake if is_url(settings.lake) else _folder(path, settings.lake)
     cache = lake / "_cache" if isinstance(lake, Path) else path.parent / ".corpus_cache"
-    config = Config(
-        path, lake, _folder(path, settings.cache) if settings.cache else cache, settings
-    )
+    cache = _folder(path, settings.cache) if settings.cache else cache
+    config = Config(path, lake, cache, settings, values=values)
     try:
         _check_mixes(config)
     except ConfigError as error:
-        raise ConfigError(f"{path}: {error}") from None
+        raise ConfigError(without_queries(f"{path}: {error}")) from None
     return config
 
 
 def _check_mixes(config: Config) -> None:
     tables = config.tables
     for name, mix in config.settings.mixes.items():
-        for key in set(mix.tables).difference(tables):
-            raise ConfigError(f"mixes.{name}: {unknown('table', key, tables)}")
-        if len({tables[key].settings.get("seq_length") for key in mix.tables} - {None}) > 1:
+        if others := set(mix.tables).difference(tables):
+            raise ConfigError(f"mixes.{name}: {unknown('table', min(others), tables)}")
+        lengths = {tables[key].seq_length: key for key in mix.tables}
+        if len(lengths.keys() - {None}) > 1:
             raise ConfigError(f"mixes.{name}: its tables differ in `seq_length`.")
-        for key in (key for key in mix.tables if mix.tokens and not tables[key].tokenizer):
-            raise ConfigError(f"mixes.{name}: `tokens` needs tables of tokens, and {key} is none.")
-        length = tables[next(iter(mix.tables))].settings.get("seq_length", 0)
-        if mix.tokens and mix.tokens < length:
+        for table in (tables[key] for key in mix.tables if mix.tokens):
+            if problem := _unfit_for_a_budget(table):
+                raise ConfigError(f"mixes.{name}: `tokens` needs tables of tokens, and {problem}.")
+        if mix.tokens and mix.tokens < (length := max(filter(None, lengths))):
             raise ConfigError(f"mixes.{name}: `tokens` is less than one sequence of {length:,}.")
 
 
+def _unfit_for_a_budget(table: Table) -> str | None:
+    if table.seq_length is None:
+        return f"{table.id} is none"
+    if table.has_columns and all(column.name != "is_short" for column in table.columns):
+        return f"{table.id} lacks the column is_short"
+    if any(own.settings["pack"] == "none" for own in table.token_tables):
+        return f'with pack = "none", the rows of {table.id} are padding for the most part'
+    return None
+
+
 def settings_as_toml(source: Source) -> str:
-    """Write a source's sections for others to read, without the queries of URLs."""
+    """Write a source's sections for others to read, without URLs' queries and outside paths."""
     import tomlkit
 
     given = source.config.settings
@@ -107,9 +132,10 @@ def settings_as_toml(source: Source) -> str:
             for table, checks in given.checks.get(source.name, {}).items()
         },
     }
-    return without_queries(
-        tomlkit.dumps({g: {source.name: own} for g, own in sections.items() if own})
-    )
+    shown = {
+        g: without_local_paths(own, source.config.folder) for g, own in sections.items() if own
+    }
+    return without_queries(tomlkit.dumps({g: {source.name: own} for g, own in shown.items()}))
 
 
 def _folder(config: Path, name: str) -> Path:
@@ -119,18 +145,3 @@ def _folder(config: Path, name: str) -> Path:
 def _as_typed(text: str) -> str:
     """Mend lone CRs and drop the byte order marks of joined files, both of which TOML refuses."""
     return re.sub(r"(?:\r\n?|\n)\ufeff?", "\n", text)
-
-
-def _explain(error: ErrorDetails) -> str:
-    place = ".".join(map(str, error["loc"]))
-    if error["type"] == "missing":
-        return f"{place} is missing."
-    if error["type"] == "value_error":
-        problem = str(error["ctx"]["error"])
-    elif error["type"] == "literal_error":
-        problem = unknown("value", error["input"], re.findall("'(.*?)'", error["ctx"]["expected"]))
-    elif error["type"] in ("model_type", "dict_type"):
-        problem = f"expected a table, not {error['input']!r}."
-    else:
-        problem = f"{error['msg'].replace('Input should be', 'expected')}, not {error['input']!r}."
-    return f"{place}: {problem}" if place else problem

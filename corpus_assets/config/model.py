@@ -1,20 +1,21 @@
 """Hold corpus.toml as a whole: its settings, its sources and the graph of their tables."""
 
+import os
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
+from typing import Any, NamedTuple, cast
 
 from corpus_assets.config.graph import Published, redeclare, resolve_tables
-from corpus_assets.config.kinds import KINDS
 from corpus_assets.config.operations import Access, is_url
 from corpus_assets.config.settings import FileSettings
-from corpus_assets.config.sources import (
-    SourceSettings,
-)
+from corpus_assets.config.sources import SourceSettings
+from corpus_assets.domains import domains
 from corpus_assets.errors import ConfigError
 from corpus_assets.spec.kinds import Kind
+from corpus_assets.spec.methods import FromFiles
 from corpus_assets.spec.tables import RAW, Table
 from corpus_assets.util.messages import unknown
 
@@ -33,7 +34,7 @@ class Source:
     @property
     def kind(self) -> Kind:
         """Give the kind of its files, if it has any."""
-        return KINDS[self.settings.kind]
+        return domains().kinds[self.settings.kind]
 
     @property
     def has_files(self) -> bool:
@@ -54,6 +55,18 @@ class Source:
         """Give the table that reads the files, in a source that has any."""
         return next(table for table in self.tables.values() if table.reads_files)
 
+    @property
+    def reader(self) -> FromFiles:
+        """Give the build method of the table that reads the files."""
+        return cast(FromFiles, self.first_table.method)
+
+
+class StoredAs(NamedTuple):
+    """Say which version of the lake a config is from, and which dimensions its sources had."""
+
+    number: int
+    dimensions: Mapping[str, tuple[str, ...]]
+
 
 @dataclass(frozen=True, eq=False)
 class Config:
@@ -63,9 +76,14 @@ class Config:
     lake: Path | str  # a URL as text
     cache: Path
     settings: FileSettings
+    # The settings name a URL without its query. This holds the whole URL of each such name.
+    urls: Mapping[str, str] = field(default_factory=dict, repr=False)
+    values: Mapping[str, Any] = field(default_factory=dict, repr=False)  # as TOML gave them
+    stored: StoredAs | None = None  # If this is set, the lake is read as it was in that version.
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Config, (self.path, self.lake, self.cache, self.settings)  # tables hold lambdas
+        # The cached tables hold lambdas, which cannot be pickled.
+        return Config, tuple(getattr(self, own.name) for own in fields(self))
 
     @cached_property
     def sources(self) -> dict[str, Source]:
@@ -76,16 +94,14 @@ class Config:
     @cached_property
     def tables(self) -> dict[str, Table]:
         """Give all that a loader can read, stored or not, by SOURCE.TABLE."""
-        return {key: table for key, table in self._graph.items() if table.name != RAW}
+        return {key: table for key, table in self.assets.items() if table.name != RAW}
 
     @cached_property
     def assets(self) -> dict[str, Table]:
         """Give all that a build makes by SOURCE.TABLE, each after those that it reads."""
-        return {key: table for key, table in self._graph.items() if table.is_asset}
-
-    @cached_property
-    def _graph(self) -> dict[str, Table]:
-        return resolve_tables(self.settings, self.folder)
+        if self.stored:  # The files that its queries read may have changed, so none is opened.
+            return resolve_tables(self.settings, Path(os.devnull), self.stored.dimensions)
+        return resolve_tables(self.settings, self.folder, {})
 
     def redeclared(self, table: Table, published: Published) -> Table:
         """Complete a table whose columns depend on those that the lake has for its upstream."""
@@ -99,12 +115,13 @@ class Config:
         read = self.with_upstream(table for source in own for table in source.assets.values())
         return list(dict.fromkeys([*own, *(self.sources[table.source] for table in read)]))
 
-    def with_upstream(self, tables: Iterable[Table]) -> list[Table]:
-        """Return these assets and all that they are made from, upstream first."""
+    def with_upstream(self, tables: Iterable[Table], only_rows: bool = False) -> list[Table]:
+        """Return these assets and all that they, or only their rows, come from, upstream first."""
         needed = {table.id for table in tables}
         for table in reversed(self.assets.values()):
             if table.id in needed:
-                needed.update(dependency.id for dependency in table.dependencies)
+                read = table.row_dependencies if only_rows else table.dependencies
+                needed.update(dependency.id for dependency in read)
         return [table for table in self.assets.values() if table.id in needed]
 
     @property

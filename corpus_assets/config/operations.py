@@ -1,6 +1,7 @@
 """Check the settings for URLs, schedules and clusters."""
 
 import re
+from contextlib import suppress
 from typing import Annotated, NamedTuple
 from urllib.parse import urlsplit
 
@@ -49,16 +50,22 @@ def check_url(url: str) -> None:
 def _valid_cron(cron: str) -> str:
     from croniter import CroniterError, croniter
 
-    try:
-        if cron in _NAMED_SCHEDULES or (len(cron.split()) == 5 and croniter(cron).get_next()):
+    if cron in _NAMED_SCHEDULES:
+        return cron
+    with suppress(CroniterError, ValueError):
+        minute, hour, day, month, weekday = cron.split()
+        # Dagster needs the day to exist in the month, even if a weekday is named too.
+        croniter(f"{minute} {hour} {day} {month} *").get_next()
+        if croniter(cron).get_next() and not ("w" in day.lower() or re.search("-[^,]*#", weekday)):
             return cron
-    except CroniterError:
-        pass
-    raise ValueError(f'{cron!r} is no cron schedule. "0 3 * * *" is every day at 03:00 UTC.')
+    raise ValueError(
+        f'{cron!r} is no cron schedule for Dagster. "0 3 * * *" is every day at 03:00 UTC.'
+    )
 
 
 def _valid_variable(name: str) -> str:
-    if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", name):  # not repeated, as it may be the token
+    if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", name):
+        # The message leaves out the value, which may be the token itself.
         raise ValueError("expected the name of an environment variable, in capitals.")
     return name
 
@@ -80,6 +87,7 @@ class Access(NamedTuple):
 
     token_env: str | None = None
     s3: S3Options = S3Options()
+    busy_minutes: float = 0
 
 
 class Fetch(Section):

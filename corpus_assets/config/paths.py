@@ -8,7 +8,9 @@ from pathlib import Path
 from corpus_assets.config.operations import is_url
 from corpus_assets.config.sources import SourceSettings
 from corpus_assets.config.templates import expand_months, fill
+from corpus_assets.domains import domains
 from corpus_assets.errors import ConfigError
+from corpus_assets.util.s3 import S3Path
 
 WILDCARD = re.compile(r"[*?]|\[.+\]")
 _ESCAPED_BYTE = re.compile(r"\\x([89a-f][0-9a-f])")
@@ -55,19 +57,34 @@ def is_many(folder: Path, pattern: str) -> bool:
     if is_url(pattern):
         return remote_glob(pattern) is not None
     path = locate(folder, pattern)
-    return path.is_dir() or (bool(WILDCARD.search(pattern)) and not path.is_file())
+    return (
+        pattern.endswith("/")
+        or path.is_dir()
+        or (bool(WILDCARD.search(pattern)) and not path.is_file())
+    )
 
 
-def dimensions_of(settings: SourceSettings, folder: Path) -> tuple[str, ...]:
-    """Name a source's dimensions. It has shards unless it has just one file for each month."""
-    if not settings.path:
-        return ()
+def dimensions_of(settings: SourceSettings, folder: Path, raw_manifests: str) -> tuple[str, ...]:
+    """Name a source's dimensions. It has shards unless it has just one file for each month.
+
+    If its paths are not on this machine and may be folders, its `raw_manifests` tell.
+    """
     if settings.months is None:
         return ("shard",)
     templates = settings.path.get("", [])
-    is_single = len(templates) == 1 and settings.shards is None
-    if is_single and not any(
-        is_many(folder, fill(templates[0], month, None)) for month in expand_months(settings.months)
-    ):
-        return ("month",)
-    return ("month", "shard")
+    if len(templates) != 1 or settings.shards is not None:
+        return ("month", "shard")
+    paths = [fill(templates[0], month, None) for month in expand_months(settings.months)]
+    suffixes = domains().kinds[settings.kind].suffixes
+    is_file_name = any(suffix in os.path.basename(paths[0]).lower() for suffix in suffixes)
+    if is_url(paths[0]) or is_file_name or any(locate(folder, path).exists() for path in paths):
+        has_shards = any(is_many(folder, path) for path in paths)
+    else:
+        has_shards = is_many(folder, paths[0]) or _has_subfolders(folder, raw_manifests)
+    return ("month", "shard") if has_shards else ("month",)
+
+
+def _has_subfolders(folder: Path, place: str) -> bool:
+    if not is_url(place):
+        return any(locate(folder, place).glob("*/*.json"))
+    return any("/" in str(path).removeprefix(f"{place}/") for path in S3Path.of(place).below())

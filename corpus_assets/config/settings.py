@@ -7,11 +7,7 @@ from typing import Annotated, Any, Literal, Self, cast
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from corpus_assets.config.custom.sections import CheckSettings, TableSettings
-from corpus_assets.config.operations import (
-    Compute,
-    Fetch,
-    is_url,
-)
+from corpus_assets.config.operations import Compute, Fetch, is_url
 from corpus_assets.config.sources import (
     SourceSettings,
     check_name,
@@ -68,6 +64,7 @@ class FileSettings(Section):
 
     lake: str = "lake"
     cache: str | None = None
+    keep_days: Annotated[float, Field(ge=0, le=100_000)] = 7
     fetch: Fetch = Fetch()
     compute: Compute = Compute()
     sources: dict[str, Annotated[SourceSettings, BeforeValidator(settings_of_its_kind)]] = {}
@@ -86,10 +83,9 @@ class FileSettings(Section):
         shape = "SOURCE.NAME" if field.field_name == "tables" else "SOURCE.TABLE.NAME"
         level = {str(field.field_name): given}
         for _ in range(shape.count(".") + 2):
-            for place in (place for place, value in level.items() if not isinstance(value, dict)):
-                raise ValueError(
-                    f"[{place.rpartition('.')[0] or place}] has to be [{field.field_name}.{shape}]."
-                )
+            if wrong := [place for place, value in level.items() if not isinstance(value, dict)]:
+                section = wrong[0].rpartition(".")[0] or wrong[0]
+                raise ValueError(f"[{section}] has to be [{field.field_name}.{shape}].")
             level = {
                 f"{at}.{k}": value for at, inner in level.items() for k, value in inner.items()
             }

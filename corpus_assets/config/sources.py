@@ -1,24 +1,17 @@
 """Check the keys of `[sources.NAME]`, and the rules that hold between them."""
 
 import re
+from collections import defaultdict
+from functools import cache
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from corpus_assets.chess.options import PgnOptions
-from corpus_assets.config.kinds import KINDS
-from corpus_assets.config.operations import (
-    Access,
-    Cron,
-    Endpoint,
-    Variable,
-    check_url,
-    is_url,
-)
+from corpus_assets.config.operations import Access, Cron, Endpoint, Variable, check_url, is_url
 from corpus_assets.config.templates import MONTH_FIELDS, SHARD_FIELD, expand_months, fields_of
-from corpus_assets.spec.options import OneOrMore, Section, Text
+from corpus_assets.domains import domains
+from corpus_assets.spec.options import OneOrMore, ReadingOptions, Section, Text
 from corpus_assets.spec.partitions import TRAIN
-from corpus_assets.text.options import DocumentOptions
 from corpus_assets.util.messages import listed, unknown
 from corpus_assets.util.s3 import S3Options
 
@@ -29,10 +22,10 @@ _RESERVED = frozenset(
 )
 _MOST_SHARDS = 100_000
 _QUOTED_SHARE = re.compile(r"\s*((?:\d+[.,]?\d*|\.\d+)(?:e-?\d+)?)\s*(%?)\s*")
-_KEYS_FOR_S3 = {"s3_endpoint", "s3_profile", "s3_anonymous"}
+_KEYS_FOR_S3 = {"s3_endpoint", "s3_profile", "s3_anonymous", "s3_requester_pays"}
 _KEYS_FOR_FILES = _KEYS_FOR_S3 | {
     *("kind", "path", "months", "shards", "keep_raw", "check_published", "token_env"),
-    *("max_reject_rate", "max_record_bytes", "encoding", "encoding_errors", "date_order", "games"),
+    *("max_reject_rate", "busy_minutes"),
 }
 
 
@@ -94,13 +87,19 @@ class SourceSettings(Section):
     keep_raw: bool = True
     check_published: bool = True
     token_env: Variable | None = None
+    busy_minutes: Annotated[float, Field(ge=0, le=1440)] = 0
     s3_endpoint: Endpoint | None = None
     s3_profile: Text | None = None
     s3_anonymous: bool = False
+    s3_requester_pays: bool = False
     schedule: Cron | None = None
     homepage: str | None = None
     terms: str | None = None
     citation: str | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Pickle could not find the class, which is made when it is first needed.
+        return _blank_settings, (self.kind,), self.__getstate__()
 
     @field_validator("path", mode="before")
     @classmethod
@@ -137,14 +136,16 @@ class SourceSettings(Section):
 
     @model_validator(mode="after")
     def _settings_agree(self) -> Self:
-        for split in set(self.shards or ()).difference(self.path, [""]):
-            raise ValueError(f"in `shards`, {unknown('split', split, filter(None, self.path))}")
+        if others := set(self.shards or ()).difference(self.path, [""]):
+            raise ValueError(
+                f"in `shards`, {unknown('split', min(others), filter(None, self.path))}"
+            )
         for split, templates in self.path.items():
             for template in templates:
                 self._check_fields(template, split)
-        if self.path and not any(template.startswith("s3://") for template in self.templates):
-            for key in sorted(self.model_fields_set & _KEYS_FOR_S3):
-                raise ValueError(f"`{key}` is for a `path` on s3://.")
+        is_on_s3 = any(template.startswith("s3://") for template in self.templates)
+        if self.path and not is_on_s3 and (keys := self.model_fields_set & _KEYS_FOR_S3):
+            raise ValueError(f"`{min(keys)}` is for a `path` on s3://.")
         self._check_holdout()
         return self
 
@@ -166,9 +167,8 @@ class SourceSettings(Section):
     @property
     def access(self) -> Access:
         """Gather the keys that say how its URLs are reached."""
-        return Access(
-            self.token_env, S3Options(self.s3_endpoint, self.s3_profile, self.s3_anonymous)
-        )
+        s3 = S3Options(self.s3_endpoint, self.s3_profile, self.s3_anonymous, self.s3_requester_pays)
+        return Access(self.token_env, s3, self.busy_minutes)
 
     @property
     def is_open_ended(self) -> bool:
@@ -225,7 +225,7 @@ class _OfFiles(SourceSettings):
     path: dict[str, list[str]]
 
 
-class BranchSettings(SourceSettings, DocumentOptions, PgnOptions):
+class BranchSettings(SourceSettings):
     """Hold the keys of a source that is made `from` another table."""
 
     from_: Annotated[Text, Field(alias="from")]
@@ -238,29 +238,48 @@ class BranchSettings(SourceSettings, DocumentOptions, PgnOptions):
         """Name the table in `from` as SOURCE.TABLE."""
         return table_id(self.from_)
 
-    @model_validator(mode="after")
-    def _has_no_files(self) -> Self:
-        for key in sorted(self.model_fields_set & _KEYS_FOR_FILES):
-            cure = "Use `where`." if key == "games" else "Leave it out."
-            raise ValueError(f"a source `from` a table reads no files, and has no `{key}`. {cure}")
-        return self
+
+def _settings_class(kind: str) -> type[SourceSettings]:
+    """Make the class with all keys of a kind of source, or with an empty name those of a branch."""
+    if kind:
+        return _joined(_OfFiles, domains().kinds[kind].options)
+    return _joined(BranchSettings, *(shape.options for shape in domains().shapes.values()))
 
 
-_SETTINGS_BY_KIND = {
-    name: type(f"_{name}_settings", (_OfFiles, kind.options), {"__module__": __name__})
-    for name, kind in KINDS.items()
-}
-globals().update({made.__name__: made for made in _SETTINGS_BY_KIND.values()})  # for pickle
+@cache
+def _joined(*sections: type[Section]) -> type[SourceSettings]:
+    """Join sections. A key whose type differs among them is left for a branch's shape to check."""
+    types = defaultdict[str, set[object]](set)
+    for section in sections[1:]:
+        for key, field in section.model_fields.items():
+            types[key].add(field.annotation)
+    open_keys = {key: dict[str, Any] | None for key, found in types.items() if len(found) > 1}
+    own = {"__module__": __name__, "__annotations__": open_keys, **dict.fromkeys(open_keys)}
+    return type(sections[-1].__name__, sections, own)
+
+
+def _blank_settings(kind: str) -> SourceSettings:
+    return object.__new__(_settings_class(kind))
 
 
 def settings_of_its_kind(values: Any) -> Any:
     """Check a source's keys with the class for its `kind`, or with that for a branch."""
     if not isinstance(values, dict):
         return values
+    kinds = domains().kinds
     if "from" in values:
-        return BranchSettings(**values)
+        _refuse_keys_for_files(values)
+        return _settings_class("")(**values)
     if "kind" not in values:
-        raise ValueError(f"`kind` is missing. Choose from {listed(KINDS)}.")
-    if not (isinstance(values["kind"], str) and values["kind"] in KINDS):
-        raise ValueError(unknown("kind", values["kind"], KINDS))
-    return _SETTINGS_BY_KIND[values["kind"]](**values)
+        raise ValueError(f"`kind` is missing. Choose from {listed(sorted(kinds))}.")
+    if not (isinstance(values["kind"], str) and values["kind"] in kinds):
+        raise ValueError(unknown("kind", values["kind"], sorted(kinds)))
+    return _settings_class(values["kind"])(**values)
+
+
+def _refuse_keys_for_files(values: dict[str, Any]) -> None:
+    of_readers = {key for kind in domains().kinds.values() for key in kind.options.model_fields}
+    of_readers -= {*_settings_class("").model_fields} - {*ReadingOptions.model_fields}
+    if keys := sorted(values.keys() & (_KEYS_FOR_FILES | of_readers)):
+        cure = "Use `where`." if keys[0] in domains().shapes else "Leave it out."
+        raise ValueError(f"a source `from` a table reads no files, and has no `{keys[0]}`. {cure}")

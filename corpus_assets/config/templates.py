@@ -39,8 +39,8 @@ def fields_of(template: str) -> set[str]:
     except ValueError:
         raise ValueError(f"{template!r} has a brace without its partner. {hint}") from None
     valid = [*sorted(MONTH_FIELDS), SHARD_FIELD]
-    for field in fields.difference(valid):
-        raise ValueError(f"{unknown('field', field, valid)} {hint}")
+    if others := fields.difference(valid):
+        raise ValueError(f"{unknown('field', min(others), valid)} {hint}")
     try:
         fill(template, "2000-01", 0)
     except (ValueError, KeyError) as error:

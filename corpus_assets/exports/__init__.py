@@ -1,1 +1,1 @@
-"""Write tables as other tools read them. A new format is one module and one line in `formats`."""
+"""Write tables as other tools read them. Domains add formats of their own."""

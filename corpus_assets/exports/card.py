@@ -1,17 +1,19 @@
 """Write a dataset card: where the rows come from, on what terms, how they were made, how many."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from importlib.metadata import version
 
-from corpus_assets.config import Config, Source, settings_as_toml, without_queries
+from corpus_assets.config import Source, settings_as_toml
+from corpus_assets.config.local_paths import in_sql, shown_path
+from corpus_assets.domains import domains
 from corpus_assets.exports.job import Export
 from corpus_assets.lake.manifest import Manifest, rejects_by_reason
-from corpus_assets.spec.columns import is_board
-from corpus_assets.spec.tables import RAW, Table
-from corpus_assets.training.plan.selection import SOURCE_COLUMN
-from corpus_assets.training.read.chess_encodings import MASK_KEY, Encodings
-from corpus_assets.util.messages import printable
+from corpus_assets.lake.served import Served
+from corpus_assets.spec.tables import RAW
+from corpus_assets.training.plan.columns import SOURCE_COLUMN
+from corpus_assets.util.messages import listed, printable
 
 _LICENSES = {"cc0": "cc0-1.0", "cc0-1.0": "cc0-1.0", "odc-by": "odc-by", "mit": "mit"}
 _MOST_FILES = 100
@@ -20,14 +22,20 @@ _MOST_FILES = 100
 def dataset_card(export: Export) -> str:
     """Write the card of an export as Markdown."""
     tables, scans = export.tables, list(export.splits.values())
+    folder, where = export.config.folder, export.choice.where
     read = [manifest for scan in scans for manifest in scan.manifests]
     keys = {(m.partitioned_by or m.source, m.address.partition.key) for m in read}
-    made_from, roots = _made_from(export.config, tables), {root for root, _ in keys}
+    made_from = export.config.with_upstream(tables, only_rows=True)
+    roots = {root for root, _ in keys}
     sources = [export.config.source(name) for name in dict.fromkeys(t.source for t in made_from)]
+    lake, number = scans[0].lake, max(scan.lake_version or 1 for scan in scans)
+    pins = [name for name, pinned in lake.versions.pins().items() if pinned == number]
+    # A build may have changed the tables while they were exported.
+    served = Served(export.config, replace(lake, at=lake.versions.get(number)))
     lineage = {
         other.id if export.is_mix or other.source != tables[0].source else other.name: [
             manifest
-            for manifest in scans[0].lake.manifests(other.source, other.name)
+            for manifest in served.manifests(other.id).values()
             if other.partitioned_by not in roots.intersection(t.partitioned_by for t in tables)
             or (other.partitioned_by, manifest.address.partition.key) in keys
         ]
@@ -41,30 +49,31 @@ def dataset_card(export: Export) -> str:
         weights = export.config.settings.mixes[export.name].tables.items()
         description = f"A mix of {', '.join(f'{name} (weight {w:g})' for name, w in weights)}."
         described[SOURCE_COLUMN] = "Which of the mix's tables the row is from."
-    described |= _encoded(export.choice.encodings, described)
+    described |= export.choice.encoding.descriptions()
     columns = [
         (
             _span(f.name),
-            "8 x 8 int8, as [rank][file]" if is_board(f) else _span(str(f.type)),
-            described[f.name],
+            grid.description if (grid := domains().grid_of(f)) else _span(str(f.type)),
+            described.get(f.name, "A table's own column `source`."),
         )
         for f in scans[0].schema
     ]
     sizes = [
-        (_span(without_queries(name)), f"{file.bytes:,}", file.checksum)
+        (_span(shown_path(name, folder)), f"{file.bytes:,}", file.checksum)
         for name, file in files.items()
     ]
     parts = [
         f"---\n{_front_matter(export, sources)}\n---",
         f"# {export.name}",
-        f"{description} Exported by corpus-assets {version('corpus-assets')}.",
+        f"{description} Exported by corpus-assets {version('corpus-assets')}, from version "
+        f"{number} of the lake{f', pinned as {listed(map(_span, pins))}' if pins else ''}.",
         "## Sources and terms",
         *(credits for source in sources if (credits := _credits(source, len(sources) > 1))),
         _table(["file", "bytes", "XXH3-128"], sizes[:_MOST_FILES]),
         *([f"And {len(sizes) - _MOST_FILES:,} more files."] if sizes[_MOST_FILES:] else []),
         "## Counts",
         _table(["split", "rows"], ((name, f"{len(s):,}") for name, s in export.splits.items())),
-        *(["Only rows that meet:", _code("sql", where)] if (where := export.choice.where) else []),
+        *(["Only rows that meet:", _code("sql", in_sql(where, folder))] if where else []),
         "The tables that lead to it, over all splits of the exported partitions:",
         _table(
             ["table", "records read", "rows", "filtered", "rejected"],
@@ -78,21 +87,6 @@ def dataset_card(export: Export) -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def _encoded(encodings: Encodings, described: Mapping[str, str]) -> dict[str, str]:
-    """Describe the columns that are not as they are stored."""
-    found, move = {}, encodings.move or "stored"
-    if encodings.board not in (None, "stored"):
-        found["state"] = f"The board, in the encoding `{encodings.board}`."
-    if encodings.move and "action" in described and move != "stored":
-        found["action"] = f"The move played, in the encoding `{move}`."
-    if encodings.move and "moves" in described:
-        found["moves"] = f"The moves, in the encoding `{move}`."
-    numbering = "searchless" if move == "uci" else move
-    if encodings.legal_mask:
-        found[MASK_KEY] = f"True at each legal move's number in the encoding `{numbering}`."
-    return found
-
-
 def _credits(source: Source, is_named: bool) -> str:
     settings, owner = source.settings, f" of {source.name}" * is_named
     terms = settings.terms or "not stated. Find them out before you share this." * source.has_files
@@ -104,9 +98,7 @@ def _front_matter(export: Export, sources: Sequence[Source]) -> str:
     from huggingface_hub import DatasetCardData
 
     terms = {(s.settings.terms or "").lower() for s in sources if s.has_files or s.settings.terms}
-    licenses = {_LICENSES.get(text, "other") if text else "unknown" for text in terms} or {
-        "unknown"
-    }
+    licenses = {_LICENSES.get(text, "other") if text else "unknown" for text in terms or [""]}
     files = [{"split": split, "path": f"data/{split}/*.parquet"} for split in export.splits]
     given = (getattr(source.settings, "language", None) or "" for source in sources)
     languages = sorted({code for code in given if re.fullmatch("[a-z]{2,3}", code)})
@@ -117,15 +109,6 @@ def _front_matter(export: Export, sources: Sequence[Source]) -> str:
         configs=[{"config_name": "default", "data_files": files}],
     )
     return data.to_yaml()
-
-
-def _made_from(config: Config, tables: Sequence[Table]) -> list[Table]:
-    """List the assets that their rows come from, from `raw` to themselves."""
-    needed = {t.id if t.is_asset else f"{t.source}.{t.stored_name}" for t in tables}
-    for other in reversed(config.assets.values()):
-        if other.id in needed:
-            needed.update(dependency.id for dependency in other.row_dependencies)
-    return [other for other in config.assets.values() if other.id in needed]
 
 
 def _counts(manifests: Sequence[Manifest]) -> list[str]:

@@ -50,11 +50,10 @@ def _needed_paths(config: Config) -> Iterator[Path]:
     if isinstance(config.lake, Path):
         yield config.lake
     for source in config.sources.values():
-        partitions = Inputs.of(config).list(source).partitions.values()
-        names = [name for partition in partitions for name in partition.files]
+        names = sorted(Inputs.of(config).list(source).names)
         for table in source.tables.values():
-            files = (*table.side_files, *(c.function for c in table.user_checks if c.function))
-            names += (f.name.rpartition(":")[0] if f.is_code else f.name for f in files)
+            files = (*table.side_files, *(c.function for c in table.checks.users if c.function))
+            names += (f.name.rpartition(":")[0] if f.kind == "function" else f.name for f in files)
         tables = config.settings.tables.get(source.name, {}).values()
         names += filter(None, (table.query_file for table in tables))
         yield from (locate(config.folder, name) for name in names if not is_url(name))
@@ -73,7 +72,7 @@ def becoming(target: Path, overwrite: bool) -> Iterator[Path]:
             yield new
             if overwrite and target.exists():
                 target.rename(old)
-            os.rename(new, target)  # it fails if someone has put files there meanwhile
+            os.rename(new, target)  # This fails if files have appeared in the target meanwhile.
         finally:
             _clear(aside, target)
 
@@ -84,11 +83,10 @@ def clear_killed_exports(target: Path) -> None:
     for aside in target.parent.glob(".*-????????"):
         if not (named := _ASIDE.fullmatch(aside.name)) or aside.is_symlink():
             continue
-        with suppress(OSError):  # which includes the timeout of a lock that is held
-            names, is_own = set(os.listdir(aside)), named[1] == target.name[:100]
-            # Earlier releases took no lock.
-            if _LOCK in names or (is_own and names and names <= {"new", "old"}):
+        with suppress(OSError):  # A running export's lock raises Timeout, which is an OSError.
+            if _LOCK in os.listdir(aside):
                 with FileLock(aside / _LOCK, blocking=False):
+                    is_own = named[1] == target.name[:100]
                     _clear(aside, target if is_own else aside.with_name(named[1]))
 
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpus_assets.errors import ConfigError
-from corpus_assets.exports.job import Export, Format
+from corpus_assets.exports.job import Export
 from corpus_assets.spec.columns import WIDTH
 from corpus_assets.training.read.batches import as_batch
 from corpus_assets.util.arrays import Array, numbers_of, string_buffers
@@ -44,7 +44,7 @@ class GrowingArray:
 
 
 def _arrays(field: pa.Field, values: pa.Array) -> Iterator[tuple[str, Array]]:
-    """Give something ragged as its entries end to end, and for now their number in each row."""
+    """Yield a column's arrays. For ragged values, `_offsets` holds lengths, to be summed later."""
     name, kind = field.name, field.type
     if pa.types.is_struct(kind):
         for member, entries in zip(kind, values.flatten(), strict=True):
@@ -76,24 +76,22 @@ def _is_rectangular(kind: pa.DataType) -> bool:
     )
 
 
-def _write(export: Export) -> None:
+def write_npy(export: Export) -> None:
     for split, scan in export.splits.items():
         (folder := export.folder / split).mkdir()
+        schema = scan.schema
         files, ends = dict[str, GrowingArray](), Counter[str]()
         with ExitStack() as stack:
             for batch in export.batches(split):
-                arrays = [found for f in scan.schema for found in _arrays(f, batch[f.name])]
+                arrays = [found for f in schema for found in _arrays(f, batch[f.name])]
                 for name, count in Counter(name for name, *_ in arrays).items():
                     if count > 1:
                         raise ConfigError(f"Two columns would share {name}.npy. Leave one out.")
                 for name, values in arrays:
-                    if name.endswith(_OFFSETS) and name not in scan.schema.names:
+                    if name.endswith(_OFFSETS) and name not in schema.names:
                         values = np.cumsum(np.append(ends[name], values), dtype=np.int64)
                         ends[name], values = values[-1], values[name in files :]
                     if name not in files:
                         file = GrowingArray(folder / f"{quote(name, safe='')}.npy", values)
                         files[name] = stack.enter_context(closing(file))
                     files[name].add(values)
-
-
-NPY = Format(_write)

@@ -1,7 +1,7 @@
 """Read one shard of a file that is cut by byte range.
 
-Each shard runs from the first record boundary after its range's start to the first after its end.
-Neighbours find their shared boundary in the same way, so no record is lost or read twice.
+A shard runs from the first record boundary after its range's start to the first boundary after
+its end. Neighbours find their shared boundary in the same way, so no record is lost or read twice.
 """
 
 import os
@@ -13,8 +13,8 @@ from typing import BinaryIO, NamedTuple
 from corpus_assets.errors import DataError
 from corpus_assets.inputs.unpacking import packing_of, unpacked
 from corpus_assets.inputs.zstd import pzstd_frame_starts
-from corpus_assets.spec.tables import Boundaries
-from corpus_assets.util.decoding import wide_encoding
+from corpus_assets.spec.boundaries import Boundaries
+from corpus_assets.util.decoding import encoding_of
 from corpus_assets.util.streams import CHUNK_BYTES, Chunk, Stream
 from corpus_assets.util.workers import Workers
 
@@ -32,15 +32,16 @@ class Cut(NamedTuple):
 def refuse_uncuttable(file: BinaryIO, boundaries: Boundaries) -> None:
     """Raise a DataError if a file's packing, encoding or format rules out cutting it."""
     head = os.pread(file.fileno(), _HEAD_BYTES, 0)
-    if pzstd_frame_starts(file, 1) and not boundaries.by_reader:
+    by_reader = boundaries.by_reader(head)
+    if pzstd_frame_starts(file, 1) and not by_reader:
         text = unpacked(Stream(_read(file, 0, None, lambda _: None)), Workers(1), layers=1)
         head = text.read(_HEAD_BYTES)
     if packing := packing_of(head):
         problem: str | None = f"it is {packing}, and only plain files and pzstd's can be entered"
-    elif wide_encoding(head):
+    elif encoding_of(head) != "utf-8":
         problem = "it is UTF-16 or UTF-32"
     else:
-        problem = boundaries.obstacle(head)
+        problem = None if by_reader else boundaries.obstacle(head)
     if problem:
         raise DataError(
             f"it cannot be cut into `shards`: {problem}. Remove `shards`; one file still uses "
@@ -56,7 +57,7 @@ def text_of(
     advance: Callable[[int], None],
 ) -> Stream:
     """Return the unpacked text of one shard, which holds whole records only."""
-    if boundaries.by_reader:
+    if boundaries.by_reader(os.pread(file.fileno(), _HEAD_BYTES, 0)):
         whole = Stream(_read(file, 0, None, lambda _: None))
         whole.file, whole.shard = file, cut
         return whole
@@ -100,7 +101,7 @@ def _read(
 def _first_boundary(text: Stream, boundaries: Boundaries) -> int:
     """Return the offset of the first record boundary, or else the text's length.
 
-    Which places count never depends on where the search began.
+    Whether a place is a boundary never depends on where the search began.
     """
     passed = 0
     while window := text.peek(3 * _REACH):

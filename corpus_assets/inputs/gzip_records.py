@@ -1,4 +1,4 @@
-"""Unpack a gzip file that has a member for each record, and go on past a damaged one."""
+"""Unpack a gzip file that has a member for each record, and go on past a damaged member."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -16,10 +16,10 @@ _COMPARED_BYTES = 5
 
 
 def unpack_records(packed: Stream, stand_in: bytes) -> Iterator[Chunk]:
-    """Yield each member once its checksum has held, and `stand_in` for one that is damaged."""
+    """Yield each member once its checksum has held, and `stand_in` for a damaged member."""
     is_first = True
     while head := packed.take(_PIECE_BYTES):
-        packed.unread(head if head[0] else bytes(head).lstrip(b"\0"))  # which is padding
+        packed.unread(head if head[0] else bytes(head).lstrip(b"\0"))  # zeros are padding
         if not head[0]:
             continue
         decompressor = igzip_lib.IgzipDecompressor(flag=igzip_lib.DECOMP_GZIP)
@@ -49,7 +49,7 @@ def unpack_records(packed: Stream, stand_in: bytes) -> Iterator[Chunk]:
 
 
 def _find_member(packed: Stream, like: bytes) -> bool:
-    """Move on to the next member that starts like this, and tell whether there is one."""
+    """Move on to the next member whose content starts as `like` does. Return False if none."""
     while window := packed.peek(_PIECE_BYTES):
         if (place := window.find(GZIP_MAGIC)) == 0:
             with suppress(ISAL_ERROR):

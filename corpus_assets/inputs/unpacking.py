@@ -17,6 +17,7 @@ from isal import igzip_lib
 
 from corpus_assets.errors import DataError
 from corpus_assets.inputs.gzip_records import GZIP_MAGIC, ISAL_ERROR, unpack_records
+from corpus_assets.inputs.table_formats import refuse_log_in_archive
 from corpus_assets.inputs.zstd import FRAME_MAGIC, SKIPPABLE_MAGICS, unpack_zstd
 from corpus_assets.util.streams import CHUNK_BYTES, Chunk, Stream, chunks_of
 from corpus_assets.util.workers import Workers
@@ -25,6 +26,11 @@ COMPRESSION_SUFFIXES = (".zst", ".zstd", ".gz", ".bz2", ".xz")
 ARCHIVE_SUFFIXES = (".zip", ".tar", ".tgz")
 _ZIP_MAGICS = (b"PK\x03\x04", b"PK\x05\x06")
 _TAR_MAGIC = re.compile(rb".{257}ustar(\x0000|  \x00)", re.DOTALL)
+# macOS, Spark, Hive and Hadoop write these beside the data. Some hold its rows a second time.
+_LEFTOVER = re.compile(
+    r"__MACOSX|_temporary|_SUCCESS|_(common_|spark_)?metadata|_delta_log|_impala_insert_staging"
+    r"|_(started|committed)_(vacuum)?\d+|_(task_)?tmp\..*|__magic.*|.*\._COPYING_|.*_\$folder\$"
+)
 _MOST_LAYERS = 4
 _DAMAGE: tuple[type[Exception], ...] = (
     *(OSError, zlib.error, lzma.LZMAError, zstandard.ZstdError),
@@ -63,14 +69,26 @@ def plain_name(name: str) -> str:
     return str(path.with_suffix("") if path.suffix in COMPRESSION_SUFFIXES else path)
 
 
+def is_packed(name: str) -> bool:
+    """Tell whether a file is named as a compressed file or an archive is."""
+    return name.lower().endswith(COMPRESSION_SUFFIXES + ARCHIVE_SUFFIXES)
+
+
 def is_hidden(name: str) -> bool:
-    """Tell whether some part of a path starts with a dot or is __MACOSX."""
-    parts = PurePosixPath(name).parts
-    return any(part.startswith(".") or part == "__MACOSX" for part in parts if part != "..")
+    """Tell whether some part of a path starts with a dot, or is what a tool has left behind."""
+    parts = (part for part in name.split("/") if part not in (".", ".."))
+    return any(part.startswith(".") or _LEFTOVER.fullmatch(part) for part in parts)
+
+
+def possible_inputs(file: str) -> Iterator[str]:
+    """Yield the inputs that a value of `file` may be from: itself, or an archive that holds it."""
+    yield file
+    while "/" in file:
+        yield (file := file.rpartition("/")[0])
 
 
 def members(file: BinaryIO, workers: Workers, stand_in: bytes = b"") -> Iterator[Member]:
-    """Yield the file itself, or each file of a zip or tar. Read one before taking the next."""
+    """Yield the file itself, or each file of a zip or tar. Read each member before the next."""
     stream = Stream(chunks_of(file))
     stream.file = file
     try:
@@ -91,6 +109,7 @@ def members(file: BinaryIO, workers: Workers, stand_in: bytes = b"") -> Iterator
 def _zip_members(file: BinaryIO, workers: Workers) -> Iterator[Member]:
     with zipfile.ZipFile(file) as archive:
         for entry in archive.infolist():
+            refuse_log_in_archive(entry.filename)
             if entry.is_dir() or is_hidden(entry.filename):
                 continue
             try:
@@ -114,6 +133,7 @@ def _tar_members(stream: Stream, workers: Workers) -> Iterator[Member]:
     source = Stream(counted())
     with tarfile.open(fileobj=source, mode="r|") as archive:  # type: ignore[call-overload]
         for entry in archive:
+            refuse_log_in_archive(entry.name)
             if entry.isfile() and not is_hidden(entry.name):
                 content = Stream(_explained(chunks_of(archive.extractfile(entry))))
                 yield Member(str(PurePosixPath(entry.name)), unpacked(content, workers))
@@ -124,7 +144,7 @@ def _tar_members(stream: Stream, workers: Workers) -> Iterator[Member]:
 
 
 def packing_of(head: bytes) -> str | None:
-    """Say for a message how a file that starts like this is packed, or return None if it is not."""
+    """Say for a message how a file is packed, given its first bytes. Return None if it is not."""
     if head.startswith(_ZIP_MAGICS) or _TAR_MAGIC.match(head):
         return "an archive"
     is_zstd = head.startswith((FRAME_MAGIC, *SKIPPABLE_MAGICS))
@@ -148,7 +168,7 @@ def unpacked(stream: Stream, workers: Workers, layers: int | None = None) -> Str
 
 
 def _concatenated(packed: Stream, start: Callable[[], _Decompressor]) -> Iterator[Chunk]:
-    """Decompress members joined end to end. BZ2File and LZMAFile silently drop a damaged one."""
+    """Decompress members joined end to end. BZ2File and LZMAFile silently drop damaged members."""
     while head := packed.take(512):
         if not (head := memoryview(bytes(head).lstrip(b"\0"))):  # padding
             continue

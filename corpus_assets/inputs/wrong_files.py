@@ -31,7 +31,7 @@ _OTHER_FORMATS = {
 def wrong_file_problem(
     name: str, head: bytes, takes_html: HtmlPolicy, takes_any_format: bool = False
 ) -> str | None:
-    """Say what is wrong with an unpacked file that starts like this, or return None."""
+    """Say what is wrong with an unpacked file, given its first bytes, or return None."""
     for start, problem in (
         _FAILED_DOWNLOADS | ({} if takes_any_format else _OTHER_FORMATS)
     ).items():

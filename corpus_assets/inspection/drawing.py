@@ -1,23 +1,21 @@
-"""Draw bar charts and boards as SVG. A plotting library would add half a second to every run."""
+"""Draw bar charts as SVG. A plotting library would add half a second to every run."""
 
 import math
 import re
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from html import escape
 
-from corpus_assets.spec.display import Bars, Diagram
+from corpus_assets.spec.display import Bars
 from corpus_assets.util.messages import printable
 
 _WIDTH, _HEIGHT, _MARGIN, _TOP = 460, 230, 14, 42
 _AXIS_WIDTH, _AXIS_HEIGHT, _ROW_HEIGHT, _LABEL_WIDTH, _COUNT_WIDTH = 44, 26, 22, 176, 104
 _CHARACTER_WIDTH, _LONGEST_LABEL, _LONGEST_AXIS_LABEL, _MOST_ROWS = 6.2, 28, 14, 24
 _BAR, _GRID, _INK = "#4f43dd", "#e4e4ea", "#3b3b4a"
-_BOARD_SIZE = 300
 
 
 def columns(title: str, bars: Bars, labels: Sequence[str] | None = None) -> str:
-    """Draw upright bars, for values that have an order. `labels` may be shorter than theirs."""
+    """Draw upright bars, for values that have an order. `labels` may shorten the axis's text."""
     texts = [_fitted(text, _LONGEST_AXIS_LABEL) for text in labels or (label for label, _ in bars)]
     step = _round_step(max(count for _, count in bars))
     top = step * max(math.ceil(max(count for _, count in bars) / step), 1)
@@ -53,8 +51,8 @@ def named_bars(title: str, bars: Bars) -> str:
     return columns(title, bars, short)
 
 
-def rows(title: str, bars: Bars) -> str:
-    """Draw horizontal bars for named things, each with its count and share."""
+def rows(title: str, bars: Bars, shows_shares: bool = True) -> str:
+    """Draw horizontal bars for named things, each with its count and perhaps its share."""
     total = sum(count for _, count in bars) or 1
     if rest := bars[_MOST_ROWS:]:
         bars = [*bars[:_MOST_ROWS], (f"{len(rest):,} more", sum(count for _, count in rest))]
@@ -66,20 +64,9 @@ def rows(title: str, bars: Bars) -> str:
         y, length = _TOP - 6 + place * _ROW_HEIGHT, max(count * scale, bool(count))
         shapes.append(_label(left - 8, y + 12, _fitted(label), "end"))
         shapes.append(_box(left, y, length, _ROW_HEIGHT - 6, _BAR, label))
-        shapes.append(_label(left + length + 6, y + 12, f"{count:,} ({count / total:.1%})"))
+        share = f" ({count / total:.1%})" if shows_shares else ""
+        shapes.append(_label(left + length + 6, y + 12, f"{count:,}{share}"))
     return _picture(title, _TOP + len(bars) * _ROW_HEIGHT, shapes)
-
-
-def board(diagram: Diagram) -> str | None:
-    """Draw a position, or return None if it is unsound, since a `fen` source keeps any as given."""
-    import chess
-    import chess.svg
-
-    with suppress(ValueError):
-        move = chess.Move.from_uci(diagram.move) if diagram.move else None
-        position = chess.BaseBoard(diagram.fen.partition(" ")[0])
-        return str(chess.svg.board(position, lastmove=move, size=_BOARD_SIZE, coordinates=False))
-    return None
 
 
 def _common_start(lists: Sequence[Sequence[str]]) -> int:
@@ -121,7 +108,7 @@ def _picture(title: str, height: int, shapes: Iterable[str]) -> str:
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{_WIDTH}" height="{height}" role="img" '
         f'viewBox="0 0 {_WIDTH} {height}" font-family="sans-serif" font-size="11" fill="{_INK}">'
-        f"{_box(0, 0, _WIDTH, height, 'white')}"  # or a dark theme would hide the text
+        f"{_box(0, 0, _WIDTH, height, 'white')}"  # A dark theme would hide the text.
         f'<text x="{_MARGIN}" y="22" font-size="13" font-weight="bold">{_safe(title)}</text>'
         f"{''.join(shapes)}</svg>"
     )

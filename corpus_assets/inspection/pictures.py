@@ -6,6 +6,7 @@ from typing import NamedTuple
 from corpus_assets.inspection import drawing
 from corpus_assets.lake.manifest import Manifest, added_up, rejects_by_reason
 from corpus_assets.spec.display import Bars, Categories, Diagram
+from corpus_assets.spec.methods import FromFunction, FromQuery
 from corpus_assets.spec.tables import RAW, Table
 
 
@@ -28,8 +29,25 @@ def charts_of(table: Table, manifests: Sequence[Manifest]) -> list[Picture]:
 
 
 def board_of(diagram: Diagram | None) -> list[Picture]:
-    """Draw a diagram as a list of one picture, or of none if there is no board to draw."""
-    return [Picture(diagram.caption, svg)] if diagram and (svg := drawing.board(diagram)) else []
+    """Draw a diagram as a list of one picture, or of none if it cannot be drawn."""
+    return [Picture(diagram.caption, svg)] if diagram and (svg := diagram.svg()) else []
+
+
+def has_fates(table: Table, manifests: Sequence[Manifest]) -> bool:
+    """Tell whether each record was kept, rejected or filtered. A join or a sum keeps no record."""
+    if isinstance(table.method, FromQuery):
+        is_counted = all(manifest.rows_read is not None for manifest in manifests)
+        return is_counted and table.method.filtered_table is not None
+    return not isinstance(table.method, FromFunction)
+
+
+def rows_in_and_out(manifests: Sequence[Manifest]) -> Picture:
+    """Draw how many rows a query or function read, if that was recorded, and how many it gave."""
+    bars = [("rows given", sum(manifest.counts.rows for manifest in manifests))]
+    if all(manifest.rows_read is not None for manifest in manifests):
+        bars.insert(0, ("rows read", sum(manifest.rows_read or 0 for manifest in manifests)))
+    title = ", ".join(f"{count:,} {label}" for label, count in bars)
+    return Picture(title, drawing.rows(title, bars, shows_shares=False))
 
 
 def fates_of(manifests: Sequence[Manifest], filtered_for: Bars | None = None) -> Bars:
@@ -53,7 +71,9 @@ def pictures_of(table: Table, manifest: Manifest, diagram: Diagram | None) -> li
         sizes = sorted(((file.name, file.bytes) for file in manifest.inputs), key=lambda b: -b[1])
         return [Picture("Files", drawing.rows("Bytes by file", sizes or [("no file", 0)]))]
     pictures = [*charts_of(table, [manifest]), *board_of(diagram)]
-    if manifest.counts.rejects or not pictures:
+    if not has_fates(table, [manifest]):
+        pictures.append(rows_in_and_out([manifest]))
+    elif manifest.counts.rejects or manifest.rows_read or not pictures:
         title = "What became of the records"
         pictures.append(Picture(title, drawing.rows(title, fates_of([manifest]))))
     return pictures

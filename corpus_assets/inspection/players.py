@@ -1,4 +1,4 @@
-"""Count the players of each split, and how many of them train has too."""
+"""Count the players of each split, and how many of those players are in train too."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -19,23 +19,24 @@ from corpus_assets.util.workers import available_cores
 
 
 class SplitPlayers(NamedTuple):
-    """Hold how many games and players one split has."""
+    """Hold how many rows and players one split has."""
 
     split: str
-    games: int
+    rows: int
     players: int
     also_in_train: int | None  # None for train itself
 
 
 def players_by_split(lake: Lake, table: Table, manifests: Sequence[Manifest]) -> list[SplitPlayers]:
-    """Describe each split that has games, train first. A single split gives an empty list."""
-    games, sizes = Counter[str](), dict[str, int]()
+    """Describe each split that has rows, train first. A single split gives an empty list."""
+    rows, sizes = Counter[str](), dict[str, int]()
     for manifest in manifests:
         for name, part in zip(lake.file_names(manifest)[0], manifest.parts, strict=True):
             if part.rows:
-                games[part.split] += part.rows
+                rows[part.split] += part.rows
                 sizes[name] = part.bytes
-    splits = [split for split in dict.fromkeys([TRAIN, *table.splits, *games]) if games[split]]
+    named = dict.fromkeys([TRAIN, *table.partitioning.splits, *rows])
+    splits = [split for split in named if rows[split]]
     if len(splits) < 2:
         return []
     query = _query(select_files(sizes), table.display.players, splits)
@@ -52,12 +53,12 @@ def players_by_split(lake: Lake, table: Table, manifests: Sequence[Manifest]) ->
             f"The players of {table.id} cannot be counted: {reason_of(error)}"
         ) from None
     return [
-        SplitPlayers(split, games[split], players, None if split == TRAIN else shared)
+        SplitPlayers(split, rows[split], players, None if split == TRAIN else shared)
         for split, (players, shared) in zip(splits, counts, strict=True)
     ]
 
 
-def _query(games: str, columns: Sequence[str], splits: Sequence[str]) -> str:
+def _query(rows: str, columns: Sequence[str], splits: Sequence[str]) -> str:
     """Write a query with one group for each player, which DuckDB can spill."""
     flags = (f"bool_or(split = {literal(split)}) AS in_{n}" for n, split in enumerate(splits))
     counts = (
@@ -68,6 +69,6 @@ def _query(games: str, columns: Sequence[str], splits: Sequence[str]) -> str:
     return f"""
     SELECT {", ".join(counts)} FROM (
         SELECT bool_or(split = {literal(TRAIN)}) AS in_train, {", ".join(flags)}
-        FROM (SELECT unnest([{names}]) AS player, split FROM ({games}))
+        FROM (SELECT unnest([{names}]) AS player, split FROM ({rows}))
         WHERE player NOT IN ('', '?') GROUP BY player
     )"""

@@ -1,5 +1,6 @@
 """Write one self-contained HTML page about a source, from its manifests and a few of its rows."""
 
+from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from importlib.resources import files
@@ -13,11 +14,20 @@ from corpus_assets.config import Source, settings_as_toml, without_queries
 from corpus_assets.errors import DataError
 from corpus_assets.inputs.files import Inputs
 from corpus_assets.inspection import drawing
-from corpus_assets.inspection.pictures import Picture, board_of, charts_of, fates_of
+from corpus_assets.inspection.differences.tables import Difference, difference, differing
+from corpus_assets.inspection.pictures import (
+    Picture,
+    board_of,
+    charts_of,
+    fates_of,
+    has_fates,
+    rows_in_and_out,
+)
 from corpus_assets.inspection.players import SplitPlayers, players_by_split
 from corpus_assets.inspection.rows import preview_of
 from corpus_assets.lake.lake import Lake
 from corpus_assets.lake.manifest import Manifest, added_up, other_counts
+from corpus_assets.lake.served import Served
 from corpus_assets.pipeline.checks.outliers import outlier_problems
 from corpus_assets.pipeline.plan.staleness import Freshness
 from corpus_assets.pipeline.plan.status import SourceStatus
@@ -36,10 +46,10 @@ class _Section(NamedTuple):
     preview: list[dict[str, str]]
 
 
-def report(inputs: Inputs, lake: Lake, status: SourceStatus) -> str:
-    """Return a source's report as HTML."""
+def report(inputs: Inputs, lake: Lake, status: SourceStatus, since: Served | None = None) -> str:
+    """Return a source's report as HTML, with what has changed since an earlier version if given."""
     source = status.source
-    ordered = sorted(status.manifests, key=lambda manifest: manifest.address.partition.key)
+    ordered = sorted(status.listed_manifests, key=lambda manifest: manifest.address.partition.key)
     built = {name: [m for m in ordered if m.table == name] for name in source.assets}
     environment = jinja2.Environment(
         autoescape=True,
@@ -48,10 +58,11 @@ def report(inputs: Inputs, lake: Lake, status: SourceStatus) -> str:
     )
     environment.filters |= {"grouped": "{:,}".format, "size": decimal}
     template = files(__package__).joinpath("report.html").read_text(encoding="utf-8")
-    notes, players = _notes(status, built), list[SplitPlayers]()
+    notes, players = _notes(status, built), dict[str, list[SplitPlayers]]()
     for table in (table for table in source.tables.values() if table.display.players):
         try:
-            players += players_by_split(lake, table, built[table.name])
+            if splits := players_by_split(lake, table, built[table.name]):
+                players[table.name] = splits
         except DataError as error:
             notes.insert(0, str(error))
     return environment.from_string(template).render(
@@ -62,14 +73,31 @@ def report(inputs: Inputs, lake: Lake, status: SourceStatus) -> str:
         },
         files={file.name: file.bytes for manifest in ordered for file in manifest.inputs},
         upstream=[other.name for other in source.config.sources_read_by([source.name])[1:]],
-        notes=notes[:_MOST_NOTES],
+        notes=[_with_failing_rows(note, ordered) for note in notes[:_MOST_NOTES]],
         more_notes=len(notes[_MOST_NOTES:]),
         path=[_step(table, built) for table in _path(source) if built[table.name]],
         players=players,
+        version=lake.at and lake.at.number,
+        since=since and since.lake.at and since.lake.at.number,
+        differences=_differences(since, Served(source.config, lake), source) if since else [],
         sections=[_section(inputs, lake, t, built[name]) for name, t in source.tables.items()],
         other_counts=other_counts,
         settings=settings_as_toml(source),
     )
+
+
+def _differences(old: Served, new: Served, source: Source) -> list[Difference]:
+    declared = [*source.tables.values(), *old.config.tables.values()]
+    names = dict.fromkeys(table.id for table in declared if table.source == source.name)
+    return [difference(old, new, name, True) for name in names if differing(old, new, name)]
+
+
+def _with_failing_rows(note: str, manifests: list[Manifest]) -> tuple[str, list[dict[str, str]]]:
+    """Split a note into its heading and the failing rows that it lists, to show as a table."""
+    for record in (record for manifest in manifests for record in manifest.checks.values()):
+        if record.failing_rows and note.endswith(str(record.problem)):
+            return note.rsplit("\n", len(record.failing_rows))[0], record.failing_rows
+    return note, []
 
 
 def _path(source: Source) -> list[Table]:
@@ -91,10 +119,10 @@ def _step(table: Table, built: dict[str, list[Manifest]]) -> Picture:
     records, rows = (
         sum(getattr(m.counts, name) for m in manifests) for name in ("records", "rows")
     )
-    read = f"{records:,} records"
-    if table.tokenizer:
-        read = "{documents:,} documents, {tokens:,} tokens".format_map(other_counts(manifests))
+    read = table.display.records_read.format_map(other_counts(manifests) | Counter(records=records))
     svg = drawing.rows(f"{read}, {rows:,} rows", fates_of(manifests, reasons))
+    if not has_fates(table, manifests):
+        svg = rows_in_and_out(manifests).svg
     upstream = ", ".join(other.alias or other.table for other in table.row_dependencies)
     return Picture(f"{upstream} → {table.name}", svg)
 
@@ -125,7 +153,7 @@ def _notes(status: SourceStatus, built: dict[str, list[Manifest]]) -> list[str]:
         notes.append(f"Not published yet: {listed_keys(listing.waiting)}.")
     if status.orphans:
         notes.append(
-            f"Counted, but no longer in corpus.toml: {listed_keys(map(str, status.orphans))}."
+            f"Left out, and no longer in corpus.toml: {listed_keys(map(str, status.orphans))}."
         )
     first = built[listing.source.first_table.name] if listing.source.has_files else []
     published = {manifest.address: manifest for manifest in first}
@@ -134,4 +162,4 @@ def _notes(status: SourceStatus, built: dict[str, list[Manifest]]) -> list[str]:
             f"{manifest.address}: {odd}"
             for odd in outlier_problems(listing, manifest, published.get)
         )
-    return notes + [f"{m.address}: {warning}" for m in status.manifests for warning in m.warnings]
+    return notes + [f"{m.address}: {text}" for m in status.listed_manifests for text in m.warnings]

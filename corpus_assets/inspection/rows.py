@@ -9,24 +9,22 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from corpus_assets.errors import CorpusError
-from corpus_assets.inputs import side_files
 from corpus_assets.inputs.files import Inputs
 from corpus_assets.inputs.listing import WHOLE
 from corpus_assets.lake.lake import Lake
 from corpus_assets.lake.manifest import Manifest
-from corpus_assets.lake.paths import open_for_arrow
-from corpus_assets.pipeline.plan.preparation import prepared
+from corpus_assets.pipeline.plan.preparation import checksums, prepared
 from corpus_assets.spec.display import Diagram, Row
 from corpus_assets.spec.partitions import Address
 from corpus_assets.spec.tables import RAW, Table
 from corpus_assets.util.messages import printable, shortened
 
 _PREVIEW_ROWS, _PREVIEW_CHARACTERS = 5, 80
-_ROW_OF_THE_BOARD = 24  # by when a game's positions have left the start
+_ROW_TO_DRAW = 24  # The first rows of a table can be dull, as the start of a game is.
 
 
 class Preview(NamedTuple):
-    """A preview holds a partition's first rows as text, and perhaps a board to draw."""
+    """A preview holds a partition's first rows as text, and perhaps a diagram."""
 
     rows: list[dict[str, str]]
     diagram: Diagram | None
@@ -42,9 +40,9 @@ def preview_of(inputs: Inputs, lake: Lake, table: Table, manifest: Manifest) -> 
     part = next((part for part in manifest.parts if part.rows), None)  # none if it is not stored
     if part is None or not is_as_declared:
         return Preview([], None)
-    wanted = _ROW_OF_THE_BOARD if table.display.diagram else _PREVIEW_ROWS
+    wanted = _ROW_TO_DRAW if table.display.diagram else _PREVIEW_ROWS
     try:
-        with open_for_arrow(lake.folders(manifest.address).rows / part.name, part.bytes) as file:
+        with lake.part_file(manifest, part).open() as file:
             parquet = pq.ParquetFile(file, buffer_size=1 << 18, pre_buffer=False)
             batches = parquet.iter_batches(wanted, [0], use_threads=False)
             rows = next(batches).to_pylist()
@@ -65,8 +63,10 @@ def readable(
 def _decoder(inputs: Inputs, lake: Lake, table: Table) -> object:
     """Return a tokenizer or a vocabulary, if it is at hand. Nothing is downloaded for this."""
     with suppress(CorpusError):
-        if table.tokenizer and side_files.checksum(inputs, table.tokenizer):
-            return prepared(inputs, table)
+        for origin in table.token_tables[:1]:
+            found = checksums(inputs, origin)
+            then = [lake.at.side_files.get(f.key) for f in origin.side_files] if lake.at else found
+            return prepared(inputs, origin) if all(found) and then == found else None
         for lookup in (other for other in table.dependencies if other.columns):
             if whole := lake.manifest(Address(lookup.source, lookup.table, WHOLE.id)):
                 batches = (lake.batches(whole, part, lookup.columns[:1]) for part in whole.parts)

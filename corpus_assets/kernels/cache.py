@@ -1,4 +1,4 @@
-"""Keep compiled kernels on disk, where several processes may save them and any loads them fast."""
+"""Keep compiled kernels on disk, safe to save from several processes and quick to load."""
 
 import fcntl
 from typing import Any
@@ -9,8 +9,8 @@ from numba.core.caching import FunctionCache
 class KernelCache(FunctionCache):  # type: ignore[misc]
     """A kernel cache is Numba's own, except that a hit leaves the compiler unprepared.
 
-    Numba first registers all that it could compile and builds its allocator, which takes a tenth of
-    a small build. Kernels do not allocate, and after a miss the compiler prepares itself.
+    Numba would first register all that it can compile and build its allocator, which takes a tenth
+    of a small build. Kernels do not allocate, and after a miss the compiler prepares itself.
     """
 
     def load_overload(self, signature: Any, target_context: Any) -> Any:
@@ -18,7 +18,7 @@ class KernelCache(FunctionCache):  # type: ignore[misc]
         return self._load_overload(signature, target_context)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
-        """Save compiled code. Two processes at once could give one file to two signatures."""
+        """Save compiled code under a lock, or two processes could give two signatures one file."""
         self._impl.locator.ensure_cache_path()
         with open(f"{self.cache_path}/kernels.lock", "w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)

@@ -2,6 +2,7 @@
 
 import unicodedata
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -18,7 +19,7 @@ _CODE_MASK = (1 << _CODE_BITS) - 1
 LETTER, DIGIT, UPPER, WHITE, LINE_BREAK, UNSPACED, TERMINAL, CLOSER = (
     1 << 2 * _CODE_BITS + bit for bit in range(8)
 )
-# Where a script has no spaces, these stand in for the edges of its words.
+# In a script without spaces, these classes mark the characters that start or end a word.
 STARTS_WORD, ENDS_WORD = CLOSER << 1, CLOSER << 2
 _SCRIPT_SHIFT = ENDS_WORD.bit_length()
 ALPHANUMERIC = LETTER | DIGIT
@@ -65,7 +66,7 @@ def character_table() -> Array:
             scripts[first:end], own = number, classes[first:end]
             if number == HAN:
                 own[own & LETTER != 0] |= STARTS_WORD | ENDS_WORD
-            elif script.letters_per_word > 1:  # at its vowel signs and tone marks
+            elif script.letters_per_word > 1:  # a word ends at a vowel sign or tone mark
                 own[(own & LETTER != 0) & ~np.strings.isalpha(readable[first:end])] |= ENDS_WORD
     return read_only(codes | lower << _CODE_BITS | classes | scripts << _SCRIPT_SHIFT)
 
@@ -83,6 +84,19 @@ def lower_case(text: str) -> str:
 def room_for_longest(texts: pa.Array, dtype: np.dtype | type = np.int64) -> Array:
     """Allocate an array with an entry for each byte of the longest text, and a window more."""
     return allocate(int(np.diff(string_buffers(texts)[0]).max(initial=0)) + 2 + WINDOW, dtype)
+
+
+class Texts(NamedTuple):
+    """Hold a batch of texts as arrays for a kernel, with room to work on any one of them."""
+
+    table: Array
+    offsets: Array
+    text: Array
+    room: Array
+
+    @classmethod
+    def of(cls, texts: pa.Array) -> "Texts":
+        return cls(character_table(), *string_buffers(texts), room_for_longest(texts))
 
 
 @inlined
@@ -129,9 +143,10 @@ def next_character(table: Array, text: Array, position: int) -> tuple[int, int]:
 
 
 @outlined
-def decode(table: Array, text: Array, position: int, end: int, characters: Array) -> int:
-    """Decode UTF-8 into `characters` and count them. A line break follows, to stop loops."""
-    length = 0
+def decode(texts: Texts, row: int) -> int:
+    """Decode a text into `texts.room`, and return its length. A final line break stops loops."""
+    table, offsets, text, characters = texts
+    position, end, length = at(offsets, row), at(offsets, row + 1), 0
     while position < end:
         if position + WINDOW <= end and at(text, position) < FIRST_NON_ASCII:
             run = trailing_zeros(where_below_or_wide(text, position, 0))
@@ -169,7 +184,7 @@ def _before(end: int, position: int) -> int:
 
 @inlined
 def where_none(classes: int, characters: Array, position: int, end: int) -> int:
-    """Return a bit for each of the next WINDOW characters before `end` that is in no such class."""
+    """Return a bit for each of the next WINDOW characters before `end` outside `classes`."""
     return where_masked(characters, position, classes, 0) & _before(end, position)
 
 
@@ -181,7 +196,7 @@ def where_code(code: int, characters: Array, position: int, end: int) -> int:
 
 @inlined
 def find_far(classes: int, characters: Array, position: int, end: int) -> int:
-    """Do as `find_any`, a window at a time, which is quicker over a line than over a word."""
+    """Do as `find_any`, a window at a time, which pays off over a line but not over a word."""
     while position < end:
         hits = ~where_masked(characters, position, classes, 0)
         if hits:

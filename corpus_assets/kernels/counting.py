@@ -24,7 +24,7 @@ def emptied(slots: Array, keys: int) -> int:
 
 @inlined
 def place_of(slots: Array, mask: int, key: int) -> int:
-    """Return the index of the slot that holds a key, or else of the free one where it belongs."""
+    """Return the index of the slot that holds a key, or else of the free slot where it belongs."""
     place = key >> 20 & mask
     while slots[unsigned(place)].value and slots[unsigned(place)].key != key:
         place = place + 1 & mask
@@ -48,6 +48,6 @@ def value_of(slots: Array, key: int) -> int:
 
 @inlined
 def raise_to(slots: Array, key: int, value: int) -> None:
-    """Store a value for a key, unless it has a greater one already."""
+    """Store a value for a key, unless the key has a greater value already."""
     slot = slots[unsigned(place_of(slots, len(slots) - 1, key))]
     slot.key, slot.value = key, max(slot.value, value)

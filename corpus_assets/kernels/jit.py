@@ -41,10 +41,10 @@ event.register("numba:compile", _CompileNotice())
 def kernel(function: Function) -> Function:
     """Compile an entry point that Python calls, and cache the machine code on disk."""
     # Numba's cache sees neither an edit to a helper in another file nor the bounds-check switch.
-    # It does key on the function's name, so both go into that.
+    # The cache does key on the function's name, so a stamp of both is added to the name.
     function.__qualname__ += "_" + _build_stamp(function.__module__)
     compiled = numba.njit(**_OPTIONS)(function)
-    # Beside the source, or else in the user's cache folder. If neither can be written, not at all.
+    # Cache beside the source, or else in the user's cache folder. If neither is writable, do not.
     with suppress(RuntimeError):
         compiled._cache = KernelCache(function)
     return cast(Function, compiled)

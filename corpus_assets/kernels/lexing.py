@@ -40,7 +40,7 @@ def byte_set(members: str) -> Array:
 
 
 def byte_values(values: dict[str, int], default: int) -> Array:
-    """Make a table of a small integer for each byte, with `default` for those not given."""
+    """Make a table of a small integer for each byte, with `default` for the bytes not given."""
     table = np.full(256, default, np.int8)
     table[[ord(character) for character in values]] = list(values.values())
     return table
@@ -87,7 +87,7 @@ def skip(members: Array, text: Array, position: int) -> int:
 
 @inlined
 def find(members: Array, text: Array, position: int) -> int:
-    """Return the position of the next byte that is in a `byte_set`. There has to be one."""
+    """Return the position of the next byte that is in a `byte_set`. Such a byte must follow."""
     while not is_in(members, text, position):
         position += 1
     return position
@@ -137,9 +137,20 @@ def read_fraction(text: Array, position: int, point: int) -> tuple[int, int]:
 
 @inlined
 def find_either(one: int, other: int, text: Array, position: int) -> int:
-    """Return the position of the next of two bytes. One of them has to be there."""
+    """Return the position of the next byte that is `one` or `other`. Such a byte must follow."""
     while True:
         hits = where_equal(text, position, one) | where_equal(text, position, other)
+        if hits:
+            return position + trailing_zeros(hits)
+        position += WINDOW
+
+
+@inlined
+def plain_end(text: Array, position: int) -> int:
+    """Find the next quote, backslash, control character or byte that is not ASCII."""
+    while True:
+        hits = where_equal(text, position, QUOTE) | where_equal(text, position, BACKSLASH)
+        hits |= where_below_or_wide(text, position, SPACE)
         if hits:
             return position + trailing_zeros(hits)
         position += WINDOW

@@ -15,12 +15,12 @@ from corpus_assets.util.arrays import Array, allocate, as_arrow, read_only
 from corpus_assets.util.streams import Stream
 
 BLOCK_BYTES = 8 << 20
-_MOST_RECORDS = 1 << 18  # in a block, since even an empty line takes memory as a row
+_MOST_RECORDS = 1 << 18  # per block, since even an empty line takes memory as a row
 _LOOK_AHEAD = 1 << 17  # more than any reader needs to see a record end
 SPAN = np.dtype([("start", np.int32), ("end", np.int32)])
 
-# A kernel (text, length, is_last, spans) that adds a span for each complete record. It returns how
-# many it found, even beyond the room in `spans`, and where the first incomplete record starts.
+# A kernel (text, length, is_last, spans) that adds a span for each complete record. It returns the
+# number of records, even if `spans` is too small, and where the first incomplete record starts.
 FindSpans = Callable[[Array, int, bool, Array], tuple[int, int]]
 
 
@@ -34,10 +34,14 @@ class Records(NamedTuple):
         """Return the records' numbers within the block, from 1."""
         return as_arrow(np.arange(1, len(self.spans) + 1))
 
+    def raw(self, row: int) -> bytes:
+        """Return the text of one record."""
+        start, end = self.spans[row].tolist()
+        return self.text[start:end].tobytes()
+
     def reject(self, row: int, reason: str, detail: str) -> RejectedRecord:
         """Make the reject for one record, with an excerpt of its text."""
-        start, end = self.spans[row].tolist()
-        return RejectedRecord.of(row + 1, reason, detail, self.text[start:end].tobytes())
+        return RejectedRecord.of(row + 1, reason, detail, self.raw(row))
 
 
 def padded(text: bytes) -> Array:
@@ -54,7 +58,7 @@ def pad(buffer: Array, size: int) -> Array:
 def refill(
     stream: Stream, rest: memoryview, block_bytes: int, limit: int
 ) -> tuple[Array, int, bool]:
-    """Return a buffer of `rest` and what follows it, its size, and whether the stream has ended.
+    """Read on behind `rest`. Return the buffer, its size, and whether the stream has ended.
 
     The buffer doubles until it is past `limit`, so that a huge record takes linear time.
     """
@@ -73,7 +77,7 @@ def is_past(limit: int, unfinished_bytes: int) -> bool:
 def cut_records(
     stream: Stream, find_spans: FindSpans, limit: int, block_bytes: int = BLOCK_BYTES
 ) -> Iterator[Records]:
-    """Yield a stream as blocks of whole records. One of over `limit` bytes is a DataError."""
+    """Yield a stream as blocks of whole records. A record over `limit` bytes is a DataError."""
     rest, is_last, done = memoryview(b""), False, 0
     while not is_last:
         buffer, size, is_last = refill(stream, rest, block_bytes, limit)
@@ -96,7 +100,7 @@ def cut_records(
 
 @inlined
 def add_span(spans: Array, count: int, start: int, end: int) -> int:
-    """Store a span if there is room for it, and return the count with it either way."""
+    """Store a span if `spans` has room, and return `count` + 1 either way."""
     if count < len(spans):
         span = spans[unsigned(count)]
         span.start, span.end = start, end

@@ -8,13 +8,13 @@ class Script(NamedTuple):
 
     name: str
     ranges: tuple[tuple[int, int], ...]
-    letters_per_word: int = 1  # if it has no spaces between words
-    weight: int = 1  # how many Latin letters one of its own stands for
-    is_alphabet: bool = False  # so that its words are about as long as Latin ones
+    letters_per_word: int = 1  # over 1 only for a script without spaces between words
+    weight: int = 1  # how many Latin letters a letter of this script stands for
+    is_alphabet: bool = False  # whether its words are about as long as Latin words
     has_end_marks: bool = True
 
 
-# A later range overrides an earlier one, and a letter in none counts as Latin.
+# A later range overrides an earlier range, and a letter outside all ranges counts as Latin.
 SCRIPTS = (
     Script("Latin", (), is_alphabet=True),
     Script("other", ((0x370, 0x1D00), (0x2D30, 0x2D80), (0xA000, 0xA640))),

@@ -12,7 +12,7 @@ _IMPORT = re.compile(rb"^from (corpus_assets[\w.]*) import (\([^)]*\)|.*)", re.M
 
 
 def sources_of(module: str) -> list[bytes]:
-    """Return the text of a module and of all modules of this package that it imports, in turn."""
+    """Return the text of a module and of all of our modules that it imports, even indirectly."""
     texts = {module: Path(str(sys.modules[module].__file__)).read_bytes()}
     unvisited = [module]
     while unvisited:

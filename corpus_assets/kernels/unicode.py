@@ -8,7 +8,7 @@ from corpus_assets.kernels.vectors import WINDOW, where_below_or_wide
 from corpus_assets.util.arrays import Array
 
 _LAST_CODE_POINT = 0x10FFFF
-# All that `str.split` splits on. None lies above the ideographic space.
+# The characters that `str.split` splits on. The last is the ideographic space, U+3000.
 _SPACES = [character for character in map(chr, range(0x3001)) if character.isspace()]
 IS_ASCII_SPACE = byte_set("".join(filter(str.isascii, _SPACES)))
 STARTS_SPACE = byte_set("".join(chr(space.encode()[0]) for space in _SPACES))
@@ -32,7 +32,7 @@ def space_length(text: Array, position: int) -> int:
 
 @outlined
 def length_among(characters: Array, text: Array, position: int) -> int:
-    """Return the length of the character at a position if it is one of these, or else 0."""
+    """Return the length of the character at a position if it is in `characters`, or else 0."""
     length = 2 + (at(text, position) >= 0xE0)
     character = eight_bytes(text, position) & ((1 << 8 * length) - 1)
     for index in range(len(characters)):

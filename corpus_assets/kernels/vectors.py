@@ -67,13 +67,13 @@ def _stream_bits(typing_context: Any, bits: Any, out: Any, size: Any) -> Any:
     return numba.void(numba.int64, out, size), generate
 
 
-# Each takes (data, position, byte), and sets bit i for the byte at position + i.
+# Both comparisons take (data, position, byte), and set bit i for the byte at position + i.
 where_equal = _comparison("==")
 where_below_or_wide = _comparison("<")  # below the byte, or not ASCII
-# It takes (data, position, mask, value) for 64-bit integers, and compares the masked bits.
+# where_masked(data, position, mask, value) sets bit i if data[position + i] & mask == value.
 where_masked = cast(Callable[[Any, int, int, int], int], intrinsic(_where_masked))
-# It takes (data, position, out, size).
+# copy_window(data, position, out, size) copies WINDOW bytes from data[position:] to out[size:].
 copy_window = cast(Callable[[Any, int, Any, int], None], intrinsic(_copy_window))
-# It takes (bits, out, size), and writes each bit as a byte. It goes straight to memory, which is
-# quicker for output that no cache holds. The target has to be aligned to WINDOW, as Arrow's are.
+# stream_bits(bits, out, size) writes each bit as a byte. The write bypasses the CPU's cache, which
+# is quicker for large output. out[size:] has to be aligned to WINDOW, as Arrow's buffers are.
 stream_bits = cast(Callable[[int, Any, int], None], intrinsic(_stream_bits))

@@ -14,15 +14,18 @@ import duckdb
 import pyarrow as pa
 
 from corpus_assets.config import Config
-from corpus_assets.config.kinds import MACROS
-from corpus_assets.config.row_filter import create_functions, create_macros
+from corpus_assets.config.database import create_functions, create_macros
+from corpus_assets.domains import domains
+from corpus_assets.errors import DataError
 from corpus_assets.lake.lake import Lake
-from corpus_assets.lake.manifest import Manifest, decoded_schema
+from corpus_assets.lake.manifest import SIDE_FILES, Manifest, decoded_schema
 from corpus_assets.lake.paths import LakePath
-from corpus_assets.lake.schemas import schema_in_lake
+from corpus_assets.lake.schemas import schema_in_lake, select_rows
+from corpus_assets.lake.served import Served
 from corpus_assets.lake.unstored import UnstoredPartition, lacks_files, stored_manifests
 from corpus_assets.spec.columns import Column, reject_columns, schema_of
-from corpus_assets.spec.tables import RAW, REJECTS, Table
+from corpus_assets.spec.tables import REJECTS, Table
+from corpus_assets.util.arrow_types import merged
 from corpus_assets.util.hashing import checksum_of, digest_of
 from corpus_assets.util.sql import create_view, literal, select_files, select_nothing
 
@@ -40,13 +43,13 @@ class View:
     files: dict[str, int]  # with their sizes
     has_one_schema: bool
     columns: tuple[Column, ...]  # as declared; they shape a view that has no files yet
-    schemas: tuple[str | None, ...] = ()  # of a user's table: each different `arrow_schema`
-    problem: str | None = None  # why it cannot be read, if some of its partitions have no files
+    schemas: dict[str, list[str]]  # of a user's table: the files of each `arrow_schema`
+    problem: str | None = None  # why the view cannot be read, if some partitions have no files
 
 
 @dataclass
 class Pace:
-    """A pace lets the catalog lag behind new partitions. Its owner has to `settle`."""
+    """A pace lets the catalog lag behind new partitions. Call `settle` after the build."""
 
     # A short build then writes the catalog only once, at its end.
     due_at: float = field(default_factory=lambda: time.monotonic() + _FIRST_PAUSE_SECONDS)
@@ -69,34 +72,37 @@ class Catalog:
     ) -> duckdb.DuckDBPyConnection:
         """Open an in-memory database over the lake as it is now. It takes no lock.
 
-        If it is only for some `sql`, the unstored tables that this does not name are left out.
+        Given `sql`, only the unstored tables that the SQL names get a view.
         """
         connection = duckdb.connect()
         if self.lake.local != self.lake.root:
             with suppress(OSError):
                 self.lake.local.mkdir(parents=True, exist_ok=True)
-        spill = self.lake.local / f"_spill-{uuid4().hex}"  # DuckDB makes and removes it, if need be
+        spill = self.lake.local / f"_spill-{uuid4().hex}"  # DuckDB makes and removes this folder.
         connection.execute(f"SET temp_directory = {literal(str(spill))}")
         create_functions(connection)
-        _create(connection, self.lake, self.views() if views is None else views)
+        served = Served(self.config, self.lake)
+        _create(connection, self.lake, self.views(served) if views is None else views)
         for table in (table for table in self.config.tables.values() if not table.is_stored):
             if sql is None or table.name in sql.lower() or _LISTS_TABLES.search(sql):
-                create_view(connection, table.source, table.name, self._replay(connection, table))
+                create_view(
+                    connection, table.source, table.name, self._replay(connection, served, table)
+                )
         return connection
 
-    def _replay(self, connection: duckdb.DuckDBPyConnection, table: Table) -> str:
-        if published := schema_in_lake(self.lake, table):
+    def _replay(self, connection: duckdb.DuckDBPyConnection, served: Served, table: Table) -> str:
+        if published := schema_in_lake(served, table):
             # A partition that has lost all its rows still adds its columns, as a file would.
-            own = (m.stored_schema for m in self.lake.manifests(table.source, table.name))
+            own = (m.stored_schema for m in served.manifests(table.id).values())
             fields = {field.name: field for schema in own for field in schema or ()}
             others = (f for f in fields.values() if f.name not in published.schema.names)
             table = table.with_schema(pa.schema([*published.schema, *others]))
-        if not (manifests := stored_manifests(self.lake, table)):
+        if not (manifests := stored_manifests(served, table)):
             return select_nothing(connection, schema_of(table.stored_columns))
         from corpus_assets.lake.unstored_views import StoredPart, select_unstored  # a slow import
 
         parts = [StoredPart(m, place) for m in manifests for place in range(len(m.row_parts))]
-        partition_of = partial(UnstoredPartition.of, self.config, self.lake, table)
+        partition_of = partial(UnstoredPartition.of, self.config, served.lake, table)
         return select_unstored(connection, table, parts, partition_of)
 
     def refresh(self, may_lag: bool = False) -> None:
@@ -111,7 +117,8 @@ class Catalog:
     def _replace(self) -> None:
         """Build the file aside and swap it in, because any open connection would block a writer."""
         views = self.views()
-        content, stamp_path = digest_of([repr(views), MACROS]), self.lake.root / "_catalog.stamp"
+        content = digest_of([repr(views), domains().macros])
+        stamp_path = self.lake.root / "_catalog.stamp"
         with suppress(FileNotFoundError, UnicodeDecodeError):
             if stamp_path.read_bytes().decode() == content + checksum_of([self.path.read_bytes()]):
                 return
@@ -130,24 +137,26 @@ class Catalog:
             self.path.upload(draft)
         stamp_path.write_bytes(stamp.encode())
 
-    def views(self) -> list[View]:
-        """List a view for each table that the lake holds or corpus.toml declares."""
+    def views(self, served: Served | None = None) -> list[View]:
+        """List a view for each stored table that corpus.toml declares."""
         declared: dict[tuple[str, str], tuple[Column, ...]] = {}
         for source in self.config.sources.values():
             for table in (table for table in source.tables.values() if table.is_stored):
                 declared[source.name, table.name] = table.stored_columns
                 if source.name in self.config.settings.sources:
-                    declared.setdefault((source.name, REJECTS), reject_columns(table.dimensions))
+                    declared.setdefault(
+                        (source.name, REJECTS), reject_columns(table.partitioning.dimensions)
+                    )
         files = defaultdict[tuple[str, str], dict[str, int]](dict)
         schemas = defaultdict[tuple[str, str], set[tuple[str, ...]]](set)
-        typed = defaultdict[tuple[str, str], dict[str | None, None]](dict)
+        typed = defaultdict[tuple[str, str], dict[str, list[str]]](dict)
         problems = dict[tuple[str, str], str | None]()
-        for manifest in self._table_manifests():
+        for manifest in self._table_manifests(served or Served(self.config, self.lake)):
             if manifest.unstored_parts:
                 problems[manifest.source, manifest.table] = lacks_files(manifest)
-            if manifest.arrow_schema:
-                typed[manifest.source, manifest.table][manifest.arrow_schema] = None
             rows, rejects = self.lake.file_names(manifest)
+            if text := manifest.arrow_schema:
+                typed[manifest.source, manifest.table].setdefault(text, []).extend(rows)
             for name, names, parts, shape in [
                 (manifest.table, rows, manifest.parts, _shape_of(manifest)),
                 (REJECTS, rejects, manifest.reject_parts, manifest.address.partition.dimensions),
@@ -163,14 +172,15 @@ class Catalog:
                 files[key],
                 len(schemas[key]) == 1,
                 declared.get(key, ()),
-                (*typed[key],),
+                typed[key],
                 problems.get(key),
             )
             for key in sorted({*declared, *files})
         ]
 
-    def _table_manifests(self) -> list[Manifest]:
-        manifests = [manifest for manifest in self.lake.manifests() if manifest.table != RAW]
+    def _table_manifests(self, served: Served) -> list[Manifest]:
+        stored = (key for key, table in self.config.tables.items() if table.is_stored)
+        manifests = [manifest for key in stored for manifest in served.manifests(key).values()]
         # An empty partition of a user's table may not have learnt its columns.
         filled = {m.address.table_id for m in manifests if m.arrow_schema and m.counts.rows}
         needed = (m for m in manifests if m.counts.records or m.address.table_id not in filled)
@@ -181,7 +191,7 @@ def _shape_of(manifest: Manifest) -> list[str]:
     """Return what is equal for partitions of one schema. A tokenizer decides its ids' type."""
     if manifest.arrow_schema:
         return [manifest.arrow_schema]
-    return [*manifest.columns, str(manifest.recipe.settings.get("supplied"))]
+    return [*manifest.columns, str(manifest.recipe.settings.get(SIDE_FILES))]
 
 
 def _write(path: Path, lake: Lake, views: Sequence[View]) -> None:
@@ -193,7 +203,7 @@ def _write(path: Path, lake: Lake, views: Sequence[View]) -> None:
         connection.execute("USE catalog")
         create_macros(connection)
         _create(connection, lake, views)
-        connection.execute("CHECKPOINT catalog")  # closing does too, but keeps quiet if it fails
+        connection.execute("CHECKPOINT catalog")  # Closing would checkpoint too, but hide errors.
 
 
 def _delete_database(path: Path) -> None:
@@ -215,5 +225,13 @@ def _query(connection: duckdb.DuckDBPyConnection, view: View) -> str:
         return f"{nothing}error({literal(view.problem)})"
     if not view.files:
         return select_nothing(connection, schema_of(view.columns))
-    fields = {f.name: f for text in view.schemas if text for f in decoded_schema(text)}
+    own = {name: decoded_schema(text) for text, names in view.schemas.items() for name in names}
+    schemas = [decoded_schema(text) for text in view.schemas]
+    fields = {f.name: f for schema in schemas for f in schema}
+    # DuckDB joins a float32 and any integer as a float32, which rounds from 2**24 on.
+    narrow = {f.name for schema in schemas for f in schema if "float" in str(f.type)}
+    if any(f.name in narrow and f.type != fields[f.name].type for s in schemas for f in s):
+        with suppress(DataError):  # If two schemas clash, one partition is stale.
+            joint = merged(schemas, is_lenient=True)
+            return select_rows(connection, joint, {name: own.get(name) for name in view.files})
     return select_files(view.files, pa.schema(fields.values()), by_name=not view.has_one_schema)

@@ -31,7 +31,7 @@ def lease(path: S3Path) -> Iterator[None]:
     finally:
         released.set()
         renewing.join()
-        with suppress(OSError):  # then it runs out
+        with suppress(OSError):  # A lease that cannot be deleted expires by itself.
             if path.etag() == etag:
                 path.unlink()
 

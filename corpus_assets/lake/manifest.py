@@ -1,18 +1,21 @@
-"""Define what the lake records about each partition. docs/lake.md describes the format."""
+"""Define what the lake records about each partition. A manifest is the JSON of `Manifest`."""
 
 from base64 import b64decode, b64encode
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from typing import Literal
 
 import pyarrow as pa
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 from corpus_assets.inputs.fingerprints import Fingerprint
 from corpus_assets.spec.partitions import Address, PartitionId
+from corpus_assets.spec.tables import RAW
 
 FORMAT_VERSION = 1
+SIDE_FILES = "supplied"  # the setting that lists the checksums of the side files
 UNSTORED = "unstored"  # the setting that marks the recipe of a partition without files
 Tallies = dict[str, dict[str, int]]  # by chart, then by bar
 
@@ -30,9 +33,24 @@ class Recipe(_Frozen):
 
     @property
     def of_rows(self) -> "Recipe":
-        """Return it without the setting that says whether the rows are stored."""
+        """Return the recipe without the setting that says whether the rows are stored."""
         settings = {key: value for key, value in self.settings.items() if key != UNSTORED}
         return self.model_copy(update={"settings": settings})
+
+    def is_met_by(self, built: "Recipe") -> bool:
+        """Tell whether a partition was built from these settings and upstreams, by any release.
+
+        Releases record different keys, so for an earlier release only the shared keys are compared.
+        A table that reads files may never be built again, so all releases record it alike.
+        """
+
+        def agree(old: Mapping[str, object], new: Mapping[str, object]) -> bool:
+            is_earlier = built.code_version < self.code_version and RAW not in self.upstream
+            keys = old.keys() & new.keys() if is_earlier else old.keys() | new.keys()
+            return all(old.get(key) == new.get(key) for key in keys)
+
+        settings = built.of_rows.settings, self.of_rows.settings
+        return agree(*settings) and agree(built.upstream, self.upstream)
 
 
 class Part(_Frozen):
@@ -40,9 +58,9 @@ class Part(_Frozen):
 
     name: str
     split: str
-    row_groups: list[int]
+    row_groups: list[int]  # the rows of each
     bytes: int
-    memory_bytes: int  # of its rows as Arrow
+    memory_bytes: int  # of its rows as Arrow, without the columns on request
     checksum: str
 
     @property
@@ -80,9 +98,9 @@ class Counts(_Frozen):
 class Slice(_Frozen):
     """A slice is the rows of an unpartitioned table that are about one upstream partition."""
 
-    upstream: str  # the digest of that
+    upstream: str  # the digest of that upstream partition
     digest: str
-    parts: list[int | None]  # for each of its parts, the place of the one with those rows
+    parts: list[int | None]  # for each upstream part, the index of this table's part about it
 
 
 class CheckRecord(_Frozen):
@@ -90,6 +108,7 @@ class CheckRecord(_Frozen):
 
     fingerprint: str | None = None  # of the version that ran, if it is a user's
     problem: str | None
+    failing_rows: list[dict[str, str]] = []  # These are the rows that `problem` lists, by column.
 
 
 class Manifest(_Frozen):
@@ -101,22 +120,35 @@ class Manifest(_Frozen):
     month: str | None
     shard: str | None
     recipe: Recipe
+    # This hashes the rows, whatever their encoding. An unstored partition hashes its recipe, or
+    # keeps the digest that it had when it was stored.
     digest: str
+    default_digest: str | None = None  # without any columns on request; saved states pin this
     column_digests: dict[str, str] = {}  # of an unpartitioned table
-    slices: dict[str, Slice] = {}  # of `duplicate_groups`, by partition key
+    slices: dict[str, Slice] = {}  # of a table that lists removals, by upstream partition key
     inputs: list[Fingerprint] = []
+    copies: list[Fingerprint] = []  # files that are not read, since `inputs` have their content
+    files: list[str] = []  # the names of the inputs that it was read from, if it reads files
+    side_files: list[str] = []  # Only the names: the recipe has the checksums.
     columns: list[str] = []
     arrow_schema: str | None = None  # in base 64, where a user chose some of the columns
     schema_key: str | None = None  # equal for partitions whose columns the same code chose
-    partitioned_by: str | None = None  # if it has the partitions of another source
+    partitioned_by: str | None = None  # the source whose partitions it has, if not its own
     checks: dict[str, CheckRecord] = {}
     counts: Counts = Counts()
-    tallies: Tallies = {}
+    rows_read: int | None = None  # This counts the lake's rows that a query or function was given.
+    choices: dict[str, str | int | None] = {}  # what the build chose, such as an end token
+    tallies: Tallies = {}  # Without them, the partition is left out of the charts.
     parts: list[Part] = []
-    unstored_parts: list[Part] = []  # in place of `parts`: what those would hold, with no files
+    unstored_parts: list[
+        Part
+    ] = []  # the parts that an unstored table would have, with estimated sizes
     reject_parts: list[Part] = []
     warnings: list[str] = []
     built_at: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    first_version: int = 1  # the first version of the lake that holds it
+    # This says whether `corpus forget` took some or all rows out of a replaced partition.
+    forgotten: Literal["some", "all"] | None = None
 
     @property
     def address(self) -> Address:
@@ -126,6 +158,11 @@ class Manifest(_Frozen):
     def row_parts(self) -> list[Part]:
         """List the parts that its rows come in, whether or not they are files."""
         return self.parts or self.unstored_parts
+
+    def has_content_of(self, other: "Manifest") -> bool:
+        """Tell whether both list the same files, made in the same way."""
+        names = ("recipe", "digest", "parts", "unstored_parts", "reject_parts")
+        return all(getattr(self, name) == getattr(other, name) for name in names)
 
     @property
     def read_bytes(self) -> int:
@@ -153,6 +190,37 @@ class Manifest(_Frozen):
         """Tell how many shards its file is cut into, for `raw` and the table that reads it."""
         shards = self.recipe.settings.get("cut_into")
         return shards if isinstance(shards, int) else None
+
+
+class Hold(_Frozen):
+    """A hold keeps a table's replaced partitions for readers, until all successors are built."""
+
+    manifests: list[Manifest]  # of one table
+    files: set[str]  # the input files of the held partitions and of their successors
+    successors: list[PartitionId] = []  # the listed partitions that now read `files`
+    hidden: set[PartitionId] = set()  # all that were ever successors, as `shards` may change again
+
+    @property
+    def table_id(self) -> str:
+        return self.manifests[0].address.table_id
+
+    @cached_property
+    def by_address(self) -> dict[Address, Manifest]:
+        return {manifest.address: manifest for manifest in self.manifests}
+
+    def keeps(self, manifest: Manifest) -> bool:
+        """Tell whether a manifest is among the held ones."""
+        return self.by_address.get(manifest.address) == manifest
+
+    def covers(self, address: Address) -> bool:
+        """Tell whether readers get the held partitions in place of a published partition."""
+        is_hidden = address.table_id == self.table_id and address.partition in self.hidden
+        return is_hidden or address in self.by_address
+
+    @property
+    def awaited(self) -> list[Address]:
+        """List the partitions that are to take the place of the held ones."""
+        return [self.manifests[0].address._replace(partition=key) for key in self.successors]
 
 
 def encoded_schema(schema: pa.Schema) -> str:

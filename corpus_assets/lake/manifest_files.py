@@ -30,7 +30,7 @@ def read_manifest(path: LakePath) -> Manifest | None:
     return read_versioned(path, Manifest.model_validate)
 
 
-def read_manifests(versions: Mapping[str, str], mirror: Path | None) -> list[Manifest]:
+def read_manifests(versions: Mapping[str, str], mirror: Path | None) -> dict[str, Manifest]:
     """Return the named manifests in order of name, reading only those with a new version.
 
     The folder `mirror` keeps copies of those on S3, for other processes.
@@ -43,11 +43,11 @@ def read_manifests(versions: Mapping[str, str], mirror: Path | None) -> list[Man
     unread = [name for name, now in versions.items() if _parsed.get(name, [None])[0] != now]
     with ThreadPoolExecutor(CONNECTIONS) as pool:
         list(pool.map(read, unread) if mirror else map(read, unread))
-    return [manifest for name in sorted(versions) if (manifest := _parsed[name][1])]
+    return {name: manifest for name in sorted(versions) if (manifest := _parsed[name][1])}
 
 
 def _mirrored(name: str, version: str, mirror: Path) -> LakePath:
-    """Return a manifest's local copy, or else the original, which is then what an error names."""
+    """Return a manifest's local copy. If copying fails, return the original for errors to name."""
     folder, original = mirror / digest_of(name), path_named(name)
     copy = folder / digest_of(version)
     with suppress(OSError, ValueError, ValidationError):

@@ -16,9 +16,9 @@ from corpus_assets.util.arrays import REPEATED, repeated
 from corpus_assets.util.arrow_types import size_of
 from corpus_assets.util.disk import DurableFile
 
-_LABEL = pa.dictionary(pa.int8(), pa.string())  # narrow, which speeds up its statistics
+_LABEL = pa.dictionary(pa.int8(), pa.string())  # Narrow indices speed up the statistics.
 _FIRST_ROWS = 256
-_BUFFERED_BYTES = 1 << 20  # since each write to the file takes the GIL
+_BUFFERED_BYTES = 1 << 20  # Writes are buffered, since each one takes the GIL.
 
 
 class Written(NamedTuple):
@@ -27,6 +27,7 @@ class Written(NamedTuple):
     part: Part
     row_digest: str
     tallies: Tallies
+    default_digest: str | None = None  # without the columns on request, if there are any
 
 
 def write_part(
@@ -46,13 +47,15 @@ def write_part(
     constants = {column.name: labels[column.name] for column in columns if column.is_label}
     own = pa.schema([field for field in schema if field.name not in constants])
     digest, row_groups, tallies, memory_bytes = RowDigest(), list[int](), [], 0
+    on_request, aside = [column.name for column in columns if column.is_on_request], RowDigest()
     path.parent.mkdir(parents=True, exist_ok=True)
     with DurableFile(path) as file:
         sink = pa.output_stream(file, compression=None, buffer_size=_BUFFERED_BYTES)
         with pq.ParquetWriter(sink, schema, **writer_options(columns)) as writer:
             for group in filter(len, groups):
                 rows = pa.table(group.select(own.names).columns, schema=own).unify_dictionaries()
-                digest.update(rows if own else group.select(list(constants)))
+                digest.update(rows.drop(on_request) if own else group.select(list(constants)))
+                aside.update(rows.select(on_request))
                 tallies.append({chart.name: chart.tally(rows) for chart in charts})
                 arrays = [
                     repeated(constants[name], len(group), np.int8)
@@ -66,9 +69,10 @@ def write_part(
                     [labelled] if row_groups else [labelled[:_FIRST_ROWS], labelled[_FIRST_ROWS:]]
                 )
                 writer.write_table(pa.concat_tables(chunks), row_group_size=len(group))
-                memory_bytes += size_of(labelled) if records_types else labelled.nbytes
+                usual = labelled.drop(on_request)  # This size decides a loader's order.
+                memory_bytes += size_of(usual) if records_types else usual.nbytes
                 row_groups.append(len(group))
-            if records_types:  # such as a duration, which Parquet itself holds as an integer
+            if records_types:  # Parquet alone loses some types: a duration becomes an integer.
                 writer.add_key_value_metadata({"ARROW:schema": encoded_schema(declared)})
         sink.flush()
         checksum = file.finish()
@@ -80,7 +84,8 @@ def write_part(
         memory_bytes=memory_bytes,
         checksum=checksum,
     )
-    return Written(part, digest.hexdigest(), added_up(tallies))
+    default_digest = digest.hexdigest() if on_request else None
+    return Written(part, digest.hexdigest(aside), added_up(tallies), default_digest)
 
 
 def _leaves(column: Column) -> list[str]:

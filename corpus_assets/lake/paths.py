@@ -1,13 +1,11 @@
 """List, read and move the lake's files, whether they lie on disk or on S3."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeAlias
-
-import pyarrow as pa
 
 from corpus_assets.util import disk
 from corpus_assets.util.s3 import CONNECTIONS, S3File, S3Path
@@ -45,6 +43,13 @@ def versions_below(folder: LakePath) -> dict[str, str]:
     return versions
 
 
+def sizes_below(folder: LakePath) -> dict[str, int]:
+    """Map the name of each file below a folder to its size."""
+    if isinstance(folder, S3Path):
+        return {str(path): entry.st_size for path, entry in folder.below().items()}
+    return {name: os.path.getsize(name) for name in names_below(folder)}
+
+
 def read_chunks(place: LakePath) -> Iterator[bytes | memoryview]:
     """Read a file chunk by chunk. A local file's chunk is overwritten by the next."""
     if isinstance(place, Path):
@@ -58,13 +63,6 @@ def read_whole(place: LakePath) -> bytes | memoryview:
     return disk.read_whole(place) if isinstance(place, Path) else place.read_bytes()
 
 
-def open_for_arrow(place: LakePath, size: int) -> pa.NativeFile:
-    """Open a file for Arrow to read. On S3, the size is taken on trust."""
-    if isinstance(place, Path):
-        return pa.OSFile(str(place))
-    return pa.PythonFile(S3File(place, size), "r")
-
-
 def replace(place: LakePath, content: bytes) -> None:
     """Write a file whole or not at all, in place of any that is there."""
     if isinstance(place, Path):
@@ -73,18 +71,38 @@ def replace(place: LakePath, content: bytes) -> None:
         place.write_bytes(content)
 
 
-def send_ahead(moves: Sequence[tuple[Path, LakePath]]) -> None:
-    """Upload the files bound for S3. This is the slow part of `move_in`, and needs no lock."""
-    uploads = [(origin, target) for origin, target in moves if isinstance(target, S3Path)]
+def send_ahead(moves: Sequence[tuple[LakePath, LakePath]]) -> None:
+    """Upload or copy the files bound for S3. This is the slow part of `move`, and needs no lock."""
+
+    def send(origin: LakePath, target: S3Path) -> None:
+        target.upload(origin) if isinstance(origin, Path) else target.copy_from(origin)
+
+    remote = [(a, b) for a, b in moves if isinstance(b, S3Path) and a != b]
     with ThreadPoolExecutor(CONNECTIONS // 4) as pool:
-        list(pool.map(lambda move: move[1].upload(move[0]), uploads))
+        list(pool.map(lambda pair: send(*pair), remote))
 
 
-def move_in(moves: Sequence[tuple[Path, LakePath]]) -> None:
-    """Move staged files into the lake, uploading those that S3 does not have yet."""
-    disk.move_durably([(origin, target) for origin, target in moves if isinstance(target, Path)])
+def move(moves: Sequence[tuple[LakePath, LakePath]], were_sent: bool = False) -> None:
+    """Move files into or within the lake. At every moment, each is in at least one place."""
+    disk.move_durably([(a, b) for a, b in moves if isinstance(a, Path) and isinstance(b, Path)])
+    remote = [(a, b) for a, b in moves if isinstance(b, S3Path) and a != b]
     # Another machine's sweep may have taken what was sent ahead.
-    send_ahead([move for move in moves if isinstance(move[1], S3Path) and not move[1].exists()])
+    send_ahead([(a, b) for a, b in remote if not (were_sent and b.exists())])
+    delete(str(origin) for origin, _ in remote if isinstance(origin, S3Path))
+
+
+def delete(names: Iterable[str], top: LakePath | None = None) -> None:
+    """Delete files, and any folders below `top` that they leave empty."""
+    places = list(map(path_named, names))
+    with ThreadPoolExecutor(CONNECTIONS) as pool:
+        list(pool.map(lambda place: place.unlink(), (p for p in places if isinstance(p, S3Path))))
+    local = [place for place in places if isinstance(place, Path)]
+    for place in local:
+        place.unlink(missing_ok=True)
+    folders = {above for place in local for above in place.parents}
+    for folder in sorted((own for own in folders if top in own.parents), reverse=True):
+        with suppress(OSError):  # Only an empty folder can be removed.
+            folder.rmdir()
 
 
 def version_of(place: LakePath) -> str | None:

@@ -13,10 +13,10 @@ _NONE = pa.table({UPSTREAM_ROW: pa.nulls(0, pa.int32())})
 
 
 def removal_parts(lake: Lake, removals: Manifest, upstream: Manifest) -> list[Part | None]:
-    """Find the part with the removals of each upstream part. Stale ones would hit other rows."""
+    """Find the part with the removals of each upstream part. Refuse stale removals."""
     parts: list[Part | None] = [*removals.parts]
     made_from = removals.recipe.upstream.get(upstream.table)
-    if removals.slices:  # which go by the table between the two, unless that is the upstream
+    if removals.slices:  # Slices record the digest of the table that the removals were found in.
         (name,) = (name for name in removals.recipe.upstream if "." not in name)
         own = removals.slices.get(upstream.address.partition.key)
         between = lake.manifest(upstream.address._replace(table=name))

@@ -23,8 +23,10 @@ class RowDigest:
             for chunk in column.chunks:
                 self._add(field.name, chunk, field.nullable)
 
-    def hexdigest(self) -> str:
-        return digest_of(sorted((name, part.hexdigest()) for name, part in self._hashes.items()))
+    def hexdigest(self, *others: "RowDigest") -> str:
+        """Return the hash of its columns, together with any that other digests were given."""
+        hashes = (pair for digest in (self, *others) for pair in digest._hashes.items())
+        return digest_of(sorted((name, part.hexdigest()) for name, part in hashes))
 
     def _add(self, name: str, values: pa.Array, is_nullable: bool) -> None:
         if len(values) == 0:

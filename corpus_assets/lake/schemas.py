@@ -13,6 +13,7 @@ from corpus_assets.errors import ConfigError, DataError
 from corpus_assets.lake.lake import Folders, Lake
 from corpus_assets.lake.manifest import Manifest
 from corpus_assets.lake.paths import LakePath
+from corpus_assets.lake.served import Served
 from corpus_assets.lake.unstored import unstored_partition
 from corpus_assets.spec.partitions import PartitionId
 from corpus_assets.spec.tables import Table
@@ -30,7 +31,7 @@ class PublishedSchema(NamedTuple):
 def published_schema(
     manifests: Sequence[Manifest], preferred: PartitionId | None = None
 ) -> PublishedSchema | None:
-    """Go by the preferred partition or else the latest, and add what those built alike have.
+    """Merge the columns of all partitions built like the preferred one, or else like the latest.
 
     A partition may lack a column that only some records have, or the type of one that is all null.
     """
@@ -45,16 +46,16 @@ def published_schema(
     alike.sort(key=lambda m: (m is not known[-1] or not preferred, m.address.partition.key))
     schema, *others = dict.fromkeys(manifest.stored_schema for manifest in alike)
     for other in others:
-        with suppress(DataError):  # then one of them is stale
+        with suppress(DataError):  # If two schemas clash, one partition is stale.
             schema = merged([schema, other], is_lenient=True)
     return PublishedSchema(known[-1].schema_key, schema)
 
 
-def schema_in_lake(lake: Lake, table: Table) -> PublishedSchema | None:
-    """Return the columns that a user's table is published with. Ours are as declared."""
-    if not (table.is_custom and table.is_asset):
+def schema_in_lake(served: Served, table: Table) -> PublishedSchema | None:
+    """Return the columns that a user's table is published with. A built-in table gives None."""
+    if not table.origin.is_custom:
         return None
-    return published_schema(lake.manifests(table.source, table.name))
+    return published_schema([*served.manifests(table.id).values()])
 
 
 def completed(config: Config, lake: Lake, table: Table, partition: PartitionId) -> Table | None:
@@ -104,15 +105,20 @@ def select_partition(
     config: Config,
     lake: Lake,
     manifest: Manifest,
-    folders: Folders[LakePath],
+    folders: Folders[LakePath] | None = None,
 ) -> tuple[str, list[str]]:
-    """Write a query for one partition's rows, stored or not, and list the files that it opens."""
+    """Write a query for one partition's rows, stored or not, and list the files that it opens.
+
+    Without `folders`, the files are those in the lake.
+    """
     if manifest.unstored_parts:
         from corpus_assets.lake.unstored_views import StoredPart, select_unstored  # a slow import
 
         own = unstored_partition(config, lake, manifest)
         parts = [StoredPart(own.stored, place) for place in range(len(own.stored.parts))]
         return select_unstored(connection, own.table, parts, lambda _: own), []
-    files = {str(path): part.bytes for path, part in folders.row_files(manifest)}
+    staged = [str(path) for path, _ in folders.row_files(manifest)] if folders else []
+    names = staged or lake.file_names(manifest)[0]
+    files = {name: part.bytes for name, part in zip(names, manifest.parts, strict=True)}
     lake.serve_to(connection, files)
     return select_files(files, manifest.stored_schema), list(files)

@@ -16,9 +16,9 @@ from corpus_assets.spec.partitions import Address
 def staging(lake: Lake, address: Address) -> Iterator[Folders[Path]]:
     """Give the folders to build a partition in. The caller holds its `building` lock.
 
-    They are deleted afterwards, unless the build broke off and a later try could use them.
+    The folders are deleted afterwards, unless the build broke off and a later try can resume.
     """
-    folder = _folder(lake, address)
+    folder = staging_folder(lake, address)
     try:
         yield Folders(folder / "rows", folder / "rejects")
     except DataError:
@@ -29,12 +29,12 @@ def staging(lake: Lake, address: Address) -> Iterator[Folders[Path]]:
 
 def discard(lake: Lake, address: Address) -> None:
     """Delete whatever is staged for a partition."""
-    shutil.rmtree(_folder(lake, address), ignore_errors=True)
+    shutil.rmtree(staging_folder(lake, address), ignore_errors=True)
 
 
 def discard_idle(lake: Lake, sources: Iterable[str], unfinished: Iterable[Address]) -> None:
     """Delete what crashed builds of these sources have left, but for the unfinished partitions."""
-    wanted = {_folder(lake, address) for address in unfinished}
+    wanted = {staging_folder(lake, address) for address in unfinished}
     for source in sources:
         for folder in set((lake.local / "_staging").glob(f"{source}-*")) - wanted:
             with suppress(Timeout), lake.lock(folder.stem).acquire(blocking=False):
@@ -52,8 +52,9 @@ def spill_folder(lake: Lake, address: Address) -> Path:
     If a crash leaves it behind, `discard_idle` finds it.
     """
     (lake.local / "_staging").mkdir(parents=True, exist_ok=True)
-    return _folder(lake, address._replace(table="_spill"))
+    return staging_folder(lake, address._replace(table="_spill"))
 
 
-def _folder(lake: Lake, address: Address) -> Path:
+def staging_folder(lake: Lake, address: Address) -> Path:
+    """Return the folder in which a partition is built."""
     return lake.local / "_staging" / f"{lock_name(address)}.{address.table}"

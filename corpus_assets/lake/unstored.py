@@ -1,7 +1,6 @@
 """Read a table that is not stored, by making its rows again from the files of an earlier one."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,18 +8,18 @@ import numpy as np
 import pyarrow as pa
 
 from corpus_assets.config import Config
-from corpus_assets.config.row_filter import RowFilter, columns_in
+from corpus_assets.config.conditions import Condition, where_of
 from corpus_assets.errors import DataError
 from corpus_assets.lake.lake import Lake
 from corpus_assets.lake.manifest import Manifest, Part, Recipe
-from corpus_assets.lake.removals import read_removals, removal_parts
+from corpus_assets.lake.removals import read_removals, removal_parts, removals_among
+from corpus_assets.lake.served import Served
 from corpus_assets.spec.batches import UPSTREAM_ROW
-from corpus_assets.spec.columns import LABELS, schema_of
+from corpus_assets.spec.columns import LABELS
 from corpus_assets.spec.methods import FromTable
-from corpus_assets.spec.partitions import PartitionId
 from corpus_assets.spec.replay import Replay
 from corpus_assets.spec.tables import Table
-from corpus_assets.util.arrays import REPEATED, Array, booleans, numbers_of, repeated
+from corpus_assets.util.arrays import REPEATED, Array, numbers_of, repeated
 from corpus_assets.util.arrow_types import conformed
 
 Chosen = tuple[pa.RecordBatch, Array | None]
@@ -41,55 +40,46 @@ class UnstoredPartition:
     lake: Lake
     table: Table
     stored: Manifest
-    removals: Sequence[Removals]  # of each stage from the stored table on
+    removals: Sequence[Removals] = ()  # of each stage from the stored table on
+    where: Condition | None = None
 
     @classmethod
-    def of(cls, config: Config, lake: Lake, table: Table, stored: Manifest) -> "UnstoredPartition":
-        """Open the partition that is made from a stored one, for reading."""
-        if table.needs_no_build:
-            return cls(lake, table, stored, ())
-        return cls.built(config, lake, table, stored.address.partition, stored)
-
-    @classmethod
-    def built(
-        cls,
-        config: Config,
-        lake: Lake,
-        table: Table,
-        partition: PartitionId,
-        stored: Manifest | None = None,
-        own: Recipe | None = None,
+    def of(
+        cls, config: Config, lake: Lake, table: Table, known: Manifest, built: Recipe | None = None
     ) -> "UnstoredPartition":
         """Open a partition, or raise a DataError if its rows would not be those that were built.
 
-        `own` is its recipe, where that is at hand.
+        `known` is a manifest of the same partition, of this table or of one that it is made from.
+        `known` is used in place of the published manifest, and `built` in place of its recipe.
         """
 
-        def published(name: str) -> Manifest:
-            if stored and stored.table == name:
-                return stored
-            if found := lake.manifest(table.address(partition)._replace(table=name)):
-                return found
-            raise _out_of_date(table, partition)
+        def manifest_of(name: str) -> Manifest | None:
+            address = known.address._replace(table=name)
+            return known if known.table == name else lake.manifest(address)
 
-        recipe = (own or published(table.name).recipe).of_rows
-        upstream, *removing = read = [published(other.table) for other in table.dependencies]
+        own = manifest_of(table.name)
+        built = built or (own.recipe if own else None)
+        read = [found for other in table.dependencies if (found := manifest_of(other.table))]
         digests = {manifest.table: manifest.digest for manifest in read}
         now = Recipe(code_version=table.version, settings=dict(table.settings), upstream=digests)
-        if recipe != now:
-            raise _out_of_date(table, partition)
+        # A partition that was never built has no recipe to contradict, but may lack its checks.
+        is_current = now.is_met_by(built) if built else not table.checks.users
+        if len(read) < len(table.dependencies) or not is_current:
+            raise DataError(
+                f"{table.address(known.address.partition)} is not stored, and is out of date, so "
+                "its rows cannot be made again. Run `corpus build`."
+            )
+        upstream, *removing = read
         removals = [Removals(other, removal_parts(lake, other, upstream)) for other in removing]
         if upstream.table == table.stored_name:
-            return cls(lake, table, with_files(upstream), removals)
-        before = cls.built(
-            config, lake, config.tables[upstream.address.table_id], partition, stored
-        )
+            return cls(lake, table, with_files(upstream), removals, where_of(config.tables, table))
+        before = cls.of(config, lake, config.tables[upstream.address.table_id], known)
         return cls(lake, table, before.stored, [*before.removals, *removals])
 
     @property
     def replay(self) -> Replay:
-        assert self.table.replay
-        return self.table.replay
+        assert self.table.storage.replay
+        return self.table.storage.replay
 
     def chosen(
         self,
@@ -104,19 +94,23 @@ class UnstoredPartition:
         """
         table, stored, replay = self.table, self.stored, self.replay
         assert isinstance(table.method, FromTable)
-        filtered_by = columns_in(table.where or "", stored.columns)
+        filtered_by = self.where.columns(stored.columns) if self.where else []
         wanted = dict.fromkeys([*reads, *replay.choosing_reads, *filtered_by])
         names = [name for name in wanted if name in stored.columns] or ["split"]
         size, spans = most_rows or table.method.upstream_rows_per_group, most_rows is not None
         part, survives, first = stored.parts[place], self._survivors(place), 0
-        with RowFilter(table.where_table, table.where) if table.where else nullcontext() as meets:
-            for rows in self.lake.batches(stored, part, names, size, spans, is_verified):
-                flags = [] if survives is None else [survives[first : first + len(rows)]]
-                flags += [meets.mask(pa.table(rows))] if meets else []
-                masks = [np.repeat(own, replay.lengths(rows)) for own in flags]
-                masks += [] if (kept := replay.kept(rows)) is None else [kept]
-                yield rows, np.logical_and.reduce(masks) if masks else None
-                first += len(rows)
+        if replay.spared:
+            ((removing, parts),) = self.removals
+            gone = read_removals(self.lake, removing, parts[place], {*replay.removal_reads})
+        for rows in self.lake.batches(stored, part, names, size, spans, is_verified):
+            flags = [] if survives is None else [survives[first : first + len(rows)]]
+            flags += [self.where.mask(pa.table(rows))] if self.where else []
+            masks = [np.repeat(own, replay.lengths(rows)) for own in flags]
+            masks += [] if (kept := replay.kept(rows)) is None else [kept]
+            if replay.spared:
+                masks.append(replay.spared(rows, removals_among(gone, first, len(rows))))
+            yield rows, np.logical_and.reduce(masks) if masks else None
+            first += len(rows)
 
     def batches(
         self,
@@ -140,24 +134,24 @@ class UnstoredPartition:
                         mask = np.ones(self.replay.lengths(rows).sum(), np.bool_)
                     places = np.flatnonzero(mask)
                     mask[places], only = only[: len(places)], only[len(places) :]
-                if len(made := self.made(place, rows, mask, own)):
+                if len(made := self.made(self.stored.parts[place], rows, mask, own)):
                     yield from conformed(made, schema).to_batches()
         except (OSError, pa.ArrowException) as error:
-            path = self.lake.folders(self.stored.address).rows / self.stored.parts[place].name
+            path = self.lake.part_file(self.stored, self.stored.parts[place])
             raise DataError(f"{path} cannot be read: {str(error).strip()}") from None
 
     def made(
-        self, place: int, rows: pa.RecordBatch, mask: Array | None, names: Sequence[str]
+        self, part: Part, rows: pa.RecordBatch, mask: Array | None, names: Sequence[str]
     ) -> pa.Table:
         """Make the labels of the flagged records, and those named columns that can be made."""
         count = int(self.replay.lengths(rows).sum() if mask is None else np.count_nonzero(mask))
         present = [name for name in names if {*self.replay.reads([name])} <= {*rows.schema.names}]
         columns = self.replay.chosen_columns(rows, present, mask)
-        return pa.table(with_labels(columns, LABELS, self.stored, self.stored.parts[place], count))
+        return pa.table(with_labels(columns, LABELS, self.stored, part, count))
 
     def _survivors(self, place: int) -> Array | None:
         """Flag the rows of a stored part that no stage removes. Each numbers the rows it got."""
-        if not self.removals:
+        if not self.removals or self.replay.spared:
             return None
         survives = np.ones(self.stored.parts[place].rows, np.bool_)
         for manifest, parts in self.removals:
@@ -191,20 +185,11 @@ def _joined(
         yield pa.concat_batches(batches), None if masks[0] is None else np.concatenate(masks)
 
 
-def stored_manifests(lake: Lake, table: Table) -> list[Manifest]:
-    """Read the manifests of the partitions that hold a table's rows, in the order of their keys."""
-    manifests = lake.manifests(table.source, table.stored_name)
-    if not (table.is_stored or table.needs_no_build):
-        built = {own.address.partition for own in lake.manifests(table.source, table.name)}
-        manifests = [manifest for manifest in manifests if manifest.address.partition in built]
-    return sorted(manifests, key=lambda manifest: manifest.address.partition.key)
-
-
-def _out_of_date(table: Table, partition: PartitionId) -> DataError:
-    return DataError(
-        f"{table.address(partition)} is not stored, and is out of date, so its rows cannot be "
-        "made again. Run `corpus build`."
-    )
+def stored_manifests(served: Served, table: Table) -> list[Manifest]:
+    """Give the manifests of the partitions that hold a table's rows, in the order of their keys."""
+    stored = served.manifests(f"{table.source}.{table.stored_name}")
+    removals = [] if table.is_stored else [served.manifests(d.id) for d in table.dependencies[1:]]
+    return [manifest for key, manifest in stored.items() if all(key in own for own in removals)]
 
 
 def lacks_files(manifest: Manifest) -> str | None:
@@ -238,37 +223,4 @@ def unstored_partition(config: Config, lake: Lake, manifest: Manifest) -> Unstor
         raise DataError(str(lacks_files(manifest)))
     if manifest.stored_schema:
         table = table.with_schema(manifest.stored_schema)
-    key = manifest.address.partition
-    return UnstoredPartition.built(config, lake, table, key, own=manifest.recipe)
-
-
-def part_batches(
-    config: Config,
-    lake: Lake,
-    manifest: Manifest,
-    part: Part,
-    columns: Sequence[str],
-    most_rows: int | None = None,
-    spans_groups: bool = False,
-    only: Array | None = None,
-) -> Iterator[pa.RecordBatch]:
-    """Read a part of any table as `Lake.batches` does, whether or not it is a file.
-
-    If `only` flags some of its rows, the others are left out, and are not made again.
-    """
-    if not manifest.unstored_parts:
-        for batch in lake.batches(manifest, part, columns, most_rows, spans_groups):
-            if only is not None:
-                batch, only = batch.filter(booleans(only[: len(batch)])), only[len(batch) :]
-            if only is None or len(batch):
-                yield batch
-        return
-    partition = unstored_partition(config, lake, manifest)
-    every = schema_of(partition.table.stored_columns)
-    schema = pa.schema(
-        every.field(name).with_type(REPEATED) if name == "file" else every.field(name)
-        for name in columns
-    )
-    place = manifest.unstored_parts.index(part)
-    for batch in partition.batches(place, schema, is_verified=True, only=only):
-        yield from pa.table(batch).to_batches(most_rows)
+    return UnstoredPartition.of(config, lake, table, manifest)

@@ -22,9 +22,10 @@ from corpus_assets.util.arrays import REPEATED, as_arrow, numbers_of
 from corpus_assets.util.arrow_types import as_duckdb_reads
 from corpus_assets.util.sql import identifier, literal
 
-_MOST_BRANCHES = 256  # each adds a millisecond to every query
-_BATCH_BYTES = 4 << 20  # with less, Python takes a good share of a narrow query's time
-_FEW_ENTRIES, _FEW_COLUMNS = 1024, 4  # beyond which small batches cost more than they save
+_MOST_BRANCHES = 256  # Each branch adds a millisecond to every query.
+_BATCH_BYTES = 4 << 20  # With smaller batches, Python takes much of a narrow query's time.
+# Cutting a batch pays off only with more dictionary entries, and no more columns, than these.
+_FEW_ENTRIES, _FEW_COLUMNS = 1024, 4
 
 
 class StoredPart(NamedTuple):
@@ -35,7 +36,7 @@ class StoredPart(NamedTuple):
 
     @property
     def labels(self) -> dict[str, str]:
-        """Give the values of `month` and `shard`, as far as the table has those."""
+        """Give the values of `month` and `shard`, if the table has these dimensions."""
         return self.manifest.address.partition.labels
 
 
@@ -60,7 +61,7 @@ class _Replayed(ds.Dataset):  # type: ignore[misc]
         guarantees = [
             reduce(and_, (pc.field(name) == text for name, text in own.items())) for own in labels
         ]
-        # No file is opened. It only tells which parts a filter rules out.
+        # This index opens no file. It only tells which parts a filter rules out.
         self._index = ds.FileSystemDataset.from_paths(
             [str(number) for number in range(len(parts))],
             schema=schema,
@@ -151,8 +152,11 @@ def select_unstored(
     partition_of: Callable[[Manifest], UnstoredPartition],
 ) -> str:
     """Write a query for the rows that some stored parts give. `table` has all its columns."""
-    assert table.replay
-    coded = {*table.replay.dictionaries, *(c.name for c in table.stored_columns if c.is_repeated)}
+    assert table.storage.replay
+    coded = {
+        *table.storage.replay.dictionaries,
+        *(c.name for c in table.stored_columns if c.is_repeated),
+    }
     schema = pa.schema(
         pa.field(field.name, REPEATED if field.name in coded else as_duckdb_reads(field.type))
         for field in schema_of(table.stored_columns)

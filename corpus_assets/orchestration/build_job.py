@@ -15,24 +15,22 @@ from pydantic import Field
 
 from corpus_assets.config import Config
 from corpus_assets.errors import CorpusError
-from corpus_assets.orchestration.databases import keeping_logs_open
+from corpus_assets.orchestration import undocumented
 from corpus_assets.orchestration.events import Reporter
-from corpus_assets.orchestration.failures import MOST_PER_RUN, record_failed_run
+from corpus_assets.orchestration.failures import MOST_PER_RUN, raise_if_any, record_failed_run
 from corpus_assets.orchestration.freshness import AssetFreshness
 from corpus_assets.orchestration.keys import BUILD_JOB, BUILD_OP
 from corpus_assets.orchestration.logs import LogObserver
-from corpus_assets.orchestration.resources import RESOURCE_KEYS, compute_for
+from corpus_assets.orchestration.resources import RESOURCE_KEYS, compute_for, resources_for
 from corpus_assets.pipeline.build.cleanup import clean_up
 from corpus_assets.pipeline.build.compute import Compute
 from corpus_assets.pipeline.build.downloads import ask_servers
 from corpus_assets.pipeline.build.outcomes import Observer
 from corpus_assets.pipeline.build.scheduler import build_due
+from corpus_assets.pipeline.build.versioning import end_build
 from corpus_assets.pipeline.plan.preparation import prepare_tables
 from corpus_assets.pipeline.plan.scope import Scope
 from corpus_assets.pipeline.plan.status import LakeStatus
-from corpus_assets.util.messages import printable
-
-_MOST_PROBLEMS = 20
 
 
 class BuildConfig(dg.Config):
@@ -64,17 +62,19 @@ def build_job(project: Config, terminal: Terminal | None = None) -> dg.JobDefini
             scope = Scope(compute.config, compute.inputs, compute.catalog.lake, *asked)
             status = terminal.status if terminal else _prepared(scope, observer)
             problems = _build(context, compute, scope, status)
+            if not terminal:  # `corpus build` may prune first.
+                end_build(scope.config, scope.inputs, scope.lake)
         except CorpusError as error:
             if terminal:
                 raise
             problems = [str(error)]
-        yield dg.Output(None)  # also before a failure, or the run's result would lack its events
-        if more := problems[_MOST_PROBLEMS:]:
-            problems[_MOST_PROBLEMS:] = [f"`corpus status` lists the other {len(more):,}."]
-        if problems:
-            raise dg.Failure(printable("\n".join(problems)), allow_retries=False)
+        yield dg.Output(None)  # Without an output, a failed run's result would lack its events.
+        raise_if_any(problems)
 
-    @dg.job(name=BUILD_JOB, executor_def=dg.in_process_executor)
+    # Outside the terminal, the job gets its resources from the definitions that hold it.
+    resources = resources_for(project) if terminal else None
+
+    @dg.job(name=BUILD_JOB, executor_def=dg.in_process_executor, resource_defs=resources)
     def job() -> None:
         """Builds all that is missing, stale or failed, as `corpus build` does."""
         step()
@@ -104,26 +104,22 @@ def _build(
 ) -> list[str]:
     """Build and report what is due, tidy up, and return what went wrong."""
     config, instance = scope.config, context.instance
-    reporter = Reporter.in_run(context, compute)
+    reporter = Reporter.in_run(context, compute, status.graph)
     problems = [problem for source in status.sources for problem in source.problems]
-    failures = dict[str, dict[str, str]]()  # by key, for each table that was worked on
-    with (
-        keeping_logs_open(instance, context.run_id),
-        closing(build_due(compute, scope, status)) as batches,
-    ):
-        for batch in batches:
-            reporter.outcomes(batch)
-            for outcome in batch:
-                own = failures.setdefault(outcome.address.table_id, {})
-                if outcome.failure is not None:
-                    own[outcome.address.partition.key] = outcome.failure
-                    problems.append(f"{outcome.address}: {outcome.failure}")
+    # Each table that was worked on gets an entry, which holds its failures by partition key.
+    failures = dict[str, dict[str, str]]()
+    with closing(build_due(compute, scope, status)) as outcomes:
+        for outcome in outcomes:
+            reporter.outcome(outcome)
+            own = failures.setdefault(outcome.address.table_id, {})
+            if outcome.failure is not None:
+                own[outcome.address.partition.key] = outcome.failure
+                problems.append(f"{outcome.address}: {outcome.failure}")
     status = scope.status()
     clean_up(scope.inputs, compute.catalog, status.sources)
-    origin = context.run.remote_job_origin
     for name, reasons in failures.items():
         table, pairs = config.assets[name], iter(sorted(reasons.items()))
-        AssetFreshness.of(instance, table, status.partitions).report(reporter)
+        reporter.log(AssetFreshness.of(instance, table, status.partitions).evaluation(reporter))
         while some := dict(islice(pairs, MOST_PER_RUN)):
-            record_failed_run(instance, table, some, origin.location_name if origin else None)
+            record_failed_run(instance, table, some, undocumented.location_of(context))
     return problems

@@ -1,28 +1,34 @@
-"""Turn partitions red in Dagster that failed inside `corpus_build`, or elsewhere, or are gone.
+"""Fail runs, and turn red the partitions that failed outside their own step or are gone.
 
 Dagster shows a partition as failed only if a failed run had planned it, and it cannot forget one
 that was materialized. So such partitions get a failed run of their own, which has not executed
 anything. Re-executing it builds them.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import dagster as dg
 
+from corpus_assets.orchestration import undocumented
 from corpus_assets.orchestration.keys import BUILD_JOB, BUILD_OP, PARTITION_TAG, asset_key
-from corpus_assets.orchestration.stored_forms import OUR_LOCATION, job_origin
 from corpus_assets.spec.tables import Table
 from corpus_assets.util.messages import printable
 
 MOST_PER_RUN = 500
-_MOST_REASONS = 20
+_MOST_PROBLEMS = 20
+
+
+def raise_if_any(problems: Sequence[str]) -> None:
+    """Fail the running step if it has had any problem."""
+    lines = list(problems[:_MOST_PROBLEMS])
+    if more := problems[_MOST_PROBLEMS:]:
+        lines.append(f"`corpus status` lists the other {len(more):,}.")
+    if lines:
+        raise dg.Failure(printable("\n".join(lines)), allow_retries=False)
 
 
 def record_failed_run(
-    instance: dg.DagsterInstance,
-    table: Table,
-    reasons: Mapping[str, str],
-    location: str | None = None,
+    instance: dg.DagsterInstance, table: Table, reasons: Mapping[str, str], location: str | None
 ) -> None:
     """Record one failed run for some partitions of a table, given by key with what is wrong."""
     keys, tags = list(filter(None, reasons)), {"corpus/reports": table.id}
@@ -41,14 +47,10 @@ def record_failed_run(
     def planned() -> None:
         raise NotImplementedError("this step is only ever planned")
 
-    job = dg.Definitions([planned], jobs=[dg.define_asset_job(BUILD_JOB)]).resolve_job_def(
-        BUILD_JOB
-    )
-    run = instance.create_run_for_job(
-        job,
-        run_config={"ops": {BUILD_OP: {"config": {"sources": [table.id], "partitions": keys}}}},
-        tags=tags,
-        remote_job_origin=job_origin(BUILD_JOB, location or OUR_LOCATION),
-    )
-    lines = [f"{table.id} {key}".rstrip() + f": {why}" for key, why in reasons.items()]
-    instance.report_run_failed(run, printable("\n".join(lines[:_MOST_REASONS])))
+    definitions = dg.Definitions([planned], jobs=[dg.define_asset_job(BUILD_JOB)])
+    run_config = {"ops": {BUILD_OP: {"config": {"sources": [table.id], "partitions": keys}}}}
+    job = definitions.resolve_job_def(BUILD_JOB)
+    # The page of a partition that was never built shows no metadata, but it shows this run's log.
+    lines = (f"{table.id} {key}".rstrip() + f": {why}" for key, why in reasons.items())
+    with undocumented.create_run(instance, job, location, run_config=run_config, tags=tags) as run:
+        undocumented.fail_run(instance, run, printable("\n".join(lines)))

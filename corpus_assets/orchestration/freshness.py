@@ -4,6 +4,7 @@ Dagster's own staleness cannot do this. It sees no input file, stops at 100 upst
 says nothing of a partitioned asset as a whole.
 """
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,10 +12,10 @@ from typing import NamedTuple
 
 import dagster as dg
 
+from corpus_assets.orchestration import undocumented
 from corpus_assets.orchestration.events import Reporter
 from corpus_assets.orchestration.keys import asset_key, escaped_name
-from corpus_assets.orchestration.metadata import Metadata
-from corpus_assets.orchestration.stored_forms import check_target
+from corpus_assets.orchestration.metadata import Metadata, text_table
 from corpus_assets.pipeline.plan.staleness import Freshness, PartitionStatus
 from corpus_assets.spec.partitions import Address
 from corpus_assets.spec.tables import Table
@@ -22,8 +23,8 @@ from corpus_assets.util.hashing import digest_of
 from corpus_assets.util.messages import printable
 
 UP_TO_DATE = "up_to_date"
-DESCRIPTION = "No partition is stale, failed or gone. It lists them, as `corpus status` does."
-GONE = "gone"  # missing from the lake, though it was built
+UP_TO_DATE_DESCRIPTION = "No partition is stale, failed or gone, as `corpus status` judges them."
+GONE = "gone"  # A partition is gone if it was built, and the lake no longer has it.
 _STATES = (Freshness.FAILED, GONE, Freshness.STALE, Freshness.MISSING, Freshness.FRESH)
 _MOST_LISTED = 200
 
@@ -55,7 +56,7 @@ class AssetFreshness:
         seen, key = set[str](), asset_key(table)
         if any(status.state == Freshness.MISSING for status in own.values()):
             if table.partitioned_by:
-                seen = instance.get_materialized_partitions(key)
+                seen = undocumented.built_keys(instance, key)
             elif instance.get_latest_materialization_event(key):
                 seen = {""}
         return cls(table, {at: _verdict(s, at.partition.key in seen) for at, s in own.items()})
@@ -92,32 +93,23 @@ class AssetFreshness:
         ]
         names = ["partition", "file", "state", "why"]
         names = [name for name in names if name == "state" or any(row[name] for row in rows)]
-        table = dg.MetadataValue.table(
-            [dg.TableRecord({name: str(row[name] or "") for name in names}) for row in rows],
-            dg.TableSchema([dg.TableColumn(name) for name in names]),
-        )
+        table = text_table([{name: str(row[name] or "") for name in names} for row in rows])
         return {"partitions": table, "fingerprint": self.fingerprint}
 
-    def report(self, reporter: Reporter) -> None:
-        """Log the result of `up_to_date`, outside the asset's own step."""
+    def evaluation(self, reporter: Reporter) -> dg.AssetCheckEvaluation:
+        """Give the result of `up_to_date`, as being about the asset's latest materialization."""
         key = asset_key(self.table)
-        reporter.log(
-            dg.AssetCheckEvaluation(
-                key,
-                UP_TO_DATE,
-                self.passed,
-                self.metadata(),
-                check_target(reporter.latest(key)),
-                self.severity,
-                self.summary,
-                blocking=False,
-            )
+        target = undocumented.check_target(reporter.latest(key))
+        return dg.AssetCheckEvaluation(
+            key, UP_TO_DATE, self.passed, self.metadata(), target, self.severity, self.summary
         )
 
 
 def _verdict(status: PartitionStatus, was_built: bool) -> Verdict:
     if status.state != Freshness.MISSING:
-        return Verdict(status.state.value, printable(status.failure or "; ".join(status.reasons)))
+        # A check shows its failing rows as a table. Here the UI would run them together.
+        why = re.sub(r"(?s)`:\n  .*", "`.", status.failure or "; ".join(status.reasons))
+        return Verdict(status.state.value, printable(why))
     if status.manifest or was_built:
         return Verdict(GONE, "its files are no longer in the lake")
     return Verdict(status.state.value)

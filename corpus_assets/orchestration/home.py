@@ -6,8 +6,9 @@ from pathlib import Path
 from filelock import FileLock
 
 from corpus_assets.config import Config
+from corpus_assets.config.forgotten import read_requests
 from corpus_assets.orchestration.run_locks import abandoned_run_locks
-from corpus_assets.util.disk import replace_durably
+from corpus_assets.util.disk import replace_durably, write_durably
 
 _SETTINGS = """\
 # Written by `corpus`, and yours to change.
@@ -19,8 +20,10 @@ concurrency:
   runs:
     max_concurrent_runs: {runs}
 """
-UI_URL = "CORPUS_UI_URL"  # the variable that tells a sensor which web server to reload
-_RUNS_ON_ONE_MACHINE, _RUNS_ON_A_CLUSTER = 2, 8  # one run already uses all of a machine's cores
+UI_URL = "CORPUS_UI_URL"  # `corpus ui` sets this variable to the web server that is to be reloaded.
+OUR_LOCATION = "corpus_assets.definitions"  # `corpus ui` and workspace.yaml load this module.
+_ERASED = "corpus_forgotten"  # a folder with an empty file for each request to forget
+_RUNS_ON_ONE_MACHINE, _RUNS_ON_A_CLUSTER = 2, 8  # One run already uses all of a machine's cores.
 
 
 def _runs_at_once(config: Config) -> int:
@@ -48,6 +51,19 @@ def dagster_home(config: Config) -> Path:
 def home_lock(home: Path) -> FileLock:
     """Return the lock that lets one process at a time change our state in DAGSTER_HOME."""
     return FileLock(home / "corpus.lock")
+
+
+def needs_erasing(config: Config) -> bool:
+    """Tell whether records were forgotten since this DAGSTER_HOME's history was last erased."""
+    return not all(
+        (home_path(config) / _ERASED / own.key).exists() for own in read_requests(config)
+    )
+
+
+def note_erased(config: Config) -> None:
+    """Note that the history holds nothing of the records that were forgotten so far."""
+    for request in read_requests(config):
+        write_durably(home_path(config) / _ERASED / request.key, b"")
 
 
 def needs_repair(home: Path) -> bool:

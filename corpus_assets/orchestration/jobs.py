@@ -10,11 +10,11 @@ from corpus_assets.orchestration.keys import asset_key
 from corpus_assets.pipeline.plan.tasks import stages_of
 from corpus_assets.spec.tables import RAW
 
-UnresolvedJob = Any  # Dagster does not export the type of a job that is not resolved yet
+UnresolvedJob = Any  # Dagster does not export the type of a job that is not resolved yet.
 
 
 def source_jobs(source: Source) -> list[UnresolvedJob]:
-    """Define a source's jobs. The assets of one share their partitions, and need no later job."""
+    """Define a source's jobs. A job's assets share their partitions, and need no later job."""
     groups, stages = defaultdict(list), stages_of(source.config)
     for name, table in source.assets.items():
         groups[stages[table.id], table.partitioned_by or ""].append(name)

@@ -1,13 +1,13 @@
 """Bring a Dagster instance in line with the lake.
 
-By itself it misses changed files and settings, deleted tables, builds under another DAGSTER_HOME,
-and the end of a run whose process was killed.
+By itself Dagster misses changed files and settings, deleted tables, builds under another
+DAGSTER_HOME, and the end of a run whose process was killed.
 """
 
 import time
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import dagster as dg
@@ -18,7 +18,9 @@ from corpus_assets.inputs.files import Inputs
 from corpus_assets.inputs.listing import WHOLE
 from corpus_assets.lake.lake import Lake
 from corpus_assets.lake.manifest import Manifest
-from corpus_assets.orchestration.events import Reporter, latest_records
+from corpus_assets.orchestration import undocumented
+from corpus_assets.orchestration.changes import state_of
+from corpus_assets.orchestration.events import Reporter
 from corpus_assets.orchestration.failures import MOST_PER_RUN, record_failed_run
 from corpus_assets.orchestration.freshness import GONE, UP_TO_DATE, AssetFreshness, Verdict
 from corpus_assets.orchestration.keys import (
@@ -26,12 +28,13 @@ from corpus_assets.orchestration.keys import (
     BUILD_OP,
     PARTITION_TAG,
     asset_key,
+    code_version,
     escaped_name,
     partition_key,
 )
 from corpus_assets.orchestration.partitions import partitions_definition
 from corpus_assets.orchestration.run_locks import abandoned_run_locks, has_run_lock
-from corpus_assets.orchestration.versions import CODE_VERSION, DATA_VERSION, tags_of
+from corpus_assets.orchestration.undocumented import CODE_VERSION, DATA_VERSION, tags_of
 from corpus_assets.pipeline.checks.context import CheckContext
 from corpus_assets.pipeline.checks.running import recorded_results
 from corpus_assets.pipeline.plan.reasons import recipe_changes
@@ -39,6 +42,7 @@ from corpus_assets.pipeline.plan.recipes import recipe_for
 from corpus_assets.pipeline.plan.staleness import Freshness
 from corpus_assets.pipeline.plan.status import LakeStatus, status_of
 from corpus_assets.pipeline.plan.tasks import select_assets
+from corpus_assets.pipeline.plan.upgrades import effective_recipe
 from corpus_assets.spec.partitions import Address
 from corpus_assets.spec.tables import RAW, Table
 from corpus_assets.util.hashing import digest_of
@@ -48,15 +52,16 @@ UNFINISHED = [
     dg.DagsterRunStatus[name]
     for name in ("NOT_STARTED", "QUEUED", "STARTING", "STARTED", "CANCELING")
 ]
+EVERYTHING = "*"  # the key in `synced` for the whole project
 _KEYS_PER_QUERY = 200
 
 
 def fail_killed_runs(instance: dg.DagsterInstance) -> None:
     """Mark as failed the unfinished runs whose process is gone."""
-    for path in abandoned_run_locks(Path(instance.root_directory)):
+    for path in abandoned_run_locks(undocumented.home_of(instance)):
         run = instance.get_run_by_id(path.name)
         if run and not run.is_finished:
-            instance.report_run_failed(run, "Its process was killed, or ended without a word.")
+            undocumented.fail_run(instance, run, "Its process was killed, or ended without a word.")
         path.unlink(missing_ok=True)
 
 
@@ -66,16 +71,22 @@ def sync_with_lake(
     synced: dict[str, str],
     seconds: float,
     location: str | None = None,
-) -> None:
+) -> bool:
     """Report for some seconds what Dagster has wrong, each asset's `up_to_date` check first.
 
-    `synced` remembers the assets that need no look until they change, and is updated.
+    `synced` remembers the assets that need no look until they change, and is updated. Return
+    False if nothing has changed since the last call that got to its end.
     """
     inputs, lake, started = replace(Inputs.of(config), remembered={}), Lake.of(config), time.time()
-    busy = _busy(config, instance)  # before and after, since a run may end while the lake is read
+    # Runs are listed before and after reading the lake, since one may start or end meanwhile.
+    busy = _busy(config, instance)
+    state = digest_of([state_of(config, inputs, lake, instance), sorted(map(str, busy))])[:16]
+    if synced.get(EVERYTHING) == state:
+        return False
+    synced.pop(EVERYTHING, None)
     status = status_of(config, inputs, lake, config.sources)
     busy |= _busy(config, instance)
-    reporter = Reporter(config, inputs, lake, instance, instance.report_runless_asset_event)
+    reporter = Reporter(status.graph, inputs, lake, instance, undocumented.runless_logger(instance))
     sync = _Sync(reporter, status, started, time.time() + seconds, location)
     assets = [AssetFreshness.of(instance, t, status.partitions) for t in config.assets.values()]
     for asset in (asset for asset in assets if asset.is_untouched or not asset.passed):
@@ -86,11 +97,13 @@ def sync_with_lake(
             busy |= _busy(config, instance)
             idle = [a for a in asset.verdicts if busy.isdisjoint([table.id, (a.partition.key,)])]
             if not sync.report_partitions(asset, idle):
-                return
+                return True
             if len(idle) < len(asset.verdicts):
                 continue
             synced[table.id] = sync.fingerprint(asset)
         sync.report_check(asset)
+    synced[EVERYTHING] = state
+    return True
 
 
 def _busy(config: Config, instance: dg.DagsterInstance) -> set[str | tuple[str]]:
@@ -101,7 +114,7 @@ def _busy(config: Config, instance: dg.DagsterInstance) -> set[str | tuple[str]]
         if run.job_name == BUILD_JOB:
             busy.update(table.id for table in _built_by(config, run))
         elif _has_our_assets(config, instance, run):
-            # The empty key stands for the unpartitioned tables that it may also have selected.
+            # The empty key stands for the unpartitioned tables that the run may have selected.
             busy.update([(run.tags.get(PARTITION_TAG, ""),), ("",)])
     return busy
 
@@ -110,16 +123,33 @@ def _has_our_assets(config: Config, instance: dg.DagsterInstance, run: dg.Dagste
     if run.asset_selection:
         return not run.asset_selection.isdisjoint(map(asset_key, config.assets.values()))
     is_ours = run.job_name.startswith(("build_", "__ASSET_JOB"))
-    return is_ours or has_run_lock(Path(instance.root_directory), run.run_id)
+    return is_ours or has_run_lock(undocumented.home_of(instance), run.run_id)
 
 
 def _built_by(config: Config, run: dg.DagsterRun) -> list[Table]:
     ops: Any = run.run_config.get("ops", {})
     try:
         named = select_assets(config, ops.get(BUILD_OP, {}).get("config", {}).get("sources", []))
-    except ConfigError:  # corpus.toml has changed since
+    except ConfigError:  # corpus.toml no longer has a table that the run names.
         named = list(config.assets.values())
     return config.with_upstream(named)
+
+
+def _latest_records(
+    fetch: Callable[..., dg.EventRecordsResult], table: Table, keys: Collection[str]
+) -> dict[str, dg.EventLogRecord]:
+    """Find the latest materialization or observation of each of these partitions that has any."""
+    found, cursor = dict[str, dg.EventLogRecord](), None
+    while unfound := [key for key in keys if key not in found]:
+        own = unfound if table.partitioned_by else None
+        wanted = dg.AssetRecordsFilter(asset_key(table), asset_partitions=own)
+        page = fetch(wanted, len(unfound), cursor)
+        for record in page.records:
+            found.setdefault(record.partition_key or "", record)
+        if not page.has_more:
+            break
+        cursor = page.cursor
+    return found
 
 
 @dataclass(frozen=True)
@@ -134,41 +164,38 @@ class _Sync:
         """Hash what the lake and Dagster have of an asset."""
         key, reporter = asset_key(asset.table), self.reporter
         manifests = (self.status.partitions[address].manifest for address in asset.verdicts)
-        latest, records = reporter.latest(key), reporter.instance.get_asset_records([key])
         lakes = asset.fingerprint, [manifest and manifest.digest for manifest in manifests]
-        dagsters = latest and latest.storage_id, [r.asset_entry.last_run_id for r in records]
-        return digest_of([lakes, dagsters, reporter.code_version(asset.table)])[:16]
+        latest, run_id = reporter.latest(key), undocumented.last_run_id(reporter.instance, key)
+        version = code_version(reporter.graph.config, reporter.inputs, asset.table)
+        return digest_of([lakes, latest and latest.storage_id, run_id, version])[:16]
 
     def report_check(self, asset: AssetFreshness) -> None:
         """Report `up_to_date`, unless Dagster has this result for the latest materialization."""
         key, instance = asset_key(asset.table), self.reporter.instance
-        last = instance.get_latest_asset_check_evaluation_record(dg.AssetCheckKey(key, UP_TO_DATE))
-        known, latest = last and last.evaluation, self.reporter.latest(key)
-        if last.create_timestamp > self.started if last else asset.is_untouched:
+        reported_at, known = undocumented.latest_result(instance, dg.AssetCheckKey(key, UP_TO_DATE))
+        if reported_at > self.started or (asset.is_untouched and not reported_at):
             return
-        if isinstance(known, dg.AssetCheckEvaluation):
-            target = known.target_materialization_data
-            is_current = (target and target.storage_id) == (latest and latest.storage_id)
-            if is_current and known.metadata["fingerprint"].value == asset.fingerprint:
-                return
-        asset.report(self.reporter)
+        target = undocumented.check_target(self.reporter.latest(key))
+        is_current = known and known.target_materialization_data == target
+        if not (known and is_current and known.metadata["fingerprint"].value == asset.fingerprint):
+            self.reporter.log(asset.evaluation(self.reporter))
 
     def report_partitions(self, asset: AssetFreshness, addresses: list[Address]) -> bool:
-        """Report those that Dagster has wrong, and return whether the time was enough."""
+        """Report the partitions that Dagster has wrong, and return whether the time was enough."""
         table, instance, rest = asset.table, self.reporter.instance, iter(addresses)
         red, to_fail = self._red(table, addresses), dict[str, str]()
         is_done = True
         while is_done and (some := list(islice(rest, _KEYS_PER_QUERY))):
             keys = [address.partition.key for address in some]
-            built = latest_records(instance.fetch_materializations, table, keys)
-            observed = latest_records(instance.fetch_observations, table, keys)
+            built = _latest_records(instance.fetch_materializations, table, keys)
+            observed = _latest_records(instance.fetch_observations, table, keys)
             for address, key in zip(some, keys, strict=True):
                 verdict, record = asset.verdicts[address], built.get(key)
                 if time.time() > self.deadline or len(to_fail) == MOST_PER_RUN:
                     is_done = False
                     break
-                if record and record.timestamp > self.started:  # the status is out of date
-                    continue
+                if record and record.timestamp > self.started:
+                    continue  # A run has built the partition since the lake was read.
                 if self._restore(address, verdict, record, key in red):
                     red.discard(key)
                     observed.pop(key, None)
@@ -187,26 +214,24 @@ class _Sync:
             keys = [address.partition.key for address in addresses]
             shown = instance.get_status_by_partition(key, keys, definition) or {}
             return {own for own, state in shown.items() if state and state.name == "FAILED"}
-        latest = self.reporter.latest(key)
-        for run_id in (r.asset_entry.last_run_id for r in instance.get_asset_records([key])):
-            if run_id and not (latest and latest.run_id == run_id):
-                run = instance.get_run_by_id(run_id)
-                return {""} if run and run.is_failure else set()
-        return set()
+        latest, run_id = self.reporter.latest(key), undocumented.last_run_id(instance, key)
+        if not run_id or (latest and latest.run_id == run_id):
+            return set()
+        run = instance.get_run_by_id(run_id)
+        return {""} if run and run.is_failure else set()
 
     def _restore(
         self, address: Address, verdict: Verdict, record: dg.EventLogRecord | None, is_red: bool
     ) -> bool:
-        """Report a published partition with its checks if Dagster has another, and say so."""
+        """Report a published partition and its checks if Dagster lacks them. Return if it did."""
         reporter, graph = self.reporter, self.status.graph
-        manifest, table = (
-            self.status.partitions[address].manifest,
-            graph.config.assets[address.table_id],
-        )
+        manifest = self.status.partitions[address].manifest
+        table = graph.config.assets[address.table_id]
         if manifest is None or verdict.state == GONE:
             return False
         is_fresh, tags = verdict.state == Freshness.FRESH, tags_of(record)
-        is_wrong = is_red or tags.get(CODE_VERSION) != reporter.code_version(table)
+        version = code_version(graph.config, reporter.inputs, table)
+        is_wrong = is_red or tags.get(CODE_VERSION) != version
         if tags.get(DATA_VERSION) == manifest.digest and not (is_fresh and is_wrong):
             return False
         if reporter.lake.manifest(address) != manifest:
@@ -214,7 +239,8 @@ class _Sync:
         reporter.materialization(manifest, None, not is_fresh and self._differs(table, manifest))
         folders = reporter.lake.folders(address)
         subject = CheckContext(reporter.inputs, reporter.lake, graph, manifest, folders, Workers(1))
-        reporter.check_results({address: recorded_results(subject)})
+        for evaluation in reporter.evaluations(address, recorded_results(subject)):
+            reporter.log(evaluation)
         return True
 
     def _differs(self, table: Table, manifest: Manifest) -> bool:
@@ -226,7 +252,8 @@ class _Sync:
         now = recipe_for(
             self.reporter.inputs, graph.config.source(table.source), table, partition, []
         )
-        return bool(recipe_changes(table, manifest.recipe, now))
+        built = effective_recipe(self.reporter.inputs, self.reporter.lake, table, manifest)
+        return bool(recipe_changes(table, built, now))
 
     def _observe(
         self,
@@ -246,7 +273,7 @@ class _Sync:
             self.reporter.log(
                 dg.AssetObservation(
                     asset_key(address),
-                    description=f"It is {verdict.state}.",
+                    description=f"The partition's state is now: {verdict.state}.",
                     partition=partition_key(address.partition),
                     metadata=verdict._asdict() | ({"file": name} if name else {}),
                 )

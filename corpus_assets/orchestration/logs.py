@@ -6,7 +6,7 @@ from threading import Lock
 
 import dagster as dg
 
-from corpus_assets.pipeline.build.outcomes import Outcome
+from corpus_assets.pipeline.build.outcomes import Observer, Outcome
 from corpus_assets.spec.partitions import Address
 from corpus_assets.util.messages import printable
 
@@ -20,7 +20,7 @@ class _Progress:
     done: int = 0
 
 
-class LogObserver:
+class LogObserver(Observer):
     """Log a line now and then for a partition that takes long, and one for each failure."""
 
     def __init__(self, log: dg.DagsterLogManager) -> None:
@@ -48,6 +48,3 @@ class LogObserver:
             self.note(f"{outcome.address} is not published yet, so it is waiting.")
         elif outcome.seconds is None:
             self.note(f"{outcome.address} is up to date, so it was only checked.")
-
-    def end_task(self, input_bytes: int) -> None:
-        pass

@@ -17,7 +17,7 @@ from corpus_assets.orchestration.schedules import backfill_sensor, source_schedu
 def corpus_definitions(config: str | os.PathLike[str] | None = None) -> dg.Definitions:
     """Return the definitions of a corpus.toml, to merge with `dagster.Definitions.merge`.
 
-    They name no executor, so that the other project can.
+    The definitions name no executor, so that the other project can name its own.
 
     Without a path, CORPUS_CONFIG is used, and then corpus.toml in the current folder.
     """

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from pathlib import Path
+from dataclasses import replace
 from typing import Any, Self
 
 import dagster as dg
@@ -14,9 +14,11 @@ from corpus_assets.config.operations import Fetch
 from corpus_assets.inputs.files import Inputs
 from corpus_assets.lake.catalog import Catalog, Pace
 from corpus_assets.lake.lake import Lake
+from corpus_assets.orchestration import undocumented
 from corpus_assets.orchestration.run_locks import run_lock
 from corpus_assets.pipeline.build.compute import Compute
 from corpus_assets.pipeline.build.outcomes import Observer
+from corpus_assets.pipeline.forget.committing import carry_out
 
 RESOURCE_KEYS = {f"corpus_{name}" for name in ("inputs", "lake", "catalog", "compute", "claim")}
 
@@ -63,9 +65,8 @@ class ClaimResource(dg.ConfigurableResource[Any]):
     @contextmanager
     def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[Self]:
         instance, run = context.instance, context.run
-        is_kept = instance and run and not instance.is_ephemeral
-        home = Path(instance.root_directory) if instance and is_kept else None
-        with run_lock(home, run.run_id) if home and run else nullcontext():
+        assert instance is not None
+        with run_lock(undocumented.home_of(instance), run.run_id) if run else nullcontext():
             yield self
 
 
@@ -101,7 +102,9 @@ def compute_for(
         section.model_dump() != getattr(config.settings, name).model_dump()
         for name, section in sections.items()
     ):
-        config = Config(config.path, *places, config.settings.model_copy(update=sections))
+        settings = config.settings.model_copy(update=sections)
+        config = replace(config, lake=places[0], cache=places[1], settings=settings)
+    carry_out(config)  # forgotten.jsonl may have come from another machine.
     pace = Pace() if is_long and resources.corpus_catalog.may_lag else None
     catalog = Catalog(config, Lake.of(config), pace)
     return Compute(Inputs.of(config), catalog, observer, given.jobs)

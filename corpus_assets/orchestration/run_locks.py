@@ -1,6 +1,6 @@
 """Tell a run whose process was killed from one that is still at work.
 
-Dagster leaves the former in progress for ever. So a process locks a file for as long as its run
+Dagster leaves a killed run in progress for ever. So a process locks a file for as long as its run
 lasts: the system frees the lock when the process dies, and the file stays.
 """
 
@@ -19,11 +19,11 @@ def run_lock(home: Path, run_id: str) -> Iterator[None]:
     The file stays after an error too, since Dagster may not have been able to record that.
     """
     path = home / _FOLDER / run_id
-    if path.exists():  # the `corpus build` that launched the run holds its lock already
+    if path.exists():  # `corpus build` already holds the lock of a run that it launches.
         yield
         return
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{run_id}")  # so that it is never seen without its lock
+    draft = path.with_name(f".{run_id}")  # The file gets its name only once it is locked.
     with draft.open("w") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         draft.replace(path)

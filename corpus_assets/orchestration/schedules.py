@@ -6,6 +6,8 @@ after the definitions loaded. Dagster's run retries come at once, and end after 
 
 import json
 import time
+from collections.abc import Callable
+from multiprocessing.pool import ThreadPool
 
 import dagster as dg
 
@@ -20,6 +22,7 @@ from corpus_assets.pipeline.plan.staleness import Freshness
 SOURCE_TAG, ATTEMPT_TAG = "corpus/scheduled_source", "corpus/attempt"
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 60, 24 * 3600
 _SENSOR_SECONDS = 10
+_ASKING_SECONDS = 20  # Dagster gives up on a tick after 60 seconds.
 
 
 def source_schedule(source: Source, job: dg.JobDefinition) -> dg.ScheduleDefinition:
@@ -35,13 +38,14 @@ def source_schedule(source: Source, job: dg.JobDefinition) -> dg.ScheduleDefinit
     )
     def tick(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:
         scope, last = _scope_of(source), _last_run(context.instance, source)
-        ask_servers(scope.inputs, scope.config, [source.name], context.log.warning)
+        is_known = _has_asked_in_time(scope, context.log.warning)
         if last and not last.dagster_run.is_finished:
             return dg.SkipReason("Its last run is still at work. What is new will follow that.")
         if _has_work(scope, with_failed=False):
             return _request(scope, source, attempt=1)
         is_failure = bool(last and last.dagster_run.is_failure)
-        if not (last and is_failure and _is_pausing(last)) and _has_work(scope, with_failed=True):
+        is_pausing = last and is_failure and _is_pausing(last)
+        if not is_pausing and (not is_known or _has_work(scope, with_failed=True)):
             return _request(scope, source, _attempt_of(last) + 1 if last and is_failure else 1)
         return dg.SkipReason("Nothing new is due.")
 
@@ -82,6 +86,21 @@ def _scope_of(source: Source) -> Scope:
     return Scope(config, Inputs.of(config), Lake.of(config), names)
 
 
+def _has_asked_in_time(scope: Scope, warn: Callable[[str], None]) -> bool:
+    """Ask the servers, unless that is too slow for a tick. A run has no such limit."""
+    said = list[str]()
+    arguments = scope.inputs, scope.config, scope.targets[:1], said.append, _ASKING_SECONDS + 1
+    with ThreadPool(1) as pool:  # Unlike an executor, it does not wait for its thread.
+        asking = pool.apply_async(ask_servers, arguments)
+        asking.wait(_ASKING_SECONDS)
+    if not asking.ready():
+        return False
+    asking.get()
+    for message in said:
+        warn(message)
+    return True
+
+
 def _last_run(instance: dg.DagsterInstance, source: Source) -> dg.RunRecord | None:
     own = dg.RunsFilter(tags={SOURCE_TAG: source.name})
     return next(iter(instance.get_run_records(own, limit=1)), None)
@@ -100,8 +119,10 @@ def _is_pausing(last: dg.RunRecord) -> bool:
 
 
 def _has_work(scope: Scope, with_failed: bool) -> bool:
-    """Tell whether a partition is due whose upstream is fresh."""
+    """Tell whether a partition is due whose upstream is fresh, or a glob could not be listed."""
     status = scope.status()
+    if with_failed and any(source.listing.unlisted for source in status.sources):
+        return True
     states = {address: own.state for address, own in status.partitions.items()}
     return any(
         (with_failed or states[address] != Freshness.FAILED)

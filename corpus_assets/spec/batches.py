@@ -6,15 +6,20 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 import pyarrow as pa
 
-from corpus_assets.util.arrays import Array
-from corpus_assets.util.decoding import decode_loosely
+from corpus_assets.util.arrays import booleans, numbers_of
 
-RAW_EXCERPT_LENGTH = 2000
+RAW_EXCERPT_LENGTH, _END_LENGTH = 2000, 600
+REASON = "reason"  # the column that says why a removal's row went
+DUPLICATE_OF = "duplicate_of"  # the column with the key of the row that stayed in its place
 UPSTREAM_ROW = "upstream_row"  # the column by which a removal names its row
+# By this column, a row that is made of several lists their numbers in the same partition of its
+# table's first dependency. They count from 0 through all of `row_parts`, across splits.
+UPSTREAM_ROWS = "upstream_rows"
+INPUT_IDS = "input_ids"  # the column of a table of sequences that holds their tokens
 
 
 class RejectedRecord(NamedTuple):
-    """A rejected record has its number, a short reason, a detail and the start of its text."""
+    """A rejected record has its number, a short reason, a detail and an excerpt of its text."""
 
     record: int
     reason: str
@@ -23,11 +28,14 @@ class RejectedRecord(NamedTuple):
 
     @classmethod
     def of(cls, record: int, reason: str, detail: str, raw: bytes) -> "RejectedRecord":
-        """Make one from the record's bytes, which are decoded loosely and cut short."""
-        end = 4 * RAW_EXCERPT_LENGTH
-        while 0 < end < len(raw) and raw[end] & 0xC0 == 0x80:
-            end -= 1  # a character that is cut would make it all look like Windows-1252
-        return cls(record, reason, detail, decode_loosely(raw[:end])[:RAW_EXCERPT_LENGTH])
+        """Make one from the record's bytes. A byte that is not UTF-8 is escaped."""
+        most = 4 * RAW_EXCERPT_LENGTH
+        ends = raw[:most] + raw[most:][-most:]
+        text = ends.decode(errors="backslashreplace")
+        # The end stays, since `corpus forget` needs a URL that follows a long text.
+        if len(text) > RAW_EXCERPT_LENGTH:
+            text = f"{text[: RAW_EXCERPT_LENGTH - _END_LENGTH - 1]}…{text[-_END_LENGTH:]}"
+        return cls(record, reason, detail, text)
 
 
 class Parsed(NamedTuple):
@@ -58,13 +66,13 @@ class BatchContext(NamedTuple):
     lookup: Any  # what its method's `lookup` made, or None if that table is empty
 
 
-class Encoder(Protocol):
-    """An encoder turns texts into tokens of one integer type."""
-
-    dtype: np.dtype
-
-    def encode(self, texts: pa.Array) -> tuple[Array, Array]:
-        """Return the texts' tokens end to end, and how many each text has."""
+def without_removed(rows: pa.RecordBatch, context: BatchContext) -> Derived:
+    """Leave out the rows that the batch's removals name, and count them as filtered."""
+    if not len(context.removals):
+        return Derived(pa.table(rows))
+    is_kept = np.ones(len(rows), np.bool_)
+    is_kept[numbers_of(context.removals[UPSTREAM_ROW].combine_chunks()) - context.first_row] = False
+    return Derived(pa.table(rows.filter(booleans(is_kept))), len(context.removals))
 
 
 class Combined(NamedTuple):

@@ -1,6 +1,6 @@
 """Define how a column is declared, and the columns that say where a row came from."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
@@ -11,9 +11,6 @@ from corpus_assets.spec.batches import RAW_EXCERPT_LENGTH
 from corpus_assets.util.arrays import REPEATED
 
 WIDTH = b"width"  # in a field's metadata
-BOARD = pa.binary(64)  # as a list of int8, it is written and read seven times slower
-# No table has this column, but a loader can replay it: for each earlier move, how to take it back.
-HISTORY = pa.field("_history", pa.list_view(pa.int64()), nullable=False)
 # Not BYTE_STREAM_SPLIT, which DuckDB 1 and Spark cannot read for integers.
 Encoding = Literal["PLAIN", "DICTIONARY", "DELTA_BINARY_PACKED"]
 
@@ -31,6 +28,8 @@ class Column:
     narrower: tuple[pa.DataType, ...] = ()  # types that it may be stored in instead
     width: int | None = None  # to which a loader pads its lists
     is_label: bool = False  # whether it has one value throughout a part, which its manifest gives
+    # If so, loaders and exports give it only when asked to, and a saved state does not pin it.
+    is_on_request: bool = False
 
     @property
     def is_repeated(self) -> bool:
@@ -56,12 +55,6 @@ PROVENANCE = (
         indexed=True,
     ),
 )
-ROW_KEY = pa.struct(
-    [
-        *((name, pa.string()) for name in ("source", "split", "month", "shard", "file")),
-        ("record", pa.int64()),
-    ]
-)
 PARTITION_COLUMNS = tuple(
     Column(name, pa.string(), description, "DICTIONARY", indexed=True, required=True, is_label=True)
     for name, description in [
@@ -75,7 +68,7 @@ _REJECT_COLUMNS = (
     *PROVENANCE,
     Column("reason", pa.string(), "Why the record was refused, as a short code.", "DICTIONARY"),
     Column("detail", pa.string(), "What is wrong, and where."),
-    Column("raw", pa.string(), f"The record's first {RAW_EXCERPT_LENGTH:,} characters."),
+    Column("raw", pa.string(), f"The record, or {RAW_EXCERPT_LENGTH:,} characters of its ends."),
 )
 
 
@@ -98,8 +91,9 @@ def schema_of(columns: Iterable[Column]) -> pa.Schema:
     )
 
 
-def columns_of(schema: pa.Schema, like: Iterable[Column] = ()) -> tuple[Column, ...]:
+def columns_of(schema: pa.Schema, like: Sequence[Column] = ()) -> tuple[Column, ...]:
     """Describe the fields of a user's table, each like a known column of its name and type."""
+    widths = {column.name: column.width for column in like}
     known = {
         (c.name, kind): c
         for c in like
@@ -109,6 +103,8 @@ def columns_of(schema: pa.Schema, like: Iterable[Column] = ()) -> tuple[Column, 
     def column(field: pa.Field) -> Column:
         is_flat = not pa.types.is_nested(field.type)
         new = Column(field.name, field.type, "", "DICTIONARY" if is_flat else "PLAIN", is_flat)
+        if pa.types.is_list(field.type) and pa.types.is_primitive(field.type.value_type):
+            new = replace(new, width=widths.get(field.name))  # Changed sequences stay sequences.
         return replace(known.get((field.name, field.type), new), required=not field.nullable)
 
     return tuple(map(column, schema))
@@ -117,21 +113,17 @@ def columns_of(schema: pa.Schema, like: Iterable[Column] = ()) -> tuple[Column, 
 def without_clashes(names: Iterable[str], taken: Iterable[str]) -> list[str]:
     """Add a trailing _ to each name that is taken, in any case, until it is free."""
     given, reserved, renamed = list(names), set(taken), list[str]()
+    used = reserved | {name.lower() for name in given}
     for name in given:
-        others = {other.lower() for other in [*given, *renamed]}
         if name.lower() in reserved:
-            while name.lower() in reserved | others:
+            while name.lower() in used:
                 name += "_"
+            used.add(name.lower())
         renamed.append(name)
     return renamed
 
 
-def is_board(field: pa.Field) -> bool:
-    """Tell whether a column holds the boards of `positions`."""
-    return bool(field.name == "state" and field.type == BOARD)
-
-
-# Users' columns of these names get a trailing _. The list never grows.
+# Users' columns of these names get a trailing _. Adding a name would rename stored columns.
 RESERVED_NAMES = (
     *("doc_id", "meta", "file", "record", "split", "month", "shard"),
     *("reason", "duplicate_of", "upstream_row"),

@@ -1,11 +1,11 @@
-"""Define how a table is shown to people: its charts, its rows in words, and a board.
+"""Define how a table is shown to people: its charts, its rows in words, and a diagram.
 
 Charts are tallied as rows are written and kept in manifests, so they are exact and cost no read.
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -13,17 +13,21 @@ import pyarrow.compute as pc
 
 from corpus_assets.util.arrays import Array, numbers_of
 
+if TYPE_CHECKING:
+    from rich.text import Text
+
 Row = dict[str, Any]
 Tally = Mapping[str, int]
 Bars = list[tuple[str, int]]
 
 
-class Diagram(NamedTuple):
-    """A diagram is a chess position to draw, with a caption and perhaps a move."""
+class Diagram(Protocol):
+    """A diagram draws one row. Either method returns None if the row cannot be drawn."""
 
-    fen: str
-    move: str | None  # in UCI, to be marked
-    caption: str
+    @property
+    def caption(self) -> str: ...
+    def svg(self) -> str | None: ...
+    def text(self, in_colour: bool) -> "Text | None": ...
 
 
 def _measures(rows: pa.Table, columns: tuple[str, ...]) -> Array:
@@ -116,4 +120,8 @@ class Display:
     # Columns to replace or add, from a row and from the table's setup or its lookup's first column.
     readable: Callable[[Row, Any], Row] = lambda row, aid: {}
     diagram: Callable[[Row], Diagram] | None = None
-    players: tuple[str, ...] = ()  # the columns that name them, to compare the splits by
+    players: tuple[str, ...] = ()  # the columns that name people, by whom splits are compared
+    records_read: str = "{records:,} records"  # a template, which may also name other counters
+    # The counters that a build prints unless they are 0, each with the words after its number.
+    totals: Mapping[str, str] = field(default_factory=dict)
+    longest_value: int | None = None  # in `corpus show`, if a row needs more characters than most

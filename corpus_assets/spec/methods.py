@@ -1,24 +1,23 @@
-"""A build method says what a table reads, and asks the engine for the work that makes it."""
+"""A build method says what a table reads, and how a partition is made from that."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import KW_ONLY, dataclass, field
 from enum import Enum, auto
-from typing import Any, ClassVar, Literal, NamedTuple, Protocol
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
 
 import pyarrow as pa
 
 from corpus_assets.spec.batches import BatchContext, Combined, Database, Derived, Parsed
-from corpus_assets.util.arrays import Array
+from corpus_assets.spec.boundaries import UNCUTTABLE, Boundaries
 from corpus_assets.util.streams import Stream
 
 HtmlPolicy = Literal["never", "by name", "always"]
+# The name and the settings of a branch, and then of each source that its rows come from.
+Lineage = tuple[tuple[str, Any], ...]
 FILE_CHECKS = ("schema", "counts", "checksums")
-# A user's check cannot have one of these names.
-OUR_CHECKS = (
-    *FILE_CHECKS,
-    *("reject_rate", "published_checksum", "published_count"),
-    *("clean_input", "like_neighbours", "repeats", "up_to_date", "drop_rate"),
-)
+COMBINED_CHECKS = (*FILE_CHECKS, "clean_input")
+_READER_CHECKS = (*FILE_CHECKS, "reject_rate", "published_count", "clean_input", "like_neighbours")
 
 
 class Dependency(NamedTuple):
@@ -33,6 +32,9 @@ class Dependency(NamedTuple):
     lists_removals: bool = False  # whether its rows each name one of the first dependency's
     reads_rejects: bool = False  # whether its rejects are read in place of its rows
     alias: str = ""  # its name in recipes, if not its table's
+    key: str = ""  # the key of corpus.toml that names its source, if a domain declared it
+    or_else: str = ""  # with `key`, the table that is read if that source has no `table`
+    if_own: str = ""  # the table to read in its place, if `key` may name the reader's own source
 
     @property
     def id(self) -> str:
@@ -43,34 +45,34 @@ class SideFile(NamedTuple):
     """A side file is named in corpus.toml beside the data, and its content shapes the rows."""
 
     name: str
-    # A filter counts with its whole file, and a function with what it can call. Data is not loaded,
-    # and a model is loaded as its path.
-    kind: Literal["file", "tokenizer", "filter", "function", "data", "model"] = "file"
+    # A function counts with all that it can call. Data is not loaded, and a model is loaded as its
+    # path.
+    kind: Literal["file", "tokenizer", "function", "data", "model"] = "file"
+    beside: tuple[str, ...] = ()  # for a tokenizer, the other files of its folder to load
+    in_processes: bool = False  # for a function, whether worker processes call it
 
     @property
-    def is_code(self) -> bool:
-        return self.kind in ("filter", "function")
+    def key(self) -> str:
+        """Name it in a version of the lake."""
+        return f"{self.kind} {self.name}"
+
+
+class TokenizerFiles(NamedTuple):
+    """Hold a loaded tokenizer.json, and the end token that the files beside it name."""
+
+    content: bytes
+    end_token: str | int | None = None  # its text or its id
+    # Those of the side file's `beside` that are at hand, with None for one that does not exist.
+    beside: Mapping[str, bytes | None] = {}
 
 
 class Program(NamedTuple):
-    """A program is a chess engine that corpus.toml names. The name that it gives shapes rows."""
+    """A program lies outside corpus.toml, and its version shapes a table's rows."""
 
-    command: str
-    start_timeout_s: float
-
-
-class Engine(Protocol):
-    """The pipeline offers these operations for building one partition."""
-
-    def parse_files(self, method: "FromFiles") -> Any: ...
-    def map_batches(self, method: "FromTable") -> Any: ...
-    def pack_tokens(self, method: "Packed") -> Any: ...
-    def aggregate(self, method: "FromAll") -> Any: ...
-    def group_duplicates(self, method: "Grouped") -> Any: ...
-    def run_query(self, method: "FromQuery") -> Any: ...
-    def call_function(self, method: "FromFunction") -> Any: ...
-    def copy_rows(self, method: "Branched") -> Any: ...
-    def search_positions(self, method: "Searched") -> Any: ...
+    noun: str  # for messages
+    setting: str  # the key of its version in a recipe
+    # Given corpus.toml's folder, this returns its version, or raises a ProgramError.
+    identify: Callable[[Path], str]
 
 
 @dataclass(frozen=True)
@@ -78,18 +80,15 @@ class BuildMethod:
     """Each way of making a table extends this class. `raw`, which has no rows, uses it as it is."""
 
     dependencies: tuple[Dependency, ...]  # the one that gives the rows comes first
-    reads: tuple[str, ...] | None = field(default=None, kw_only=True)  # of its columns, or all
-
-    checks: ClassVar[tuple[str, ...]] = FILE_CHECKS
-    combines_partitions: ClassVar[bool] = False
-
-    def build(self, engine: Engine) -> Any:
-        """Build one partition, and return what the engine returned."""
-        raise NotImplementedError
-
-    def side_file_settings(self, checksums: Sequence[tuple[str, str | None]]) -> dict[str, Any]:
-        """Give the checksums of the side files in the form that a recipe holds them."""
-        return {"supplied": [checksum for _, checksum in checksums]} if checksums else {}
+    _: KW_ONLY
+    reads: tuple[str, ...] | None = None  # the columns of the first dependency, or all
+    where: str | None = None  # a condition on those rows, or on the table's own if it reads files
+    # This makes what the method needs from the loaded side files, once, or raises a ConfigError.
+    prepare: Callable[[Mapping[str, Any]], Any] | None = None
+    program: Program | None = None
+    checks: tuple[str, ...] = FILE_CHECKS
+    combines_partitions: bool = False
+    keeps_splits: bool = False  # whether combined rows name their `split`, and come sorted by it
 
 
 @dataclass(frozen=True)
@@ -102,16 +101,17 @@ class FromFiles(BuildMethod):
     id_column: str | None
     rows_per_part: int
     bytes_per_part: int  # in memory; a part also ends with the block that takes it past this
-    takes_html: HtmlPolicy = "never"  # mostly, a page is what a failed download leaves
+    takes_html: HtmlPolicy = "never"  # An HTML page is usually what a failed download leaves.
     groups_per_part: int = 8
-    seeks: bool = False  # whether `read` needs the stream's `file`
-    # If each record is a gzip member: what takes the place of a damaged one. All start as it does.
+    holds_lock: bool = False  # If so, the calls are plain Python, and get pickled for a process.
+    # Given a file's first bytes, this tells whether `read` needs the stream's `file`.
+    seeks: Callable[[bytes], bool] = field(default=lambda head: False)
+    # If each record is a gzip member, these bytes replace a damaged one, and begin as records do.
     stand_in: bytes = b""
-
-    checks = (*FILE_CHECKS, "reject_rate", "published_count", "clean_input", "like_neighbours")
-
-    def build(self, engine: Engine) -> Any:
-        return engine.parse_files(self)
+    boundaries: Boundaries = UNCUTTABLE
+    # Reasons that refuse a well-formed record, and so do not count toward `max_reject_rate`.
+    harmless_rejects: frozenset[str] = frozenset()
+    checks: tuple[str, ...] = field(default=_READER_CHECKS, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -126,21 +126,8 @@ class FromTable(BuildMethod):
     reads_only_removed: bool = False  # if so, the rows that its removals do not name are filtered
     # It indexes the `columns` of the second dependency, and may write to the path that it gets.
     lookup: Callable[[Iterator[pa.RecordBatch], str], object] | None = None
-
-    def build(self, engine: Engine) -> Any:
-        return engine.map_batches(self)
-
-
-@dataclass(frozen=True)
-class Packed(BuildMethod):
-    """Pack a text column into sequences of tokens, which run on through a split's parts."""
-
-    seq_length: int
-
-    checks = ("schema", "token_counts", "checksums")
-
-    def build(self, engine: Engine) -> Any:
-        return engine.pack_tokens(self)
+    # Given a whole partition's number of records and its counters, this may raise a DataError.
+    conclude: Callable[[int, Mapping[str, int]], None] | None = None
 
 
 @dataclass(frozen=True)
@@ -151,35 +138,22 @@ class FromAll(BuildMethod):
     summary_schema: pa.Schema
     combine: Callable[[Database, Mapping[str, bytes]], Combined]  # is given the side files too
 
-    checks, combines_partitions = (*FILE_CHECKS, "clean_input"), True
-
-    def build(self, engine: Engine) -> Any:
-        return engine.aggregate(self)
-
-    def side_file_settings(self, checksums: Sequence[tuple[str, str | None]]) -> dict[str, Any]:
-        return {"files": dict(checksums)}
+    checks: tuple[str, ...] = field(default=COMBINED_CHECKS, kw_only=True)
+    combines_partitions: bool = field(default=True, kw_only=True)
 
 
 @dataclass(frozen=True)
-class Grouped(BuildMethod):
-    """Make an unpartitioned table of the duplicates among all partitions' signatures."""
+class FromJob(BuildMethod):
+    """Have a domain's own function build a partition. It gets the `Job` and gives the manifest."""
 
-    signature_length: int
-    bucket_keys: Callable[[pa.RecordBatch], Mapping[str, Array]]  # candidates share one of these
-    # Sets each document's survivor, from signatures and from pairs of places in those.
-    choose_survivors: Callable[[Array, Array, Array, Array], None]
-
-    checks, combines_partitions = (*FILE_CHECKS, "clean_input"), True
-
-    def build(self, engine: Engine) -> Any:
-        return engine.group_duplicates(self)
+    build: Callable[[Any], Any]
 
 
 class RowOrder(Enum):
     """Say how a query is run, so that its rows always come in one order."""
 
-    BY_PART = auto()  # it only filters and projects, and so can take its upstream part by part
-    ONE_THREAD = auto()  # it does so with subqueries, a sample or a limit
+    BY_PART = auto()  # The query only filters and projects, so it can run part by part.
+    ONE_THREAD = auto()  # The query filters with subqueries, a sample or a limit.
     SORTED = auto()
 
 
@@ -187,13 +161,13 @@ class RowOrder(Enum):
 class FromQuery(BuildMethod):
     """Make a table by running a query over views of its dependencies."""
 
-    schemas: tuple[pa.Schema, ...] = ()  # of those views
+    schemas: tuple[pa.Schema, ...] = ()  # of the dependencies' views
     sql: str = ""
     order: RowOrder = RowOrder.SORTED
     paths: tuple[str, ...] = ()  # all that it may read outside the lake
-
-    def build(self, engine: Engine) -> Any:
-        return engine.run_query(self)
+    filtered_table: str | None = None  # This is set if the query only keeps some of a table's rows.
+    # For each column whose lineage is known, these are the tables and columns that it comes from.
+    origins: Mapping[str, frozenset[tuple[str, str]]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -202,35 +176,16 @@ class FromFunction(BuildMethod):
 
     upstream_schema: pa.Schema
 
-    def build(self, engine: Engine) -> Any:
-        return engine.call_function(self)
-
 
 @dataclass(frozen=True)
 class Branched(BuildMethod):
     """Make the first table of a branch from some rows of another table."""
 
     upstream_schema: pa.Schema
-    upstream_names: Mapping[str, str]  # of its columns, where the upstream has them
-    # This fills in the columns that the upstream lacks, and drops the rows that it cannot use.
-    complete: Callable[[pa.Table], Derived]
+    upstream_names: Mapping[str, str]  # the upstream's name for each column that it supplies
     id_column: str
     has_unique_keys: bool  # whether `file` and `record` surely tell the upstream's rows apart
     held_out: float  # the share of all ids that the upstream's holdouts have taken
     rows_per_group: int
-
-    def build(self, engine: Engine) -> Any:
-        return engine.copy_rows(self)
-
-
-@dataclass(frozen=True)
-class Searched(BuildMethod):
-    """Have the table's program search some positions of the same partition of `games`."""
-
-    kept: Callable[[pa.RecordBatch], Array | None]  # a flag per ply, unless all are
-    nodes: int
-    options: Mapping[str, int | float | str]  # of UCI
-    timeout_s: float  # for one position
-
-    def build(self, engine: Engine) -> Any:
-        return engine.search_positions(self)
+    shape: Any  # the `Shape` of the branch
+    lineage: Lineage

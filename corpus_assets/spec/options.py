@@ -14,6 +14,7 @@ from pydantic import (
     field_validator,
     model_validator,
 )
+from pydantic_core import ErrorDetails
 
 from corpus_assets.util.messages import unknown
 
@@ -39,6 +40,22 @@ class Section(BaseModel):
             if key not in valid:
                 raise ValueError(unknown("key", key, valid))
         return values
+
+
+def explain(error: ErrorDetails) -> str:
+    """Turn one of the errors that pydantic finds in a section into a sentence."""
+    place = ".".join(map(str, error["loc"]))
+    if error["type"] == "missing":
+        return f"{place} is missing."
+    if error["type"] == "value_error":
+        problem = str(error["ctx"]["error"])
+    elif error["type"] == "literal_error":
+        problem = unknown("value", error["input"], re.findall("'(.*?)'", error["ctx"]["expected"]))
+    elif error["type"] in ("model_type", "dict_type"):
+        problem = f"expected a table, not {error['input']!r}."
+    else:
+        problem = f"{error['msg'].replace('Input should be', 'expected')}, not {error['input']!r}."
+    return f"{place}: {problem}" if place else problem
 
 
 Text = Annotated[str, Field(min_length=1)]

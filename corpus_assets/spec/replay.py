@@ -29,6 +29,9 @@ class Replay:
     alternating: frozenset[str] = frozenset()
     first_two: MakeColumns | None = None  # gives them for just two records of each upstream row
     row_bytes: float | None = None  # in memory, unless its rows are as large as the upstream's
+    # If its removals name single records, and not upstream rows, this flags those that they spare.
+    spared: Callable[[pa.RecordBatch, pa.Table], Array] | None = None
+    removal_reads: frozenset[str] = frozenset()  # the columns of the removals that `spared` needs
 
     def after(self, earlier: "Replay") -> "Replay":
         """Return the replay that starts one table further up. `earlier` keeps rows one for one."""

@@ -2,62 +2,76 @@
 
 The pipeline asks every table the same four questions: what it reads (`dependencies` and
 `side_files`), what shapes its rows (`version` and `settings`), how one partition is built
-(`method.build`) and what is checked (`method.checks` and `user_checks`).
+(`method`) and what is checked (`method.checks` and `checks`).
 """
 
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, Protocol
 
 import pyarrow as pa
 
+from corpus_assets.spec.batches import INPUT_IDS, UPSTREAM_ROW
+from corpus_assets.spec.checks import Checks
 from corpus_assets.spec.columns import PROVENANCE, Column, columns_of, partition_columns
 from corpus_assets.spec.display import Display
-from corpus_assets.spec.methods import BuildMethod, Dependency, Program, SideFile
+from corpus_assets.spec.methods import BuildMethod, Dependency, SideFile
 from corpus_assets.spec.partitions import NO_SPLIT, TRAIN, Address, PartitionId
 from corpus_assets.spec.replay import Replay
 
 RAW, REJECTS = "raw", "rejects"
-_KEEPS_NO_STATE = re.compile(r"utf-8|ascii|iso8859|cp\d{3,4}$|koi8|mac-")
 
 
-class Boundaries(NamedTuple):
-    """Boundaries tell where a file can be cut so that its shards hold the same records."""
+class Storage(NamedTuple):
+    """Say how much disk a table takes, and whether it can do without files."""
 
-    pattern: re.Pattern[bytes]  # ends at one
-    holds_before: Callable[[bytes], bool] = lambda following: True
-    # Given a file's first bytes, this says why the file cannot be cut, or returns None.
-    obstacle: Callable[[bytes], str | None] = lambda head: None
-    by_reader: bool = False  # which then gets the whole file, and finds its own shard in it
-
-    def in_encoding(self, encoding: str | None) -> "Boundaries":
-        """Rule out cutting where a line feed's byte does not always start a line afresh."""
-        if not encoding or (_KEEPS_NO_STATE.match(encoding) and "\n".encode(encoding)[-1] == 10):
-            return self
-        return self._replace(obstacle=lambda head: f"its encoding is {encoding}")
+    size_ratio: float = 1  # its usual bytes for each of its upstream's, or of a packed input's
+    scratch_ratio: float = 0  # the same ratio for the disk that it needs while it is built
+    replay: Replay | None = None  # how its rows are made again, if it can do without files
+    why_stored: str = ""  # why it has no replay, where other tables of its name have one
+    replayed_from: str = ""  # if it is not stored, the table of its source whose files are read
 
 
-UNCUTTABLE = Boundaries(re.compile(b""), obstacle=lambda head: "its reader needs the whole file")
+class ColumnOrigin(NamedTuple):
+    """Say who chooses a table's columns, and when they are known."""
+
+    # Whether a user chose some of the columns, so that files and manifests record their types.
+    is_custom: bool = False
+    is_known: bool = True  # If not, they are known only once the table or its upstream is built.
+    inferred_from: str = ""  # the user's function or the files that give the columns, if any
+    has_labels: bool = True  # whether `split`, `month` and `shard` follow the declared columns
+    has_gaps: bool = False  # whether some batches may lack an inferred column
 
 
-class Unique(NamedTuple):
-    """Ask for a warning where an id occurs twice."""
+class Partitioning(NamedTuple):
+    """Say which partitions and splits a table has."""
 
-    noun: str
-    id_column: str
-    time_column: str  # one that equal ids agree on
+    source: str | None = None  # whose files make the partitions; None for an unpartitioned table
+    dimensions: tuple[str, ...] = ()
+    splits: Mapping[str, float] = {TRAIN: 0}  # each with the share of all ids that it holds out
 
 
-class UserCheck(NamedTuple):
-    """A user's check is a condition in SQL, or a function."""
+class Built(Protocol):
+    """A published partition shows this much to a table that asks if an upgrade affects it."""
 
-    name: str
-    description: str
-    blocking: bool
-    expect: str | None
-    function: SideFile | None
+    @property
+    def version(self) -> int:
+        """Give the version of the table that built it."""
+
+    @property
+    def is_early(self) -> bool:
+        """Tell whether it is from the first releases, whose manifests lack `unstored_parts`."""
+
+    @property
+    def schema(self) -> pa.Schema:
+        """Give its columns, if a user or the input files chose them."""
+
+    def input_names(self) -> list[str]:
+        """Name the input files that it was read from."""
+
+    def first_value(self, column: str) -> Any:
+        """Read a column of its first row, or return None if there is none."""
 
 
 @dataclass(frozen=True)
@@ -66,42 +80,25 @@ class Table:
 
     name: str
     description: str
-    version: int  # raise it when the same input gives other rows: partitions then go stale
+    version: int  # Raise it when the same input gives other rows, so that partitions go stale.
     columns: tuple[Column, ...]
     method: BuildMethod
     settings: Mapping[str, Any] = field(default_factory=dict)  # those that shape its rows
-    where: str | None = None  # a condition on its upstream's rows, or on its own if it parses
     side_files: tuple[SideFile, ...] = ()
-    program: Program | None = None
-    # It makes what the method needs from the side files, once, or raises ConfigError.
-    prepare: Callable[[Mapping[str, Any]], Any] | None = None
-    boundaries: Boundaries = UNCUTTABLE
-    # Reasons that refuse a well-formed record, and so do not count toward `max_reject_rate`.
-    harmless_rejects: frozenset[str] = frozenset()
-    # The prefix of the counters of its dropped rows. The rest of a counter's name is the reason.
-    drop_counters: str = ""
-    unique: Unique | None = None
-    replay: Replay | None = None  # if it can do without files
-    must_be_stored: str = ""  # why it has no replay, where others of its name have one
+    # This gives the version that a partition counts as, if a change affects only some partitions.
+    version_of: Callable[[Built], int] | None = None
+    # The key `tables` replaces the default tables. A section of its own has one built "always".
+    built: Literal["by default", "on request", "always"] = "by default"
+    checks: Checks = field(default_factory=Checks)
+    storage: Storage = field(default_factory=Storage)
+    origin: ColumnOrigin = field(default_factory=ColumnOrigin)
     display: Display = field(default_factory=Display)
-    size_ratio: float = 1  # its usual bytes for each of its upstream's, or of a packed input's
-    scratch_ratio: float = 0  # the same for the disk that it needs while it is built
-    is_default: bool = True  # whether it is built when `tables` is not set
-    is_switched_on: bool = False  # by a section of its own, whatever `tables` says
-    # Whether a user chose some of its columns, so that its files and manifests record their types.
-    is_custom: bool = False
-    has_columns: bool = True  # or else they are known only once it or its upstream is built
-    inferred_from: str = ""  # the user's function or the files that give it its columns, if any
-    has_labels: bool = True  # whether `split`, `month` and `shard` follow its own columns
-    # The graph fills in the rest.
-    source: str = ""
-    partitioned_by: str | None = None  # the source whose files make its partitions
-    dimensions: tuple[str, ...] = ()
-    # The splits that its rows can be in, with the share of all ids that each holds out.
-    splits: Mapping[str, float] = field(default_factory=lambda: {TRAIN: 0})
-    replayed_from: str = ""  # if it is not stored, the table of its source whose files are read
-    is_asset: bool = True  # or else no build makes it, and it can only be read
-    user_checks: tuple[UserCheck, ...] = ()
+    # Given an export's format, this gives the files by name that go with a table's tokens.
+    companions: Callable[[str], Mapping[str, bytes]] | None = None
+    source: str = ""  # The graph fills in the source and the partitioning.
+    partitioning: Partitioning = field(default_factory=Partitioning)
+    # The graph also fills in the built-in tables of sequences that a user's rows come from.
+    made_of_sequences: tuple["Table", ...] = ()
 
     @property
     def id(self) -> str:
@@ -110,11 +107,23 @@ class Table:
     @cached_property
     def dependencies(self) -> tuple[Dependency, ...]:
         """List the tables that it reads, with the one that gives its rows first."""
-        return tuple(d._replace(source=d.source or self.source) for d in self.method.dependencies)
+        placed = (d._replace(source=d.source or self.source) for d in self.method.dependencies)
+        return tuple(
+            d._replace(table=d.if_own) if d.if_own and d.source == self.source else d
+            for d in placed
+        )
+
+    @property
+    def has_columns(self) -> bool:
+        return self.origin.is_known
 
     @property
     def infers_columns(self) -> bool:
-        return bool(self.inferred_from)
+        return bool(self.origin.inferred_from)
+
+    @property
+    def partitioned_by(self) -> str | None:
+        return self.partitioning.source
 
     @property
     def reads_files(self) -> bool:
@@ -122,28 +131,23 @@ class Table:
         return any(dependency.table == RAW for dependency in self.dependencies)
 
     @property
-    def where_table(self) -> str:
-        """Name the table whose rows `where` is about."""
-        return self.name if self.reads_files else self.dependencies[0].table
-
-    @property
     def is_stored(self) -> bool:
-        return not self.replayed_from
-
-    @property
-    def needs_no_build(self) -> bool:
-        """Tell whether its rows follow from its upstream's alone, and so can always be read."""
-        return self.replay is not None and len(self.dependencies) == 1
+        return not self.storage.replayed_from
 
     @property
     def stored_name(self) -> str:
         """Name the table whose files hold its rows, or those that they are replayed from."""
-        return self.replayed_from or self.name
+        return self.storage.replayed_from or self.name
 
     @property
     def replayed(self) -> Replay | None:
         """Return how to replay its rows, or None if it is stored."""
-        return None if self.is_stored else self.replay
+        return None if self.is_stored else self.storage.replay
+
+    @property
+    def lists_removals(self) -> bool:
+        """Tell whether each of its rows names an upstream row that is removed."""
+        return any(column.name == UPSTREAM_ROW and column.required for column in self.columns)
 
     @property
     def row_dependencies(self) -> list[Dependency]:
@@ -156,17 +160,33 @@ class Table:
         return next((file for file in self.side_files if file.kind == "tokenizer"), None)
 
     @property
+    def seq_length(self) -> int | None:
+        """Give the length of its rows, if they are sequences of tokens."""
+        if not self.has_columns:
+            return next((table.seq_length for table in self.made_of_sequences), None)
+        return next((column.width for column in self.columns if column.name == INPUT_IDS), None)
+
+    @property
+    def token_tables(self) -> tuple["Table", ...]:
+        """List the built-in tables whose tokens it holds, which for one of those is itself."""
+        if self.seq_length is None:
+            return ()
+        return self.made_of_sequences if self.origin.is_custom else (self,)
+
+    @property
     def stored_columns(self) -> tuple[Column, ...]:
         """List its own columns, and then those that say where a row came from."""
-        if not self.has_labels:
+        if not self.origin.has_labels:
             return self.columns or partition_columns(())  # a file needs some column
         provenance = PROVENANCE if self.reads_files else ()
-        return (*self.columns, *provenance, *partition_columns(self.dimensions))
+        return (*self.columns, *provenance, *partition_columns(self.partitioning.dimensions))
 
     @property
     def only_split(self) -> str:
         """Name the split of rows that have no `split` column."""
-        return next(iter(self.splits)) if len(self.splits) == 1 else NO_SPLIT
+        return (
+            next(iter(self.partitioning.splits)) if len(self.partitioning.splits) == 1 else NO_SPLIT
+        )
 
     @property
     def has_splits(self) -> bool:
@@ -177,7 +197,8 @@ class Table:
     def with_schema(self, schema: pa.Schema) -> "Table":
         """Return the table with all the columns that its files have."""
         columns = columns_of(schema, like=self.stored_columns)
-        return replace(self, columns=columns, has_labels=False, has_columns=True)
+        origin = self.origin._replace(has_labels=False, is_known=True)
+        return replace(self, columns=columns, origin=origin)
 
     def address(self, partition: PartitionId) -> Address:
         return Address(self.source, self.name, partition)

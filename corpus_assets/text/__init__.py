@@ -1,4 +1,1 @@
-"""Read files as documents, and clean, deduplicate and tokenize those.
-
-Nothing here knows of paths or Dagster.
-"""
+"""Read, clean, deduplicate and tokenize documents. `domain` declares all of that to the core."""

@@ -1,4 +1,4 @@
-"""Provide what the tables of documents share: their columns, their ids, and applying removals."""
+"""Provide what the tables of documents share: their columns, their ids and their stages."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -9,13 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import xxhash
 
-from corpus_assets.spec.batches import UPSTREAM_ROW, BatchContext, Derived
+from corpus_assets.spec.batches import UPSTREAM_ROW, Derived
 from corpus_assets.spec.columns import PARTITION_COLUMNS, Column, required
 from corpus_assets.spec.methods import Dependency, FromTable
-from corpus_assets.spec.tables import Table
-from corpus_assets.util.arrays import as_arrow, booleans, numbers_of, string_buffers
+from corpus_assets.spec.tables import ColumnOrigin, Table
+from corpus_assets.util.arrays import as_arrow, string_buffers
 
-TEXT = 1  # the place of the text among the columns, since `features` can rename it
+TEXT = 1  # The text is found by its place, since `features` can rename it.
 UPSTREAM_ROW_COLUMN = required(
     UPSTREAM_ROW,
     pa.int32(),
@@ -31,40 +31,25 @@ def text_column_of(documents: Table) -> str:
 
 
 def document_columns(documents: Table) -> tuple[Column, ...]:
-    """Return the columns that follow a document to the next stage: all but the partition's."""
+    """Return the columns that follow a document to the next stage: all but the labels."""
     return tuple(c for c in documents.stored_columns if c not in PARTITION_COLUMNS)
 
 
-def with_columns_like(
-    documents: Table, stage: Table, inferred_from: str = "", is_custom: bool = False
-) -> Table:
-    """Mark a table of whole documents as having a user's columns, its own or its upstream's."""
-    return replace(
-        stage,
-        is_custom=is_custom or documents.is_custom or bool(inferred_from),
-        has_columns=documents.has_columns and not inferred_from,
-        inferred_from=inferred_from,
-    )
+def with_columns_like(documents: Table, stage: Table, is_custom: bool = False) -> Table:
+    """Mark a table of whole documents as having a user's columns, if its upstream has them."""
+    is_custom = is_custom or documents.origin.is_custom
+    return replace(stage, origin=ColumnOrigin(is_custom, documents.has_columns))
 
 
 def from_documents(
-    documents: Table, transform: Callable[..., Derived], removals: str | None = None
+    documents: Table, transform: Callable[..., Derived], removals: str | None = None, **more: Any
 ) -> FromTable:
-    """Declare a stage that reads whole documents, and perhaps a table of those to remove."""
+    """Declare a stage that reads whole documents, and perhaps a table that lists removals."""
     names = tuple(column.name for column in document_columns(documents))
     removing = (Dependency(removals, lists_removals=True),) if removals else ()
     return FromTable(
-        (Dependency(documents.name), *removing), transform, ROWS_PER_GROUP, reads=names
+        (Dependency(documents.name), *removing), transform, ROWS_PER_GROUP, reads=names, **more
     )
-
-
-def without_removed(documents: pa.RecordBatch, context: BatchContext) -> Derived:
-    """Leave out the documents that the batch's removals name, and count them as filtered."""
-    if not len(context.removals):
-        return Derived(pa.table(documents))
-    is_kept = np.ones(len(documents), np.bool_)
-    is_kept[numbers_of(context.removals[UPSTREAM_ROW].combine_chunks()) - context.first_row] = False
-    return Derived(pa.table(documents.filter(booleans(is_kept))), len(context.removals))
 
 
 def spans_of(texts: pa.Array) -> Iterator[memoryview]:

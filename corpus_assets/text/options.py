@@ -61,19 +61,26 @@ class DedupOptions(Section):
     overlap_words: Annotated[int, Field(ge=1, le=100)] = 13
 
 
-class TokensOptions(Section):
-    """Hold the keys of `[tokens]`: the tokenizer, a sequence's length and the end token."""
+class TokenizerOptions(Section):
+    """Hold the keys that every `[tokens]` with a tokenizer has."""
 
     tokenizer: Text
     seq_length: Annotated[int, Field(ge=1, le=1 << 24)] = 2048
+    bos: bool | int | str | None = None
     eos: bool | int | str = True
 
-    @field_validator("eos", mode="before")
+    @field_validator("bos", "eos", mode="before")
     @classmethod
-    def _token_or_id(cls, eos: object) -> object:
-        if not isinstance(eos, str | int):
-            raise ValueError(f"expected a token in quotes, its id, or false, not {eos!r}.")
-        return eos
+    def _token_or_id(cls, token: object) -> object:
+        if not isinstance(token, str | int):
+            raise ValueError(f"expected a token in quotes, its id, or false, not {token!r}.")
+        return token
+
+
+class TokensOptions(TokenizerOptions):
+    """Hold the key that says how documents are put into sequences."""
+
+    pack: Literal["join", "best_fit", "none"] = "join"
 
 
 class DocumentOptions(ReadingOptions):
@@ -121,9 +128,15 @@ class PythonOptions(RecordOptions):
 
 
 class FieldOptions(RecordOptions):
-    """Hold the key that says which fields of a record make its text."""
+    """Hold the keys that say which fields of a record make its text and its URL."""
 
     text_field: Annotated[list[Text], OneOrMore, Field(min_length=1)] = ["text"]
+    url_field: Text = "url"
+
+    @property
+    def own_fields(self) -> dict[str, str]:
+        """Name the fields that fill `url` and `timestamp`, which `records` does not have."""
+        return {} if self.gives_records else {"url": self.url_field, "timestamp": "timestamp"}
 
     @property
     def text_fields(self) -> list[str]:
@@ -159,15 +172,16 @@ class JsonlOptions(TypedOptions):
 class CsvOptions(DelimitedOptions, TypedOptions):
     """Hold the keys that set how a `csv` source is read."""
 
-    header_row: Annotated[int, Field(ge=1, le=100)] | None = None
+    header_row: Annotated[int, Field(ge=0, le=100)] | None = None
 
 
 class WarcOptions(DocumentOptions):
-    """Hold the key that says how a `warc` source gets text from HTML."""
+    """Hold the keys that say how a `warc` source gets text from HTML."""
 
     extractor: Annotated[str, AfterValidator(name_or_function("extractor", EXTRACTORS))] = (
         "resiliparse"
     )
+    processes: bool = False
 
 
 class TextOptions(DocumentOptions):

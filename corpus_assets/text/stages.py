@@ -8,14 +8,14 @@ import pyarrow as pa
 from corpus_assets.spec.columns import Column, required
 from corpus_assets.spec.display import Display, Doubling
 from corpus_assets.spec.methods import BuildMethod
-from corpus_assets.spec.tables import Table
+from corpus_assets.spec.tables import Storage, Table
 from corpus_assets.text.cleaning.tables import clean_tables
 from corpus_assets.text.dedup.tables import dedup_tables
 from corpus_assets.text.options import DocumentOptions
 from corpus_assets.text.tokens.tables import tokens_table
 from corpus_assets.text.words.tables import word_tables
 
-REPLAYABLE = ("clean_documents", "unique_documents")  # whether or not their stages are on
+REPLAYABLE = ("clean_documents", "unique_documents")  # `unstored` may name these in any source.
 TEXT_COLUMN = required("text", pa.string(), "The text.")
 
 
@@ -25,7 +25,7 @@ def documents_table(method: BuildMethod, text: Column = TEXT_COLUMN, **fields: A
     return Table(
         name="documents",
         display=Display((lengths,) if text.type == pa.string() else ()),
-        size_ratio=1.15,
+        storage=Storage(size_ratio=1.15),
         description="One row per document: a line, a paragraph, a file, a record or a page.",
         version=1,
         method=method,
@@ -40,17 +40,17 @@ def documents_table(method: BuildMethod, text: Column = TEXT_COLUMN, **fields: A
     )
 
 
-def with_stages(
-    options: DocumentOptions, documents: Table, completed: Callable[[Table], Table] = lambda t: t
+def stages_after(
+    options: DocumentOptions, documents: Table, completed: Callable[[Table], Table]
 ) -> Iterator[Table]:
-    """Declare the stages that are switched on. Each reads the last table of the one before it.
+    """Declare the stages that are switched on. Each reads the last table of the stage before.
 
-    `completed` gives such a table the columns that only the lake knows, when they are needed.
+    `completed` gives a table the columns that only the lake knows, when a later table needs them.
     """
-    yield documents
     if options.clean:
-        yield from (tables := clean_tables(options.clean, options.language, completed(documents)))
-        documents = tables[-1]
+        for table in clean_tables(options.clean, options.language, documents, completed):
+            yield table
+        documents = table
     if options.dedup:
         yield from (tables := dedup_tables(options.dedup, completed(documents)))
         documents = tables[-1]
@@ -58,3 +58,8 @@ def with_stages(
         yield tokens_table(options.tokens, documents)
     if options.words:
         yield from word_tables(options.words, documents)
+
+
+def with_stages(options: DocumentOptions, documents: Table) -> tuple[Table, ...]:
+    """Declare `documents` and its stages, before any is built."""
+    return documents, *stages_after(options, documents, lambda table: table)

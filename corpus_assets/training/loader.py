@@ -4,11 +4,15 @@ import logging
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
+import pyarrow as pa
+
 from corpus_assets.errors import ConfigError, needing_extra
+from corpus_assets.lake.records import as_id
 from corpus_assets.training.plan.epochs import epoch_rows
-from corpus_assets.training.plan.selection import Tail
+from corpus_assets.training.plan.selection import Tail, whole_number
 from corpus_assets.training.plan.sharding import Sharding
 from corpus_assets.training.plan.state import LoaderState
+from corpus_assets.training.read import tracing
 from corpus_assets.training.read.batches import Batch
 from corpus_assets.training.read.feed import PADDING_KEY, Feed, Summary
 from corpus_assets.training.read.progress import EpochProgress
@@ -38,7 +42,7 @@ class Loader:
         tail: Tail,
     ) -> None:
         rows = epoch_rows(reader.tables, start)
-        feed = Feed(reader, rows, start, sharding, rank, tail, request.encodings)
+        feed = Feed(reader, rows, start, sharding, rank, tail)
         self._progress = EpochProgress(request, feed)
         self._torch: TorchDataset | None = None
         if rank == 0:
@@ -62,6 +66,11 @@ class Loader:
     @property
     def epoch(self) -> int:
         return self._feed.start.epoch
+
+    @property
+    def version(self) -> int | None:
+        """Give the number of the lake's version that it reads. An old state may not know it."""
+        return self._feed.start.lake_version
 
     @property
     def summary(self) -> Summary:
@@ -88,6 +97,21 @@ class Loader:
         """Go on in the state's epoch and partitions, with any number of ranks or batch size."""
         self._progress.load(state)
 
+    def batch_at(self, step: int, num_workers: int | None = None) -> Batch:
+        """Return this rank's batch at a step of the epoch, from 0, without reading those before.
+
+        A DataLoader's workers give another order, so pass their number if the run had any.
+        """
+        return self._feed.batch_at(step, _lanes(num_workers))
+
+    def trace(self, step: int, num_workers: int | None = None) -> pa.Table:
+        """List the records in a step's batch, as `row`, `source`, `file`, `record` and `id`."""
+        return tracing.trace(self._feed, step, _lanes(num_workers))
+
+    def steps_of(self, id: int, num_workers: int | None = None) -> list[int]:
+        """List the steps at which this rank gets any of the record that has this id."""
+        return tracing.steps_of(self._feed, as_id(id), _lanes(num_workers))
+
     def to_torch(self) -> "TorchDataset":
         """Return an IterableDataset, for `DataLoader(dataset, batch_size=None)`."""
         with needing_extra("torch"):
@@ -95,6 +119,10 @@ class Loader:
         if self._torch is None:
             self._torch = TorchDataset(self._progress)
         return self._torch
+
+
+def _lanes(num_workers: int | None) -> int | None:
+    return None if num_workers is None else max(whole_number("num_workers", num_workers), 1)
 
 
 def _announce(feed: Feed) -> None:

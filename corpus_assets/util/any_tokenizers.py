@@ -1,4 +1,4 @@
-"""Give one interface to tokenizers 1 and to 0.23, which transformers needs. Their ids agree."""
+"""Give one interface to tokenizers 1 and 0.23 (for transformers), which give the same ids."""
 
 import json
 import os
@@ -11,12 +11,13 @@ from corpus_assets.util.arrays import Array
 
 
 class Tokenizer:
-    """Encode on the calling thread alone, with no special token added or recognised."""
+    """Encode on the calling thread alone. No special token is added, nor by default recognised."""
 
-    def __init__(self, described: Mapping[str, Any]) -> None:
+    def __init__(self, described: Mapping[str, Any], finds_special: bool = False) -> None:
         import tokenizers
 
         library: Any = tokenizers
+        self._spells_special = not finds_special
         bare = {**described, "post_processor": None, "padding": None, "truncation": None}
         self._tokenizer = library.Tokenizer.from_str(json.dumps(bare))
         self._is_compiled = hasattr(self._tokenizer, "compile")
@@ -25,7 +26,7 @@ class Tokenizer:
             self._tokenizer = self._tokenizer.compile()
         else:
             os.environ["TOKENIZERS_PARALLELISM"] = "false"
-            self._tokenizer.encode_special_tokens = True
+            self._tokenizer.encode_special_tokens = self._spells_special
 
     def vocabulary(self) -> dict[str, int]:
         return dict(self._tokenizer.get_vocab())
@@ -33,7 +34,7 @@ class Tokenizer:
     def encode(self, texts: Sequence[str]) -> list[Array]:
         if self._is_compiled:
             encodings = self._tokenizer.encode_batch(
-                texts, add_special_tokens=False, encode_special_tokens=True
+                texts, add_special_tokens=False, encode_special_tokens=self._spells_special
             )
             return [np.from_dlpack(encoding.ids_dlpack) for encoding in encodings]
         encodings = self._tokenizer.encode_batch_fast(texts, add_special_tokens=False)

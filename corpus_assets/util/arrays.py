@@ -38,6 +38,11 @@ def as_arrow(values: Array) -> pa.Array:
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, data])
 
 
+def as_table(batch: pa.RecordBatch) -> pa.Table:
+    """Make a table of one batch without `pa.table`, which would import pandas."""
+    return pa.Table.from_batches([batch])
+
+
 def validity(present: Array) -> pa.Buffer | None:
     return None if present.all() else bits(present)
 
@@ -128,6 +133,11 @@ def offsets_of(lengths: Array) -> Array:
     offsets = np.zeros(len(lengths) + 1, np.int32)
     np.cumsum(lengths, out=offsets[1:])
     return offsets
+
+
+def lists(offsets: Array, values: Array) -> pa.Array:
+    """Make an Arrow array of lists from their offsets, and from their entries end to end."""
+    return pa.ListArray.from_arrays(as_arrow(offsets.astype(np.int32)), as_arrow(values))
 
 
 def string_buffers(values: pa.Array) -> tuple[Array, Array]:

@@ -1,7 +1,9 @@
 """Fit the Arrow types that users' tables can have to Parquet, to DuckDB and to each other."""
 
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from functools import lru_cache
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -85,13 +87,13 @@ def _plain(kind: pa.DataType) -> pa.DataType:
 
 def storable(schema: pa.Schema) -> pa.Schema:
     """Return a schema as it comes back from Parquet, or raise a DataError naming the column."""
-    folded = [name.lower() for name in schema.names]
-    for name in (name for name in schema.names if folded.count(name.lower()) > 1):
-        raise DataError(f"it has two columns named {name!r}.")
+    folded = Counter(name.lower() for name in schema.names)
+    if repeated := [name for name in schema.names if folded[name.lower()] > 1]:
+        raise DataError(f"it has two columns named {repeated[0]!r}.")
     return pa.schema(map(_storable_field, schema))
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=1 << 16)
 def _storable_field(field: pa.Field) -> pa.Field:
     file = pa.BufferOutputStream()
     try:
@@ -151,9 +153,9 @@ def conformed(rows: pa.Table, schema: pa.Schema) -> pa.Table:
     """Give rows this schema, with nulls in the columns that they lack."""
     if rows.schema == schema:
         return rows
-    columns = []
+    columns, present = [], set(rows.column_names)
     for field in schema:
-        values = rows[field.name] if field.name in rows.column_names else pa.nulls(len(rows))
+        values = rows[field.name] if field.name in present else pa.nulls(len(rows))
         if values.null_count and not field.nullable:
             raise DataError(f"the column {field.name!r} holds a null, and must not.")
         try:
@@ -166,7 +168,7 @@ def conformed(rows: pa.Table, schema: pa.Schema) -> pa.Table:
 
 
 def _as_durations(intervals: pa.ChunkedArray) -> pa.Array:
-    """Arrow cannot write an interval to Parquet, and has no cast for it."""
+    """Convert intervals to durations. Arrow can neither cast them nor write them to Parquet."""
     values = intervals.combine_chunks()
     layout = [("months", "<i4"), ("days", "<i4"), ("nanoseconds", "<i8")]
     parts = np.frombuffer(values.buffers()[1] or b"", layout, len(values), 16 * values.offset)
@@ -180,20 +182,23 @@ def _as_durations(intervals: pa.ChunkedArray) -> pa.Array:
 def merged(schemas: Sequence[pa.Schema], is_lenient: bool) -> pa.Schema:
     """Join schemas whose columns agree, where a column of only nulls agrees with any type.
 
-    If it is lenient, a column may be missing from some, and whole numbers may meet fractions.
+    With `is_lenient`, some schemas may lack a column, and whole numbers may meet fractions.
     """
     first, *others = schemas = list(dict.fromkeys(schemas))
     if not others:
         return first
     for other in () if is_lenient else others:
-        for name in sorted(set(first.names).symmetric_difference(other.names)):
-            raise DataError(f"{name!r} is there only at times.")
+        if unshared := set(first.names).symmetric_difference(other.names):
+            raise DataError(f"{min(unshared)!r} is there only at times.")
     fields, spellings = [], dict[str, str]()
-    for name in dict.fromkeys(name for schema in schemas for name in schema.names):
-        found = [pa.schema([schema.field(name)]) for schema in schemas if name in schema.names]
+    by_name = defaultdict[str, list[pa.Schema]](list)
+    for field in chain(*schemas):
+        by_name[field.name].append(pa.schema([field]))
+    for name, found in by_name.items():
         if (earlier := spellings.setdefault(name.lower(), name)) != name:
             raise DataError(f"{earlier!r} is also spelt {name!r}.")
-        has_bytes = any(is_bytes(schema.types[0]) for schema in found)  # which text must not become
+        # Permissive promotion would turn a column of text into bytes.
+        has_bytes = any(is_bytes(schema.types[0]) for schema in found)
         try:
             promotion = "permissive" if is_lenient and not has_bytes else "default"
             field = pa.unify_schemas(found, promote_options=promotion).field(0)

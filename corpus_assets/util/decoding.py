@@ -11,64 +11,49 @@ from corpus_assets.errors import DataError
 from corpus_assets.util.arrays import Array, strings
 from corpus_assets.util.streams import CHUNK_BYTES, Stream
 
-# UTF-32's little-endian mark starts with UTF-16's, so it goes first.
-_WIDE_STARTS = [
-    (re.compile(rb"\xff\xfe\0\0|\0\0\xfe\xff"), "utf-32"),
-    (re.compile(rb"\xff\xfe|\xfe\xff"), "utf-16"),
-    (re.compile(rb"(?:[^\0]\0){4}"), "utf-16-le"),
-    (re.compile(rb"(?:\0[^\0]){4}"), "utf-16-be"),
-]
-_SNIFFED_BYTES, _SAMPLE_BYTES = 8, 1 << 16
+_SNIFFED_BYTES, _SAMPLE_BYTES = 1 << 12, 1 << 16
 _SURROGATES = re.compile("[\ud800-\udfff]")
-# Windows-1252 leaves five bytes undefined. Those keep their Latin-1 meaning, as in browsers.
-_WINDOWS = "".join(bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(256))
 
 
-def wide_encoding(head: bytes) -> str | None:
-    """Name UTF-16 or UTF-32 by a byte order mark, or UTF-16 by zeros in its first letters."""
-    return next((name for start, name in _WIDE_STARTS if start.match(head)), None)
+def encoding_of(head: bytes, declared: str | None = None) -> str:
+    """Choose the codec of any input: the declared one, UTF-16 or UTF-32 if it is so, else UTF-8."""
+    if declared:
+        return declared.removesuffix("-sig")
+    may_be_wide = head[:2] in (codecs.BOM_LE, codecs.BOM_BE) or b"\0" in head[:2]
+    found = may_be_wide and _detected(head[:_SNIFFED_BYTES])
+    return found if found and found.startswith("utf") else "utf-8"
 
 
-def decoded(stream: Stream, encoding: str | None = None, errors: str = "strict") -> Stream:
-    """Return a stream as valid UTF-8. Under `strict`, a bad byte is a DataError with its line."""
-    encoding = encoding or wide_encoding(stream.peek(_SNIFFED_BYTES)) or "utf-8"
-    text = Stream(_chunks(stream, encoding.removesuffix("-sig"), errors))
+def decoded(
+    stream: Stream, encoding: str | None = None, errors: str = "strict", by_record: bool = False
+) -> Stream:
+    """Return a stream as valid UTF-8. Under `strict`, a bad byte is a DataError with its line.
+
+    With `by_record`, undeclared UTF-8 is passed on unchecked, for a reader that judges each record.
+    """
+    codec = encoding_of(stream.peek(_SNIFFED_BYTES), encoding)
+    if by_record and (encoding, errors, codec) == (None, "strict", "utf-8"):
+        return stream
+    text = Stream(_chunks(stream, codec, errors))
     text.name, text.follows_boundary = stream.name, stream.follows_boundary
     if text.peek(len(codecs.BOM_UTF8)) == codecs.BOM_UTF8:
         text.read(len(codecs.BOM_UTF8))
     return text
 
 
-def decoded_if_needed(
-    stream: Stream, encoding: str | None = None, errors: str = "strict"
-) -> Stream:
-    """Do as `decoded`, but leave undeclared UTF-8 to a reader that judges each record itself."""
-    if encoding or errors != "strict":
-        return decoded(stream, encoding, errors)
-    return (
-        decoded(stream, None, "replace") if wide_encoding(stream.peek(_SNIFFED_BYTES)) else stream
-    )
-
-
-def decode_file(content: bytes) -> str:
-    """Decode a small file in one of the Unicode forms. A ValueError names the line."""
+def decode_file(content: bytes, encoding: str | None = None, errors: str = "strict") -> str:
+    """Do as `decoded` for a file or a record that is in memory. A ValueError names the line."""
+    codec = encoding_of(content, encoding)
     try:
-        return content.decode(wide_encoding(content) or "utf-8-sig")
+        text = content.decode(codec, errors).removeprefix("\ufeff")
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
-        raise ValueError(f"line {line:,}: this is not UTF-8.") from None
-
-
-def decode_loosely(raw: bytes) -> str:
-    """Decode a few bytes as UTF-8, or else as Windows-1252."""
-    try:
-        return raw.decode()
-    except UnicodeDecodeError:
-        return raw.decode("latin-1").translate(_WINDOWS)
+        raise ValueError(f"line {line:,}: this is not {codec.upper()}.") from None
+    return text if (codec, errors) == ("utf-8", "strict") else as_utf8(text).decode()
 
 
 def lines_of(name: str, content: bytes) -> list[str]:
-    """Return the lines of a small file that corpus.toml names. An empty one is a DataError."""
+    """Return the lines of a small file that corpus.toml names. An empty file is a DataError."""
     try:
         text = decode_file(content)
     except ValueError as error:
@@ -89,18 +74,21 @@ def is_valid_utf8(text: bytes | Array) -> bool:
 
 
 def encoding_to_declare(head: bytes) -> str | None:
-    """Guess the `encoding` of a file that starts like this, or return None if none is needed."""
+    """Guess a file's `encoding` from its first bytes, or return None if the key is not needed."""
     try:
-        codecs.getincrementaldecoder(wide_encoding(head) or "utf-8")().decode(head)
+        codecs.getincrementaldecoder(encoding_of(head))().decode(head)
     except UnicodeDecodeError as error:
         return _likely_encoding(error)
     return None
 
 
 def _likely_encoding(error: UnicodeDecodeError) -> str | None:
+    return _detected(bytes(error.object[max(error.start - 1000, 0) : error.start + _SAMPLE_BYTES]))
+
+
+def _detected(sample: bytes) -> str | None:
     import chardet
 
-    sample = bytes(error.object[max(error.start - 1000, 0) : error.start + _SAMPLE_BYTES])
     name = chardet.detect(sample, prefer_superset=True, compat_names=False)["encoding"]
     return name and codecs.lookup(name).name
 

@@ -1,7 +1,7 @@
 """Read and write the lake's files, past the operating system's page cache where that works.
 
-Filling the cache cost up to 2.8 CPU-seconds per gigabyte written. Without it, a check also reads
-what the disk holds, and not what memory remembers.
+Filling the cache cost up to 2.8 CPU-seconds per gigabyte written. Bypassing the cache also makes
+a check read what the disk holds, and not what memory remembers.
 """
 
 import errno
@@ -117,7 +117,7 @@ def read_whole(path: Path) -> memoryview:
 
 def _direct(path: Path, mode: str) -> io.FileIO:
     file = io.FileIO(path, mode)
-    with suppress(OSError):  # not every file system can
+    with suppress(OSError):  # not every file system has direct I/O
         fcntl.fcntl(file, fcntl.F_SETFL, _DIRECT)
     return file
 
@@ -128,7 +128,7 @@ def _transfer(file: io.FileIO, move: Callable[[memoryview], int | None], data: m
     except OSError as error:
         if error.errno != errno.EINVAL:
             raise
-    # The device wants another alignment, or a short transfer has left the file off it.
+    # The device wants another alignment, or a short transfer broke ours, so use the page cache.
     fcntl.fcntl(file, fcntl.F_SETFL, 0)
     return move(data) or 0
 

@@ -8,4 +8,4 @@ from typing import Any
 def deferred(name: str) -> Callable[..., Any]:
     """Return a function that imports `module:function` of this package only when it is called."""
     module, _, function = f"corpus_assets.{name}".partition(":")
-    return lambda *arguments: getattr(import_module(module), function)(*arguments)
+    return lambda *given, **named: getattr(import_module(module), function)(*given, **named)

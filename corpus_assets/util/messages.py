@@ -1,4 +1,4 @@
-"""Put names into messages: unknown ones, lists of them, and ones that hold control codes."""
+"""Put names into messages: suggest them, list them, shorten them and escape control codes."""
 
 import re
 from collections.abc import Iterable
@@ -14,7 +14,7 @@ def printable(text: str) -> str:
 
 
 def unknown(what: str, given: object, valid: Iterable[str]) -> str:
-    """Say that a name is unknown, and suggest the nearest valid one or else list them."""
+    """Say that a name is unknown, and suggest the nearest valid name or else list them all."""
     names = list(valid)
     message = f"unknown {what} {given!r}."
     if nearest := get_close_matches(str(given).lower(), names, n=1):
@@ -23,7 +23,7 @@ def unknown(what: str, given: object, valid: Iterable[str]) -> str:
 
 
 def listed(names: Iterable[str], see: str = "") -> str:
-    """Join names with commas. Any after the twelfth are counted, and `see` says where they are."""
+    """Join up to twelve names with commas, and count the rest. `see` says where to find those."""
     every = list(names)
     more = f" and {len(every) - _MOST_LISTED:,} more{f' (see {see})' * bool(see)}"
     return ", ".join(every[:_MOST_LISTED]) + more * (len(every) > _MOST_LISTED)

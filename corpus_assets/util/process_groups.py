@@ -26,6 +26,6 @@ class ProcessGroup:
     def close(self) -> None:
         """Kill every process of the group."""
         if self._guard.returncode is None:
-            with suppress(ProcessLookupError, PermissionError):  # if all have ended already
+            with suppress(ProcessLookupError, PermissionError):  # the processes may all have ended
                 os.killpg(self.id, signal.SIGKILL)
             self._guard.communicate()

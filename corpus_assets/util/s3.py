@@ -6,18 +6,24 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from threading import Lock
 from typing import Any, NamedTuple
 
 CONNECTIONS = 16
-CURE_FOR_REFUSAL = "Check the AWS credentials, or for a public bucket set s3_anonymous = true."
 _BUFFERED_BYTES = 1 << 16
 _ONE_PUT_BYTES = 256 << 20
 _CONFLICTS = ("PreconditionFailed", "ConditionalRequestConflict")
 _PAUSES_SECONDS = (0, 0.5, 1, 2, 4, 8)  # before each further try of a body that broke off
+_CURES = {
+    ("ExpiredToken", "TokenRefreshRequired", "InvalidToken"): "Renew the AWS credentials.",
+    ("InvalidObjectState",): "It is archived. Restore it with `aws s3api restore-object`.",
+    ("PermanentRedirect", "AuthorizationHeaderMalformed", "IllegalLocationConstraintException"): (
+        "Set AWS_REGION to the bucket's region."
+    ),
+}
 _making = Lock()
 
 
@@ -27,48 +33,48 @@ class S3Options(NamedTuple):
     endpoint: str | None = None
     profile: str | None = None
     is_anonymous: bool = False
+    requester_pays: bool = False
 
 
 _USUAL = S3Options()
 
 
-def client(region: str | None = None, options: S3Options = _USUAL) -> Any:
+def client(options: S3Options = _USUAL, timeout: float | None = None) -> Any:
     """Return a client set up by the usual AWS variables and files.
 
-    Without credentials it is anonymous.
+    Without credentials it is anonymous. With a `timeout` it leaves retries to the caller.
     """
     settings = tuple(sorted(item for item in os.environ.items() if item[0].startswith("AWS_")))
     with _making:
-        return _client(os.getpid(), settings, region, options)  # a fork must not share connections
+        return _client(os.getpid(), settings, options, timeout)  # A fork needs its own connections.
 
 
 @cache
-def _client(process: int, settings: object, region: str | None, options: S3Options) -> Any:
+def _client(process: int, settings: object, options: S3Options, timeout: float | None) -> Any:
     import boto3
     import botocore.config
 
+    region = os.environ.get("AWS_REGION") or None  # boto3 reads only AWS_DEFAULT_REGION.
     session = boto3.Session(region_name=region, profile_name=options.profile)
     is_signed = not options.is_anonymous and session.get_credentials()
     config = botocore.config.Config(
         signature_version="s3v4" if is_signed else botocore.UNSIGNED,
         max_pool_connections=2 * CONNECTIONS,
-        connect_timeout=10,
-        retries={"mode": "standard"},
-        # The lake has checksums of its own, and not every store knows Amazon's newer ones.
+        connect_timeout=timeout or 10,
+        read_timeout=timeout or 60,
+        retries={"mode": "standard"} | ({"total_max_attempts": 1} if timeout else {}),
+        # The lake has checksums of its own, and not every store knows Amazon's newer checksums.
         request_checksum_calculation="when_required",
         response_checksum_validation="when_required",
     )
     return session.client("s3", endpoint_url=options.endpoint, config=config)
 
 
-def ca_bundle(options: S3Options) -> str | None:
-    """Name the certificates that AWS_CA_BUNDLE, or the profile's `ca_bundle`, says to trust."""
-    import botocore.session
-
-    path: str | None = botocore.session.Session(profile=options.profile).get_config_variable(
-        "ca_bundle"
-    )
-    return path
+def explained(error: dict[str, str]) -> str:
+    """Word an error of S3: its code, its own message and, if known, the cure."""
+    code, said = error.get("Code"), (error.get("Message") or "").rstrip(".")
+    cure = next((cure for codes, cure in _CURES.items() if code in codes), "")
+    return f"{code}{said and ': '}{said}. {cure}".rstrip()
 
 
 class Entry(NamedTuple):
@@ -84,12 +90,11 @@ class S3Path:
 
     bucket: str
     key: str
-    options: S3Options = field(default=_USUAL, compare=False)
 
     @classmethod
-    def of(cls, url: str, options: S3Options = _USUAL) -> "S3Path":
+    def of(cls, url: str) -> "S3Path":
         bucket, _, key = url.partition("://")[2].partition("/")
-        return cls(bucket, key.strip("/"), options)
+        return cls(bucket, key.strip("/"))
 
     def __str__(self) -> str:
         return f"s3://{self.bucket}/{self.key}"
@@ -98,7 +103,7 @@ class S3Path:
         return self.joinpath(name)
 
     def joinpath(self, *names: str) -> "S3Path":
-        return S3Path(self.bucket, "/".join(filter(None, [self.key, *names])), self.options)
+        return S3Path(self.bucket, "/".join(filter(None, [self.key, *names])))
 
     def read_bytes(self, start: int = 0, end: int | None = None) -> bytes:
         """Read the whole object, or, if `end` is given, its bytes from `start` to `end`."""
@@ -141,12 +146,6 @@ class S3Path:
         with self._calling() as s3:
             s3.delete_object(Bucket=self.bucket, Key=self.key)
 
-    def signed_url(self, method: str, region: str | None) -> str:
-        """Return a presigned URL for a GET or HEAD request of the object."""
-        with self._calling(region) as s3:
-            named = {"Bucket": self.bucket, "Key": self.key}
-            return str(s3.generate_presigned_url(f"{method.lower()}_object", named))
-
     def write_bytes(self, content: bytes) -> None:
         with self._calling() as s3:
             s3.put_object(Bucket=self.bucket, Key=self.key, Body=content)
@@ -162,7 +161,7 @@ class S3Path:
                 written = s3.put_object(Bucket=self.bucket, Key=self.key, Body=content, **condition)
                 return str(written["ETag"])
         except OSError:
-            # If only the reply was lost, boto3's second try has failed against the first one.
+            # If only the reply was lost, boto3's retry has conflicted with our own first write.
             with suppress(OSError):
                 found, etag = self._get({})
                 if found == content:
@@ -178,6 +177,12 @@ class S3Path:
             with self._calling() as s3:
                 s3.upload_file(str(path), self.bucket, self.key)
 
+    def copy_from(self, origin: "S3Path") -> None:
+        """Have the server copy another object to this one."""
+        with self._calling() as s3:
+            source = {"Bucket": origin.bucket, "Key": origin.key}
+            s3.copy_object(Bucket=self.bucket, Key=self.key, CopySource=source)
+
     def below(self, is_deep: bool = True) -> dict["S3Path", Entry]:
         """List the objects below this prefix, each with its size and ETag."""
         prefix, found = f"{self.key}/".lstrip("/"), {}
@@ -191,20 +196,20 @@ class S3Path:
         return found
 
     @contextmanager
-    def _calling(self, region: str | None = None) -> Iterator[Any]:
+    def _calling(self) -> Iterator[Any]:
         from boto3.exceptions import Boto3Error
         from botocore.exceptions import BotoCoreError, ClientError
 
         try:
-            yield client(region, self.options)
+            yield client()
         except ClientError as error:
-            code, said = (error.response["Error"].get(key, "") for key in ("Code", "Message"))
+            code, said = error.response["Error"].get("Code"), explained(error.response["Error"])
             if code in ("404", "NoSuchKey"):
                 raise OSError(errno.ENOENT, "there is no such object", str(self)) from None
             is_denied = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode") == 403
             number = errno.EEXIST if code in _CONFLICTS else errno.EACCES if is_denied else None
-            raise OSError(number, f"S3 answered {code}: {said}", str(self)) from None
-        except (BotoCoreError, Boto3Error, ValueError) as error:  # the last for a bad endpoint
+            raise OSError(number, f"S3 answered {said}", str(self)) from None
+        except (BotoCoreError, Boto3Error, ValueError) as error:  # ValueError: a bad endpoint
             raise OSError(None, str(error), str(self)) from None
 
 

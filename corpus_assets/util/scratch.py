@@ -15,7 +15,7 @@ from corpus_assets.util.arrays import Array
 _MEMORY_PER_JOB_MB = 200
 _ZEROS = 1 << 20  # bytes that are written at once
 QUERY_MB = 1000  # for users' queries, which may join and sort anything
-_MOST_THREADS = 4  # which keeps the memory under a gigabyte on any machine
+_MOST_THREADS = 4  # keeps DuckDB's memory under a gigabyte on any machine
 
 
 def spilling_database(spill: Path, jobs: int, least_mb: int = 0) -> duckdb.DuckDBPyConnection:
@@ -31,7 +31,7 @@ def spilling_database(spill: Path, jobs: int, least_mb: int = 0) -> duckdb.DuckD
 
 
 def write_zeros(path: Path, size: int) -> None:
-    """Make a file of zeros to map. A sparse one would crash the process once the disk is full."""
+    """Make a file of zeros to map. A sparse file would crash the process on a full disk."""
     with path.open("wb") as file:
         file.writelines(bytes(min(size - done, _ZEROS)) for done in range(0, size, _ZEROS))
 
@@ -40,7 +40,7 @@ def write_zeros(path: Path, size: int) -> None:
 class ArrowFiles:
     """Give some columns of Arrow IPC files as one table, which DuckDB reads a batch at a time.
 
-    From a pyarrow dataset it would read ahead without bound.
+    From a pyarrow dataset, DuckDB would read ahead without bound.
     """
 
     paths: Sequence[str]
@@ -64,7 +64,7 @@ class ArrowFiles:
 
 
 class RecordFile:
-    """Keep records of one size in a file, by number. Mapping it would count it all as memory."""
+    """Keep records of one size in a file, by number. A mapped file would count as memory."""
 
     def __init__(self, path: Path, dtype: np.dtype) -> None:
         self.dtype, self._file = dtype, path.open("w+b", buffering=0)

@@ -7,8 +7,10 @@ from collections.abc import Iterable
 import duckdb
 import pyarrow as pa
 
+from corpus_assets.errors import ConfigError, CorpusError, DataError
 from corpus_assets.util.arrow_types import duckdb_schema
 
+IN_UTC = "SET GLOBAL TimeZone = 'UTC'"
 _RAISED_INSIDE = re.compile(r"\bDataError: (.*)")
 _TO_MICROSECONDS = {"s": "* 1000000", "ms": "* 1000", "us": "", "ns": "// 1000"}
 
@@ -38,7 +40,7 @@ def select_files(
 
     Matching columns by name opens every file first, so it is only for files that differ.
     """
-    intervals = ", ".join(  # which Parquet holds as bare integers
+    intervals = ", ".join(  # Parquet holds intervals as bare integers
         f"to_microseconds({name} {_TO_MICROSECONDS[field.type.unit]}) AS {name}"
         for field in schema or ()
         if pa.types.is_duration(field.type) and (name := identifier(field.name))
@@ -59,7 +61,7 @@ def confine(connection: duckdb.DuckDBPyConnection, files: Iterable[str]) -> None
     """Let a connection read only these files, and make its results the same in any time zone."""
     paths = {spelling for file in files for spelling in (file, glob.escape(file))}
     connection.execute(f"SET allowed_paths = [{', '.join(map(literal, paths))}]")
-    connection.execute("SET TimeZone = 'UTC'; SET python_enable_replacements = false")
+    connection.execute(f"{IN_UTC}; SET GLOBAL python_enable_replacements = false")
     connection.execute("SET enable_external_access = false")
 
 
@@ -72,3 +74,13 @@ def raised_inside(error: Exception) -> str | None:
     """Give the message of a DataError that one of our functions or scans raised under DuckDB."""
     found = _RAISED_INSIDE.search(str(error))
     return found[1] if found else None
+
+
+def own_error(error: Exception, lake: object) -> CorpusError | None:
+    """Give the error that our code raised under DuckDB, unless it is about a file of the lake.
+
+    A function fails on what the query gave it, and a scan on the data.
+    """
+    if not (message := raised_inside(error)) or str(lake) in message:
+        return None
+    return (ConfigError if "UDF" in str(error) else DataError)(message)

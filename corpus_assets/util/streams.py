@@ -29,10 +29,10 @@ class Stream:
         self._chunks = iter(chunks)
         self._pending: deque[memoryview] = deque()
         self._fill: Fill | None = None
-        self.name = ""  # of its file, once a reader is given it
-        self.follows_boundary = False  # as all shards of a cut file do, but for the first
-        self.file: BinaryIO | None = None  # one that can seek, and holds just these bytes
-        self.shard = 0, 1  # which of how many, for a reader that cuts its file by itself
+        self.name = ""  # the file's name, set when a reader gets the stream
+        self.follows_boundary = False  # true for each shard of a cut file but the first
+        self.file: BinaryIO | None = None  # a seekable file of just these bytes, if any
+        self.shard = 0, 1  # (index, count), for a reader that cuts its file by itself
 
     @classmethod
     def filled_by(cls, fill: Fill) -> "Stream":
@@ -47,7 +47,7 @@ class Stream:
         return stream
 
     def take(self, limit: int = CHUNK_BYTES) -> memoryview:
-        """Return up to `limit` of the next bytes at hand, without a copy, or none at the end."""
+        """Return up to `limit` of the next bytes without a copy. At the end, the view is empty."""
         while not self._pending:
             chunk = next(self._chunks, None)
             if chunk is None:

@@ -52,7 +52,7 @@ class Workers:
             self._pool.shutdown(cancel_futures=True)
 
     def abandon(self) -> None:
-        """Drop the tasks that have not started, and wait for those that have."""
+        """Drop the tasks that have not started, and wait for the running tasks."""
         self._is_abandoning = True
         wait([task for task in list(self._unfinished) if not task.cancel()])
         self._is_abandoning = False
@@ -79,7 +79,7 @@ class Workers:
             running.append(self._pool.submit(function, item))
             self._unfinished.add(running[-1])
             running[-1].add_done_callback(self._unfinished.discard)
-            del item  # or it would outlive its task while the next one is made
+            del item  # or the item would stay in memory while the next item is made
             if len(running) > per_job * self.jobs:
                 yield running.popleft().result()
         while running:

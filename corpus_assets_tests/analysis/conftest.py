@@ -4,8 +4,6 @@ from pathlib import Path
 
 import pytest
 
-from corpus_assets.errors import EngineError
-from corpus_assets.inputs.engines.finding import find_engine
 from corpus_assets_tests.orchestration.test_web_server import eventually
 from corpus_assets_tests.project import game
 
@@ -65,11 +63,3 @@ echo "$$ wrapper" >> fake.log
 @pytest.fixture
 def fake(project):
     return Fake(project)
-
-
-@pytest.fixture(scope="session")
-def stockfish():
-    try:
-        return find_engine(Path("/"), "stockfish")
-    except EngineError:
-        pytest.skip("stockfish is not installed")

@@ -4,9 +4,9 @@ import signal
 
 import pytest
 
-from corpus_assets.pipeline.build import engine_pool
+from corpus_assets.chess.analysis import engine_pool
 from corpus_assets_tests.analysis.conftest import MOVES
-from corpus_assets_tests.faults.crashes import shrink, start
+from corpus_assets_tests.faults.crashes import fork, shrink, start
 from corpus_assets_tests.operations.test_dask import cluster  # noqa: F401
 from corpus_assets_tests.orchestration.test_web_server import eventually
 from corpus_assets_tests.project import game
@@ -126,6 +126,7 @@ def test_unfinished_work_of_another_engine_is_not_used(project, fake):
     assert len(fake.heard("go")) == 30
 
 
+@pytest.mark.dagster
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("sent", "jobs"), [(signal.SIGINT, 1), (signal.SIGINT, 2), (signal.SIGKILL, 2)]
@@ -133,7 +134,7 @@ def test_unfinished_work_of_another_engine_is_not_used(project, fake):
 def test_a_stopped_build_leaves_no_process_and_goes_on_later(project, fake, sent, jobs):
     project.write("in/a.pgn", "".join(game(f"a{n}", MOVES) for n in range(200)))
     fake.tell(fault="silence", after=200)
-    with start(project, "build", "--jobs", str(jobs)) as build:
+    with fork(project, "build", "--jobs", str(jobs)) as build:
         try:
             eventually(lambda: fake.heard("fault") and list(project.lake.root.rglob("*-rows-0")))
             build.send_signal(sent)

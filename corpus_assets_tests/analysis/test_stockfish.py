@@ -5,6 +5,7 @@ import io
 
 import chess.engine
 import chess.pgn
+import pytest
 import zstandard
 
 from corpus_assets_tests.project import game
@@ -34,7 +35,9 @@ def reference(stockfish, text, is_wanted):
     with chess.engine.SimpleEngine.popen_uci(stockfish) as engine:
         for record, ply, board in reversed(boards):
             search = engine.analysis(board, chess.engine.Limit(nodes=NODES), game=object())
-            move, score = search.wait().move, search.info["score"].relative
+            exact = [info for info in search if {"lowerbound", "upperbound"}.isdisjoint(info)]
+            *_, score = (info["score"].relative for info in exact if "score" in info)
+            move = search.wait().move
             rows.append((record, ply, move.uci(), score.score(), score.mate()))
     return rows[::-1]
 
@@ -46,6 +49,7 @@ def labels(project):
     )
 
 
+@pytest.mark.slow
 def test_awkward_games_are_labelled_as_python_chess_does(project, stockfish):
     project.write("in.pgn", "".join(AWKWARD))
     project.declare("in.pgn", tables=["games"], analysis={"nodes": NODES})
@@ -61,6 +65,7 @@ def test_awkward_games_are_labelled_as_python_chess_does(project, stockfish):
     assert scores[4] < -200 < -50 < scores[8] < 50  # the same position, but now Black can claim
 
 
+@pytest.mark.slow
 def test_real_games_get_the_same_labels_with_any_jobs_and_sample(project, stockfish, real_data):
     path, found = real_data / "chess/lichess_db_standard_rated_2013-01.pgn.zst", []
     for sample, jobs in [(0.004, 1), (0.01, 2)]:

@@ -1,9 +1,11 @@
 """Which positions `analysis` has, what the engine is told, and when the table is stale."""
 
+import re
+
 import pytest
 
 from corpus_assets import Corpus
-from corpus_assets.inputs.engines import finding
+from corpus_assets.chess.analysis import finding
 from corpus_assets_tests.analysis.conftest import MOVES
 from corpus_assets_tests.custom.projects import loaded, refusal
 from corpus_assets_tests.project import game
@@ -23,6 +25,7 @@ def test_each_search_starts_afresh_with_one_thread_and_the_games_moves(project, 
     ]
     heard = fake.heard()
     heard = heard[heard.index("setoption name Threads value 1") + 1 :]
+    heard = heard[: heard.index("child")]  # The build then starts an engine to ask for its name.
     options = ["setoption name OwnBook value false", "setoption name Hash value 8"]
     assert heard == [*options, *search, *search, "quit"]
     assert project.rows("select ply, best_move, cp, mate from s.analysis") == 2 * [
@@ -63,7 +66,10 @@ def test_a_branch_has_it_too(project, fake):
     ("answer", "expected"),
     [
         ("info score mate -2\nbestmove e2e4 ponder nonsense", (None, -2)),
-        ("info score cp 12 lowerbound\r\ninfo nodes 50\r\nbestmove e2e4\r", (12, None)),
+        (
+            "info score cp 12\r\ninfo score cp 99 lowerbound\r\ninfo nodes 50\r\nbestmove e2e4\r",
+            (12, None),
+        ),
         ("Hello\nbestmove e2e4", (None, None)),
     ],
 )
@@ -83,6 +89,7 @@ def test_a_single_small_part_has_an_engine_for_each_job(project, fake):
     assert project.column("select cp from s.analysis") == [0, 1, 2, 3, 4]
 
 
+@pytest.mark.slow
 def test_another_version_or_setting_makes_it_stale_but_another_timeout_does_not(project, fake):
     for name in "bcd":
         project.write(f"in/{name}.pgn", game(name, MOVES))
@@ -93,7 +100,8 @@ def test_another_version_or_setting_makes_it_stale_but_another_timeout_does_not(
     assert fake.starts == 1
     fake.declare(nodes=60, options={"Hash": 2})
     fake.tell(name="Fake 2")
-    assert set(project.status()["s.analysis"]["reasons"]["b.pgn"]) == {
+    reasons = project.status()["s.analysis"]["reasons"]["b.pgn"]
+    assert {re.sub(r" \(\w{12}\)", "", reason) for reason in reasons} == {
         'the engine changed from "Fake 1" to "Fake 2"',
         "`nodes` changed from 50 to 60",
         "`options.Hash` changed from unset to 2",

@@ -6,7 +6,6 @@ import re
 
 import chess
 import chess.pgn
-import numpy as np
 import pyarrow as pa
 from chess.engine import Cp, Mate, PovScore
 
@@ -96,7 +95,7 @@ def reference_positions(game):
         rows.append(
             {
                 "ply": ply,
-                "state": _state(board),
+                "state": state_of(board),
                 "action": action_of(node.move),
                 "result": result if mover or result is None else -result,
                 "white_to_move": mover,
@@ -121,11 +120,13 @@ def reference_positions(game):
     return rows
 
 
-def _state(board):
-    state = np.zeros(64, np.int8)
-    for square, piece in board.piece_map().items():
-        state[square] = piece.piece_type if piece.color == board.turn else -piece.piece_type
-    return state.tobytes()
+def state_of(board):
+    state = bytearray(64)
+    for piece in chess.PIECE_TYPES:
+        for color, value in [(board.turn, piece), (not board.turn, -piece % 256)]:
+            for square in chess.scan_reversed(board.pieces_mask(piece, color)):
+                state[square] = value
+    return bytes(state)
 
 
 def action_of(move):

@@ -1,10 +1,13 @@
 import random
 import struct
 
+import chess
 import pytest
 import xxhash
 import zstandard
 
+from corpus_assets import Corpus
+from corpus_assets_tests.chess.random_games import as_pgn, random_game, tokens_of
 from corpus_assets_tests.project import read_all
 
 FIRST, SECOND = "8/8/8/8/8/8/k7/K7 b - -", "8/8/8/8/8/k7/8/K7 w - -"
@@ -27,6 +30,34 @@ def test_evaluations(project):
         (0, FIRST, "b1a1", None, 2**31 - 1, None, 4),
     ]
     assert project.column("select len(fens) from s.evaluated_games") == [2, 0, 1]
+
+
+def test_evaluations_hold_the_positions_of_their_games(project):
+    rng = random.Random(5)
+    boards = [random_game(rng, 30) for _ in range(40)]
+    scored = ([f"{t} {{[%eval 0.1]}}" for t in tokens_of(b, chess.Board.san)] for b in boards)
+    project.write("a.pgn", "".join(map(as_pgn, (board.root() for board in boards), scored)))
+    project.write(
+        "corpus.toml",
+        """sources.s = { kind = "pgn", path = "a.pgn", tables = ["positions", "evaluations"] }
+        sources.b = { from = "s.evaluations" }
+        tables.s.drawn.sql = "select *, 0 as result from s.evaluations"
+        """,
+    )
+    project.rebuilt()
+    columns = "game_id, ply, state, white_to_move, castling"
+    played = project.rows(f"select {columns} from s.positions where ply > 0")
+    assert project.rows(f"select {columns} from b.positions where action is not null") == played
+    fens = project.column("select fen from s.evaluations")
+    assert any(chess.Board(fen, chess960=True).has_chess960_castling_rights() for fen in fens)
+    loader = Corpus().loader(
+        "s.evaluations", len(fens), order="stored", columns=["ply"], board="fen"
+    )
+    assert next(iter(loader))["state"].tolist() == [f"{fen} 0 1" for fen in fens]
+    assert project.corpus("export", "s.drawn", "out", "--format", "bullet").code == 0
+    lines = (project.folder / "out/train.txt").read_text().splitlines()
+    scored = project.column("select fen from s.drawn where score is not null")
+    assert [line.partition(" | ")[0] for line in lines] == [f"{fen} 0 1" for fen in scored]
 
 
 def test_game_id_is_xxh64_of_the_documented_bytes():

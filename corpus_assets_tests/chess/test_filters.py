@@ -7,20 +7,18 @@ from itertools import islice
 import pytest
 
 from corpus_assets import ConfigError, Corpus
-from corpus_assets.sample.generate import sample_files
 from corpus_assets_tests.chess.reference import only_game
 from corpus_assets_tests.faults.crashes import shrink
 from corpus_assets_tests.faults.test_resume import crash_after
-from corpus_assets_tests.project import ILLEGAL, game, games, watching_files
+from corpus_assets_tests.project import ILLEGAL, game, games, sample_games, watching_files
 
 MONTHS = {"months": "2023-01..2023-02", "holdout": {"validation": 0.3}}
 KEYS = "select game_id, ply from s.positions"
 
 
 def write_months(project):
-    for name, content in sample_files().items():
-        if found := re.search(r"games_(.*)\.pgn", name):
-            project.write(found[1], content + game("No clocks").encode())
+    for month, content in sample_games().items():
+        project.write(month, content + game("No clocks").encode())
     project.declare("{month}", **MONTHS)
 
 
@@ -41,6 +39,7 @@ def served(**options):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("filters", "sql"),
     [
@@ -64,6 +63,7 @@ def test_position_filters_need_no_pgn_and_agree_with_sql(months, filters, sql):
     for month in ("2023-01", "2023-02"):
         (months.folder / month).unlink()
     months.declare("{month}", tables=["games"], positions=filters, **MONTHS)
+    assert months.rebuilt() == ["s.positions 2023-01", "s.positions 2023-02"]
     replayed, chosen = served(), served(where="result = 1 and month = '2023-02'")
     months.declare("{month}", positions=filters, **MONTHS)
     assert months.rebuilt() == ["s.positions 2023-01", "s.positions 2023-02"]
@@ -77,6 +77,7 @@ def test_a_sample_is_seeded_and_nested(months):
     every, samples = months.rows(KEYS), []
     for options in ({"sample": 0.1}, {"sample": 0.5}, {"sample": 0.5, "seed": 1}):
         months.declare("{month}", tables=["games"], positions=options, **MONTHS)
+        months.rebuilt()
         samples.append(served())
     months.declare("{month}", positions=options, **MONTHS)
     months.rebuilt()
@@ -98,6 +99,7 @@ def test_replayed_positions_resume_on_other_ranks(months):
     assert sorted(seen) == sorted(every)
 
 
+@pytest.mark.slow
 def test_games_that_are_not_wanted_are_counted_and_not_stored(project, monkeypatch):
     shrink(monkeypatch, rows=50)
     rng = random.Random(0)
@@ -147,7 +149,7 @@ def test_rated_and_bots(tags, expected):
         ({"games": {"where": "speed = 1"}}, "Conversion Error"),
         ({"games": {"where": "event"}}, "has to be true or false"),
         ({"games": {"where": " "}}, "games.where"),
-        ({"games": {"where": "plies >"}}, "Parser Error"),
+        ({"games": {"where": "plies >"}}, "it does not parse"),
         ({"games": {"where": "max(plies) > 1"}}, "cannot be used"),
         ({"games": {"where": "plies > (select avg(plies) from games)"}}, "no subquery"),
         ({"games": {"where": "random() < 0.5"}}, "`random` would give other rows"),
@@ -219,3 +221,14 @@ def test_repeated_games_are_warned_of(project):
         0,
         True,
     )
+
+
+def test_show_and_sql_say_in_a_line_that_an_unstored_table_is_stale(project):
+    project.write("a.pgn", game())
+    project.declare("a.pgn", unstored=["positions"], positions={"skip_plies": 1})
+    project.rebuilt()
+    project.declare("a.pgn", unstored=["positions"], positions={"skip_plies": 2})
+    for command in (["show", "s.positions"], ["sql", "from s.positions"]):
+        ran = project.corpus(*command)
+        assert (ran.code, "Traceback" in ran.err) == (1, False)
+        assert ran.err.strip().endswith("Run `corpus build`.")

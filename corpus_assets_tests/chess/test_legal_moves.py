@@ -30,6 +30,7 @@ def perft(fen, length, is_chess960, boards, moves):
     return leaves
 
 
+@pytest.mark.xdist_group("perft")  # It compiles for seconds in each process.
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("fen", "depth", "leaves"),

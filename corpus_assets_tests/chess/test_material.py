@@ -17,6 +17,7 @@ from corpus_assets_tests.chess.test_research import material
 NINE_QUEENS = "7k/6pp/8/8/8/8/QQQQ4/QQQQQ2K w - - 0 1"
 
 
+@pytest.mark.slow
 def test_rare_moves_in_more_rows_than_one_dictionary_holds(project):
     rng = random.Random(2)
     boards = [random_game(rng, 120) for _ in range(400)]

@@ -4,7 +4,7 @@ import chess.pgn
 import pytest
 import zstandard
 
-from corpus_assets.util.decoding import decode_loosely
+from corpus_assets.chess.pgn.windows_text import utf8_or_windows
 from corpus_assets_tests.chess.reference import (
     all_tags,
     engine_score,
@@ -36,7 +36,7 @@ def content_of(path):
 
 
 def content_of_record(content, record):
-    return decode_loosely(content).split("[Event ")[record]
+    return utf8_or_windows(content).split("[Event ")[record]
 
 
 def expected_tags(game):
@@ -48,7 +48,7 @@ def expected_tags(game):
 
 def compare_with_python_chess(content):
     """Returns the reasons of the rejects, each for a game that python-chess cannot use either."""
-    parsed, references = parse(content), list(reference_games(decode_loosely(content)))
+    parsed, references = parse(content), list(reference_games(utf8_or_windows(content)))
     assert parsed.records == len(references)
     for row, positions in zip(parsed.rows.to_pylist(), kernel_positions(parsed.rows), strict=True):
         reference = references[row["record"] - 1]
@@ -67,6 +67,7 @@ def compare_with_python_chess(content):
     return [reject.reason for reject in parsed.rejects]
 
 
+@pytest.mark.slow
 def test_every_position_of_the_small_files(real_data):
     paths = [*real_data.glob("chess/*/*.pgn"), *real_data.glob("chess/lichess_*.zst")]
     assert len(paths) >= 20

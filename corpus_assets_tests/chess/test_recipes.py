@@ -1,22 +1,28 @@
 """The manual's recipes for chess, built from their own text and compared with plain Python."""
 
+import pickle
 import random
 import re
+import subprocess
+import sys
 from collections import Counter
 from pathlib import Path
 
 import chess
+import chess.engine
 import chess.polyglot
+import numpy as np
 import pytest
 
 from corpus_assets_tests.project import Project, game
 
 PAGE = (Path(__file__).parents[2] / "docs/chess-recipes.md").read_text()
 PLAYER = "DrNykterstein"
+BOUNDS = {"lowerbound", "upperbound"}
 
 
-def blocks(language):
-    return "\n".join(re.findall(rf"^```{language}\n(.*?)^```", PAGE, re.M | re.S))
+def blocks(language, page=PAGE):
+    return "\n".join(re.findall(rf"^```{language}\n(.*?)^```", page, re.M | re.S))
 
 
 def made_up(rng, number):
@@ -36,11 +42,23 @@ def built(tmp_path_factory):
     texts = [made_up(rng, number) for number in range(400)]
     for month, own in [("01", texts[:300] + texts[:5]), ("02", texts[280:])]:
         project.write(f"lichess_db_standard_rated_2023-{month}.pgn.zst", "".join(own))
-    project.write("corpus.toml", blocks("toml"))
+    without_exports = re.sub(r"^## From PGN.*?(?=^## )", "", PAGE, flags=re.M | re.S)
+    project.write("corpus.toml", blocks("toml", without_exports))
     project.rebuilt()
     project.games = project.records("from lichess.games order by file, record")
     assert len(project.games) == 425
     return project
+
+
+@pytest.fixture(scope="module")
+def exported(built, stockfish):
+    # So few games need a larger sample.
+    built.write("corpus.toml", blocks("toml").replace("sample = 0.01", "sample = 0.1"))
+    built.rebuilt()
+    for _, *arguments in filter(None, map(str.split, blocks("sh").splitlines())):
+        command = [sys.executable, "-m", "corpus_assets", *arguments]
+        subprocess.run(command, cwd=built.folder, check=True)
+    return built
 
 
 def test_balanced_ratings(built):
@@ -54,11 +72,41 @@ def test_balanced_ratings(built):
     assert built.rows("select min(ply) from maia.positions") == [(10,)]
 
 
-def test_games_without_their_repeats(built):
-    firsts = {row["game_id"]: (row["file"], row["record"]) for row in reversed(built.games)}
-    assert len(firsts) == 400
-    found = built.rows("select file, record from single.games order by all")
-    assert found == sorted(firsts.values())
+@pytest.mark.slow
+def test_from_pgn_to_an_nnue_set(exported, stockfish):
+    unlabelled = {}
+    for row in sorted(exported.games, key=lambda row: (row["split"] == "train", row["game_id"])):
+        board = chess.Board()
+        for ply, move in enumerate(row["moves"]):
+            if ply >= 8 and not board.is_check():
+                unlabelled.setdefault(board.epd(), (row["split"], board.fen(), row["result"]))
+            board.push(chess.Move(move % 64, move // 64))
+    assert exported.column("select count(*) from middle.once") == [len(unlabelled)]
+    lines = (exported.folder / "out/nnue/train.txt").read_text().splitlines()
+    assert len(lines) > 2
+    with chess.engine.SimpleEngine.popen_uci(stockfish) as engine:
+        for fen, score, points in (line.split(" | ") for line in lines):
+            board, limit = chess.Board(fen), chess.engine.Limit(nodes=5000)
+            assert unlabelled[board.epd()] == ("train", fen, 2 * float(points) - 1)
+            with engine.analysis(board, limit, game=object()) as search:
+                scores = [i for i in search if "score" in i and not {*i} & BOUNDS]
+                assert not board.is_capture(search.wait().move)
+            assert int(score) == scores[-1]["score"].white().score()
+
+
+@pytest.mark.slow
+def test_from_pgn_to_nanogpt(exported):
+    folder = exported.folder / "nanoGPT/data/chess"
+    spelt = pickle.loads((folder / "meta.pkl").read_bytes())["itos"]
+    for split, name in [("train", "train.bin"), ("validation", "val.bin")]:
+        text = "".join(spelt[token] for token in np.fromfile(folder / name, np.uint16).tolist())
+        assert sorted(text.split(";")[1:]) == sorted(
+            chess.Board()
+            .variation_san(chess.Move(move % 64, move // 64) for move in row["moves"])
+            .replace(". ", ".")
+            for row in exported.games
+            if row["split"] == split and row["plies"] >= 10
+        )
 
 
 def test_validation_positions_that_train_lacks(built):

@@ -2,6 +2,7 @@
 
 import random
 import re
+import shutil
 
 import chess
 import duckdb
@@ -52,7 +53,10 @@ def made_up():
     return "".join(texts) + game(moves="1. Nf3 Nf6 2. Ng1 Ng8 3. e4") + game("Empty", moves="")
 
 
-@pytest.fixture(scope="module", params=["made up", pytest.param("real", marks=pytest.mark.slow)])
+_REAL = pytest.param("real", marks=[pytest.mark.slow, pytest.mark.xdist_group("research")])
+
+
+@pytest.fixture(scope="module", params=["made up", _REAL])
 def built(request, tmp_path_factory):
     is_real = request.param == "real"
     text = real_texts(request.getfixturevalue("real_data"), 0) if is_real else made_up()
@@ -111,6 +115,7 @@ def test_extra_columns(built):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("stored", "replayed"), [("stored", "replayed"), ("few", "few_replayed")])
 def test_unstored_positions_are_the_stored_ones_in_sql_and_in_the_loader(built, stored, replayed):
     corpus = Corpus(built.folder)
@@ -330,12 +335,14 @@ def test_history_needs_the_games_that_the_positions_are_from(project):
     project.write("a.pgn", game("a"))
     project.declare("a.pgn", {"tables": {"s": {"mine": {"sql": "from s.positions"}}}})
     project.rebuilt()
-    with pytest.raises(ConfigError, match=r"s\.mine does not lead back to its games"):
-        Corpus().loader("s.mine", history=1)
     project.write("a.pgn", game("b", "1. d4"))
     assert project.attempt("raw") is project.attempt("games") is None
-    with pytest.raises(DataError, match="those have changed"):
-        list(Corpus().loader("s.positions", history=1))
+    for table in ("s.positions", "s.mine"):
+        (batch,) = Corpus().loader(table, history=1, allow_stale=True)
+        assert set(batch["game_id"]) == set(project.column("select game_id from s.positions"))
+    shutil.rmtree(project.lake.root / "_kept")
+    with pytest.raises(DataError, match="those are gone"):
+        list(Corpus().loader("s.positions", history=1, allow_stale=True))
 
 
 def test_a_narrow_query_keeps_the_chosen_rows_of_many_row_groups(project):

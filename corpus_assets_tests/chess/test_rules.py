@@ -16,6 +16,7 @@ from corpus_assets_tests.chess.reference import (
     reference_positions,
     uci,
 )
+from corpus_assets_tests.rounds import rounds
 
 
 @pytest.mark.parametrize("notation", [chess.Board.san, chess.Board.lan, chess.Board.uci])
@@ -66,9 +67,10 @@ def _doubtful_tokens(rng, board):
         )
 
 
-def test_wrong_moves_are_refused_whenever_python_chess_refuses_them():
+@rounds(80, 400)
+def test_wrong_moves_are_refused_whenever_python_chess_refuses_them(count):
     rng, texts, expected = random.Random(1), [], []
-    for _ in range(400):
+    for _ in range(count):
         board = random_game(rng)
         start = board.copy(stack=2).root()
         before = tokens_of(board.copy(stack=2), chess.Board.san)
@@ -87,8 +89,8 @@ def test_wrong_moves_are_refused_whenever_python_chess_refuses_them():
     for record, (text, move) in enumerate(zip(texts, expected, strict=True), 1):
         assert kept.get(record) == move, text
     assert {reject.reason for reject in parsed.rejects} == {"illegal_move"}
-    assert len(kept) > 1000
-    assert len(parsed.rejects) > 5000
+    assert len(kept) > 2.5 * count
+    assert len(parsed.rejects) > 12.5 * count
 
 
 def test_damaged_fens_are_refused_exactly_when_python_chess_finds_them_impossible():

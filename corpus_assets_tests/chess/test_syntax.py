@@ -8,10 +8,10 @@ import pytest
 
 from corpus_assets.chess.pgn.blocks import cut_blocks
 from corpus_assets.chess.pgn.games import parse_games
-from corpus_assets.sample.generate import sample_files
 from corpus_assets.util.streams import Stream
 from corpus_assets_tests.chess.reference import kernel_positions, only_game, parse, uci
-from corpus_assets_tests.project import ILLEGAL, game
+from corpus_assets_tests.project import ILLEGAL, game, sample_games
+from corpus_assets_tests.rounds import rounds
 
 CLEAN = "1. e4 d5 2. e5 f5 3. exf6 Nc6 4. fxg7 Be6 5. gxh8=Q Qd6 6. Nf3 O-O-O"
 NEXT = game("Next", "1. d4 d5", "0-1")
@@ -277,11 +277,7 @@ def _mutated(rng, text):
 @pytest.mark.parametrize("seed", range(6))
 def test_blocks_give_the_rows_of_the_whole_text_wherever_they_are_cut(seed):
     rng = random.Random(seed)
-    text = (
-        b"".join(v for name, v in sample_files().items() if ".pgn" in name)
-        if seed
-        else b"1. e4 e5\n\n1. d4 *\n" * 20_000
-    )
+    text = b"".join(sample_games().values()) if seed else b"1. e4 e5\n\n1. d4 *\n" * 20_000
     text = _mutated(rng, text) if seed > 1 else text
     whole = parse(text)
     whole.rows.validate(full=True)
@@ -295,12 +291,32 @@ def test_blocks_give_the_rows_of_the_whole_text_wherever_they_are_cut(seed):
     assert whole.records == len(rows) + len(whole.rejects)
 
 
-def test_noise_stays_within_bounds():
+@rounds(600, 3000)
+def test_noise_stays_within_bounds(count):
     rng = random.Random(3)
     words = [*'[]{}()"\\ \n\r;%$*.-01', "[Event ", '[FEN "', "[%clk ", "[%eval ", "e4", "O-O", "é"]
-    for _ in range(3000):
+    for _ in range(count):
         parsed = parse(
             "".join(rng.choices(words, k=rng.randint(0, 25))).encode()[: rng.randint(0, 99)]
         )
         parsed.rows.validate(full=True)
         assert parsed.records == len(list(kernel_positions(parsed.rows))) + len(parsed.rejects)
+
+
+@rounds(150, 3000)
+def test_lichess_clocks_read_like_other_comments(count):
+    """A second space in each comment keeps the scanner off its quick path."""
+    rng, moves = random.Random(4), ["Nf3", "Nf6", "Ng1", "Ng8"] * 53
+    odd = ["", " ", "\n", "!?", "+" * 70, " $1", ". ", " (1. d4)", " e.p.", "é", " 1-0 ", "{", "1"]
+    for _ in range(count):
+        words = []
+        for ply, move in enumerate(moves[: rng.choice([6, 24, 212])]):
+            number = f"{ply // 2 + 1}{'...' if ply % 2 else '.'}"
+            words += [number, " ", move, " ", f"{{ [%clk 0:0{ply % 7}:{ply % 60:02}] }}", " "]
+        for _ in range(rng.randrange(3)):
+            place = rng.randrange(len(words))
+            words[place] = rng.choice([words[place], ""]) + rng.choice(odd)
+        text = game(moves="".join(words)) + NEXT
+        quick, plain = parse(text), parse(text.replace("{ [", "{  ["))
+        assert quick.rows == plain.rows
+        assert [r[:3] for r in quick.rejects] == [r[:3] for r in plain.rejects]

@@ -13,7 +13,7 @@ import pytest
 from chess.engine import Cp, Mate, PovScore
 
 from corpus_assets import Corpus, decode_move
-from corpus_assets.util.decoding import decode_loosely
+from corpus_assets.chess.pgn.windows_text import utf8_or_windows
 from corpus_assets_tests.chess import published
 from corpus_assets_tests.chess.random_games import as_pgn, random_game, tokens_of
 from corpus_assets_tests.chess.reference import engine_score, reference_games
@@ -60,7 +60,7 @@ def real_texts(folder, part):
         return "".join("[Event " + text for text in games[part - 1 :: TIMING_PARTS])
     paths = [*folder.glob("chess/*/*.pgn"), *folder.glob("chess/lichess_*.zst")]
     texts = (
-        decode_loosely(content_of(p)).strip("\ufeff") for p in sorted(paths) if p.name != TAGS_ONLY
+        utf8_or_windows(content_of(p)).strip("\ufeff") for p in sorted(paths) if p.name != TAGS_ONLY
     )
     return "\n\n".join(text for text in texts if "1." in text)
 
@@ -84,7 +84,7 @@ class Built(NamedTuple):
 
 
 TIMING_PARTS = 20
-_REAL = [pytest.param(0, marks=pytest.mark.slow)]
+_REAL = [pytest.param(0, marks=[pytest.mark.slow, pytest.mark.xdist_group("training_sets")])]
 _REAL += [pytest.param(part, marks=pytest.mark.exhaustive) for part in range(1, TIMING_PARTS + 1)]
 
 

@@ -1,6 +1,7 @@
 """Presets, and telling kinds and encodings."""
 
 import gzip
+import os
 import tomllib
 
 import pytest
@@ -127,7 +128,7 @@ def test_a_mix_of_an_unknown_table_is_refused(project):
 @pytest.mark.parametrize(
     ("content", "settings"),
     [
-        (game().encode(), {"kind": "pgn"}),
+        (game().encode(), {"kind": "pgn", "games": {"unique": True}}),
         (GAME.encode(), {"kind": "fen"}),
         (b'{"text": "[Event \\"x\\"]"}\n', {"kind": "jsonl"}),
         (b'// exported\n{"text": "a"}\n', {"kind": "jsonl"}),
@@ -158,3 +159,23 @@ def test_the_real_dutch_novel(real_data, project):
     assert f"{path}: line {line} has" in failure
     assert 'encoding = "cp1252"' in failure
     assert added(project, str(path), "--name", "novel")["sources"]["novel"]["encoding"] == "cp1252"
+
+
+def test_many_small_files_are_grouped(project):
+    for number in range(101):
+        project.write(f"in/{number}.txt", f"Line {number}\n")
+    assert "groups the 101 small files" in (ran := project.corpus("add", "in", "--name", "s")).out
+    assert ("shards = 8" in ran.out, "That makes 8 partitions" in ran.out) == (True, True)
+    project.rebuilt()
+    assert project.column("select count(distinct text) from s.documents") == [101]
+    assert "shards" not in project.corpus("add", "in/1*.txt", "--name", "few").out
+
+
+@pytest.mark.slow
+def test_the_positions_of_a_large_input_are_not_stored(project):
+    project.write("a.pgn", game() * 200_000)
+    assert "unstored" not in project.corpus("add", "a.pgn").out
+    os.truncate("a.pgn", 100_000_000)
+    assert "positions is not stored" in project.corpus("add", "a.pgn", "--name", "large").out
+    tables = load_config().tables
+    assert (tables["a.positions"].is_stored, tables["large.positions"].is_stored) == (True, False)

@@ -7,9 +7,12 @@ import subprocess
 import sys
 import tomllib
 
+import chess
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
-from corpus_assets.cli import progress
+from corpus_assets.console import progress
 from corpus_assets_tests.project import ILLEGAL, game, games
 
 
@@ -71,14 +74,15 @@ def test_add_appends_sources_that_build(project):
     assert project.corpus("add", "My Club/b.txt", str(project.folder / "My Club/{a}.pgn")).code == 0
     assert project.corpus("add", "My Club/*.pgn", "--name", "glob").code == 0
     assert (project.folder / "corpus.toml").read_text().startswith("# mine\n")
+    unique = {"games": {"unique": True}}
     assert sources(project) == {
         "lichess": {
             "kind": "pgn",
             "path": "raw/lichess_db_standard_rated_{month}.pgn.zst",
             "months": "2022-12..2023-01",
         },
-        "my_club": {"kind": "pgn", "path": ["My Club/b.txt", "My Club/{{a}}.pgn"]},
-        "glob": {"kind": "pgn", "path": "My Club/*.pgn"},
+        "my_club": {"kind": "pgn", "path": ["My Club/b.txt", "My Club/{{a}}.pgn"], **unique},
+        "glob": {"kind": "pgn", "path": "My Club/*.pgn", **unique},
     }
     project.rebuilt()
     assert [project.status()[f"{name}.games"]["rows"] for name in sources(project)] == [2, 2, 1]
@@ -188,18 +192,23 @@ def test_sql_formats(project):
     assert 'say "hi", é' in project.corpus("sql", query).out
 
 
+@pytest.mark.slow
 def test_a_plain_build_does_not_wait_for_pandas(project):
     """pyarrow imports it, where it is installed, for any array made from a list or from NumPy."""
     source = '[sources.{0}]\nkind = "{0}"\npath = "a.{0}"\nholdout = {{ test = 0.5 }}\n'
     files = {"pgn": games(9), "text": "One.\nTwo.\n", "jsonl": '{"text": "One."}'}
+    search = {"pvs": [{"cp": 20, "line": "e2e4"}], "depth": 20}
+    files["positions"] = json.dumps({"fen": chess.STARTING_FEN, "evals": [search]})
     for kind, content in files.items():
         project.write(f"a.{kind}", content)
-    project.write("corpus.toml", "".join(map(source.format, files)))
+    pq.write_table(pa.table({"text": ["One."]}), project.folder / "a.parquet")
+    project.write("corpus.toml", "".join(map(source.format, [*files, "parquet"])))
     script = "Corpus().build(); import sys; print('pandas' in sys.modules); import pandas"
     ran = project.python(script)
     assert (ran.code, ran.out.splitlines()[-1]) == (0, "False")
 
 
+@pytest.mark.slow
 def test_queries_need_neither_dagster_nor_numba(project):
     project.declare("a")
     script = (

@@ -66,7 +66,7 @@ def test_windows_encodings(project, encoding):
 
 @pytest.mark.parametrize(
     ("tables", "assets"),
-    [(["games"], ["raw", "games"]), (["positions"], ["raw", "games", "positions"])],
+    [(["games"], ["raw", "games", "positions"]), (["positions"], ["raw", "games", "positions"])],
 )
 def test_tables_bring_their_upstream(project, tables, assets):
     project.declare("a.pgn", tables=tables)

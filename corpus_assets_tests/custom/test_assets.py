@@ -51,6 +51,7 @@ def test_a_failed_check_is_an_asset_check_and_no_materialization(chess):
     assert [e.asset_key.path[1] for e in result.get_asset_materialization_events()] == [
         "raw",
         "games",
+        "positions",
     ]
 
 

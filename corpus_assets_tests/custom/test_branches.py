@@ -24,6 +24,7 @@ def branch(upstream, keys="", name="b"):
     return f'[sources.{name}]\nfrom = "{upstream}"\n{keys}\n'
 
 
+@pytest.mark.slow
 def test_two_thresholds_on_one_score_each_go_on_to_tokens(web):
     web.write("t.json", byte_tokenizer())
     write_pages(web, "train/d", [page(11, lines=16), "Too short. " * 20])
@@ -48,6 +49,7 @@ def test_two_thresholds_on_one_score_each_go_on_to_tokens(web):
     assert all(text in card for text in ("| web.scored |", "train/a", 'where = "score >= 8"'))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("partitioned", [True, False])
 @pytest.mark.parametrize("tables", ["", 'tables = ["games"]'])
 def test_a_branch_of_games_has_the_positions_of_those_games(chess, partitioned, tables):
@@ -68,7 +70,7 @@ def test_a_branch_of_games_has_the_positions_of_those_games(chess, partitioned, 
     )
 
 
-def test_a_sample_goes_by_the_id_and_the_seed(chess):
+def test_a_sample_goes_by_the_id_and_the_seed(chess, built_chess):
     keys = ["sample = 0.5", "sample = 0.25", "sample = 0.5\nseed = 1"]
     declare(chess, "".join(branch("s.games", own, f"b{n}") for n, own in enumerate(keys)))
     chess.rebuilt()
@@ -78,6 +80,7 @@ def test_a_sample_goes_by_the_id_and_the_seed(chess):
     assert len(chess.rows("select distinct split from b1.games")) == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("partitioned", [True, False])
 def test_chunks_get_ids_and_numbers_so_that_dedup_can_tell_them_apart(web, partitioned):
     write_pages(web, "train/d", [page(0, lines=1) + "\nOne more."])
@@ -110,7 +113,7 @@ def test_rows_without_text_are_counted(web):
     assert set(loaded("b.documents", "doc_id_")) == {"x"}
 
 
-def test_a_holdout_comes_after_the_upstreams(chess):
+def test_a_holdout_comes_after_the_upstreams(chess, built_chess):
     declare(chess, branch("s.games", "holdout = { test = 0.2 }"))
     chess.rebuilt()
     for key, split in chess.rows("select game_id, split from b.games"):

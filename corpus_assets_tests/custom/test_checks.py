@@ -63,6 +63,7 @@ def test_a_blocking_check_keeps_a_rebuild_from_being_published(chess):
     assert chess.column("select count(*) from s.games") == [80]
 
 
+@pytest.mark.slow
 def test_a_new_check_runs_on_published_partitions_and_never_rebuilds_them(chess):
     declare(chess, FOLLOWERS)
     chess.rebuilt()
@@ -92,7 +93,9 @@ def test_a_new_check_runs_on_published_partitions_and_never_rebuilds_them(chess)
     assert files(chess) == before
 
 
-def test_nothing_is_built_from_a_partition_that_failed_a_check_or_has_not_met_it(chess):
+def test_nothing_is_built_from_a_partition_that_failed_a_check_or_has_not_met_it(
+    chess, built_chess
+):
     declare(chess, "")
     chess.rebuilt()
     declare(chess, FOLLOWERS + check("month = '2023-02'"))
@@ -134,7 +137,7 @@ def test_a_function_gets_the_partition_and_an_edit_to_it_rebuilds_nothing(web, b
             'checks.s.games.sane: `expect` cannot be used: Binder Error: Referenced column "whte"',
         ),
         (check("plies"), "has to be true or false, and gives INTEGER"),
-        (check("plies >"), "checks.s.games.sane: it does not parse"),
+        (check("plies >"), "checks.s.games.sane: `expect` cannot be used: it does not parse"),
         (check("random() < 2"), "`random` would"),
         (check("plies in (from x.y)"), "sees only its own table"),
         (check("true", name="counts"), "checks.s.games.counts: 'counts' names a built-in check"),

@@ -12,6 +12,8 @@ from corpus_assets_tests.custom.projects import UPSETS, declare, month_of_games,
 from corpus_assets_tests.web.pages import byte_tokenizer
 
 
+@pytest.mark.dagster
+@pytest.mark.slow
 def test_build_status_and_connect_follow_edits_as_in_a_notebook(chess):
     async def cell(*targets, **options):  # a notebook's cells run in an event loop
         corpus.build(*targets, **options)
@@ -32,6 +34,8 @@ def test_build_status_and_connect_follow_edits_as_in_a_notebook(chess):
     assert chess.lake.manifests("s", "t")[0].built_at > before
 
 
+@pytest.mark.slow
+@pytest.mark.dagster
 def test_build_raises_what_went_wrong_and_builds_the_rest(chess):
     chess.write("2023-01.pgn", "<html>")
     declare(chess, "")
@@ -61,6 +65,7 @@ def test_status_and_a_dry_run_say_what_changed(chess):
         "stale: b.games 2023-01, 2023-02: `sample` changed from 0.5 to 0.6; s.t is stale.",
         "stale: b.positions 2023-01, 2023-02: b.games is stale.",
     ]
+    expected.append("stale: s.positions 2023-02: s.games is stale.")
     for command in (["status"], ["build", "--dry-run"]):
         lines = chess.corpus(*command).out.splitlines()
         assert sorted(line for line in lines if line.startswith("stale:")) == sorted(expected)

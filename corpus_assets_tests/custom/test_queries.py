@@ -34,15 +34,13 @@ PLAYERS = "select white, count(*) as games, avg(white_elo) as elo from s.games g
     ],
 )
 @pytest.mark.parametrize("partitioned", [False, True])
-def test_filtering_and_projecting_keeps_the_order(chess, monkeypatch, sql, partitioned):
-    shrink(monkeypatch, rows=7)
+def test_filtering_and_projecting_keeps_the_order(chess, small_parts, sql, partitioned):
     query(chess, sql, partitioned)
     chess.rebuilt(jobs=2)
     assert chess.records("from s.t") == chess.records(sql) != []
 
 
-def test_a_long_list_of_values_keeps_the_order(chess, monkeypatch):
-    shrink(monkeypatch, rows=7)
+def test_a_long_list_of_values_keeps_the_order(chess, small_parts):
     names = tuple(f"p{number}" for number in range(99, 1, -1))
     query(chess, f"select event, split from s.games where white in {names}")
     chess.rebuilt(jobs=2)
@@ -50,7 +48,7 @@ def test_a_long_list_of_values_keeps_the_order(chess, monkeypatch):
     assert chess.column("select event from s.t") == [key for key, white in rows if white in names]
 
 
-def test_a_filter_with_a_subquery_keeps_the_order_in_each_split(chess):
+def test_a_filter_with_a_subquery_keeps_the_order_in_each_split(chess, built_chess):
     sql = "from s.games where white in (select black from s.games where black_elo > 1950)"
     query(chess, sql)
     chess.rebuilt(jobs=2)
@@ -78,13 +76,13 @@ def test_a_filter_with_a_subquery_keeps_the_order_in_each_split(chess):
         ),
     ],
 )
-def test_any_other_query_gets_a_fixed_order(chess, sql, ordered):
+def test_any_other_query_gets_a_fixed_order(chess, built_chess, sql, ordered):
     query(chess, sql, name="stats.t")
     chess.rebuilt(jobs=2)
     assert chess.rows("from stats.t") == [pytest.approx(row) for row in chess.rows(ordered)]
 
 
-def test_a_partitioned_query_sees_its_partition_and_other_tables_whole(chess):
+def test_a_partitioned_query_sees_its_partition_and_other_tables_whole(chess, built_chess):
     sql = """select any_value(month) as month, count(*) as own,
         (select count(*) from all_.games) as every, (select count(*) from s.rejects) as refused
         from s.games"""
@@ -93,7 +91,8 @@ def test_a_partitioned_query_sees_its_partition_and_other_tables_whole(chess):
     assert chess.rows("from s.t") == [("2023-01", 40, 80, 1), ("2023-02", 40, 80, 1)]
 
 
-def test_a_new_month_builds_only_that_month_and_an_edit_only_what_follows(chess):
+@pytest.mark.slow
+def test_a_new_month_builds_only_that_month_and_an_edit_only_what_follows(chess, built_chess):
     others = """
         [tables.stats.players]
         sql = "queries/players.sql"
@@ -106,7 +105,7 @@ def test_a_new_month_builds_only_that_month_and_an_edit_only_what_follows(chess)
     query(chess, UPSETS, partitioned=True, more=others)
     chess.rebuilt()
     chess.write("2023-03.pgn", month_of_games("2023-03"))
-    by_month = ["s.raw", "s.games", "s.t", "branch.games", "branch.positions"]
+    by_month = ["s.raw", "s.games", "s.positions", "s.t", "branch.games", "branch.positions"]
     whole = ["stats.players", "stats.upset_count"]
     assert set(chess.rebuilt()) == {*(f"{name} 2023-03" for name in by_month), *whole}
     query(chess, f"{UPSETS} - 100", partitioned=True, more=others)
@@ -117,14 +116,16 @@ def test_a_new_month_builds_only_that_month_and_an_edit_only_what_follows(chess)
     assert chess.rebuilt() == ["stats.players"]
 
 
-def test_a_table_that_becomes_partitioned_or_whole_holds_its_rows_once(chess):
+def test_a_table_that_becomes_partitioned_or_whole_holds_its_rows_once(chess, built_chess):
     for partitioned in (False, True, False):
         query(chess, UPSETS, partitioned)
         chess.rebuilt()
         assert chess.rows("from s.t") == chess.rows(UPSETS)
 
 
-def test_files_are_found_from_the_config_and_fingerprinted(chess, monkeypatch, tmp_path_factory):
+def test_files_are_found_from_the_config_and_fingerprinted(
+    chess, built_chess, monkeypatch, tmp_path_factory
+):
     chess.write("lists/keep.csv", "name\np1\n")
     chess.write("lists/more/a.csv", "name\np2\n")
     sql = """select distinct white from s.games
@@ -205,13 +206,13 @@ def test_a_bad_section_is_refused(chess, sections, message):
     assert message in refusal(chess)
 
 
-def test_a_name_is_free_while_the_source_has_no_such_table(chess):
+def test_a_name_is_free_while_the_source_has_no_such_table(chess, built_chess):
     query(chess, "select 7 as n", name="s.openings")
     chess.rebuilt()
     assert loaded("s.openings", "n") == [7]
 
 
-def test_a_query_that_fails_on_the_rows_leaves_the_published_table(chess):
+def test_a_query_that_fails_on_the_rows_leaves_the_published_table(chess, built_chess):
     query(chess, PLAYERS)
     chess.rebuilt()
     before = chess.rows("from s.t")
@@ -220,7 +221,7 @@ def test_a_query_that_fails_on_the_rows_leaves_the_published_table(chess):
     assert chess.rows("from s.t") == before
 
 
-def test_nothing_is_made_from_a_damaged_file(chess):
+def test_nothing_is_made_from_a_damaged_file(chess, built_chess):
     declare(chess, "")
     chess.rebuilt()
     flip_byte(chess.parquet_files("games")[0])
@@ -229,7 +230,7 @@ def test_nothing_is_made_from_a_damaged_file(chess):
     assert chess.rebuilt() == ["s.games 2023-01", "s.t"]
 
 
-def test_a_query_that_drops_one_of_several_splits_has_none(chess):
+def test_a_query_that_drops_one_of_several_splits_has_none(chess, built_chess):
     query(chess, PLAYERS, more="[tables.s.u]\nsql = 'select count(*) as n from s.t'")
     chess.rebuilt()
     for table in ("s.t", "s.u"):
@@ -244,7 +245,7 @@ def test_a_query_that_drops_one_of_several_splits_has_none(chess):
     assert sum(loaded("s.t", "games")) == 80
 
 
-def test_a_query_can_make_splits_and_its_own_months(chess):
+def test_a_query_can_make_splits_and_its_own_months(chess, built_chess):
     sql = "select event, 3 as month, if(white = 'p1', 'test', 'train') as split from s.games"
     query(chess, sql, partitioned=True)
     chess.rebuilt()
@@ -279,7 +280,7 @@ def test_columns_that_are_passed_on_keep_their_types(chess):
     assert exported == len(chess.rows(UPSETS))
 
 
-def test_an_interval_stays_one(chess):
+def test_an_interval_stays_one(chess, built_chess):
     query(chess, "select max(played_at) - min(played_at) as span from s.games")
     chess.rebuilt()
     assert chess.column("from s.t") == [timedelta(days=58)]
@@ -288,6 +289,7 @@ def test_an_interval_stays_one(chess):
     assert "no fixed length" in chess.failure()
 
 
+@pytest.mark.slow
 def test_the_rows_do_not_depend_on_jobs_or_on_a_crash(chess, monkeypatch):
     shrink(monkeypatch, rows=7)
     monkeypatch.setattr(row_streams, "_PART_ROWS", 2)
@@ -306,10 +308,10 @@ def test_the_rows_do_not_depend_on_jobs_or_on_a_crash(chess, monkeypatch):
     assert published() == resumed
 
 
-def test_a_table_that_is_no_longer_declared_is_reported_and_pruned(chess):
+def test_a_table_that_is_no_longer_declared_is_reported_and_pruned(chess, built_chess):
     query(chess, PLAYERS, name="stats.t")
     chess.rebuilt()
     declare(chess, "")
     assert "no longer lists: stats.t" in chess.corpus("status").err
-    assert "Deleted 1 orphaned partition of stats" in chess.corpus("build", "--prune").out
+    assert "Pruned 1 orphaned partition of stats" in chess.corpus("build", "--prune").out
     assert chess.lake.manifests("stats") == []

@@ -69,14 +69,16 @@ dedup = { shingle_words = 1 }
 """
 
 
-@pytest.fixture
-def typed(project):
-    with pa.ipc.new_file("typed.arrow", TYPED.schema) as file:
+def write_typed(project):
+    with pa.ipc.new_file(project.folder / "typed.arrow", TYPED.schema) as file:
         file.write_table(TYPED)
     project.write("in.txt", "line\n")
     declare(project, SECTIONS, CODE)
-    project.rebuilt()
-    return project
+
+
+@pytest.fixture
+def typed(project):
+    return project.share(write_typed)
 
 
 def test_they_are_stored_and_pass_through_queries_and_stages(typed):
@@ -95,6 +97,7 @@ def test_they_are_stored_and_pass_through_queries_and_stages(typed):
         assert typed.corpus(*command).code == 0
 
 
+@pytest.mark.slow
 def test_the_loader_and_datasets_give_them(typed):
     (batch,) = Corpus().loader("s.typed", order="stored")
     for name in (

@@ -3,7 +3,6 @@
 import json
 import math
 import struct
-from dataclasses import replace
 from pathlib import Path
 
 import chess.pgn
@@ -15,7 +14,10 @@ import zstandard
 from huggingface_hub import DatasetCard
 
 from corpus_assets import Corpus
-from corpus_assets.exports import formats, huggingface, megatron
+from corpus_assets.domains import domains
+from corpus_assets.exports import huggingface
+from corpus_assets.sequences.exports import megatron
+from corpus_assets.spec.domain import Format
 from corpus_assets.training.read import scan
 from corpus_assets_tests.project import ILLEGAL, game, games
 from corpus_assets_tests.web.pages import byte_tokenizer, page, write_pages
@@ -36,13 +38,15 @@ def small_batches(monkeypatch):
     monkeypatch.setattr(scan, "_BATCH_BYTES", 3000)
 
 
-@pytest.fixture
-def played(project):
+def write_played(project):
     project.write("in/a.pgn", games(40, "a") + NOTED + ILLEGAL)
     project.write("in/b.pgn", games(30, "b") + game("Open", result="*"))
     project.declare("in/*", holdout={"test": 0.3}, terms="CC0", citation="A citation")
-    project.rebuilt()
-    return project
+
+
+@pytest.fixture
+def played(project):
+    return project.share(write_played)
 
 
 def exported(project, table, form, *options):
@@ -53,6 +57,14 @@ def exported(project, table, form, *options):
 
 def loaded(project, *arguments, **options):
     return datasets.load_dataset(*arguments, cache_dir=str(project.folder / "hf"), **options)
+
+
+def test_datasets_loads_a_split_named_all(project):
+    project.write("a.txt", "One\nTwo\n")
+    project.declare({"all": "a.txt"}, kind="text")
+    project.rebuilt()
+    splits = loaded(project, str(exported(project, "s.documents", "huggingface")))
+    assert list(splits["all_"]["text"]) == ["One", "Two"]
 
 
 def as_exported(project, table, split):
@@ -193,9 +205,13 @@ def pgn_round_trip(project, path, *options):
     return theirs
 
 
+@pytest.mark.slow
 def test_pgn_gives_the_same_games_again(project):
     for path in CASES.glob("*.pgn"):
-        project.write(f"in/{path.name}", path.read_bytes())
+        content = path.read_bytes()
+        project.write(
+            f"in/{path.name}", content.decode("cp1251") if "cyr" in path.name else content
+        )
     project.write("in/0.pgn", NOTED)
     project.write("in/1.pgn", '[Event "a"]\n[Event "b"]\n[Game#No "c"]\n\n1. d4 1-0\n')
     first = pgn_round_trip(project, "in/*", "--where", "plies <> 3")[0]
@@ -203,6 +219,7 @@ def test_pgn_gives_the_same_games_again(project):
     assert first.next().eval().white().score() == -7
 
 
+@pytest.mark.slow
 def test_real_games_come_back_from_pgn(project, real_data):
     names = ["other", "lichess_db_standard_rated_2021-10.pgn.zst"]
     assert len(pgn_round_trip(project, [str(real_data / "chess" / n) for n in names])) > 999
@@ -250,6 +267,7 @@ def test_lightrnn_files_give_the_same_table(project):
     assert (ran.code, "vocab.txt, and so is not overwritten" in ran.err) == (2, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", ["huggingface", "jsonl", "npy"])
 def test_the_general_formats_take_every_text_table(project, form):
     write_pages(project, "in", [page(0), page(0), page(1), "Dropped."])
@@ -278,7 +296,7 @@ def test_a_folder_is_replaced_only_when_asked_and_only_by_a_whole_export(played,
         raise OSError(28, "No space left on device")
 
     with monkeypatch.context() as patched:
-        patched.setitem(formats.FORMATS, "pgn", replace(formats.PGN, write=run_out_of_room))
+        patched.setitem(domains().formats, "pgn", Format(run_out_of_room))
         assert played.corpus(*command, "--overwrite").code == 1
     assert list(mine.parent.iterdir()) == [mine]
     assert played.corpus(*command, "--overwrite").code == 0
@@ -316,7 +334,10 @@ def test_what_is_missing_or_stale_is_never_passed_over_in_silence(played):
     ran = played.corpus("export", "s.games", "out", "--format", "pgn")
     assert (ran.code, "lacks the partitions c.pgn" in ran.err) == (1, True)
     ran = played.corpus("export", "s.games", "out", "--format", "pgn", "--partial")
-    assert (ran.code, "exported as they are: s.games a.pgn." in ran.err) == (0, True)
+    assert ran.code == 0  # with a.pgn as it was built
+    played.declare("in/*", games={"where": "plies > 9"})
+    ran = played.corpus("export", "s.games", "more", "--format", "pgn", "--partial")
+    assert (ran.code, "`games.where` changed" in ran.err) == (1, True)
 
 
 @pytest.mark.parametrize("form", ["npy", "jsonl", "huggingface"])

@@ -52,6 +52,7 @@ def test_a_card_shows_file_names_as_they_are(project, name):
     assert [("code_inline", f"in/{name}.pgn")] in cells
 
 
+@pytest.mark.slow
 def test_the_next_export_clears_what_killed_ones_left(project):
     project.write("a.pgn", game())
     project.declare("a.pgn")
@@ -59,11 +60,10 @@ def test_the_next_export_clears_what_killed_ones_left(project):
     kill = "import os; from pathlib import Path; from corpus_assets.exports.folders import becoming"
     for target in ("out", "other"):
         project.python(f"{kill}; b = becoming(Path('{target}'), False); b.__enter__(); os._exit(1)")
-    project.write(".out-released/new/half", "of a release that took no lock")
     for name in ("old/mine", "new/half", "corpus-export.lock"):
         project.write(f".kept-swapping/{name}", "killed between the two renames")
     project.write(".out-personal/notes", "not ours")
-    assert len(list(Path().glob(".*-*"))) == 5
+    assert len(list(Path().glob(".*-*"))) == 4
     with FileLock(project.write(".busy-underway/corpus-export.lock", "")):
         assert project.corpus("export", "s.games", "out", "--format", "pgn").code == 0
     assert sorted(map(str, Path().glob(".*-*"))) == [".busy-underway", ".out-personal"]

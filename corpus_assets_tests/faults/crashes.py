@@ -12,8 +12,9 @@ import dagster as dg
 
 from corpus_assets.chess.pgn import blocks
 from corpus_assets.cli.main import main
-from corpus_assets.config.kinds import KINDS
+from corpus_assets.domains import domains
 from corpus_assets.spec.methods import FromFiles
+from corpus_assets_tests.forks import fork_module
 from corpus_assets_tests.project import ILLEGAL, game
 
 CONFIG = """
@@ -41,8 +42,8 @@ def with_small_parts(kind, rows):
 
 
 def shrink(monkeypatch, rows=400):
-    for name, kind in list(KINDS.items()):
-        monkeypatch.setitem(KINDS, name, with_small_parts(kind, rows))
+    for name, kind in list(domains().kinds.items()):
+        monkeypatch.setitem(domains().kinds, name, with_small_parts(kind, rows))
     monkeypatch.setattr(blocks.cut_blocks, "__defaults__", (70_000,))
 
 
@@ -58,7 +59,7 @@ def write_inputs(project, version, games=1500):
 
 def contents(project):
     """Every file that is meant to last, and the rows of every view."""
-    kept = {"_locks", "_manifests"}
+    kept = {"_locks", "_manifests", "_kept", "_versions"}
     paths = (path.relative_to(project.lake.root) for path in project.lake.root.rglob("*"))
     files = {str(p) for p in paths if (project.lake.root / p).is_file() and p.parts[0] not in kept}
     files |= {
@@ -77,12 +78,14 @@ def contents(project):
 
 
 def unfinished_runs(project):
+    if not (project.folder / ".dagster/history").exists():
+        return []
     with dg.DagsterInstance.local_temp(str(project.folder / ".dagster")) as instance:
         return [run.run_id for run in instance.get_runs() if not run.is_finished]
 
 
-def build_until(change, sent=signal.SIGKILL, jobs=2):
-    """`corpus build` in a fork, which signals itself just before its nth change to any file.
+def build_until(change, sent=signal.SIGKILL, command=("build", "--jobs", "2")):
+    """A command in a fork, which signals itself just before its nth change to any file.
 
     Returns how many changes it came to, and the exit status, negative for a signal.
     """
@@ -101,7 +104,7 @@ def build_until(change, sent=signal.SIGKILL, jobs=2):
 
     status = 99
     try:
-        sys.argv = ["corpus", "build", "--jobs", str(jobs)]
+        sys.argv = ["corpus", *command]
         sys.addaudithook(count)
         main()
     except SystemExit as ended:
@@ -110,7 +113,13 @@ def build_until(change, sent=signal.SIGKILL, jobs=2):
         os._exit(status)
 
 
-def start(project, *arguments, **options):
+def fork(project, *arguments, prepare=None):
+    """Start `corpus` in a fork, which inherits the test's patches."""
+    return fork_module(["corpus_assets", *arguments], project.folder, prepare=prepare)
+
+
+def start(project, *arguments):
+    """Start `corpus` in a new process. Clients of Dask and S3 do not survive a fork."""
     command = [sys.executable, "-m", "corpus_assets", *arguments]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    return subprocess.Popen(command, cwd=project.folder, **pipes, **options)
+    return subprocess.Popen(command, cwd=project.folder, **pipes)

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from corpus_assets_tests.faults.crashes import start
+from corpus_assets_tests.faults.crashes import fork
 
 
 def noise(megabytes):
@@ -64,6 +64,8 @@ def test_a_full_disk(project, small_disk, filled_by):
     assert "Traceback" not in out
 
 
+@pytest.mark.dagster
+@pytest.mark.slow
 def test_a_write_past_a_size_limit(project):
     project.write("in.txt", "old\n")
     project.declare("in.txt", kind="text")
@@ -73,7 +75,7 @@ def test_a_write_past_a_size_limit(project):
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (3_000_001, 3_000_001))
 
-    build = start(project, "build", preexec_fn=limit)
+    build = fork(project, "build", prepare=limit)
     _, err = build.communicate()
     assert (build.returncode, "File too large" in err, "Traceback" in err) == (1, True, False), err
     assert project.column("select text from s.documents") == ["old"]

@@ -14,14 +14,15 @@ from corpus_assets_tests.custom.projects import declare_every_sort, every_sorts_
 from corpus_assets_tests.faults.crashes import (
     build_until,
     contents,
+    fork,
     shrink,
-    start,
     unfinished_runs,
     write_inputs,
 )
-from corpus_assets_tests.project import games
+from corpus_assets_tests.project import ILLEGAL, games
 
 ROUNDS = int(os.environ.get("CORPUS_KILL_ROUNDS", "6"))
+THROUGH_DAGSTER = [pytest.mark.slow, pytest.mark.dagster]
 
 
 def through_the_catalog(project):
@@ -29,9 +30,10 @@ def through_the_catalog(project):
         return catalog.sql("from s.games").fetchall()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("seed", "rounds"),
-    [(0, 2), *(pytest.param(seed, ROUNDS, marks=pytest.mark.slow) for seed in (1, 2))],
+    [(0, 2), *(pytest.param(seed, ROUNDS, marks=THROUGH_DAGSTER) for seed in (1, 2))],
 )
 def test_a_build_killed_at_any_change_to_a_file(
     project, monkeypatch, tmp_path_factory, seed, rounds
@@ -52,7 +54,7 @@ def test_a_build_killed_at_any_change_to_a_file(
     assert (status, len(project.parquet_files("games"))) == (0, 10)
 
     for number in range(rounds):
-        for folder in ("lake", ".dagster"):
+        for folder in (name for name in ("lake", ".dagster") if (saved / name).exists()):
             shutil.rmtree(project.folder / folder)
             if number % 2:
                 shutil.copytree(saved / folder, project.folder / folder)
@@ -70,6 +72,7 @@ def test_a_build_killed_at_any_change_to_a_file(
 
 
 @pytest.mark.slow
+@pytest.mark.dagster
 def test_users_tables_after_a_kill_at_any_change_to_a_file(project, monkeypatch):
     def files():
         return sorted(project.lake.root.glob("[!_]*/**/*.parquet"))
@@ -91,16 +94,17 @@ def test_users_tables_after_a_kill_at_any_change_to_a_file(project, monkeypatch)
 
 
 @pytest.mark.slow
+@pytest.mark.dagster
 def test_a_process_killed_at_random_times(project):
     rng = random.Random(0)
     write_inputs(project, 1, games=150_000)
-    assert start(project, "build").wait() == 0
+    assert fork(project, "build").wait() == 0
     expected, started = project.lake.manifests(), time.monotonic()
-    assert start(project, "build", "--force").wait() == 0
+    assert fork(project, "build", "--force").wait() == 0
     seconds = time.monotonic() - started
     shutil.rmtree(project.lake.root)
     for _ in range(ROUNDS // 2):
-        with start(project, "build") as build:
+        with fork(project, "build") as build:
             time.sleep(seconds * rng.uniform(0.3, 0.8))
             build.kill()
     assert project.corpus("build").code == 0
@@ -112,12 +116,13 @@ def test_a_process_killed_at_random_times(project):
 
 
 @pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM])
-@pytest.mark.parametrize("rounds", [1, pytest.param(ROUNDS // 2, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("rounds", [1, pytest.param(ROUNDS // 2, marks=THROUGH_DAGSTER)])
+@pytest.mark.slow
 def test_an_interrupt_is_never_swallowed(project, monkeypatch, sent, rounds):
     shrink(monkeypatch)
     rng = random.Random(f"{sent} {rounds}")
     write_inputs(project, 1)
-    project.rebuilt()
+    project.rebuilt(catalog=True)
     expected = contents(project)
     shutil.rmtree(project.lake.root)
     changes, _ = build_until(None)
@@ -130,11 +135,13 @@ def test_an_interrupt_is_never_swallowed(project, monkeypatch, sent, rounds):
         assert (contents(project), unfinished_runs(project)) == (expected, []), moment
 
 
+@pytest.mark.slow
+@pytest.mark.dagster
 def test_ctrl_c_stops_the_hashing_of_an_endless_input(project):
     with project.write("huge.pgn", games(1)).open("ab") as file:
         file.truncate(1 << 42)  # sparse, and an hour's reading
     project.declare("huge.pgn")
-    with start(project, "build", "--jobs", "2") as build:
+    with fork(project, "build", "--jobs", "2") as build:
         try:
             assert any("left" in line for line in build.stderr)
             build.send_signal(signal.SIGINT)
@@ -145,6 +152,8 @@ def test_ctrl_c_stops_the_hashing_of_an_endless_input(project):
     assert unfinished_runs(project) == []
 
 
+@pytest.mark.slow
+@pytest.mark.dagster
 def test_a_live_run_is_left_alone_and_a_killed_dagster_command_is_not(project):
     write_inputs(project, 1)
     assert project.corpus("build", "t").code == 0
@@ -162,3 +171,16 @@ def test_a_live_run_is_left_alone_and_a_killed_dagster_command_is_not(project):
             command.kill()
     assert "Nothing to do" in project.corpus("build", "t").out
     assert unfinished_runs(project) == []
+
+
+@pytest.mark.slow
+@pytest.mark.dagster
+def test_no_run_stays_unfinished_after_a_kill_while_failures_are_reported(project):
+    """The failed partitions are turned red by a run of their own, which is created last."""
+    project.write("bad.pgn", ILLEGAL * 20)
+    project.declare("bad.pgn")
+    assert project.corpus("build").code == 1
+    changes, _ = build_until(None)
+    for moment in range(changes - 10, changes - 40, -6):
+        build_until(moment)
+        assert (project.corpus("build").code, unfinished_runs(project)) == (1, []), moment

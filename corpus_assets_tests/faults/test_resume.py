@@ -80,7 +80,8 @@ def written():
 
 
 @pytest.mark.parametrize("kind", RECORDS)
-def test_a_crash_after_any_part(project, monkeypatch, block_bytes, written, kind):
+@pytest.mark.parametrize("moments", [(2, 7), pytest.param((1, 3, 4, 5, 6), marks=pytest.mark.slow)])
+def test_a_crash_after_any_part(project, monkeypatch, block_bytes, written, kind, moments):
     shrink(monkeypatch)
     block_bytes(5000)
     declare(project, kind)
@@ -90,7 +91,7 @@ def test_a_crash_after_any_part(project, monkeypatch, block_bytes, written, kind
         sorted(written, key=lambda part: (part[0] == "positions", part)),
     )
     assert len(parts) == (14 if kind == "pgn" else 7)
-    for steps in range(1, 8):
+    for steps in moments:
         shutil.rmtree(project.lake.root)
         crash_after(project, steps)
         written.clear()

@@ -11,8 +11,8 @@ import pytest
 
 from corpus_assets_tests.faults.crashes import (
     contents,
+    fork,
     shrink,
-    start,
     unfinished_runs,
     write_inputs,
 )
@@ -20,18 +20,20 @@ from corpus_assets_tests.faults.crashes import (
 VERSIONS = "select text, count(*) from s.documents group by all"
 
 
+@pytest.mark.dagster
 @pytest.mark.slow
 def test_two_first_builds_at_once(project):
     write_inputs(project, 1)
-    builds = [start(project, "build") for _ in range(2)]
+    builds = [fork(project, "build") for _ in range(2)]
     errors = [build.communicate()[1] for build in builds]
     assert [build.returncode for build in builds] == [0, 0], errors
     assert sum(err.count(" rows from ") for err in errors) == 5  # each table once
     together = contents(project)
-    project.rebuilt(force=True)
+    project.rebuilt(force=True, catalog=True)
     assert (together, unfinished_runs(project)) == (contents(project), [])
 
 
+@pytest.mark.slow
 def test_a_reader_sees_one_version_or_an_error(project, monkeypatch):
     shrink(monkeypatch, rows=100)
     project.declare("a", kind="text")
@@ -39,7 +41,7 @@ def test_a_reader_sees_one_version_or_an_error(project, monkeypatch):
     def build(versions):
         for version in versions:
             project.write("a", f"v{version}\n" * 1000)
-            project.rebuilt()
+            project.rebuilt(catalog=True)
 
     build([0])
     seen = Counter()
@@ -80,7 +82,7 @@ def test_corpus_sql_starts_again_if_a_build_overtakes_it(project):
 def test_a_session_that_writes_to_the_catalog_harms_no_build(project):
     project.write("a", "old\n")
     project.declare("a", kind="text")
-    project.rebuilt()
+    project.rebuilt(catalog=True)
     script = "import duckdb; c = duckdb.connect('lake/catalog.duckdb'); "
     script += "c.execute('create table mine as select 1'); print(flush=True); input()"
     with subprocess.Popen(
@@ -88,7 +90,7 @@ def test_a_session_that_writes_to_the_catalog_harms_no_build(project):
     ) as session:
         assert session.stdout.readline()
         project.write("a", "new\n")
-        project.rebuilt()
+        project.rebuilt(catalog=True)
         session.kill()
     with duckdb.connect("lake/catalog.duckdb") as catalog:
         assert catalog.sql(VERSIONS).fetchall() == [("new", 1)]

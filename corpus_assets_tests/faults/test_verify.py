@@ -7,18 +7,20 @@ import dagster as dg
 import duckdb
 import pytest
 
-from corpus_assets import Corpus, DataError
+from corpus_assets import Corpus
 from corpus_assets_tests.pipeline.damage import NOTICED_BY
 from corpus_assets_tests.project import ILLEGAL, games
 
 
-@pytest.fixture
-def built(project):
+def write_three_files(project):
     for name in "abc":
         project.write(f"in/{name}.pgn", games(20, name) + ILLEGAL)
     project.declare("in/*")
-    project.rebuilt()
-    return project
+
+
+@pytest.fixture
+def built(project):
+    return project.share(write_three_files)
 
 
 @pytest.mark.parametrize("damage", [*NOTICED_BY, Path.unlink])
@@ -53,6 +55,8 @@ def test_verify_goes_on_past_a_damaged_manifest_and_reads_rejects(built):
     assert built.corpus("build").code == built.corpus("verify").code == 0
 
 
+@pytest.mark.slow
+@pytest.mark.dagster
 @pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_text("cut")])
 def test_the_catalog_and_dagsters_history_come_back_with_nothing_to_build(built, damage):
     assert built.corpus("build").code == 0
@@ -65,6 +69,7 @@ def test_the_catalog_and_dagsters_history_come_back_with_nothing_to_build(built,
         assert len(instance.get_materialized_partitions(dg.AssetKey(["s", "games"]))) == 3
 
 
+@pytest.mark.dagster
 def test_a_damaged_dagster_database_is_named(built):
     built.write(".dagster/history/runs.db", "no database " * 99)
     ran = built.corpus("build")
@@ -79,7 +84,7 @@ def test_a_file_deleted_from_a_shard_of_many_keeps_its_rows_until_pruned(built):
     assert (ran.code, "deleted files are kept: in/b.pgn" in ran.err) == (0, True)
     assert built.status()["s.raw"]["deleted_inputs"] == ["in/b.pgn"]
     built.write("in/d.pgn", games(5, "d"))
-    assert "in/b.pgn was deleted, and a rebuild would lose its rows" in built.failure()
+    assert "in/b.pgn was deleted, and a rebuild with in/d.pgn would lose" in built.failure()
     assert built.column("select count(*) from s.games") == [60]
     assert built.corpus("build", "--prune").code == 0
     assert built.column("select count(*) from s.games") == [45]
@@ -124,8 +129,7 @@ def test_what_is_made_from_a_deleted_input_stays_up_to_date(project):
 
     project.declare("in/b", kind="text", words={})
     project.rebuilt()
-    with pytest.raises(DataError, match="word_sequences c has the ids of an older vocabulary"):
-        Corpus().loader("s.word_sequences")
+    assert Corpus().loader("s.word_sequences").summary.rows == 1  # without the old ids of c
 
 
 def test_damage_whose_input_is_gone_is_repaired_or_fails(built):

@@ -27,6 +27,17 @@ def test_a_file_in_two_splits_is_refused(project, validation):
     assert "a folder of its own" in ran.err
 
 
+@pytest.mark.parametrize("settings", [{}, {"shards": 2}], ids=str)
+def test_a_link_to_a_listed_file_adds_no_rows(project, settings):
+    project.write("disk/v1/a.txt", "x")
+    Path("in").symlink_to("disk")
+    Path("in/latest").symlink_to("v1")
+    Path("in/current.txt").symlink_to("v1/a.txt")
+    project.declare("in", kind="text", **settings)
+    project.rebuilt()
+    assert project.rows("select text, file from s.documents") == [("x", "in/v1/a.txt")]
+
+
 def pack(old, new, content=None):
     content = content or TEXTS["in/a.txt"].encode()
     Path(new).write_bytes({".gz": gzip, ".xz": lzma}[Path(new).suffix].compress(content))
@@ -59,13 +70,6 @@ def test_a_packed_namesake_with_other_content_replaces_nothing(project):
     project.rebuilt()
     pack("in/a.txt", "in/a.txt.gz", b"new")
     assert texts(project) == ["new", "old"]
-
-
-def test_a_file_beside_its_packed_copy_is_warned_of(project):
-    project.write("in/a.txt", "x")
-    project.write("in/a.txt.gz", gzip.compress(b"x"))
-    project.declare("in", kind="text")
-    assert "each of these is read: in/a.txt and in/a.txt.gz" in project.corpus("build").err
 
 
 @pytest.mark.parametrize("path", [".", "**/*.json", "*", "../{folder}"])

@@ -52,14 +52,14 @@ def test_chunks_may_end_anywhere(monkeypatch, size):
 
 def test_a_tag_read_as_windows_1252_is_warned_of_until_encoding_is_set(project):
     commented = game(moves="1. e4 {très bien}").encode("cp1252")
-    project.write("a.pgn", commented + game(White=NAME).encode("cp1251") * 2)
+    project.write("a.pgn", commented + game(White="Dvořák").encode("cp1250") * 2)
     project.declare("a.pgn", tables=["games"])
-    (warning,) = project.build()[-1].manifest.warnings
+    (warning,) = project.build()[-2].manifest.warnings
     assert warning.startswith("a.pgn, record 2: a tag is not UTF-8")
-    assert "'Èâàíîâ'. Set `encoding`" in warning
-    project.declare("a.pgn", tables=["games"], encoding="cp1251")
-    assert project.build()[-1].manifest.warnings == []
-    assert project.column("select white from s.games") == [None, NAME, NAME]
+    assert "'Dvoøák'. Set `encoding`" in warning
+    project.declare("a.pgn", tables=["games"], encoding="cp1250")
+    assert project.build()[-2].manifest.warnings == []
+    assert project.column("select white from s.games") == [None, "Dvořák", "Dvořák"]
 
 
 def test_a_users_reader_gets_utf8_if_an_encoding_is_set(project):

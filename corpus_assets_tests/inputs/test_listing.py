@@ -66,6 +66,8 @@ def test_one_file_is_cut(project):
     assert keys(project, ["a.pgn"], "a.pgn", shards=2) == {"00000": ["a.pgn"], "00001": ["a.pgn"]}
 
 
+@pytest.mark.slow
+@pytest.mark.dagster
 def test_awkward_names_build_through_dagster_and_their_keys_reverse(project):
     names = ["a|b, [c]...pgn", 'it\'s "x" 100%.pgn', "_Ünï=1 *?.pgn", "長" * 80 + " ,,,,,.pgn"]
     found = keys(

@@ -78,6 +78,7 @@ def test_forms_and_names(project, kind):
     assert project.rebuilt() == []
 
 
+@pytest.mark.dagster
 @pytest.mark.slow
 def test_each_name_as_a_partition_in_dagster(project):
     for name in NAMES:

@@ -10,7 +10,8 @@ import pytest
 import zstandard
 
 from corpus_assets import DataError
-from corpus_assets.inputs.unpacking import members
+from corpus_assets.inputs.unpacking import members, unpacked
+from corpus_assets.util.streams import Stream
 from corpus_assets.util.workers import Workers
 from corpus_assets_tests.project import games
 
@@ -53,6 +54,15 @@ def unpack(packed, jobs=1):
 def test_joined_members_unpack_whole(pack, jobs):
     pieces = [TEXT[:100], b"", b"x" * 3_000_000, TEXT[100:]]
     assert unpack(b"".join(map(pack, pieces)), jobs) == b"".join(pieces)
+
+
+@pytest.mark.parametrize("size", [1, 2, 3, 4, 7, 100])
+def test_zstd_blocks_unpack_wherever_the_chunks_end(size):
+    packer, pieces = zstandard.ZstdCompressor().compressobj(), [TEXT, b"x" * 999, b"ab", TEXT[:99]]
+    blocks = [packer.compress(p) + packer.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK) for p in pieces]
+    packed = b"".join([*blocks, packer.flush(), pzstd(TEXT)])
+    chunks = Stream(packed[start : start + size] for start in range(0, len(packed), size))
+    assert b"".join(unpacked(chunks, Workers(1))) == b"".join([*pieces, TEXT])
 
 
 def test_a_pzstd_frame_larger_than_its_buffer_and_a_plain_frame_after_it():

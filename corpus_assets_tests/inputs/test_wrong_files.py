@@ -5,7 +5,7 @@ import itertools
 
 import pytest
 
-from corpus_assets.config.kinds import KINDS
+from corpus_assets.domains import domains
 from corpus_assets.errors import DataError
 from corpus_assets.util.streams import Stream
 from corpus_assets_tests.inputs.clean import HALVES, TABLE
@@ -58,9 +58,9 @@ ENDS = {"pgn": "} *", "fen": ";a1a2;0", "jsonl": '"}', "text": ""}
 
 @pytest.mark.parametrize("kind", HALVES)
 def test_a_record_without_an_end_is_refused_after_little_more_than_the_limit(kind):
-    options, taken = KINDS[kind].options(), itertools.count()
+    options, taken = domains().kinds[kind].options(), itertools.count()
     endless = (b"x" * (1 << 20) for _ in taken)
-    read = KINDS[kind].tables(options)[0].method.read
+    read = domains().kinds[kind].tables(options)[0].method.read
     with pytest.raises(
         DataError, match=f"longer than max_record_bytes = {options.max_record_bytes:,}"
     ):

@@ -43,14 +43,14 @@ def test_other_tools_read_the_folders_as_they_are(project):
 def test_a_build_replaces_the_catalog_under_an_open_session(project):
     project.write("a.pgn", games(2))
     project.declare("a.pgn")
-    project.rebuilt()
+    project.rebuilt(catalog=True)
     catalog = str(project.lake.root / "catalog.duckdb")
     hold = "import duckdb, sys; c = duckdb.connect(sys.argv[1]); print(flush=True); input()"
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", hold, catalog], **pipes) as session:
         session.stdout.readline()
         project.write("a.pgn", games(5))
-        project.rebuilt()
+        project.rebuilt(catalog=True)
         session.communicate(b"\n")
     with duckdb.connect(catalog, read_only=True) as connection:
         assert connection.sql("select uci(moves[3]) from s.games").fetchall() == [("g1f3",)] * 5
@@ -59,7 +59,7 @@ def test_a_build_replaces_the_catalog_under_an_open_session(project):
 def test_a_project_can_move_anywhere_and_lose_its_catalog(project):
     project.write("a.pgn", games(2))
     project.declare("a.pgn")
-    project.rebuilt()
+    project.rebuilt(catalog=True)
     moved = project.folder / "it's [new] split=x"
     moved.mkdir()
     for name in ("a.pgn", "corpus.toml", "lake"):

@@ -28,7 +28,7 @@ def everything(project):
     tables = ["positions", "evaluations", "openings"]
     chess = {"kind": "pgn", "path": f"{SAMPLE}/games_2023-01.pgn.zst", "tables": tables}
     declare_all(project, s={"path": "in.jsonl", **stages}, chess=chess)
-    project.rebuilt()
+    project.rebuilt(catalog=True)
     return project
 
 

@@ -31,7 +31,7 @@ def pages(first):
 
 
 def declare_text(project, unstored, kind="jsonl", **more):
-    stages = {"clean": {"rules": ["c4"], "mask": ["email"]}, "dedup": {}, "words": {}}
+    stages = {"clean": {"steps": ["c4", "mask"], "mask": ["email"]}, "dedup": {}, "words": {}}
     stages["tokens"] = {"tokenizer": "t.json", "seq_length": 64}
     source = {"kind": kind, "path": "in/", "holdout": {"test": 0.3}, "unstored": unstored}
     config = {
@@ -75,6 +75,7 @@ def everything(project):
     return found
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("unstored", "kind"),
     [(BOTH, "jsonl"), (BOTH[:1], "jsonl"), (BOTH[1:], "jsonl"), (BOTH, "parquet")],
@@ -104,6 +105,7 @@ def test_unstored_text_gives_everyone_the_same_rows(project, unstored, kind):
     assert everything(project) == expected
 
 
+@pytest.mark.slow
 def test_an_unstored_table_keeps_its_asset_its_checks_and_its_commands(project):
     write_text(project)
     declare_text(project, BOTH)
@@ -119,24 +121,25 @@ def test_an_unstored_table_keeps_its_asset_its_checks_and_its_commands(project):
         names = {name for (name,) in other.sql("select view_name from duckdb_views").fetchall()}
     assert names & {"documents", *BOTH} == {"documents"}
 
-    declare_text(project, BOTH, clean={"rules": ["c4"]})
+    declare_text(project, BOTH, clean={"steps": ["c4"]})
     assert "do not meet `text not like" in project.build()[0].failure
 
 
+@pytest.mark.slow
 def test_rows_are_never_made_from_other_settings_or_files_than_were_built(project):
     write_text(project)
     declare_text(project, BOTH)
     project.rebuilt()
-    declare_text(project, BOTH, clean={"rules": ["gopher"]})
+    declare_text(project, BOTH, clean={"steps": ["gopher"]})
     ran = project.corpus("sql", "select count(*) from s.unique_documents")
     assert ran.code == 1
-    assert ran.err.startswith("error: s.clean_documents ")
+    assert ran.err.splitlines()[-1].startswith("error: s.clean_documents ")
     assert ran.err.endswith("cannot be made again. Run `corpus build`.\n")
     declare_text(project, BOTH)
     write_pages(project, "in/a.jsonl", pages(5))
     assert project.attempt("raw") is project.attempt("documents") is None
     with pytest.raises(DataError, match="is out of date"):
-        Corpus().loader("s.unique_documents")
+        Corpus().loader("s.unique_documents", allow_stale=True)
     project.rebuilt()
     assert len(Corpus().loader("s.unique_documents")) == 1
 
@@ -146,7 +149,6 @@ def test_rows_are_never_made_from_other_settings_or_files_than_were_built(projec
     [
         ({"unstored": ["documents"]}, "documents has to be stored. Only clean_documents"),
         ({"unstored": ["clean_document"]}, "Did you mean 'clean_documents'"),
-        ({"clean": {"steps": ["mine.py:keeps"]}}, "mine.py:keeps would have to run again"),
         (
             {"clean": {"steps": ["fasttext"], "fasttext": {"model": "m", "label": "a"}}},
             "fasttext would have to run again",
@@ -209,6 +211,7 @@ def test_a_query_or_a_condition_that_needs_no_board_reads_no_moves(project):
         project.rows("select max(action) from s.positions")
 
 
+@pytest.mark.slow
 def test_users_tables_and_checks_read_positions_that_are_not_stored(project):
     project.write("mine.py", MINE)
     mine = {
@@ -229,10 +232,26 @@ def test_users_tables_and_checks_read_positions_that_are_not_stored(project):
     assert project.column("select count(*) from s.late") == [9]
 
 
-def test_positions_are_an_asset_only_when_that_is_asked_for(project):
-    by_month(project, tables=["games"])
+@pytest.mark.parametrize("settings", [{"tables": ["games"]}, {"unstored": ["positions"]}])
+def test_an_edit_to_unstored_positions_is_reported_like_any_other(project, settings):
+    by_month(project, **settings)
     assert project.rows("select count(*) from s.positions") == [(0,)]
-    assert list(project.status()) == ["s.raw", "s.games"]
-    by_month(project, unstored=["positions"])
     project.rebuilt()
     assert (project.status()["s.positions"]["rows"], project.parquet_files("positions")) == (30, [])
+
+    project.declare("{month}.pgn", months="2023-01..2023-03", positions={"max_ply": 0}, **settings)
+    reasons = project.status()["s.positions"]["reasons"]
+    assert reasons["2023-01"] == ["`max_ply` changed from unset to 0"]
+    with pytest.raises(DataError, match="Run `corpus build`"):
+        Corpus().loader("s.positions")
+    assert project.rebuilt() == [f"s.positions 2023-0{month}" for month in (1, 2, 3)]
+    assert project.rows("select count(*) from s.positions") == [(12,)]
+
+
+def test_unstored_rows_that_fail_a_blocking_check_cannot_be_read(project):
+    top = {"checks": {"s": {"positions": {"short": {"expect": "ply < 1"}}}}}
+    project.write("a.pgn", games(2))
+    project.declare("a.pgn", top, tables=["games"])
+    assert "do not meet `ply < 1`" in project.failure()
+    with pytest.raises(DataError, match="Run `corpus build`"):
+        Corpus().loader("s.positions")

@@ -8,10 +8,12 @@ from pathlib import Path
 from uuid import uuid4
 
 import pytest
+from huggingface_hub import constants
 
 from corpus_assets.inputs.remote import hosts
 from corpus_assets.util import s3
 from corpus_assets_tests.operations.server import Site
+from corpus_assets_tests.operations.services import Hub, Store
 from corpus_assets_tests.orchestration.test_web_server import eventually
 
 CREDENTIALS = {"AWS_ACCESS_KEY_ID": "tester", "AWS_SECRET_ACCESS_KEY": "only-on-loopback"}
@@ -28,6 +30,29 @@ def site(monkeypatch):
 def other_site():
     with closing(Site()) as running:
         yield running
+
+
+@pytest.fixture
+def hub(project, site, other_site, monkeypatch):
+    """`site` as the Hugging Face Hub, with `other_site` as its CDN."""
+    monkeypatch.setenv("HF_ENDPOINT", site.url)
+    monkeypatch.delenv("HF_TOKEN", raising=False)
+    monkeypatch.setattr(constants, "HF_TOKEN_PATH", str(project.folder / "token"))
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+    site.rule = service = Hub(other_site)
+    return service
+
+
+@pytest.fixture
+def store(site, monkeypatch, tmp_path):
+    """`site` as S3."""
+    files = dict.fromkeys(["AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"], tmp_path / "aws")
+    for name, value in {**CREDENTIALS, **files, "AWS_ENDPOINT_URL": site.url}.items():
+        monkeypatch.setenv(name, str(value))
+    for name in ("AWS_CA_BUNDLE", "AWS_REGION", "AWS_DEFAULT_REGION"):
+        monkeypatch.delenv(name, raising=False)
+    site.rule = Store(site)
+    return site
 
 
 def free_ports(count):

@@ -21,6 +21,7 @@ class Asked(NamedTuple):
 
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
 
     def log_message(self, *_):
         pass
@@ -39,14 +40,23 @@ class _Handler(BaseHTTPRequestHandler):
         if site.faults[f"PUT {self.path}"] and site.faults[f"PUT {self.path}"].pop():
             self.close_connection = True
             return None
-        return self._answer(site, self.path, {"lie": -len(body)})
+        return self._answer(site, self.path, {"lie": -len(body), "cut": 0})
 
     def do_GET(self):
         site, path = self.server, self.path.partition("?")[0]
-        site.asked.append(Asked(self.command, self.path, dict(self.headers), time.monotonic()))
+        if site.closed.is_set():  # The client has kept a connection.
+            self.close_connection = True
+            return
+        site.asked.append(
+            asked := Asked(self.command, self.path, dict(self.headers), time.monotonic())
+        )
         faults = site.faults[path] if self.command == "GET" else []
         fault = (
-            site.always.get(self.path) or site.always.get(path) or (faults and faults.pop(0)) or {}
+            site.always.get(self.path)
+            or site.always.get(path)
+            or (faults and faults.pop(0))
+            or site.rule(asked)
+            or {}
         )
         with suppress(ConnectionError):
             self._answer(site, path, fault() if callable(fault) else fault)
@@ -57,16 +67,17 @@ class _Handler(BaseHTTPRequestHandler):
         if body is not None:
             tag = f'"{hashlib.md5(body).hexdigest()}"'
             headers = {"ETag": tag} if site.has_etags else {}
-            asked = re.fullmatch(r"bytes=(\d+)-", self.headers.get("Range", ""))
-            is_same = self.headers.get("If-Range", tag) == tag or not site.heeds_if_range
-            if asked and site.has_ranges and is_same:
+            asked = re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers.get("Range", ""))
+            if asked and site.has_ranges:
                 status, start = 206 if int(asked[1]) < len(body) else 416, int(asked[1])
-                headers["Content-Range"] = f"bytes {start}-{len(body) - 1}/{len(body)}"
-                body = body[start:]
+                end = min(int(asked[2] or len(body)), len(body) - 1)
+                headers["Content-Range"] = f"bytes {start}-{end}/{len(body)}"
+                body = body[start : end + 1]
         status = fault.get("status", status)
-        body = body if status in (200, 206) else b""
+        body = body if status in (200, 206) else fault.get("text", b"")
         if "error" in fault:
-            body = f"<Error><Code>{fault['error']}</Code></Error>".encode()
+            said = f"<Code>{fault['error']}</Code><Message>{fault.get('message', '')}</Message>"
+            body = f"<Error>{said}</Error>".encode()
         self.send_response(status)
         length = {"Content-Length": len(body) + fault.get("lie", 0)}
         if fault.get("unmeasured"):
@@ -74,15 +85,16 @@ class _Handler(BaseHTTPRequestHandler):
         for name, value in (headers | length | fault.get("headers", {})).items():
             self.send_header(name, str(value))
         self.end_headers()
-        if self.command == "GET" or "error" in fault:
+        if self.command != "HEAD":
             with site.at_work():
                 site.closed.wait(fault.get("delay", 0))
             self.wfile.write(body[: fault.get("cut")])
             site.closed.wait(fault.get("stall", 0))
+            self.close_connection |= bool(fault.get("cut") or fault.get("lie", 0) > 0)
 
 
 class Site(ThreadingHTTPServer):
-    has_etags = has_ranges = heeds_if_range = True
+    has_etags = has_ranges = True
 
     def __init__(self, tls=None):
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -93,6 +105,12 @@ class Site(ThreadingHTTPServer):
         self.faults = defaultdict(list)  # by path, one for each download in turn
         self.closed, self._lock, self._busy, self.most_at_once = Event(), Lock(), 0, 0
         Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
+
+    def rule(self, asked):
+        """The fault for a request that has no other. Tests and services replace this."""
+
+    def handle_error(self, *_):
+        """A client may close its connection at any time."""
 
     @contextmanager
     def at_work(self):

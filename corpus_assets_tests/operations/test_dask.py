@@ -21,7 +21,7 @@ from corpus_assets_tests.orchestration.test_web_server import (
 from corpus_assets_tests.project import ILLEGAL, games
 from corpus_assets_tests.web.pages import byte_tokenizer, declare_all, page, write_pages
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.dagster]
 # Each call notes its process, and waits until the test lets it go on.
 GATE = """
 import os, pathlib, time
@@ -63,7 +63,11 @@ def test_the_rows_are_those_of_a_local_build_though_a_worker_is_killed(project, 
     project.write("in.pgn", games(300) + ILLEGAL)
     project.write("t.json", byte_tokenizer())
     project.write("gate.py", GATE)
-    web = {"clean": {"filters": "gate.py:passes"}, "dedup": {}, "tokens": {"tokenizer": "t.json"}}
+    web = {
+        "clean": {"steps": ["c4", "gopher", "gate.py:passes"]},
+        "dedup": {},
+        "tokens": {"tokenizer": "t.json"},
+    }
     declare_all(
         project, web={"path": "web/*", **web}, s={"kind": "pgn", "path": "in.pgn", "shards": 3}
     )

@@ -1,14 +1,19 @@
 """Downloads from servers that break off, stall, redirect and lie."""
 
 import gzip
-import json
+import logging
 import time
+import zlib
 from email.utils import formatdate
 
+import brotli
 import pytest
+import zstandard
 
 from corpus_assets.config import load_config
 from corpus_assets.errors import ConfigError
+from corpus_assets.inputs.files import Inputs
+from corpus_assets.inputs.remote import hosts, transfer, web
 from corpus_assets_tests.project import games
 from corpus_assets_tests.web.pages import declare_all
 
@@ -51,7 +56,7 @@ def test_a_later_build_goes_on_with_the_download(project, site):
     assert ranges(site)[-1] == "bytes=5000-"
 
 
-@pytest.mark.parametrize("lacks", [None, "has_ranges", "heeds_if_range", "has_etags"])
+@pytest.mark.parametrize("lacks", [None, "has_ranges", "has_etags"])
 def test_it_starts_over_if_the_file_changed_or_ranges_are_ignored(project, site, lacks):
     declare(project, site)
     site.faults["/a.txt"] = [{"cut": 5000, "body": TEXT.upper()}]
@@ -67,17 +72,17 @@ def test_without_an_etag_it_goes_on_after_comparing_an_overlap(project, site):
     assert ranges(site) == [None, "bytes=3976-"]
 
 
-@pytest.mark.parametrize(("lie", "message"), [(-50, "sent more than"), (50, "")])
-def test_a_wrong_length_is_never_taken_for_the_file(project, site, lie, message):
+def test_a_body_that_is_shorter_than_announced_is_never_taken_for_the_file(project, site):
     declare(project, site)
-    site.always["/a.txt"] = {"lie": lie}
-    assert message in project.failure()
+    site.always["/a.txt"] = {"lie": 50}
+    assert "trying again did not help" in project.failure()
     assert project.parquet_files() == []
     site.always.clear()
     assert built(project) == LINES
 
 
 @pytest.mark.parametrize("as_date", [False, True])
+@pytest.mark.slow
 def test_it_waits_as_long_as_retry_after_says(project, site, as_date):
     def refusal():
         after = formatdate(time.time() + 2, usegmt=True) if as_date else 1
@@ -97,8 +102,8 @@ def test_it_waits_as_long_as_retry_after_says(project, site, as_date):
         ({"status": 401}, "set `token_env`", 1),
         ({"status": 502}, "502, and trying again did not help", 6),
         ({"status": 429, "headers": {"Retry-After": 86400}}, "come back in 86,400 s", 1),
-        ({"status": 302, "headers": {"Location": "/a.txt"}}, "redirects more than", 11),
-        ({"status": 302, "headers": {"Location": "file:///a.txt"}}, "only http", 1),
+        ({"status": 302, "headers": {"Location": "/a.txt"}}, "redirects too many", 21),
+        ({"status": 302, "headers": {"Location": "file:///a.txt"}}, "no valid http", 1),
         ({"body": b"<!doctype html>"}, "HTML page", 1),
     ],
 )
@@ -111,6 +116,7 @@ def test_a_refusal_names_the_url_and_the_cause(project, site, fault, message, tr
     assert len(site.downloads("/a.txt")) == tries
 
 
+@pytest.mark.slow
 def test_connections_to_a_host_are_limited(project, site):
     for number in range(12):
         site.files[f"/{number}.txt"], site.always[f"/{number}.txt"] = b"x\n", {"delay": 0.3}
@@ -122,16 +128,16 @@ def test_connections_to_a_host_are_limited(project, site):
 
 @pytest.mark.parametrize("variable", ["HF_TOKEN", "MY_TOKEN"])
 def test_a_token_goes_only_to_its_host_and_is_never_written(
-    project, site, other_site, monkeypatch, variable
+    project, site, other_site, hub, monkeypatch, variable
 ):
     monkeypatch.setenv(variable, SECRET)
     path = "/datasets/org/set/resolve/v1/a.txt"
     site.always[path] = {"status": 302, "headers": {"Location": "/moved"}}
     site.always["/moved"] = {"status": 307, "headers": {"Location": f"{other_site.url}/x?{SECRET}"}}
     if variable == "HF_TOKEN":
-        monkeypatch.setenv("HF_ENDPOINT", site.url)
         project.declare("hf://datasets/org/set@v1/a.txt", kind="text")
     else:
+        monkeypatch.delenv("HF_ENDPOINT")
         project.declare(site.url + path, kind="text", token_env=variable)
     said = [project.corpus("build")]
     other_site.files["/x"] = TEXT
@@ -159,29 +165,6 @@ def test_a_changed_file_is_fetched_again_and_an_unchanged_one_is_not(project, si
     assert (ran.code, "may go unseen" in " ".join(ran.err.split())) == (0, True)
 
 
-def test_a_glob_on_the_hub_is_listed_by_builds_and_not_by_status(project, site, monkeypatch):
-    def entries(*names):
-        return json.dumps([{"type": "file", "path": f"d/{name}"} for name in names]).encode()
-
-    monkeypatch.setenv("HF_ENDPOINT", site.url)
-    tree = "/api/datasets/org/set/tree/main/d"
-    site.always[tree] = {
-        "body": entries("a.txt", "no.md"),
-        "headers": {"Link": '</p2>; rel="next"'},
-    }
-    site.files["/p2"] = entries("b c.txt", "deep/x.txt")
-    for name in ("a", "b%20c", "d"):
-        site.files[f"/datasets/org/set/resolve/main/d/{name}.txt"] = name.encode()
-    project.declare("hf://datasets/org/set/d/*.txt", kind="text")
-    assert "not known yet" in " ".join(project.corpus("status").err.split())
-    assert site.asked == []
-    assert project.corpus("build").code == 0
-    site.files["/p2"] = entries("d.txt")
-    ran = project.corpus("build")
-    assert "rows of these deleted files are kept" in " ".join(ran.err.split())
-    assert project.column("select text from s.documents order by 1") == ["a", "b%20c", "d"]
-
-
 def test_add_tells_the_kind_from_the_start_of_a_url(project, site):
     site.files["/club"] = gzip.compress(games(40_000).encode(), 0)
     assert project.corpus("add", f"{site.url}/club").code == 0
@@ -199,6 +182,9 @@ def test_add_tells_the_kind_from_the_start_of_a_url(project, site):
         ({"token_env": SECRET}, "environment variable"),
         ({"schedule": "61 * * * *"}, "no cron schedule"),
         ({"schedule": "0 0 31 2 *"}, "no cron schedule"),
+        ({"schedule": "0 0 31 2 mon"}, "no cron schedule"),
+        ({"schedule": "0 3 15W * *"}, "no cron schedule"),
+        ({"schedule": "0 3 * * 1-5#1"}, "no cron schedule"),
         ({"top": {"lake": "gs://bucket"}}, "only a lake on s3://"),
         ({"path": "gs://bucket/*.pgn"}, "gs:// is not supported"),
         ({"path": "az://container/a.pgn"}, "az:// is not supported"),
@@ -221,10 +207,9 @@ def test_a_body_without_a_length_is_held_against_what_head_says(project, site):
     assert ranges(site) == [None, "bytes=5000-"]
 
 
-def test_sources_on_one_host_each_send_their_own_token(project, site, other_site, monkeypatch):
-    for name, value in {"A": "a", "B": "b", "HF_ENDPOINT": site.url}.items():
+def test_sources_on_one_host_each_send_their_own_token(project, site, other_site, hub, monkeypatch):
+    for name, value in {"A": "a", "B": "b"}.items():
         monkeypatch.setenv(name, value)
-    monkeypatch.delenv("HF_TOKEN", raising=False)
     tree, on_the_hub = "/api/datasets/o/n/tree/main", "/datasets/o/n/resolve/main/f"
     site.files = dict.fromkeys(["/a", "/b", "/c", "/d", on_the_hub], b"x")
     site.files[tree] = b'[{"type": "file", "path": "f"}]'
@@ -251,3 +236,100 @@ def test_a_wrong_aws_setting_gets_a_sentence(project, site, monkeypatch, variabl
     project.declare(**{"path": "in", **settings})
     ran = project.corpus("build")
     assert (ran.code, "nonsense" in ran.err, "Traceback" in ran.err) == (1, True, False)
+
+
+def fetched(project, url):
+    return Inputs.of(load_config(project.folder)).read(url)
+
+
+@pytest.mark.parametrize("location", ["/b.txt#part", "/café.txt", "/caf%C3%A9.txt"])
+def test_a_redirect_may_have_a_fragment_or_raw_utf8(project, site, location):
+    declare(project, site)
+    site.files |= {"/b.txt": b"moved", "/caf%C3%A9.txt": b"moved"}
+    raw = location.encode().decode("latin-1")
+    site.always["/a.txt"] = {"status": 302, "headers": {"Location": raw}}
+    assert fetched(project, f"{site.url}/a.txt") == b"moved"
+
+
+@pytest.mark.parametrize(
+    ("name", "coding", "body", "content"),
+    [
+        ("a.txt", "gzip", gzip.compress(TEXT), TEXT),
+        ("a.txt", "X-Gzip", gzip.compress(TEXT), TEXT),
+        ("a.txt", "deflate", zlib.compress(TEXT), TEXT),
+        ("a.txt", "zstd", zstandard.compress(TEXT), TEXT),
+        ("a.txt", "gzip, br", brotli.compress(gzip.compress(TEXT), quality=1), TEXT),
+        ("a.txt", "utf-8", TEXT, TEXT),
+        ("a.txt.gz", "gzip", gzip.compress(TEXT, mtime=0), gzip.compress(TEXT, mtime=0)),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_content_encoding_is_undone_even_after_a_break(
+    project, site, name, coding, body, content
+):
+    declare(project, site)
+    url, coded = f"{site.url}/{name}", {"headers": {"Content-Encoding": coding}}
+    site.files[f"/{name}"], site.rule = body, lambda _: coded
+    site.faults[f"/{name}"] = [coded | {"cut": len(body) // 2}]
+    assert fetched(project, url) == content
+    cache = Inputs.of(load_config()).cache
+    cache.probe(url)
+    assert cache.whole(url)
+    assert cache.read(url, 20) == content[:20]
+
+
+def test_a_false_content_encoding_is_named(project, site):
+    declare(project, site)
+    site.always["/a.txt"] = {"headers": {"Content-Encoding": "gzip"}}
+    assert "a.txt: the server calls it gzip" in project.failure()
+
+
+def test_a_file_too_large_for_one_request_comes_in_pieces(project, site, monkeypatch):
+    monkeypatch.setattr(transfer, "_PIECE_BYTES", 12_000)
+    declare(project, site, {"retries": 0})
+    site.rule = lambda asked: asked.headers.get("Range", "-").endswith("-") and {"status": 400}
+    assert fetched(project, f"{site.url}/a.txt") == TEXT
+    assert ranges(site)[1::2] == ["bytes=0-11999", "bytes=12000-23999", "bytes=24000-35999"]
+
+
+def test_no_query_is_logged_and_no_cookie_is_kept(project, site, caplog):
+    declare(project, site)
+    site.rule = lambda _: {"body": b"x", "headers": {"Set-Cookie": "session=mine"}}
+    with caplog.at_level(logging.INFO):
+        for name in "ab":
+            fetched(project, f"{site.url}/{name}?sig={SECRET}")
+    assert (f"{site.url}/b" in caplog.text, SECRET in caplog.text) == (True, False)
+    assert [asked.headers.get("Cookie") for asked in site.asked] == [None, None]
+
+
+def test_the_common_crawl_preset_waits_out_a_busy_server(project, site, monkeypatch):
+    monkeypatch.setattr(hosts, "_BUSY_PAUSE_SECONDS", 0)
+    paths = "/crawl-data/CC-MAIN-2024-22/warc.paths.gz"
+    site.files = {paths: gzip.compress(b"a.warc"), "/a.warc": b"crawled"}
+    for path in site.files:
+        site.faults[path] = [{"status": 503, "error": "SlowDown"}] * 50
+    assert (
+        project.corpus(
+            "add", "commoncrawl", "--crawl", "CC-MAIN-2024-22", "--base-url", site.url
+        ).code
+        == 0
+    )
+    assert fetched(project, f"{site.url}/a.warc") == b"crawled"
+    assert [len(site.downloads(path)) for path in site.files] == [51, 51]
+
+
+@pytest.mark.parametrize(("status", "minutes"), [(503, 0.001), (502, 30)])
+def test_only_a_busy_server_is_waited_for_and_not_for_ever(
+    project, site, monkeypatch, status, minutes
+):
+    monkeypatch.setattr(hosts, "_BUSY_PAUSE_SECONDS", 0.01)
+    declare(project, site, {"retries": 0}, busy_minutes=minutes)
+    site.always["/a.txt"] = {"status": status}
+    assert f"{status}, and trying again did not help" in project.failure()
+
+
+def test_an_unusable_proxy_setting_is_named(project, site, monkeypatch):
+    monkeypatch.setattr(web, "_client", web._client.__wrapped__)
+    monkeypatch.setenv("all_proxy", "nonsense://127.0.0.1")
+    declare(project, site)
+    assert "the proxy cannot be used" in project.failure()

@@ -25,6 +25,7 @@ def on_disk(project):
     return sorted(path.name[17:] for path in project.folder.glob("lake/_cache/downloads/*"))
 
 
+@pytest.mark.slow
 def test_the_preset_builds_from_a_mirror_and_waits_for_what_is_not_published(project, site):
     publish(site, "2023-01", "2023-02")
     project.corpus("add", "lichess", "--months", "2023-01..", "--base-url", site.url, "--name", "s")
@@ -44,6 +45,7 @@ def test_the_preset_builds_from_a_mirror_and_waits_for_what_is_not_published(pro
     assert sum(len(batch["plies"]) for batch in Corpus().loader("s.games")) == 297
 
 
+@pytest.mark.slow
 def test_dagster_neither_fails_nor_materializes_an_unpublished_month(project, site):
     declare(project, site, "2023-01")
     ran = project.materialize('key:"s/*"', "2023-01")
@@ -68,7 +70,7 @@ def test_a_wrong_checksum_blocks_and_the_file_is_fetched_again(project, site):
     declare(project, site, "2023-01")
     assert "check `published_checksum` failed" in project.failure()
     assert (project.lake.manifests(), on_disk(project)) == ([], [])
-    assert project.rebuilt() == ["s.raw 2023-01", "s.games 2023-01"]
+    assert project.rebuilt() == ["s.raw 2023-01", "s.games 2023-01", "s.positions 2023-01"]
 
 
 @pytest.mark.parametrize("shards", [1, 3])
@@ -78,7 +80,7 @@ def test_a_wrong_count_blocks_until_the_list_is_corrected(project, site, shards)
     assert "holds 100 games, and counts.txt says 101" in project.failure()
     assert len(project.lake.manifests("s", "games")) == shards - 1
     site.publish_month("2023-01", games(100), 100)
-    assert len(project.rebuilt()) == 1
+    assert [name.split()[0] for name in project.rebuilt()] == ["s.games", "s.positions"]
 
 
 def test_a_wrong_count_of_a_cut_file_can_be_ignored(project, site):
@@ -105,6 +107,7 @@ def passed_checks(project):
     return [r.check.name for r in results if r.check.name.startswith("published") and not r.problem]
 
 
+@pytest.mark.slow
 def test_the_published_checks_pass_only_where_something_was_compared(project, site):
     publish(site, "2023-01")
     declare(project, site, "2023-01", shards=3)
@@ -124,8 +127,9 @@ def test_a_month_that_is_not_in_the_checksums_yet_is_waiting(project, site):
     lists = {name: site.files[name] for name in ("/sha256sums.txt", "/counts.txt")}
     (path,) = publish(site, "2023-02")
     finished, site.files = site.files, site.files | lists | {path: site.files[path][:-9]}
-    declare(project, site, "2023-01..2023-02")
+    declare(project, site, "2023-02")
     assert project.build()[-1].is_waiting
+    declare(project, site, "2023-01..2023-02")
     ran = project.corpus("build")
     assert (ran.code, "waiting for 2023-02" in ran.err, site.downloads(path)) == (0, True, [])
     assert project.status()["s.games"]["waiting"] == ["2023-02"]
@@ -160,6 +164,7 @@ def test_a_newer_reader_starts_no_download_until_it_is_forced(project, site, mon
     assert (len(site.downloads(path)), on_disk(project)) == (2, [])
 
 
+@pytest.mark.slow
 def test_without_keep_raw_at_most_two_downloads_are_on_disk(project, site):
     paths = publish(site, *(f"2023-0{month}" for month in range(1, 7)))
     declare(project, site, "2023-01..2023-06", keep_raw=False, shards=2)
@@ -200,7 +205,7 @@ def test_a_dry_run_tells_what_would_happen_and_writes_nothing(project, site):
     assert f"{size / 1000:.1f} kB for downloads" in ran.out
     assert (ran.code, "will not fit" in ran.err) == (0, False)
     assert [path.name for path in project.folder.iterdir()] == ["corpus.toml"]
-    assert {asked.method for asked in site.asked} == {"HEAD"}
+    assert [site.downloads(path) for path in paths] == [[], []]
 
 
 def test_a_build_that_will_not_fit_warns_before_it_fetches(project, site):

@@ -11,12 +11,13 @@ import pytest
 
 from corpus_assets import Corpus
 from corpus_assets.lake import leases, paths
-from corpus_assets.lake.s3_for_duckdb import PartsOnS3
+from corpus_assets.lake.lake import Lake
 from corpus_assets.util.s3 import S3Path
 from corpus_assets_tests.custom.projects import declare_every_sort, every_sorts_rows
 from corpus_assets_tests.faults.crashes import start
 from corpus_assets_tests.pipeline.test_holdouts import players_in_report
 from corpus_assets_tests.project import ILLEGAL, game, games
+from corpus_assets_tests.versions import projects
 from corpus_assets_tests.web.pages import byte_tokenizer, page, write_pages
 
 pytestmark = pytest.mark.slow
@@ -49,8 +50,36 @@ def test_build_status_sql_and_the_loader_agree_with_a_local_lake(project, bucket
 
     project.write("catalog.duckdb", (bucket / "catalog.duckdb").read_bytes())
     with duckdb.connect("catalog.duckdb") as catalog:
-        catalog.register_filesystem(PartsOnS3({}))
+        Lake(bucket, project.folder).serve_to(catalog, {})
         assert catalog.sql("select count(*) from s.games").fetchall() == [(71,)]
+
+
+def test_versions_are_pinned_compared_taken_back_and_forgotten_on_s3(project, bucket):
+    def build(least, **top):
+        projects.declare(project, least, {"lake": str(bucket), **top})
+        project.rebuilt()
+
+    projects.fill_web(project)
+    build(4)
+    assert project.corpus("pin", "run1").code == 0
+    loader, connection = Corpus().loader("s.tokens", 8), Corpus(at="run1").connect()
+    batches, first = projects.plain(loader), parts(bucket, "tokens")
+    projects.declare(project, 6, {"lake": str(bucket)})
+    assert "8 removed" in project.corpus("diff", "s.clean_documents", "--preview").out
+    build(6)
+    assert {*first}.isdisjoint(parts(bucket, "tokens"))
+    assert (projects.plain(loader), len(loader.trace(0)) >= 8) == (batches, True)
+    assert connection.sql("select count(*) from s.unique_documents").fetchall() == [(40,)]
+    assert "16 removed" in project.corpus("diff", "s.unique_documents").out
+    build(4, keep_days=0)
+    assert (parts(bucket, "tokens"), [v["number"] for v in projects.versions(project)]) == (
+        first,
+        [1, 3],
+    )
+    assert not any(path.key.endswith(".parquet") for path in (bucket / "_kept").below())
+    assert project.corpus("forget", "--domain", "bad.example", "--yes").code == 0
+    assert len(projects.ids("s.documents", "run1")) == len(projects.ids("s.documents")) == 36
+    assert project.corpus("forget", "--verify").code == project.corpus("verify").code == 0
 
 
 def test_the_text_stages_run_from_s3_to_s3(project, bucket):
@@ -126,10 +155,10 @@ def test_a_commit_does_not_overwrite_one_that_slipped_past_its_lease(project, bu
     project.write("in/a", games(3))
     declare(project, bucket, tables=["games"])
     project.rebuilt()
-    manifest, move_in = bucket / "_manifests/s/games/a.json", paths.move_in
+    manifest, move = bucket / "_manifests/s/games/a.json", paths.move
     theirs = manifest.read_bytes() + b"\n"
     monkeypatch.setattr(
-        paths, "move_in", lambda m: (move_in(m), m and manifest.write_bytes(theirs))
+        paths, "move", lambda m, **how: (move(m, **how), m and manifest.write_bytes(theirs))
     )
     project.write("in/a", games(4))
     assert "PreconditionFailed" in project.failure()

@@ -66,6 +66,7 @@ def daemon(project, monkeypatch):
         yield lambda: Daemon(instance, monkeypatch)
 
 
+@pytest.mark.slow
 def test_one_run_builds_all_that_is_due_and_the_sensor_what_came_meanwhile(project, daemon):
     for name in "abc":
         project.write(f"in/{name}", f"{name} word\n")
@@ -105,6 +106,7 @@ def test_a_source_has_one_scheduled_run_at_a_time(project, daemon):
     assert (ticks.sensor(), len(ticks.schedule())) == ([], 1)
 
 
+@pytest.mark.slow
 def test_it_backs_off_from_a_partition_that_keeps_failing(project, daemon):
     project.write("in/bad", ILLEGAL)
     project.declare("in/*", schedule="@daily")
@@ -143,6 +145,7 @@ def fresh(project, table):
     return Corpus(project.folder).status()["tables"][table]["fresh"]
 
 
+@pytest.mark.xdist_group("daemon")
 @pytest.mark.slow
 def test_the_real_daemon_builds_new_months_and_files_without_a_restart(project, site):
     site.publish_month("2023-01", games(60), 60, frame_bytes=500)
@@ -173,6 +176,7 @@ def test_the_real_daemon_builds_new_months_and_files_without_a_restart(project, 
     assert list(project.folder.glob("lake/_cache/downloads/*")) == []
 
 
+@pytest.mark.xdist_group("daemon")
 @pytest.mark.slow
 def test_backfills_from_the_ui_and_the_command_line(project):
     for name in "abc":
@@ -212,3 +216,21 @@ def test_a_tick_retries_a_failure_that_the_sensor_has_not(project, daemon):
     ticks.run(ticks.schedule())
     ticks.ahead = 60
     assert [request.tags[schedules.ATTEMPT_TAG] for request in ticks.schedule()] == ["2"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "fault", [{"body": b"<", "delay": 30}, {"status": 404, "error": "NoSuchBucket"}]
+)
+def test_a_tick_leaves_a_slow_or_refused_listing_to_a_run(
+    project, daemon, store, monkeypatch, fault
+):
+    monkeypatch.setattr(schedules, "_ASKING_SECONDS", 0.2 if "delay" in fault else 60)
+    store.files["/b/a.txt"] = b"x"
+    project.declare("s3://b/*.txt", kind="text", schedule="@daily", top={"fetch": {"retries": 0}})
+    if "delay" in fault:  # Nothing is due, as far as the last listing knows.
+        assert project.corpus("build").code == 0
+    store.faults["/b"] = [fault]
+    store.files["/b/b.txt"] = b"y"
+    ticks = daemon()
+    assert "b.txt" in ticks.run(ticks.schedule())

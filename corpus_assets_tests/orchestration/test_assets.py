@@ -1,5 +1,5 @@
 import os
-import shutil
+import signal
 from collections import Counter
 
 import dagster as dg
@@ -64,6 +64,7 @@ def test_a_partition_that_fails_a_check_is_not_materialized(project):
 POSITIONS = dg.AssetKey(["s", "positions"])
 
 
+@pytest.mark.slow
 def test_a_table_first_brings_its_partitions_upstream_up_to_date(project):
     project.write("in/a", games(1))
     project.write("in/b", games(1, "b"))
@@ -124,34 +125,46 @@ def test_a_month_and_shard_without_a_file_is_skipped(project):
     assert (result.success, materialized(result)) == (True, [])
 
 
-def test_checks_alone_build_nothing(project):
-    project.write("a", games(3))
-    project.declare("a")
+def test_checks_alone_build_nothing_and_name_each_partition(project):
+    for name in "ab":
+        project.write(f"in/{name}", games(3, name))
+    project.declare("in/*")
     project.rebuilt()
-    drop_row(*project.parquet_files("games"))
+    drop_row(project.parquet_files("games")[0])
     job = dg.define_asset_job("checks", dg.AssetSelection.checks_for_assets(GAMES))
     definitions = dg.Definitions.merge(build_definitions(load_config()), dg.Definitions(jobs=[job]))
-    for tags in ({"dagster/partition": "a"}, {}):
+    for tags, checked in [({"dagster/partition": "a"}, {"a"}), ({}, {"a", "b"})]:
         result = definitions.resolve_job_def("checks").execute_in_process(
             tags=tags, raise_on_error=False
         )
-        failed = {e.check_name for e in result.get_asset_check_evaluations() if not e.passed}
-        assert (failed, materialized(result)) == ({"counts", "checksums", "up_to_date"}, [])
+        results = result.get_asset_check_evaluations()
+        failed = {(e.check_name, e.partition) for e in results if not e.passed}
+        assert failed == {("counts", "a"), ("checksums", "a"), ("up_to_date", None)}
+        assert {e.partition for e in results if e.check_name == "schema"} == checked
+        assert (result.success, materialized(result)) == (False, [])
+
+
+def thirty_games(project):
+    project.write("a", games(30))
+    project.declare("a")
 
 
 @pytest.mark.parametrize(
     ("damage", "check"), [(retype_column, "schema"), (drop_row, "counts"), (flip_byte, "checksums")]
 )
-def test_dagster_asset_exits_non_zero_for_a_damaged_table(project, damage, check):
-    project.write("a", games(30))
-    project.declare("a")
-    project.rebuilt()
-    damage(*project.parquet_files("positions"))
-    ran = project.materialize('key:"s/*"', "a")
-    assert ran.code == 1
-    assert f"check `{check}` failed" in ran.err
+def test_materializing_a_damaged_table_fails_and_the_next_build_repairs_it(project, damage, check):
+    damage(*project.share(thirty_games).parquet_files("positions"))
+    (failure,) = run("a", asset_selection=[POSITIONS]).get_step_failure_events()
+    assert f"check `{check}` failed" in failure.step_failure_data.error.message
     assert project.status()["s.positions"]["failed"] == ["a"]
     assert project.rebuilt() == ["s.positions a"]
+
+
+@pytest.mark.slow
+def test_dagster_asset_exits_non_zero_for_a_damaged_table(project):
+    flip_byte(*project.share(thirty_games).parquet_files("positions"))
+    ran = project.materialize('key:"s/*"', "a")
+    assert (ran.code, "check `checksums` failed" in ran.err) == (1, True)
 
 
 @pytest.mark.slow
@@ -170,13 +183,49 @@ def test_dagster_asset_and_corpus_build_see_each_others_work(project):
         assert [run.is_success for run in instance.get_runs()] == [True] * 3
 
 
-def test_a_deleted_dagster_database_learns_the_lake_again(project):
+# The build is killed as it is about to tell Dagster of the `games` that it has just published.
+KILLED_PAST_A_COMMIT = """
+import os, pathlib, signal, sys
+from corpus_assets.cli.main import main
+
+manifest = pathlib.Path("lake/_manifests/s/games/a.json")
+read = lambda: manifest.exists() and manifest.read_bytes()
+before = read()
+
+def kill(event, arguments):
+    if event == "sqlite3.connect" and read() != before:
+        os.kill(os.getpid(), signal.SIGKILL)
+
+sys.addaudithook(kill)
+sys.argv = ["corpus", "build"]
+main()
+"""
+
+
+@pytest.mark.slow
+def test_a_build_after_two_kills_just_past_a_commit_restores_the_checks(project):
+    project.declare("a", tables=["games"])
+    for count in (1, 2):
+        project.write("a", games(count))
+        assert project.python(KILLED_PAST_A_COMMIT).code == -signal.SIGKILL
+    ran = project.corpus("build")
+    assert ran.code == 0, ran.err
+    with open_instance(load_config()) as instance:
+        (latest,) = instance.fetch_materializations(GAMES, limit=1).records
+        result = instance.get_latest_asset_check_evaluation_record(
+            dg.AssetCheckKey(GAMES, "counts")
+        )
+    assert latest.asset_materialization.metadata["dagster/row_count"].value == 2
+    assert result.evaluation.target_materialization_data.storage_id == latest.storage_id
+
+
+@pytest.mark.slow
+def test_a_new_dagster_database_learns_the_lake(project):
     project.write("in/a", games(1))
     project.declare("in/*")
-    project.corpus("build")
-    shutil.rmtree(".dagster")
+    project.rebuilt()
     project.write("in/b", games(2))
     assert project.corpus("build").code == 0
     with open_instance(load_config()) as instance:
         assert instance.get_materialized_partitions(GAMES) == {"a", "b"}
-        assert len(instance.get_runs()) == 1
+        assert [r.job_name for r in instance.get_runs()] == ["corpus_build", "corpus_found_in_lake"]

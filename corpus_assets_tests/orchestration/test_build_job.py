@@ -61,11 +61,29 @@ def test_one_run_gives_each_partition_its_materialization_version_and_checks(two
     assert again.success
 
 
+@pytest.mark.slow
 def test_its_config_names_sources_partitions_and_force(two_sources):
     assert {name.partition(".")[0] for name, _ in materialized(build(sources=["s"]))} == {"s"}
     forced = build(sources=["s.games"], partitions=["2023-01"], force=True)
     assert materialized(forced) == [("s.games", "2023-01|0.pgn")]
     assert "webb" in why(build(sources=["webb"]))
+
+
+@pytest.mark.slow
+def test_each_materialization_counts_its_own_rows_and_those_of_its_whole_table(project):
+    def counts(**config):
+        events = build(**config).get_asset_materialization_events()
+        shown = [e.materialization.metadata for e in events if e.asset_key.path[1] != "raw"]
+        names = "dagster/partition_row_count", "dagster/row_count"
+        return [tuple(own[name].value if name in own else None for name in names) for own in shown]
+
+    project.write("in/a", "one\ntwo\n")
+    project.write("in/b", "three\n")
+    project.declare("in/*", {"tables": {"s": {"t": {"sql": "from s.documents"}}}}, kind="text")
+    assert counts(sources=["s.documents"], partitions=["a"]) == [(2, 2)]
+    assert counts() == [(1, 3), (None, 3)]
+    project.write("in/a", "one\n")
+    assert counts() == [(1, 2), (None, 2)]
 
 
 def test_it_goes_on_past_a_failure_and_then_fails(project):
@@ -80,6 +98,7 @@ def test_it_goes_on_past_a_failure_and_then_fails(project):
     assert "no file matches nothing/*" in why(build())
 
 
+@pytest.mark.slow
 def test_corpus_build_launches_one_run_that_names_its_job_and_its_arguments(project):
     for name in "abc":
         project.write(f"in/{name}", games(1, name))

@@ -4,6 +4,7 @@ import base64
 import re
 import subprocess
 import sys
+from pathlib import Path
 from xml.etree import ElementTree
 
 import dagster as dg
@@ -55,17 +56,56 @@ def test_every_asset_is_described_and_every_materialization_shows_its_rows(proje
             shown = instance.get_latest_materialization_event(key).asset_materialization.metadata
             images = re.findall(r"base64,(.*?)\)", shown["picture"].value)
             assert {ElementTree.fromstring(base64.b64decode(i)).tag[-3:] for i in images} == {"svg"}
-            assert min(shown["bytes"].value, shown["records_per_second"].value) > 0, key
+            assert shown["bytes"].value > 0, key
+            assert isinstance(shown["records_per_second"].value, int)
             rows = 1
             if key.path[1] != "raw":
                 (rows,) = project.column(f"select count(*) from {'.'.join(key.path)}")
                 lineage = spec.metadata["dagster/column_lineage"].deps_by_column.values()
-                assert all(lineage)
+                # These tables do not declare which columns they read, so their lineage is unknown.
+                assert lineage or key.path[1] in ("benchmark_ngrams", "duplicate_groups"), key
                 for dep in (dep for deps in lineage for dep in deps):
                     assert dep.asset_key in {parent.asset_key for parent in spec.deps}
                     assert dep.column_name in columns(dep.asset_key)
-            assert shown["dagster/partition_row_count"].value == rows
+            assert shown["dagster/row_count"].value == rows
+            assert not spec.partitions_def or shown["dagster/partition_row_count"].value == rows
             assert len(shown["preview"].records) == min(rows, 5)
+
+
+DECLARED = '''\
+# [sources.s]
+[sources."s"]
+kind = "jsonl"
+path = [
+  "*.jsonl",
+]
+terms = """
+[tables.s.short]
+"""
+[sources.s.words]
+
+[tables.s]
+short.sql = "short.sql"
+scored = { from = "s.documents", python = "mine.py:score" }
+lost = { from = "s.documents", python = "lost.py:score" }
+'''
+
+
+def test_an_asset_links_to_its_line_of_corpus_toml_and_to_its_users_code(project):
+    project.write("corpus.toml", DECLARED.replace("\n", "\r\n"))
+    project.write("short.sql", "from s.documents")
+    project.write("mine.py", "def other(): ...\n\n\ndef score(batch):\n    return batch")
+    links = {
+        spec.key.path[1]: [
+            (str(Path(link.file_path).relative_to(project.folder)), link.line_number)
+            for link in spec.metadata["dagster/code_references"].code_references
+        ]
+        for spec in corpus_definitions().resolve_all_asset_specs()
+    }
+    assert links["raw"] == links["documents"] == [("corpus.toml", 2)]
+    assert links["short"] == [("short.sql", 1), ("corpus.toml", 13)]
+    assert links["scored"] == [("mine.py", 4), ("corpus.toml", 14)]
+    assert links["lost"] == [("corpus.toml", 15)]
 
 
 @pytest.mark.slow

@@ -10,15 +10,18 @@ import pytest
 
 from corpus_assets.chess.pgn import blocks
 from corpus_assets.chess.tables.pgn_kind import GAMES, PGN
-from corpus_assets.config.kinds import KINDS
+from corpus_assets.domains import domains
 from corpus_assets.pipeline.build.outcomes import Notes
 from corpus_assets_tests.inputs.test_unpacking import pzstd
 from corpus_assets_tests.project import ILLEGAL, POSITIONS, game, games, watching_files
 
 
+@pytest.mark.slow
 def test_parts_are_the_same_for_any_jobs_and_blocks(project, monkeypatch):
     small_parts = replace(GAMES, method=replace(GAMES.method, rows_per_part=1000))
-    monkeypatch.setitem(KINDS, "pgn", replace(PGN, tables=lambda _: (small_parts, POSITIONS)))
+    monkeypatch.setitem(
+        domains().kinds, "pgn", replace(PGN, tables=lambda _: (small_parts, POSITIONS))
+    )
     rng = random.Random(0)
     records = [ILLEGAL if rng.random() < 0.01 else game(f"g{n}") for n in range(1, 7001)]
     text = "".join(records).encode()

@@ -4,7 +4,7 @@ import pytest
 
 from corpus_assets.chess.tables.pgn_kind import GAMES, PGN
 from corpus_assets.config import load_config
-from corpus_assets.config.kinds import KINDS
+from corpus_assets.domains import domains
 from corpus_assets.inputs.files import Inputs
 from corpus_assets.pipeline.checks.context import CheckContext
 from corpus_assets.pipeline.checks.running import checks_for, results_of
@@ -52,7 +52,7 @@ def test_a_reader_that_loses_a_row_publishes_nothing(declared, monkeypatch):
             yield lambda parse=parse: parse()._replace(rows=parse().rows.slice(1))
 
     broken = replace(GAMES, method=replace(GAMES.method, read=lossy))
-    monkeypatch.setitem(KINDS, "pgn", replace(PGN, tables=lambda _: (broken,)))
+    monkeypatch.setitem(domains().kinds, "pgn", replace(PGN, tables=lambda _: (broken,)))
     assert "32 records were read, but the files hold 29 rows and 2 rejects" in declared.failure()
     assert declared.parquet_files() == []
 
@@ -63,7 +63,9 @@ def test_a_transform_that_loses_a_row_publishes_nothing(declared, monkeypatch):
         transform=lambda *given: Derived(POSITIONS.method.transform(*given).rows.slice(1)),
     )
     monkeypatch.setitem(
-        KINDS, "pgn", replace(PGN, tables=lambda _: (GAMES, replace(POSITIONS, method=method)))
+        domains().kinds,
+        "pgn",
+        replace(PGN, tables=lambda _: (GAMES, replace(POSITIONS, method=method))),
     )
     assert "90 records were read, but the files hold 89 rows" in declared.failure()
     assert declared.parquet_files("positions") == []

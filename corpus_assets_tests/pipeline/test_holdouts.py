@@ -130,7 +130,10 @@ def test_records_need_no_holdout_by_for_conditions_which_are_judged_once_columns
     declare("n > 2")
     project.rebuilt()
     assert project.column("select n from s.records where split = 'test'") == [3]
-    for condition, message in [("n", "`holdout.test` has to be true"), ("m > 2", "holdout.test =")]:
+    for condition, message in [
+        ("n", "holdout.test = 'n' failed: it has to be true"),
+        ("m > 2", "holdout.test ="),
+    ]:
         declare(condition)
         assert message in project.failure()
     for condition in ("random() < 0.1", "n >", "n in (select 1)"):
@@ -158,24 +161,22 @@ def test_a_bad_claim_is_refused_by_its_key(project, claim, message):
     assert re.search(message, refusal(project))
 
 
-def test_a_condition_claims_the_same_rows_in_any_time_zone(project, monkeypatch):
+def test_a_condition_claims_the_same_rows_in_any_time_zone(project, in_tokyo):
     times = [datetime(2023, 11, 30, 20, tzinfo=UTC), datetime(2023, 12, 1, tzinfo=UTC)]
     project.write("in.parquet", parquet({"n": [1, 2], "seen": times}))
     holdout = {"test": "seen >= '2023-12-01'"}
     project.declare("in.parquet", kind="parquet", tables=["records"], holdout=holdout)
-    monkeypatch.setenv("TZ", "Asia/Tokyo")
-    assert project.python("Corpus().build()").code == 0
+    project.rebuilt()
     assert project.column("select n from s.records where split = 'test'") == [2]
 
 
-def test_a_where_keeps_the_same_rows_in_any_time_zone(project, monkeypatch):
+def test_a_where_keeps_the_same_rows_in_any_time_zone(project, in_tokyo):
     times = [datetime(2023, 11, 30, 20, tzinfo=UTC), datetime(2023, 12, 1, tzinfo=UTC)]
     project.write("in.parquet", parquet({"text": ["a", "b"], "seen": times}))
     project.declare("in.parquet", kind="parquet")
     branch = '\n[sources.b]\nfrom = "s.documents"\nwhere = "seen >= \'2023-12-01\'"\n'
     project.write("corpus.toml", (project.folder / "corpus.toml").read_text() + branch)
-    monkeypatch.setenv("TZ", "Asia/Tokyo")
-    assert project.python("Corpus().build()").code == 0
+    project.rebuilt()
     assert project.column("select text from b.documents") == ["b"]
 
 

@@ -74,6 +74,7 @@ def test_the_lake_is_that_of_one_job_and_copies_in_two_partitions_are_found(proj
     assert lakes[0] == lakes[1]
 
 
+@pytest.mark.slow
 def test_the_shards_of_a_changed_file_do_not_remove_each_others_new_rows(project):
     project.declare("a.jsonl", kind="jsonl", shards=8)
     for version in range(4):
@@ -95,6 +96,8 @@ def test_a_file_that_arrives_during_a_build_is_left_to_the_next(project):
     assert project.column("select count(*) from s.word_sequences") == [1]
 
 
+@pytest.mark.slow
+@pytest.mark.dagster
 def test_a_damaged_history_is_named_and_not_taken_for_ctrl_c(project):
     project.write("in/first", games(1))
     project.declare("in/*")

@@ -10,6 +10,7 @@ from corpus_assets.text.words.splitting import count_words, index_words, word_se
 SPACES = [chr(code) for code in range(0x110000) if chr(code).isspace()]
 
 
+@pytest.mark.slow
 def test_words_are_those_of_str_split():
     rng = random.Random(0)
     letters = ["a", "b", "é", "\0", "\u200b", "\u3001", "🙂", "long" * 2]
@@ -140,6 +141,7 @@ def test_the_vocabulary_names_the_partitions_that_it_lacks(shards):
     assert len(project.status()["s.word_sequences"]["missing"]) == 3
 
 
+@pytest.mark.slow
 def test_one_partitions_sequences_bring_all_train_shards(shards):
     project = shards()
     assert project.corpus("build", "s.word_sequences", "--partition", "validation-00000").code == 0

@@ -13,6 +13,7 @@ from corpus_assets.training.plan.interleaving import Interleaving
 from corpus_assets.training.plan.orders import Cycle, RoundRobin, Shuffled, Stored
 from corpus_assets.training.plan.row_ranges import RowRanges
 from corpus_assets.training.plan.sharding import Rows, Sharding
+from corpus_assets_tests.rounds import rounds
 from corpus_assets_tests.training.conftest import all_texts, texts
 
 ORDERS = ["stored", "round_robin", "shuffle"]
@@ -24,9 +25,10 @@ def real_texts(batch):
 
 @pytest.mark.parametrize("order", ORDERS)
 @pytest.mark.parametrize("table", ["nl.documents", "even", "uneven"])
-def test_through_two_resumes_on_other_ranks(corpus, table, order):
+@rounds(2, 8)
+def test_through_two_resumes_on_other_ranks(corpus, table, order, count):
     rng = random.Random(f"{table} {order}")
-    for _ in range(8):
+    for _ in range(count):
         options = {"order": order, "seed": rng.randrange(99), "epoch": rng.randrange(3)}
         options |= {"where": rng.choice([None, "record % 3 > 0"]), "columns": ["text"]}
         options |= {"stop": rng.choice(["all", "first", "cycle"])}
@@ -110,9 +112,10 @@ def random_order(rng):
     )
 
 
-def test_plans_with_workers_and_many_resumes():
+@rounds(50, 250)
+def test_plans_with_workers_and_many_resumes(count):
     rng = random.Random(0)
-    for _ in range(250):
+    for _ in range(count):
         orders = [random_order(rng) for _ in range(rng.randint(1, 3))]
         rows = Rows(orders, [rng.choice([1, 1, 0.3, 7]) for _ in orders])
         left = [len(order) for order in orders]
@@ -126,8 +129,8 @@ def test_plans_with_workers_and_many_resumes():
             )
             for rank, lane in np.ndindex(sharding.world_size, sharding.lanes):
                 share = sharding.lane(before, rank, lane)
-                count = min(sharding.batches_of(lane, steps) * sharding.batch_size, len(share))
-                for table, delivered in enumerate(share.interleaving.counts(count).tolist()):
+                served = min(sharding.batches_of(lane, steps) * sharding.batch_size, len(share))
+                for table, delivered in enumerate(share.interleaving.counts(served).tolist()):
                     every = numbered(share.orders[table])
                     assert numbered(share.orders[table], delivered) == every[delivered:]
                     taken[table].update(every[:delivered])

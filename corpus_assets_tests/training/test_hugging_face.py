@@ -10,6 +10,7 @@ from corpus_assets_tests.training.conftest import texts
 
 
 @pytest.mark.parametrize("order", ["stored", "round_robin", "shuffle"])
+@pytest.mark.slow
 def test_it_gives_the_loaders_rows_and_keeps_map_and_shuffle(corpus, order):
     expected = texts(corpus.loader("even", order=order))
     rows = corpus.dataset("even", order=order, rename={"text": "body"})
@@ -22,6 +23,7 @@ def test_it_gives_the_loaders_rows_and_keeps_map_and_shuffle(corpus, order):
     assert sorted(shuffled) == sorted(nodes) == sorted(expected)
 
 
+@pytest.mark.slow
 def test_rows_as_the_old_scripts_give_them(project):
     project.write("a.pgn", game(result="*"))
     project.write("a.fen", HALVES["fen"][0])

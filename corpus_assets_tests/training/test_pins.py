@@ -75,7 +75,7 @@ def test_a_new_month_affects_neither_a_loader_nor_its_resume(corpus, project):
     assert first + texts(batches) == first + texts(resumed) == expected == texts(resumed)
 
 
-def test_changed_rows_are_refused_and_rewritten_files_are_not(corpus, project, monkeypatch):
+def test_a_loader_outlasts_rebuilds_until_the_kept_files_are_gone(corpus, project, monkeypatch):
     loader = corpus.loader("nl.documents", 10)
     expected, state = texts(loader), corpus.loader("nl.documents").state_dict()
     before = set(project.lake.root.glob("nl/**/*.parquet"))
@@ -87,9 +87,11 @@ def test_changed_rows_are_refused_and_rewritten_files_are_not(corpus, project, m
 
     write_shard(project, "nl", "2023-02", 1, ["other"] * 61)
     project.rebuilt()
-    with pytest.raises(DataError, match=r"nl.documents 2023-02\|00001 have changed since"):
+    assert texts(loader) == texts(corpus.loader("nl.documents", state=state)) == expected
+    shutil.rmtree(project.lake.root / "_kept")
+    with pytest.raises(DataError, match="that this loader reads has expired"):
         list(loader)
-    with pytest.raises(DataError, match=r"have changed in 2023-02\|00001"):
+    with pytest.raises(DataError, match=r"cannot be resumed: Version 1 .* has expired"):
         corpus.loader("nl.documents", state=state)
 
 
@@ -115,7 +117,7 @@ def test_a_state_is_small(corpus):
 
 
 def test_a_condition_is_counted_once_for_all_ranks(corpus, monkeypatch):
-    options = {"where": "random() < 0.5 -- a comment", "order": "stored"}
+    options = {"where": "hash(doc_id) % 2 = 0 -- a comment", "order": "stored"}
     chosen = texts(corpus.loader("nl.documents", **options))
     monkeypatch.delattr(Catalog, "connect")
     ranks = [corpus.loader("nl.documents", rank=r, world_size=2, **options) for r in range(2)]

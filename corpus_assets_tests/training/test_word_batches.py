@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from corpus_assets import ConfigError, Corpus, DataError
-from corpus_assets.training.adapters import word_batches
+from corpus_assets.text.words import batches as word_batches
 
 STREAMS = ["input1", "input2", "label1", "label2", "word1", "word2"]
 
@@ -79,7 +79,7 @@ def test_ids_of_another_vocabulary_are_refused(pairs, project):
     project.declare("in/*", kind="text", words={"size": 9})
     assert project.corpus("build", "s.vocabulary").code == 0
     with pytest.raises(DataError, match="ids of an older vocabulary"):
-        Corpus().word_batches("s", seq_length=1, batch_size=1)
+        Corpus().word_batches("s", seq_length=1, batch_size=1, allow_stale=True)
     project.declare("in/*", kind="text")
     with pytest.raises(ConfigError, match=r"Add \[sources.s.words\]"):
         Corpus().word_batches("s", seq_length=1, batch_size=1)

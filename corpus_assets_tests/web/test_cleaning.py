@@ -75,9 +75,9 @@ def test_lists_are_applied_and_fingerprinted(project):
 
 
 def test_masking_does_not_judge_again(project):
-    declare(project, ["Write to a@b.example now."], rules=[])
+    declare(project, ["Write to a@b.example now."], steps=[])
     project.rebuilt()
-    declare(project, ["Write to a@b.example now."], rules=[], mask=["email"])
+    declare(project, ["Write to a@b.example now."], steps=["mask"], mask=["email"])
     assert "s.dropped_documents in.jsonl" not in project.rebuilt()
     assert project.column("select text from s.clean_documents") == ["Write to <email> now."]
 
@@ -87,13 +87,17 @@ def test_masking_does_not_judge_again(project):
     [
         (None, {}, []),
         ("nl-BE", {}, [(2, "gopher_min_stop_words")]),
-        ("nl", {"rules": ["c4"]}, [(2, "language")]),
-        ("de", {"rules": []}, [(1, "language")]),
-        ("de", {"rules": [], "check_language": False}, []),
-        (None, {"rules": ["mc4_nl"], "mc4_nl": {"min_characters": 0}}, [(2, "language")]),
+        ("nl", {"steps": ["c4", "language"]}, [(2, "language")]),
+        ("de", {"steps": ["language"]}, [(1, "language")]),
+        ("de", {"steps": []}, []),
+        (
+            None,
+            {"steps": ["mc4_nl", "language"], "mc4_nl": {"min_characters": 0}},
+            [(2, "language")],
+        ),
         (
             "fy",
-            {"stop_words": ["die", "Und"], "check_language": False},
+            {"stop_words": ["die", "Und"], "steps": ["c4", "gopher"]},
             [(1, "gopher_min_stop_words")],
         ),
     ],
@@ -106,7 +110,9 @@ def test_stop_words_and_the_model_follow_the_language(project, language, clean, 
 
 def test_a_users_filter_sees_cleaned_text_and_is_fingerprinted(project):
     project.write("mine.py", FILTERS.format(600))
-    declare(project, [page(0) + "\nmenu" * 100, page(1, 20)], filters="mine:is_long")
+    declare(
+        project, [page(0) + "\nmenu" * 100, page(1, 20)], steps=["c4", "gopher", "mine:is_long"]
+    )
     project.rebuilt()
     assert reasons(project) == [(1, "filter_is_long")]
     project.write("mine.py", FILTERS.format(100))
@@ -118,12 +124,15 @@ def test_a_users_filter_sees_cleaned_text_and_is_fingerprinted(project):
     ("function", "message"),
     [
         ("crashes", "line 6, in crashes"),
-        ("miscounts", "true or false for each of its 2 documents. It gave a list of 1 bool"),
+        (
+            "miscounts",
+            "true or false for each of its 2 documents, or the batch. It gave a list of 1 bool",
+        ),
     ],
 )
 def test_a_broken_filter_fails_its_partition_by_name(project, function, message):
     project.write("mine.py", FILTERS.format(0))
-    declare(project, [page(0), page(1)], filters=[f"mine.py:{function}"])
+    declare(project, [page(0), page(1)], steps=[f"mine.py:{function}"])
     assert message in project.failure()
 
 
@@ -131,11 +140,11 @@ def test_a_broken_filter_fails_its_partition_by_name(project, function, message)
     ("language", "clean", "message"),
     [
         ("bo", {}, "none for 'bo'"),
-        (None, {"rules": ["gofer"]}, "Did you mean 'gopher'"),
+        (None, {"steps": ["gofer"]}, "Did you mean 'gopher'"),
         (None, {"gopher": {"min_word": 3}}, "Did you mean 'min_words'"),
         (None, {"gopher": {"min_words": 9, "max_words": 8}}, "min_words is above max_words"),
-        (None, {"mc4_nl": {"min_sentences": 1}}, "Add it to `rules`"),
-        (None, {"filters": ["mine.py"]}, "names no function"),
+        (None, {"mc4_nl": {"min_sentences": 1}}, "List `mc4_nl` among the `steps`"),
+        (None, {"steps": ["mine.py:"]}, "names no function"),
     ],
 )
 def test_bad_settings_are_refused(project, language, clean, message):
@@ -149,9 +158,9 @@ def test_bad_settings_are_refused(project, language, clean, message):
     [
         (None, {"bad_words": "none.txt"}, "none.txt: there is no such file"),
         (None, {"bad_words": "latin.txt"}, "latin.txt, line 1"),
-        (None, {"filters": "mine:is_lung"}, "Did you mean 'is_long'"),
-        (None, {"filters": "nowhere:f"}, "there is no module nowhere"),
-        ("dutch", {"rules": "c4"}, "unknown language 'dutch'"),
+        (None, {"steps": "mine:is_lung"}, "Did you mean 'is_long'"),
+        (None, {"steps": "nowhere:f"}, "there is no module nowhere"),
+        ("dutch", {"steps": ["c4", "language"]}, "unknown language 'dutch'"),
     ],
 )
 def test_what_cannot_be_loaded_stops_the_build_before_any_work(project, language, clean, message):

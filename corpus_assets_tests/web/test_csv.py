@@ -3,10 +3,13 @@
 import csv
 import io
 import json
+import re
+import time
 from datetime import date, datetime
 
 import pytest
 
+from corpus_assets import DataError
 from corpus_assets_tests.project import read_all
 from corpus_assets_tests.web.pages import declare_all, page, write_pages
 
@@ -81,6 +84,72 @@ def test_rows_above_the_header_never_go_unsaid(project, content, first, warning)
     )
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        "1,good,0.5\n2,bad,1\n",
+        "ham\tSee you\nspam\tWin now\nham\tLater\n",
+        "1,2,Wall Street\n3,4,Oil\n",
+        "2024-01-02;a\n2024-01-03;b\n",
+        "https://a.org,first\nhttps://b.org,\n",
+        "7,\n8,b\n9,\n",
+        "1,NA,good\n2,3.5,bad\n",
+        "1\t\\N\tgood\n2\t3.5\tbad\n",
+        "0,A fine film,1\n1,Too long,0\n",
+        "img/001.jpg\tA dog runs\nimg/002.jpg\tA cat sits\n",
+        "3f2a9c1e-1b2c-4d5e,Hello\n9f2a9c1e-77aa-0d5e,Bye\n",
+        "2024-01-02 03:04:05 UTC,a\n2024-01-03 03:04:05 UTC,b\n",
+        "ann@a.org,Ann\nbo@b.org,Bo\n",
+        "2019,a\n2020,b\n",
+        "1,the only row\n",
+    ],
+)
+def test_a_file_without_a_header_does_not_lose_its_first_row(content):
+    with pytest.raises(DataError, match=r"may be data and not a header.*header_row = 0"):
+        cells(content, tables=["records"])
+    rows, rejects = cells(content, tables=["records"], header_row=0)
+    firsts = [re.split("[,;\t]", line)[0] for line in content.splitlines()]
+    assert ([row["column_1"] for row in rows], rejects) == (firsts, [])
+    assert sum(map(len, cells(content, tables=["records"], header_row=1))) == len(firsts) - 1
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "0,1,2,label\n5,6,7,a\n",
+        ",0\n0,0.5\n",
+        "land,2022,2020\nChad,5,6\n",
+        "land,1/22/20,1/23/20\nChad,5,6\n",
+        "question,1,2,3\nWhy?,5,6,7\n",
+        "step,25%,50%\nread,5,6\n",
+        "word,count\nword,5\n",
+        "word,tag\n" + "the,DET\n" * 30 + "word,NOUN\n",
+        "q,a\nx,y\n\ufeffq,a\n",
+    ],
+)
+def test_a_header_may_have_numbers_and_names_that_come_again(content):
+    row = cells(content, tables=["records"])[0][0]
+    assert list(row.values())[:2] == content.splitlines()[1].split(",")[:2]
+
+
+def test_without_a_header_most_rows_say_how_many_columns_there_are():
+    rows, rejects = cells("# made by hand\n1,a\n2,b\n", text_field="column_2", header_row=0)
+    assert ([row["text"] for row in rows], rejects) == (["a", "b"], [(1, "bad_csv")])
+
+
+def test_only_a_blank_file_may_lack_the_row_of_its_header():
+    assert cells('\n""\n') == ([], [])
+    with pytest.raises(DataError, match="row 5 cannot be read as the header"):
+        cells("a,b\n1,2\n", tables=["records"], header_row=5)
+
+
+def test_corpus_add_finds_that_a_file_has_no_header(project):
+    project.write("a.csv", "1,good\n2,bad\n")
+    assert "header_row = 0" in (added := project.corpus("add", "a.csv")).out + added.err
+    assert project.corpus("build").code == 0
+    assert project.rows("select column_2 from a.records") == [("good",), ("bad",)]
+
+
 def test_a_point_that_may_mark_thousands_is_rejected():
     content = "text;n;x\na;1.000;1\nb;1;1.250\nc;2;2,5\n"
     rows, rejects = cells(content, columns={"n": "int", "x": "double"})
@@ -89,18 +158,145 @@ def test_a_point_that_may_mark_thousands_is_rejected():
 
 def test_a_date_is_read_unless_its_month_is_in_doubt():
     clear = ["2024-03-02", "2024/3/2", "02.03.2024", "2 March 2024", "Mar 2 2024"]
-    content = "\n".join(["day", *clear, "02/03/2024", "March 2024", "45376"])
+    content = "\n".join(["day", *clear, "02/03/2024", "03.13.2024", "March 2024", "45376"])
     rows, rejects = cells(content, tables=["records"], columns={"day": "date"})
     assert [row["day"] for row in rows] == [date(2024, 3, 2)] * 5
-    assert rejects == [(record, "bad_value") for record in (6, 7, 8)]
+    assert rejects == [(record, "bad_value") for record in (6, 7, 8, 9)]
 
 
 def test_the_name_of_a_zone_means_the_same_on_any_machine(project, monkeypatch):
-    project.write("a.csv", "text,at\na,2 March 2024 10:00 CET\nb,2 March 2024 10:00 +0100\n")
+    project.write("a.csv", "text,at\na,2 March 2024 10:00 CET\nb,2 March 2024 10:00 +0200\n")
     project.declare("a.csv", kind="csv", columns={"at": "timestamp"})
-    monkeypatch.setenv("TZ", "CET-1")
-    assert project.python("Corpus().build()").code == 0
-    assert project.column('select hour("at") from s.documents') == [10, 9]
+    try:
+        with monkeypatch.context() as patched:
+            patched.setenv("TZ", "CET-1")
+            time.tzset()
+            project.rebuilt()
+    finally:
+        time.tzset()
+    assert project.column('select hour("at") from s.documents') == [9, 8]
+
+
+TEN = datetime(2024, 3, 2, 10)
+SPELLINGS = [
+    *(
+        (kind, None, "NA|NULL|null|\\N|None|<NA>|NaT|#N/A|N/A")
+        for kind in ("int", "double", "bool", "date")
+    ),
+    ("int", None, "NaN|nan"),
+    ("timestamp", None, "0000-00-00 00:00:00"),
+    ("string", None, "\\N"),
+    ("string", "NA", "NA"),
+    ("bool", True, "t|T|TRUE|True|1|1.0|yes|Y|on"),
+    ("bool", False, "f|F|FALSE|0|0.0|No|n|off"),
+    ("int", 1_500_000, "1.5e+06|1500000.0"),
+    ("double", float("-inf"), "-Inf|-Infinity|-inf"),
+    ("timestamp", TEN, "2024-03-02 10:00:00 UTC|2024-03-02 11:00:00+01|2024-03-02T10:00:00.000Z"),
+    ("timestamp", TEN, "2024-03-02 11:00:00.0000000 +01:00|2024-03-02 02:00:00.000 -0800"),
+    ("timestamp", TEN, "2024-03-02 11:00:00 CET|2024-03-02 11:00:00.000 Europe/Paris"),
+    ("timestamp", TEN, "2024-03-02 10:00:00 +0000 UTC|Mar  2 2024 10:00AM|2024-03-02 10:00:00 GMT"),
+    ("timestamp", TEN, "Sat Mar 02 2024 11:00:00 GMT+0100 (CET)|1709373600000|20240302100000"),
+    ("timestamp", datetime(2023, 11, 26, 15, 6, 40), "1701011200000"),
+    ("date", TEN.date(), "2024-03-02 00:00:00+01:00|2024-03-02T23:00:00-05:00|2024-03-02"),
+    ("int", 100_000, "1e5|1.0e5"),
+    ("timestamp", datetime(9999, 12, 31), "9999-12-31 00:00:00 UTC"),
+]
+
+
+@pytest.mark.parametrize("kind", ["csv", "jsonl"])
+def test_values_as_databases_r_and_pandas_write_them(kind):
+    for declared, value, spellings in SPELLINGS:
+        if (kind, declared) == ("jsonl", "string"):
+            continue
+        given = [{"text": "a", "v": spelt} for spelt in spellings.split("|")]
+        content = (
+            saved([given[0], *map(dict.values, given)]) if kind == "csv" else json.dumps(given)
+        )
+        rows, _ = read_all(kind, content, columns={"v": declared})
+        assert [row["v"] for row in rows] == [value] * len(given), spellings
+
+
+@pytest.mark.parametrize(
+    ("declared", "spellings"),
+    [
+        ("int", "1.5e+00|1.23457E+05|1e+30"),
+        ("bool", "2|maybe"),
+        (
+            "timestamp",
+            "2024-03-02 10:00 IST|2024-03-02 10:00 Mars/Base|2024-13-02|1709373600|202403021000",
+        ),
+    ],
+)
+def test_a_value_in_doubt_is_rejected(declared, spellings):
+    content = "v\n" + spellings.replace("|", "\n")
+    assert cells(content, tables=["records"], columns={"v": declared})[0] == []
+
+
+STRAY = [
+    ['"We leave, he said.', "Nobody answered.", 'Then we stay."', "The end."],
+    ['"We leave', "", 'He said "no" twice', "The end."],
+    ["A start.", '"Never closed', "The end."],
+    ['"Hi" she said', "The end."],
+    ['"Hi"', 'She said "no"'],
+    ['A 5" disk', '"Hi"'],
+]
+
+
+@pytest.mark.parametrize("texts", STRAY)
+@pytest.mark.parametrize("settings", [{}, {"tables": ["records"]}])
+def test_stray_quotes_name_the_key_that_reads_them(texts, settings):
+    content = "id\ttext\n" + "".join(
+        f"{n}\t{text}\n" if text else "\n" for n, text in enumerate(texts)
+    )
+    with pytest.raises(DataError, match="set quoted = false"):
+        cells(content, **settings)
+    assert [r["text"] for r in cells(content, quoted=False, **settings)[0]] == [
+        *filter(None, texts)
+    ]
+
+
+def test_stray_quotes_that_would_join_two_cells_name_the_key():
+    with pytest.raises(DataError, match="set quoted = false"):
+        cells('text\treply\n"Who is it\tMe"\n')
+
+
+def test_between_tabs_a_decimal_comma_counts_unless_it_may_mark_thousands():
+    def numbers(*spelt):
+        content = saved([["text", "v"], *(["a", own] for own in spelt)], delimiter="\t")
+        return [row["v"] for row in cells(content, columns={"v": "double"})[0]]
+
+    assert numbers("0,5", "1,250") == [0.5, 1.25]
+    assert numbers("1,250", "2.125") == [2.125]
+
+
+def test_lines_that_look_like_rows_are_never_joined_in_silence(project):
+    content = 'id,text\n1,"a\n2,b"\n'
+    with pytest.raises(DataError, match=r"lines 2 to 3: .* If not, set quoted = true"):
+        cells(content)
+    assert cells(content, quoted=True)[0][0]["text"] == "a\n2,b"
+    assert cells('id,text\n1,"Ann,\nwell, bye,\nBo"\n')[0][0]["text"] == "Ann,\nwell, bye,\nBo"
+    project.write("a.csv", content + '3,"c,d"\n')  # This row shows that quotes enclose cells.
+    project.declare("a.csv", kind="csv")
+    assert "lines 2 to 3" in project.build()[-1].manifest.warnings[0]
+
+
+@pytest.mark.parametrize("text", ['Said "yes", then left', '5"', 'a",b', '"', 'x\n"y"\\', '""a'])
+@pytest.mark.parametrize("settings", [{}, {"tables": ["records"]}])
+def test_sparks_backslashes(text, settings):
+    escaped = text.replace("\\", "\\\\").replace('"', '\\"')
+    content = f'id,text\n1,"{escaped}"\n2,C:\\new\\\n3,"a, b"\n'
+    with pytest.raises(DataError, match="set escape = "):
+        cells(content, **settings)
+    assert [r["text"] for r in cells(content, escape="\\", **settings)[0]] == [
+        text,
+        "C:\\new\\",
+        "a, b",
+    ]
+
+
+def test_a_backslash_before_an_ordinary_quote_is_text():
+    texts = ["a, C:\\", json.dumps({"k": 'a "b", c'})]
+    assert [row["text"] for row in cells(saved([["text"], *zip(texts)]))[0]] == texts
 
 
 def test_bad_rows_are_rejects_and_shift_no_others():

@@ -9,7 +9,7 @@ import pytest
 from corpus_assets import Corpus
 from corpus_assets.config import load_config
 from corpus_assets.errors import ConfigError
-from corpus_assets.pipeline.build import duplicate_groups
+from corpus_assets.text.dedup import grouping as duplicate_groups
 from corpus_assets_tests.faults.crashes import shrink
 from corpus_assets_tests.web.pages import declare_all, page, write_pages
 
@@ -45,6 +45,7 @@ def signatures(project):
     return np.array([np.frombuffer(row, np.uint16) for row in rows])
 
 
+@pytest.mark.slow
 def test_planted_copies_are_found_across_shards_and_distant_pairs_stay(project, monkeypatch):
     shrink(monkeypatch, rows=150)
     monkeypatch.setattr(duplicate_groups, "_PAIRS_AT_ONCE", 37)
@@ -91,6 +92,7 @@ def test_words_are_lower_cased_runs_of_letters_and_digits(project):
     ]
 
 
+@pytest.mark.slow
 def test_different_short_texts_never_collide(project):
     declare(project, a=[f"line {number}" for number in range(150_000)])
     project.rebuilt()

@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 import zipfile
+from dataclasses import replace
 from datetime import datetime
 
 import pyarrow as pa
@@ -12,6 +13,8 @@ import pytest
 import xxhash
 
 from corpus_assets import Corpus
+from corpus_assets.text import kinds
+from corpus_assets_tests.project import read_all
 from corpus_assets_tests.web.pages import byte_tokenizer, page
 
 
@@ -152,6 +155,72 @@ def test_files_that_disagree_on_a_column_are_refused(project, other, cause):
     project.write("in/b.parquet", parquet({"text": ["b"], **other}))
     project.declare("in/", kind="parquet")
     assert cause in project.failure()
+
+
+def test_folders_give_columns_as_pyarrow_wrote_them(project):
+    columns = {"text": [*"abc"], "lang": ["a/b é=%20", None, "007"], "split": ["x"] * 3}
+    pq.write_to_dataset(pa.table(columns), "in", ["lang", "split"])
+    project.write("in/lang=folder/x=1.parquet", parquet({"text": ["d"], "lang": ["file"]}))
+    project.declare("in/", kind="parquet")
+    project.rebuilt()
+    found = project.rows("select text, lang, split_ from s.documents order by text")
+    assert found == [*zip(*columns.values(), strict=True), ("d", "file", None)]
+
+
+def test_int96_keeps_its_year():
+    times = [datetime(1, 1, 1), datetime(9999, 12, 31, 23, 59, 59, 999_999)]
+    columns = {"text": ["a", "b"], "timestamp": times, "all": [times] * 2}
+    rows, _ = read_all("parquet", parquet(columns, use_deprecated_int96_timestamps=True))
+    assert [(row["timestamp"][:4], row["all"]) for row in rows] == [
+        ("0001", times),
+        ("9999", times),
+    ]
+
+
+@pytest.mark.parametrize(("names", "force"), [("ab", False), ("ba", True)])
+def test_a_whole_number_is_never_rounded_to_fit_another_file(project, names, force):
+    project.write(f"in/{names[0]}.parquet", parquet({"text": ["a"], "n": [2**53]}))
+    project.write(f"in/{names[1]}.parquet", parquet({"text": ["b"], "n": [0.5]}))
+    project.declare("in/", kind="parquet")
+    project.rebuilt()
+    assert project.column("select n from s.documents order by text") == [2**53, 0.5]
+    project.write(f"in/{names[0]}.parquet", parquet({"text": ["a"], "n": [2**53 + 1]}))
+    (failure, *_) = [o.failure for o in project.build(force=force) if o.failure]
+    assert "would round whole numbers: the column 'n'" in failure
+
+
+def test_files_of_one_group_whose_columns_clash_are_named(project):
+    project.write("in/a.parquet", parquet({"text": ["a"], "n": [2**53 + 1]}))
+    project.write("in/b.parquet", parquet({"text": ["b"], "n": [0.5]}))
+    project.declare("in/", kind="parquet", shards=1)
+    assert "in/a.parquet, in/b.parquet: the column 'n'" in project.failure()
+
+
+def test_sql_joins_whole_numbers_and_float32_without_rounding(project):
+    whole, single = pa.array([2**24 + 1]), pa.array([0.5], pa.float32())
+    for name, n in [("a", whole), ("b", single), ("c", whole.cast(pa.int32()))]:
+        inner = pa.ListArray.from_arrays([0, 1], n)
+        project.write(f"in/{name}.parquet", parquet({"text": [name], "n": n, "all": inner}))
+    project.declare("in/", kind="parquet")
+    project.rebuilt(catalog=True)
+    found = project.rows('select n, "all", shard from s.documents')
+    assert [row[:2] for row in found] == [(n, [n]) for n in (2**24 + 1, 0.5, 2**24 + 1)]
+    assert [row[2] for row in found] == ["a.parquet", "b.parquet", "c.parquet"]
+
+
+def test_an_upgrade_reads_again_only_the_files_whose_rows_change(project, monkeypatch):
+    project.write("in/plain.parquet", parquet({"text": ["a"], "own": [1]}))
+    project.write("in/k=v/b.parquet", parquet({"text": ["b"]}))
+    project.write("in/t.parquet", parquet({"text": ["c"], "t": pa.array([1], pa.timestamp("ns"))}))
+    project.declare("in/", kind="parquet")
+    with monkeypatch.context() as patched:
+        patched.setattr(
+            kinds, "replace", lambda table, **keys: replace(table, **keys | {"version": 1})
+        )
+        project.rebuilt()
+    assert sorted(project.rebuilt()) == ["s.documents k%3Dv%2Fb.parquet", "s.documents t.parquet"]
+    (batch,) = Corpus().loader("s.documents", order="stored", columns=["own", "k"])
+    assert list(batch["k"]) == ["v", None, None]
 
 
 def test_fineweb_by_its_preset(project, real_data):

@@ -59,7 +59,7 @@ def test_decoding_gpt2_tokens_gives_back_the_documents(project, real_data):
 @pytest.mark.parametrize("rules", [["c4", "gopher"], ["mc4_nl"]])
 def test_ordinary_dutch_articles_pass(project, real_data, rules):
     path = real_data / "web/nl/lassysmall-wiki.json.gz"
-    project.declare(str(path), kind="jsonl", language="nl", clean={"rules": rules})
+    project.declare(str(path), kind="jsonl", language="nl", clean={"steps": [*rules, "language"]})
     project.rebuilt()
     lengths = project.column("select length(text) from s.dropped_documents")
     assert len(lengths) <= 2
@@ -78,6 +78,7 @@ def test_the_language_kernel_equals_py3langid(real_data):
     assert found == [py3langid.classify(text)[0] for text in texts[::4]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("code", "least"), [("en", 0.65), ("en", 0.999), ("nl", 0), ("de", 0.9)])
 def test_the_language_filter_keeps_what_the_whole_model_would(real_data, code, least):
     pages = texts_in(joined(real_data, "*/*.gz"))

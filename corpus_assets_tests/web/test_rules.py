@@ -7,6 +7,7 @@ from collections import Counter
 import pyarrow as pa
 import pytest
 
+from corpus_assets.errors import ConfigError
 from corpus_assets.text.cleaning.addresses import BlockedUrls, masked
 from corpus_assets.text.cleaning.bad_words import BadWords
 from corpus_assets.text.cleaning.c4 import C4
@@ -178,6 +179,16 @@ def test_bad_words_match_whole_words_and_phrases_in_any_case():
     found = ["BAD", "so (bad).", "very very\n évil  THING!", "S&M", "x🖕", "他是坏蛋啊"]
     passed = ["", "badge", "sinbad", "bad1", "ébad", "very évil", "very évil things", "s m", "坏"]
     assert judged(rule, *found, *passed) == ["bad_word"] * len(found) + [None] * len(passed)
+
+
+def test_blocked_urls_take_the_usual_forms_of_a_list_and_refuse_others():
+    entries = ["0.0.0.0 a.org", "127.0.0.1\tb.org # ads", "||c.org^", "||d.org^$all", "e.org # x"]
+    rule = BlockedUrls(["[Adblock Plus 2.0]", "! A title", "::1 localhost", *entries, "1.2.3.4"])
+    hosts = [*(f"{letter}.org" for letter in "abcde"), "1.2.3.4", "f.org", "0.0.0.0"]
+    assert judged(rule, *(f"http://{h}/" for h in hosts)) == ["blocked_url"] * 6 + [None] * 2
+    for entry in ("a.org,spam", "a.org b.org", '"a.org"'):
+        with pytest.raises(ConfigError, match="is no domain or URL"):
+            BlockedUrls([entry])
 
 
 def test_blocked_urls_match_domains_and_paths():

@@ -125,6 +125,8 @@ def test_fasttext_scores_as_the_library_does(project):
     assert found == (["good\nfine"], ["fasttext"])
     expected = pytest.approx(model.predict("good fine")[1][0], abs=1e-4)
     assert project.column("select fasttext_score from s.unique_documents") == [expected]
+    spam = pytest.approx(1 - model.predict("spam")[1][0], abs=1e-4)
+    assert project.rows('select value, "limit" from s.dropped_documents') == [(spam, 0.6)]
     for wrong, cause in [({"label": "hq"}, "unknown label"), ({"model": "a"}, "no fastText")]:
         project.declare(
             "a", kind="jsonl", clean={"steps": ["fasttext"], "fasttext": settings | wrong}
@@ -138,9 +140,9 @@ def test_fasttext_scores_as_the_library_does(project):
 @pytest.mark.parametrize(
     ("clean", "cause"),
     [
-        ({"steps": ["c4"], "rules": ["c4"]}, "`steps` cannot stand beside `rules`"),
+        ({"steps": ["c4"], "rules": ["c4"]}, "unknown key 'rules'"),
         ({"steps": ["c4"], "recipe": "fineweb"}, "`steps` cannot stand beside `recipe`"),
-        ({"steps": [], "filters": ["a.py:b"]}, "beside `filters`"),
+        ({"steps": [], "filters": ["a.py:b"]}, "unknown key 'filters'"),
         ({"steps": ["gofer"]}, "unknown step 'gofer'"),
         ({"steps": ["c4"], "mask": ["ip"]}, "`mask` is set, and would do nothing"),
         ({"fasttext": {"model": "a", "label": "b"}}, "List `fasttext` among the `steps`"),

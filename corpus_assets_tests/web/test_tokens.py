@@ -10,7 +10,7 @@ import pytest
 
 from corpus_assets import Corpus
 from corpus_assets.errors import ConfigError, DataError
-from corpus_assets.pipeline.build import token_packing
+from corpus_assets.sequences import packing as token_packing
 from corpus_assets_tests.faults.crashes import shrink
 from corpus_assets_tests.faults.test_resume import crash_after
 from corpus_assets_tests.pipeline.test_checks import failed_checks
@@ -52,6 +52,7 @@ def texts_of_all_lengths():
     return [*texts, "", "spelt out: <|endoftext|>"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("length", [1, 7, 1000, 100_000])
 def test_packing_runs_on_through_the_parts_of_each_split(project, monkeypatch, length):
     shrink(monkeypatch, rows=11)
@@ -61,6 +62,36 @@ def test_packing_runs_on_through_the_parts_of_each_split(project, monkeypatch, l
     for split in ("train", "test"):
         texts = project.column(f"select text from s.documents where split = '{split}'")
         assert stored(project, split) == packed_in_python(texts, length)
+        assert_knows_its_documents(project, split, length)
+
+
+def assert_knows_its_documents(project, split, length, ending=1):
+    documents = enumerate(project.rows("select text, split from s.documents"))
+    sizes = {row: len(text.encode()) + ending for row, (text, own) in documents if own == split}
+    owners = [row for row, size in sizes.items() for _ in range(size)]
+    assert project.column(f"select upstream_rows from s.tokens where split = '{split}'") == [
+        sorted({*owners[first : first + length]}) for first in range(0, len(owners), length)
+    ]
+
+
+def test_upstream_rows_come_only_on_request_and_reach_users_tables(project):
+    declare(project, ["abcdefghij", "", "k"], eos=False)
+    with open("corpus.toml", "a") as config:
+        config.write('[tables.s.mine]\nsql = "select * from s.tokens"\n')
+    project.rebuilt()
+    assert_knows_its_documents(project, "train", 8, ending=0)
+    states = {}
+    for table in ("s.tokens", "s.mine"):
+        assert "upstream_rows" not in next(iter(Corpus().loader(table)))
+        (batch,) = Corpus().loader(table, order="stored", columns=["upstream_rows"])
+        assert [rows.tolist() for rows in batch["upstream_rows"]] == [[0], [0, 2]]
+        states[table] = Corpus().loader(table).state_dict()
+
+    write_pages(project, "in.jsonl", ["", "", "abcdefghij", "k"])
+    project.rebuilt()
+    assert project.column("select upstream_rows from s.mine") == [[2], [2, 3]]
+    for table, state in states.items():
+        assert len(Corpus().loader(table, 1, state=state)) == 2
 
 
 def test_a_resumed_build_keeps_the_rest_of_its_last_part(project, monkeypatch):
@@ -71,6 +102,7 @@ def test_a_resumed_build_keeps_the_rest_of_its_last_part(project, monkeypatch):
     ran = project.corpus("build")
     assert "resuming after" in ran.err
     assert stored(project) == packed_in_python(texts, 97)
+    assert_knows_its_documents(project, "train", 97)
 
 
 @pytest.mark.parametrize(
@@ -154,7 +186,7 @@ def test_different_tokenizers_are_never_mixed(project):
     assert "mixes different tokenizers" in ran.err
     assert project.attempt("tokens", source="t") is None
     with pytest.raises(DataError, match=r"t\.tokens a and t\.tokens b were made by different"):
-        Corpus().loader("t.tokens")
+        Corpus().loader("t.tokens", allow_stale=True)
     assert project.column("select max(input_ids[3]) from t.tokens") == [70_256]
     project.rebuilt()
     with pytest.raises(ConfigError, match="different tokenizers"):

@@ -63,17 +63,23 @@ def test_pages_become_rows_and_all_else_is_counted(project):
     assert project.status()["s.documents"]["counters"] == {f"filtered/{r}": 1 for r in reasons}
 
 
+def test_a_range_is_a_page_only_if_it_is_whole(project):
+    ranges = ["bytes 0-99/100", "bytes 0-99/101", "bytes 10-99/100"]
+    records = [record(html("Some"), status="206 Partial", Content_Range=own) for own in ranges]
+    assert built(project, b"".join(records)) == (["Some"], [(2, "bad_warc"), (3, "bad_warc")])
+
+
 def test_odd_headers_cost_no_page(project):
-    labels = "windows-874 iso-8859-8-i x-sjis x-user-defined none utf8mb4 latin1 utf-7 replacement"
+    labels = "windows-874 iso-8859-8-i x-sjis x-user-defined none utf8mb4 latin1 utf-7"
     text = "Plain +2AA- words"
     records = [record(html(text), Content_Type=f"text/html; charset={c}") for c in labels.split()]
-    records += [record(f'<meta charset="{c}">' + html(text)) for c in labels.split()[:-1]]
+    records += [record(f'<meta charset="{c}">' + html(text)) for c in labels.split()]
     records += [record(html(text), Content_Encoding=name) for name in ("none", "gzip")]
     records.append(record(html(text), Transfer_Encoding="chunked"))
     records.append(record("\ufeff" + html("é"), Content_Type="text/html; charset=iso-8859-1"))
     records.append(record(html("é").encode() + b"\xff", Content_Type="text/html; charset=utf-8"))
     records.append(record(flipped(gzip.compress(html(text).encode()), -6), Content_Encoding="gzip"))
-    assert built(project, b"".join(records)) == ([text] * 20 + ["é", "é"], [(23, "bad_warc")])
+    assert built(project, b"".join(records)) == ([text] * 19 + ["é", "é"], [(22, "bad_warc")])
 
 
 def flipped(content, place):
@@ -107,7 +113,8 @@ def test_a_damaged_record_is_one_reject(project, damage):
 def test_the_excerpt_of_a_long_reject_keeps_its_characters(project, shift):
     damaged = record(html(shift + "語" * 9000)).replace(b"Menu", b"Manu")
     assert built(project, record(html("One")) + damaged)[1] == [(2, "bad_warc")]
-    assert project.column("select raw from s.rejects")[0].endswith("語" * 100)
+    (raw,) = project.column("select raw from s.rejects")
+    assert (len(raw), "語" * 100 + "…" + "語" * 100 in raw, "\\x" in raw) == (2000, True, False)
 
 
 @pytest.mark.parametrize("place", [0, 12, 100, -6])

@@ -19,10 +19,10 @@ _NO_PIECES = np.zeros(WINDOW, np.int8)
 
 
 class Earlier(NamedTuple):
-    """Hold so many earlier positions for each row. Those before a game's start have no pieces."""
+    """Hold each row's earlier positions. A position before the game's start has no pieces."""
 
     positions: Positions  # row by row, each as if the row's own mover were to move
-    white_to_move: Array  # who really was
+    white_to_move: Array  # the side that really was to move
     halfmove_clocks: Array
     is_real: Array  # of shape (rows, length)
 

@@ -33,7 +33,7 @@ class Move(NamedTuple):
     origin: int
     target: int
     promotion: int = EMPTY
-    is_standard_castling: bool = False  # written as the king's two squares
+    is_standard_castling: bool = False  # written as the king's move of two squares
 
     @property
     def sideways(self) -> int:
@@ -63,7 +63,7 @@ def _promotions(color: int, sides: tuple[int, ...], pieces: tuple[int, ...]) -> 
 
 
 def possible_moves(color: int) -> Iterator[Move]:
-    """Yield every move that some position allows this colour, and some that none does."""
+    """Yield every move that a colour can ever make, and a few impossible moves too."""
     for origin in range(64):
         yield from (Move(origin, target) for target in _targets(origin, QUEEN, KNIGHT))
     yield from _promotions(color, (-1, 0, 1), (*_UNDERPROMOTIONS, QUEEN))

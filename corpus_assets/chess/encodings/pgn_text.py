@@ -29,7 +29,7 @@ def as_pgn(games: pa.RecordBatch) -> Iterator[str]:
 
 
 def _tags(game: Row) -> str:
-    """Write the tags that a game came with. The standard's other required ones would be made up."""
+    """Write the tags that a game came with. Required tags that it lacked are not made up."""
     tags = {tag: game[name] for tag, name in TEXT_COLUMNS.items() if game[name] is not None}
     tags |= json.loads(game["tags"]) | {"Result": RESULTS[game["result"]]}
     if game["start_fen"]:

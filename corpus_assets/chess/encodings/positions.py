@@ -101,7 +101,7 @@ def from_the_movers_side(positions: Positions) -> Array:
 def planes(positions: Positions, is_for_mover: bool, turns: Array | None = None) -> Array:
     """Return the boards as 18 planes of 8 by 8 each, from White's side or from the mover's.
 
-    `turns` fills the plane of the side to move, where that is not who looks at the board.
+    `turns` fills the plane of the side to move, if that differs from the side that views the board.
     """
     out = allocate(PLANES * len(positions.state), np.uint8)
     turns = positions.white_to_move if turns is None else turns
@@ -146,7 +146,8 @@ def legal_masks(positions: Positions, numbering: Numbering) -> Array:
 
 
 @inlined
-def _set_squares(board: Record, positions: Positions, row: int) -> None:
+def set_squares(board: Record, positions: Positions, row: int) -> None:
+    """Set up a row's `seen_by`, its side to move and its variant."""
     board.turn = turn = signed(positions.white_to_move[row])
     board.chess960 = positions.chess960[row]
     for square in range(64):
@@ -158,7 +159,7 @@ def _set_squares(board: Record, positions: Positions, row: int) -> None:
 
 
 @inlined
-def _set_position(board: Record, positions: Positions, row: int) -> None:
+def set_position(board: Record, positions: Positions, row: int) -> None:
     """Set up a row's position, except for `seen_by`, which few callers need."""
     board.turn = turn = signed(positions.white_to_move[row])
     ours = theirs = 0
@@ -200,7 +201,7 @@ def _fill_planes(
 ) -> None:
     board = boards[0]
     for row in range(len(positions.chess960)):
-        _set_position(board, positions, row)
+        set_position(board, positions, row)
         first = board.turn if is_for_mover else WHITE
         is_mirrored, start = first == BLACK, 64 * PLANES * row
         for side in range(2):
@@ -230,8 +231,8 @@ def _write_fens(
 ) -> None:
     board, size = boards[0], 0
     for row in range(len(offsets) - 1):
-        _set_position(board, positions, row)
-        _set_squares(board, positions, row)
+        set_position(board, positions, row)
+        set_squares(board, positions, row)
         board.halfmove_clock, board.fullmove_number = counters[0][row], counters[1][row]
         offsets[row + 1] = size = write_fen(board, data, size)
 
@@ -242,7 +243,7 @@ def _renumber(
 ) -> None:
     board = boards[0]
     for row in range(len(actions)):
-        _set_squares(board, positions, row)
+        set_squares(board, positions, row)
         move = _move_of(board, signed(actions[row]))
         out[row] = table[board.turn, marked(board, move)]
 
@@ -253,7 +254,7 @@ def _write_moves(
 ) -> None:
     board = boards[0]
     for row in range(len(actions)):
-        _set_squares(board, positions, row)
+        set_squares(board, positions, row)
         offsets[row + 1] = write_uci(
             _move_of(board, signed(actions[row])), data, signed(offsets[row])
         )
@@ -269,10 +270,13 @@ def _mark_legal(
     draft: Array,
     masks: Array,
 ) -> None:
-    """Mark each row as bits in `draft`, after the rest of the last row, and write whole words."""
+    """Set a bit in `draft` for each legal move, and write each full word out as 64 booleans.
+
+    The `held` bits of a word that is not full yet are carried over to the next row.
+    """
     board, size, held = boards[0], 0, 0
     for row in range(len(positions.chess960)):
-        _set_position(board, positions, row)
+        set_position(board, positions, row)
         numbers = table[board.turn]
         for index in range(legal_moves(board, moves)):
             number = numbers[unsigned(moves[index] & 0xFFFF)]

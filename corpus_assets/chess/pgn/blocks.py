@@ -51,8 +51,8 @@ def overlong_game(offset: int, limit: int) -> DataError:
 
 
 def _find_cut(buffer: Array, size: int) -> tuple[int, bool]:
-    """Return the start of a late game, or 0, and whether the game before it ends in a result."""
-    # Telling a game's first tag from one that a comment quotes takes a look ahead.
+    """Return where a game near the end starts, or 0, and whether a result comes before it."""
+    # Telling a game's first tag from a tag quoted in a comment takes a look ahead.
     latest = size - QUOTED_TAG_REACH
     if latest <= 0:
         return 0, False
@@ -60,7 +60,7 @@ def _find_cut(buffer: Array, size: int) -> tuple[int, bool]:
     for boundary in BETWEEN_GAMES.pattern.finditer(buffer.data, first, latest):
         if BETWEEN_GAMES.holds_before(buffer[boundary.end() :][:QUOTED_TAG_REACH].tobytes()):
             return boundary.end(), True
-    # Games without tags or results, or very long ones: only the scanner knows where they start.
+    # If games lack tags or results, or are very long, only the scanner knows where they start.
     games = scan_games(pad(buffer, size)).games
     late = int(np.searchsorted(games["start"], latest)) - 1
     if late < 1:

@@ -1,6 +1,6 @@
 """Mark an engine game in `games` with the tag BookPlies, which says where its scores start.
 
-As a tag it goes through exports and branches, and leaves the rows of all other games as they are.
+A tag survives exports and branches, and unlike a column it leaves other games' rows unchanged.
 """
 
 import numpy as np
@@ -14,7 +14,7 @@ _KEY = '"BookPlies":'
 
 
 def with_book_plies(tags: pa.Array, rows: Array, book_plies: Array) -> pa.Array:
-    """Add the tag to the JSON of those `rows` that are engine games, unless they came with it."""
+    """Add BookPlies to the JSON tags of each engine game in `rows` that does not have it yet."""
     texts = tags.to_pylist()
     for row, count in zip(rows.tolist(), book_plies.tolist(), strict=True):
         if count != NO_ENGINE and _KEY not in texts[row]:
@@ -24,7 +24,7 @@ def with_book_plies(tags: pa.Array, rows: Array, book_plies: Array) -> pa.Array:
 
 
 def book_plies_in(tags: pa.Array) -> Array:
-    """Return the number in each game's tag, or NO_ENGINE."""
+    """Return each game's BookPlies, or NO_ENGINE for a game without that tag."""
     found = pc.extract_regex(tags, rf'[{{,]\s*{_KEY}\s*"(?P<count>[0-9]{{1,9}})"')
     counts = with_null_markers(pc.struct_field(found, "count").cast(pa.int32()))
     return np.asarray(np.maximum(counts, NO_ENGINE))

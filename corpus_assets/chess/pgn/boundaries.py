@@ -2,7 +2,7 @@
 
 import re
 
-from corpus_assets.spec.tables import Boundaries
+from corpus_assets.spec.boundaries import Boundaries
 
 # A line of moves that ends in a result, and after it a tag.
 _RESULT_THEN_TAG = re.compile(

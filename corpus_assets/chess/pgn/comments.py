@@ -44,9 +44,9 @@ _IS_NOTABLE = byte_set("}[\0\r\n/=")
 
 @inlined
 def read_lichess_clock(text: Array, position: int, game: Record, ply: Record) -> bool:
-    """Read a comment of just the form `{ [%clk 0:03:00] }`, and tell whether there was one.
+    """Read a comment of just the form `{ [%clk 0:03:00] }`, and tell whether the text had that.
 
-    Most of a Lichess dump consists of these.
+    Such comments make up most of a Lichess dump.
     """
     digits = eight_bytes(text, position + 8) ^ _CLOCK_AT_ZERO
     is_clock = (
@@ -85,7 +85,7 @@ def scan_comment(
             position += _EVAL[1]
             if is_mainline:
                 position = _read_eval(text, skip(_IS_WHITE_SPACE, text, position), game, ply)
-        elif at(text, position) in (SLASH, EQUALS):  # as in every engine's score
+        elif at(text, position) in (SLASH, EQUALS):  # every engine's score has one of these bytes
             game.may_have_engine_comments |= is_mainline
             position += 1
         elif not is_closed_soon and _may_start_game(text, position, length):

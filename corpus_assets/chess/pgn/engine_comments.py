@@ -39,7 +39,7 @@ from corpus_assets.kernels.lexing import (
 )
 from corpus_assets.util.arrays import Array, Record
 
-NO_ENGINE = -1  # in place of the number of book plies
+NO_ENGINE = -1  # in place of the number of book plies, for a game without scores
 _LARGEST_16, _LARGEST_32 = (1 << 15) - 1, (1 << 31) - 1
 _MATE, _SECONDS = b"Ms"
 _BOOK, _COMMAND, _MILLISECONDS = literal("book"), literal("[%"), literal("ms")
@@ -52,7 +52,7 @@ _ENDS_WORD = byte_set(" \t\r\n,}")
 def read_engine_comments(
     text: Array, games: Array, plies: Array, rows: Array, black_starts: Array, book_plies: Array
 ) -> None:
-    """Read the comments of the games in `rows`, for each of which the last two arrays have a place.
+    """Read the comments of the games in `rows`. The last two arrays run parallel to `rows`.
 
     `book_plies` gets the number of plies up to the last book move, or NO_ENGINE without any score.
     """
@@ -76,7 +76,7 @@ def read_engine_comments(
 
 @outlined
 def _next_comment(text: Array, position: int, limit: int) -> tuple[int, int]:
-    """Find the inside of the next comment that is in no variation. Its end is `limit` if none."""
+    """Return the inside of the next comment outside variations. The end is `limit` if none."""
     depth = 0
     while position < limit:
         byte = at(text, position)
@@ -111,7 +111,7 @@ def _past_commands(text: Array, position: int, end: int) -> int:
 
 @outlined
 def _read_comment(text: Array, start: int, end: int, mover: int, game: Record, ply: Record) -> bool:
-    """Read a comment if it starts as an engine's does, and tell whether it has a score."""
+    """Read a comment that starts like an engine's, and tell whether it has a score."""
     if _opens_field(text, start):
         return _read_fields(text, start, end, game, ply)
     centipawns, mate, position = _read_score(text, start)
@@ -126,7 +126,7 @@ def _read_comment(text: Array, start: int, end: int, mover: int, game: Record, p
 def _is_depth_and_time(text: Array, position: int) -> bool:
     """Tell whether `/18 0.17s` follows.
 
-    Without the time, it may be a player's points, or another program's score for White.
+    Without the time, the number may be a player's points, or another program's score for White.
     """
     if at(text, position) != SLASH:
         return False
@@ -192,7 +192,7 @@ def _read_score(text: Array, start: int) -> tuple[int, int, int]:
 
 @outlined
 def _note_score(centipawns: int, mate: int, side: int, game: Record, ply: Record) -> None:
-    """Store a score unless the ply has one. `side` is 1 if it is for White, and -1 for Black."""
+    """Store a score unless the ply has one. `side` is 1 for White's view and -1 for Black's."""
     if ply.eval_cp != NULL_32 or ply.eval_mate != NULL_16:
         return
     if centipawns != NULL_32:
@@ -215,7 +215,7 @@ def _read_duration(text: Array, position: int) -> tuple[int, int]:
 
 @outlined
 def _read_time_left(text: Array, start: int) -> tuple[int, int]:
-    """Read a duration, plain milliseconds or `hh:mm:ss`, and return the same as for a duration."""
+    """Read a duration, plain milliseconds or `hh:mm:ss`, and return as `_read_duration` does."""
     duration, position = _read_duration(text, start)
     if duration != NO_NUMBER:
         return duration, position

@@ -22,7 +22,7 @@ _MOVE = re.compile(
     r"(?:[=/]?(?P<promotion>[NBRQnbrq])|=?\((?P<bracketed>[NBRQ])\))?"
     r"x?(?:e\.?p\.?)?[^A-Za-z0-9♔-♟]*"
 )
-_GLYPHS_BEFORE_MOVES = "⌓∆Δ∇≤≥□"  # better is, with the idea, and so on
+_GLYPHS_BEFORE_MOVES = "⌓∆Δ∇≤≥□"  # the Informant's "better is", "with the idea" and so on
 _NOVELTY_BEFORE = re.compile(r"N[!?]*\s+(.+)")
 _NOVELTY_AFTER = re.compile(r"(.*(?:[a-h][2-7]|[+#!?O])|[NBRQK].*[a-h][18])T?N[!?]*")
 _LONGEST_SHOWN = 40
@@ -94,7 +94,7 @@ def _checked(board: chess.Board, fen: str) -> chess.Board:
 
 
 def _parse(board: chess.Board, token: str) -> chess.Move:
-    """Read a move. A lone N before it marks a novelty, unless it could be the move's knight."""
+    """Read a move. A lone N before the move marks a novelty, unless it could be a knight."""
     if not (marked := _NOVELTY_BEFORE.fullmatch(token)):
         return board.parse_san(_respell(token))
     try:

@@ -28,7 +28,10 @@ def end_at_forfeit(text: Array, end: int, game: Record, tags: Array, plies: Arra
 
 @outlined
 def _repeated_at(text: Array, end: int, tag: Record, earliest: int) -> int:
-    """Return where the movetext ends in the tag's own text, such as +/- or 1F-0F, or else `end`."""
+    """Return where the tag's value, such as +/- or 1F-0F, starts if it ends the movetext.
+
+    Otherwise return `end`.
+    """
     start = _before_spaces(text, end) - (tag.end - tag.start)
     if tag.end == tag.start or start <= earliest or at(text, start - 1) > SPACE:
         return end

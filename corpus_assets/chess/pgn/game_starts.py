@@ -35,7 +35,8 @@ _STARTS_OPENING_MOVE = byte_set("Nabcdefgh")
 _LONGEST_MOVE = len("♘g1xf3".encode())
 _CASTLES = literal("O-O"), literal("0-0")
 _FIRST_MOVE_NUMBER = literal("1.")
-_WHITES_RANK, _BLACKS_RANK = 2, 4  # the lower of the two that a side's first move can reach
+# The lower of the two ranks that a side's first move can reach, counted from 0.
+_WHITES_RANK, _BLACKS_RANK = 2, 4
 _LINES_AHEAD = 3
 
 
@@ -74,10 +75,10 @@ def opens_movetext(text: Array, position: int) -> bool:
 
 @outlined
 def starts_unnumbered_game(text: Array, position: int, previous: int) -> bool:
-    """Tell whether a word starts a game, after one without tags, move numbers or a result.
+    """Tell whether a word starts a game, after a game without tags, move numbers or a result.
 
-    It does after a blank line. It also does where each line is a game and not part of a wrapped
-    one: the line before it, which has the word `previous`, and the next few all open like games.
+    The word does after a blank line. It also does where each line is a whole game: the line before,
+    which has the word `previous`, and the next few lines all open like games.
     """
     if not is_in(IS_LINE_END, text, position - 1) or not _opens_like_game(text, position):
         return False

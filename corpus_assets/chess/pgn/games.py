@@ -55,11 +55,22 @@ _SPEED_NAMES, _ECO_NAMES = texts_of(SPEEDS), texts_of(ECO_CODES)
 
 
 def parse_games(block: PgnBlock, options: PgnOptions = _DEFAULT_OPTIONS) -> Parsed:
-    """Return a row for each sound game of a block, and a reject for each other one."""
+    """Return a row for each sound game of a block, and a reject for each other game."""
     utf8 = Utf8Text.of(block.text)
-    block = block._replace(text=utf8.text)
-    scan, limit = scan_games(block.text), options.max_record_bytes
-    games = scan.games
+    return _parse_scanned(block._replace(text=utf8.text), utf8, scan_games(utf8.text), options)
+
+
+def parse_delimited(block: PgnBlock, bounds: Array, options: PgnOptions) -> Parsed | None:
+    """Parse a block of UTF-8, or return None unless one game lies between each two bounds."""
+    scan = scan_games(block.text)
+    starts = scan.games["start"]
+    if len(starts) != len(bounds) - 1 or ((starts < bounds[:-1]) | (starts >= bounds[1:])).any():
+        return None
+    return _parse_scanned(block, Utf8Text(block.text, []), scan, options)
+
+
+def _parse_scanned(block: PgnBlock, utf8: Utf8Text, scan: Scan, options: PgnOptions) -> Parsed:
+    games, limit = scan.games, options.max_record_bytes
     if (is_overlong := games["end"] - games["start"] > limit).any():
         raise overlong_game(block.offset + int(games["start"][is_overlong.argmax()]), limit)
     _mark_cut_off_ending(games, block)
@@ -84,7 +95,7 @@ def parse_games(block: PgnBlock, options: PgnOptions = _DEFAULT_OPTIONS) -> Pars
 
 
 def _mark_cut_off_ending(games: Array, block: PgnBlock) -> None:
-    """Mark a file's last game as cut off if it lacks a result and the game before it has one."""
+    """Mark a file's last game as cut off if it lacks a result, unlike the game before."""
     if not block.is_last or len(games) == 0:
         return
     has_result = [block.follows_result, *(games["movetext_result"][-2:] != NO_RESULT)]
@@ -95,7 +106,7 @@ def _mark_cut_off_ending(games: Array, block: PgnBlock) -> None:
 def _read_odd_moments(
     games: Array, tags: pa.Array, order: DateOrder | None
 ) -> dict[str, tuple[int, str]]:
-    """Fill in the dates that the kernel could not read. Return the first that has two readings."""
+    """Fill in the dates that the kernel could not read, and warn of the first ambiguous one."""
     rows = np.flatnonzero(games["played_at_ms"] == faults.ODD_MOMENT)
     if len(rows) == 0:
         return {}
@@ -122,7 +133,7 @@ def _without_standard_start(fens: pa.Array) -> pa.Array:
 def _resolve_moves(
     games: Array, plies: Array, fens: tuple[Array, Array], boards: Array, moves: Array
 ) -> None:
-    """Play through each sound game. One that does not come out legal is handed back."""
+    """Play through each sound game. A game that is not surely legal is left to python-chess."""
     board = boards[0]
     fen_offsets, fen_text = fens
     for row in range(len(games)):
@@ -136,7 +147,7 @@ def _resolve_moves(
                 game.fault = HANDED_BACK
                 continue
             if not game.chess960 and needs_chess960(board):
-                if not has_mirrored_castling(board):  # so the rights may just be stale
+                if not has_mirrored_castling(board):  # so the castling rights may just be stale
                     game.fault = HANDED_BACK
                     continue
                 game.chess960 = True
@@ -153,7 +164,7 @@ def _resolve_moves(
 def _replay_in_python(
     text: Array, scan: Scan, rows: list[int], fens: pa.Array, moves: Array
 ) -> tuple[pa.Array, dict[int, Refusal]]:
-    """Complete the games that python-chess accepts. Return its FENs, and the others' refusals."""
+    """Complete the games that python-chess accepts. Return all FENs, and refusals by row."""
     if not rows:
         return fens, {}
     from corpus_assets.chess.pgn.fallback import replay  # most builds never need python-chess

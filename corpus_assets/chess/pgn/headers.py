@@ -42,7 +42,7 @@ from corpus_assets.kernels.lexing import (
 )
 from corpus_assets.util.arrays import Array, Record, allocate, strings
 
-# Tags whose text is a column. All others stay in `tags`, also those that a typed column reads.
+# Tags whose text is a column. All other tags stay in `tags`, even if a typed column reads them.
 TEXT_COLUMNS = {
     "Event": "event",
     "Site": "site",
@@ -56,20 +56,20 @@ TEXT_COLUMNS = {
 _TYPED_TAGS = [
     *("WhiteElo", "BlackElo", "ECO", "Result", "Variant"),
     *("UTCDate", "UTCTime", "Date", "Time"),
-    *("WhiteTitle", "BlackTitle", "WhiteRatingDiff"),
+    *("WhiteTitle", "BlackTitle", "WhiteRatingDiff", "TimeZone"),
 ]
 _KNOWN_TAGS = [*TEXT_COLUMNS, *_TYPED_TAGS]
 _KNOWN_KEYS = np.array([name_key(name) for name in _KNOWN_TAGS])
-# A hash table without collisions.
+# The least modulus under which no two known keys collide, for a perfect hash table.
 _MODULUS = next(n for n in range(1, 999) if len(set(_KNOWN_KEYS % n)) == len(_KNOWN_KEYS))
 _SLOT_BY_REMAINDER = np.zeros(_MODULUS, np.int8)
 _SLOT_BY_REMAINDER[_KNOWN_KEYS % _MODULUS] = range(len(_KNOWN_KEYS))
 _TEXT_COUNT, _KNOWN_COUNT = len(TEXT_COLUMNS), len(_KNOWN_TAGS)
 _TIME_CONTROL, _FEN = _KNOWN_TAGS.index("TimeControl"), _KNOWN_TAGS.index("FEN")
 _WHITE_ELO, _BLACK_ELO, _ECO, _RESULT, _VARIANT, _UTC_DATE, _UTC_TIME, _DATE, _TIME = range(
-    _TEXT_COUNT, _KNOWN_COUNT - 3
+    _TEXT_COUNT, _KNOWN_COUNT - 4
 )
-_WHITE_TITLE, _BLACK_TITLE, _RATING_DIFF = range(_KNOWN_COUNT - 3, _KNOWN_COUNT)
+_WHITE_TITLE, _BLACK_TITLE, _RATING_DIFF, _TIME_ZONE = range(_KNOWN_COUNT - 4, _KNOWN_COUNT)
 _EVENT = _KNOWN_TAGS.index("Event")
 _ABSENT = -1
 _JSON_PER_TAG = len(',"#1234567":""')
@@ -78,7 +78,7 @@ _JSON_PER_TAG = len(',"#1234567":""')
 def read_headers(text: Array, scan: Scan) -> dict[str, pa.Array]:
     """Fill the typed fields of `scan.games`, and return the text columns."""
     count = len(scan.games)
-    # Per known name and game, the index of that tag.
+    # For each known name and game, the index of that tag in `scan.tags`.
     found = np.full((_KNOWN_COUNT, count), _ABSENT, np.int32)
     sizes = np.zeros(_TEXT_COUNT + 1, np.int64)
     _read_typed_fields(text, scan.games, scan.tags, found, sizes)
@@ -137,6 +137,8 @@ def _read_game_fields(text: Array, game: Record, tags: Array, found: Array) -> N
     if game.played_at_ms == NULL_64:
         time = found[_UTC_TIME] if found[_TIME] == _ABSENT else found[_TIME]
         game.played_at_ms = _moment_ms(text, tags, found[_DATE], time)
+        if found[_TIME_ZONE] != _ABSENT and game.played_at_ms != NULL_64:
+            game.played_at_ms = ODD_MOMENT
 
     white, black, event = found[_WHITE_TITLE], found[_BLACK_TITLE], found[_EVENT]
     game.white_is_bot = white != _ABSENT and is_bot_title(text, tags[white])

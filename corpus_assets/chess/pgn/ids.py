@@ -18,7 +18,7 @@ _FIXED_BYTES = 128
 
 
 def game_ids(games: Array, moves: Array, texts: dict[str, pa.Array]) -> Array:
-    """Return the id of each scanned game, or 0 for one that is not kept."""
+    """Return the id of each scanned game, or 0 for a game that is not kept."""
     names = tuple(string_buffers(texts[name]) for name in ("site", "white", "black"))
     longest_names = sum(int(np.diff(offsets).max(initial=0)) for offsets, _ in names)
     most_plies = int((games["end_ply"] - games["first_ply"]).max(initial=0))

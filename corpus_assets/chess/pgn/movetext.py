@@ -23,7 +23,7 @@ from corpus_assets.chess.pgn.words import (
     word_end,
 )
 from corpus_assets.chess.rules.notation import UNREADABLE, describe_move
-from corpus_assets.kernels.jit import inlined, outlined, signed, unsigned
+from corpus_assets.kernels.jit import inlined, outlined, signed, trailing_zeros, unsigned
 from corpus_assets.kernels.lexing import (
     COLON,
     CONTROL_CHARACTERS,
@@ -43,6 +43,7 @@ from corpus_assets.kernels.lexing import (
     skip,
     starts_with,
 )
+from corpus_assets.kernels.vectors import where_equal
 from corpus_assets.util.arrays import Array, Record
 
 _IS_GAP = byte_set(" .," + CONTROL_CHARACTERS[1:])
@@ -102,7 +103,7 @@ def scan_movetext(
             elif depth == 0:
                 game.movetext_result, position = result, end
                 break
-            else:  # in a variation, which a game that follows at once shows to be unclosed
+            else:  # a result in a variation: if a game follows at once, the variation was unclosed
                 position = inner_result_end = end
 
         if end > position and depth == 0:
@@ -120,11 +121,35 @@ def scan_movetext(
             count += 1
             if at(text, end) == SPACE and read_lichess_clock(text, end + 1, game, ply):
                 end = _past_plain_number(text, end + 1 + LICHESS_CLOCK_LENGTH)
+                if not is_bare:
+                    end, count = _read_clocked_moves(text, end, game, plies, count, memo)
         position = end
     if depth:
         game.fault = CUT_IN_VARIATION
     game.end_ply = count
     return position
+
+
+@outlined
+def _read_clocked_moves(
+    text: Array, position: int, game: Record, plies: Array, count: int, memo: Array
+) -> tuple[int, int]:
+    """Read on while a clock and a number follow each move. Return the position and the count."""
+    while count < len(plies) and is_in(IS_LETTER, text, position):
+        # Guessing where the next move starts lets the CPU go on while it checks this move.
+        spaces, dots = where_equal(text, position, SPACE), where_equal(text, position, DOT)
+        following = position + trailing_zeros(dots & spaces >> 1) + len(". ")
+        end, ply = position + trailing_zeros(spaces), plies[unsigned(count)]
+        if at(text, end) != SPACE or not read_lichess_clock(text, end + 1, game, ply):
+            break
+        description = describe_move(text, position, end, memo)
+        is_numbered = _past_plain_number(text, end + 1 + LICHESS_CLOCK_LENGTH) == following
+        if description == UNREADABLE or not is_numbered:
+            break
+        ply.start, ply.end, ply.description = position, end, description
+        ply.eval_cp, ply.eval_mate = NULL_32, NULL_16
+        position, count = following, count + 1
+    return position, count
 
 
 @inlined
@@ -144,7 +169,7 @@ def _after_number(text: Array, position: int) -> int:
 
 @outlined
 def _read_ending(text: Array, position: int) -> tuple[int, int]:
-    """Read a result. A split score is one only at the end, and 0-0 is left for `forfeits`."""
+    """Read a result. A split score counts only at the end, and 0-0 is left for `forfeits`."""
     result, end = read_result(text, position)
     if result != SPLIT_SCORE:
         return result, end

@@ -16,7 +16,7 @@ from corpus_assets.kernels.lexing import (
 from corpus_assets.util.arrays import Array
 
 _PLAIN = (literal("1-0"), 1), (literal("0-1"), -1)
-_GOES_ON = IS_ALPHANUMERIC | byte_set("/.,")  # as in 0-1/2
+_GOES_ON = IS_ALPHANUMERIC | byte_set("/.,")  # bytes that carry a result on, as in 0-1/2
 _NO_SCORE = -9
 # Each spelling with its worth in half points, longest first.
 _SCORES = tuple(

@@ -9,12 +9,12 @@ from corpus_assets.util.arrays import Array, allocate, null_marker
 NULL_8, NULL_16, NULL_32, NULL_64 = map(null_marker, (np.int8, np.int16, np.int32, np.int64))
 ODD_MOMENT = NULL_64 + 1  # a date or time that the kernel cannot read, and Python may
 
-# A result is 1, 0 or -1 for White, or one of these.
+# A result is 1, 0 or -1 from White's side, or one of these codes.
 UNDECIDED = 2
 NO_RESULT = 3
 SPLIT_SCORE = 4  # points that do not add up to one, as after a forfeit or a penalty
 
-# Why a game is not kept, or not yet.
+# A game's `fault`: why it is not kept. HANDED_BACK means that python-chess has yet to decide.
 (
     SOUND,
     CUT_IN_TAG,
@@ -59,11 +59,11 @@ TAG = np.dtype(
         ("key", np.int64),  # a hash of the name
         ("name_start", np.int32),
         ("name_end", np.int32),
-        ("start", np.int32),  # of the value
+        ("start", np.int32),  # `start` and `end` span the value
         ("end", np.int32),
-        ("repeats", np.int32),  # earlier tags of this game with the same name
+        ("repeats", np.int32),  # how many earlier tags of the game have the same name
         ("is_plain", np.bool_),  # ASCII with nothing to unescape or escape
-        ("stays_in_tags", np.bool_),  # filled after the scan: no text column holds it
+        ("stays_in_tags", np.bool_),  # set after the scan, if the tag goes into the `tags` column
     ],
     align=True,
 )
@@ -71,7 +71,7 @@ PLY = np.dtype(
     [
         ("start", np.int32),
         ("end", np.int32),
-        ("description", np.int32),  # of the move, as `notation` packs it
+        ("description", np.int32),  # the move, as `notation` packs it
         ("clock_ms", np.int32),
         ("eval_cp", np.int32),
         ("eval_mate", np.int16),

@@ -26,7 +26,8 @@ _PADDING_LENGTH = len(PADDING)
 def scan_games(text: Array) -> Scan:
     """Scan PGN text that ends in PADDING."""
     room = 64 + len(text) // 16
-    has_text = len(text) > _PADDING_LENGTH  # without any, the later passes can be compiled first
+    # An empty text skips the kernel, so that the later passes can be compiled without waiting.
+    has_text = len(text) > _PADDING_LENGTH
     while True:
         scan = Scan.with_room_for(room)
         count = _scan(text, scan.games, scan.tags, scan.plies, new_memo()) if has_text else 0

@@ -4,7 +4,7 @@ import string
 
 from corpus_assets.chess.pgn.scan import CUT_IN_TAG
 from corpus_assets.chess.pgn.spaces import skip_spaces, wide_space
-from corpus_assets.kernels.jit import inlined, outlined, signed
+from corpus_assets.kernels.jit import inlined, outlined, signed, unsigned
 from corpus_assets.kernels.lexing import (
     BACKSLASH,
     CLOSE_TAG,
@@ -13,7 +13,6 @@ from corpus_assets.kernels.lexing import (
     IS_LINE_END,
     LOWER_CASE_BIT,
     NEWLINE,
-    NON_ASCII,
     OPEN_TAG,
     PERCENT,
     QUOTE,
@@ -22,8 +21,8 @@ from corpus_assets.kernels.lexing import (
     at,
     byte_set,
     find,
-    find_soon,
     is_in,
+    plain_end,
     skip,
 )
 from corpus_assets.util.arrays import Array, Record
@@ -31,11 +30,10 @@ from corpus_assets.util.arrays import Array, Record
 FULL = -1
 _KEY_FACTOR = 251
 _KEY_MASK = (1 << 55) - 1  # small enough for the product not to overflow
-_REPEAT_WINDOW = 256  # tags compared with a new one, so that a huge header takes linear time
+_REPEAT_WINDOW = 256  # only so many earlier tags are compared, to keep a huge header linear
 _IS_NAME = byte_set(string.ascii_letters + string.digits + "_+#=:-.")
 _ENDS_LONG_NAME = byte_set('"\\[]%' + CONTROL_CHARACTERS)
 _ENDS_QUOTATION = byte_set('"\r\n')
-_ENDS_PLAIN_VALUE = byte_set('"\\' + CONTROL_CHARACTERS + NON_ASCII)
 
 
 def name_key(name: str) -> int:
@@ -66,7 +64,7 @@ def _read_name(text: Array, start: int) -> tuple[int, int]:
 
 @outlined
 def _read_long_name(text: Array, start: int) -> tuple[int, int, int]:
-    """Read a name with spaces or accents in it. Return its key, its end, and its value's quote.
+    """Read a name with spaces or accents. Return its key, its end, and where its value's quote is.
 
     Without a quoted value, as in [White Bare Name], the name ends where it starts.
     """
@@ -82,7 +80,7 @@ def _read_long_name(text: Array, start: int) -> tuple[int, int, int]:
 
 @outlined
 def opens_header(text: Array, position: int, length: int) -> bool:
-    """Tell whether a tag starts here, and not just text in brackets. The input may end in it."""
+    """Tell whether a tag starts here, and not just text in brackets. The tag may be cut off."""
     if at(text, position) != OPEN_TAG:
         return False
     name = skip_spaces(IS_BLANK, text, position + 1)
@@ -100,16 +98,16 @@ def opens_header(text: Array, position: int, length: int) -> bool:
 def scan_header(text: Array, position: int, length: int, game: Record, tags: Array) -> int:
     """Read a game's tags. Return where they end, or FULL when `tags` has no room.
 
-    Blank lines may lie among the tags. Where a game has no movetext, the next one shows by
-    repeating a name after a blank line, by a second Event, or by an Event after a blank line if
-    the tags so far had none between them.
+    Blank lines may lie among the tags. If a game has no movetext, the next game starts at a name
+    that is repeated after a blank line, at a second Event, or at an Event after a blank line if
+    the tags so far had no blank line between them.
     """
     paragraph, paragraph_tag = position, game.first_tag
     names_seen, unclosed_tag, is_single_spaced = 0, game.first_tag - 2, False
     while position < length and _continues_header(text, position):
         if game.end_tag == len(tags):
             return FULL
-        tag = tags[game.end_tag]
+        tag = tags[unsigned(game.end_tag)]
         end, is_closed = _read_tag(text, position, tag)
         name_bit = 1 << (tag.key & 63)
         if names_seen & name_bit:
@@ -137,13 +135,15 @@ def scan_header(text: Array, position: int, length: int, game: Record, tags: Arr
 
 @inlined
 def _continues_header(text: Array, position: int) -> bool:
-    """Tell whether a tag follows. It must wherever `opens_header` holds, or the scanner stalls."""
+    """Tell whether a tag follows. This must be true where `opens_header` is, or scans stall."""
     return at(text, position) == OPEN_TAG and at(text, position + 1) != PERCENT  # not [%clk ...]
 
 
 @inlined
 def _skip_gap(text: Array, position: int, length: int) -> tuple[int, int]:
-    """Pass white space and comment lines, counting the line breaks of the former."""
+    """Pass white space and comment lines, and count the line breaks outside comment lines."""
+    if at(text, position) == NEWLINE and at(text, position + 1) == OPEN_TAG:
+        return position + 1, 1
     line_breaks = 0
     while position < length:
         byte = at(text, position)
@@ -162,7 +162,7 @@ def _skip_gap(text: Array, position: int, length: int) -> tuple[int, int]:
 
 @outlined
 def _count_repeats(tags: Array, first: int, newest: int) -> int:
-    """Number the newest tag among those of its name. Return the one before it, or -1."""
+    """Set the newest tag's `repeats`. Return the index of its last namesake, or -1."""
     for index in range(newest - 1, max(first, newest - _REPEAT_WINDOW) - 1, -1):
         if tags[index].key == tags[newest].key:
             tags[newest].repeats = tags[index].repeats + 1
@@ -180,7 +180,7 @@ def _read_tag(text: Array, position: int, tag: Record) -> tuple[int, bool]:
         key, name_end, start = _read_long_name(text, name)
     is_quoted = at(text, start) == QUOTE
     start += is_quoted
-    end = find_soon(_ENDS_PLAIN_VALUE, text, start)
+    end = plain_end(text, start)
     tag.key, tag.name_start, tag.name_end, tag.start, tag.repeats = key, name, name_end, start, 0
     tag.is_plain = is_quoted and at(text, end) == QUOTE and at(text, end + 1) == CLOSE_TAG
     if tag.is_plain:

@@ -61,9 +61,9 @@ def _ends(text: Array, position: int, tag: Record) -> bool:
 
 @outlined
 def read_rating(text: Array, tag: Record) -> int:
-    """Return a rating from 0 to 9999, or NULL_16."""
+    """Return a rating from 1 to 9999, or NULL_16. Programs write 0 for an unrated player."""
     rating, end = read_integer(text, _first(text, tag))
-    return rating if 0 <= rating <= _LARGEST_RATING and _ends(text, end, tag) else NULL_16
+    return rating if 0 < rating <= _LARGEST_RATING and _ends(text, end, tag) else NULL_16
 
 
 @outlined
@@ -158,7 +158,7 @@ def _read_seconds(text: Array, position: int) -> tuple[int, int]:
 
 @outlined
 def may_be_known(text: Array, tag: Record) -> bool:
-    """Tell whether a value has digits, and no question marks, which stand for unknown ones."""
+    """Tell whether a value has digits, and no question mark standing for an unknown digit."""
     has_digit = False
     for position in range(tag.start, tag.end):
         if at(text, position) == _QUESTION_MARK:

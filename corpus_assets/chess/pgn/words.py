@@ -44,7 +44,7 @@ _FOLLOWS_RESULT = byte_set("[{;\0")
 _MARKS = tuple(map(literal, ["e.p.", "e.p", "ep", "TN", "RR"]))
 _LETTER_MARKS = byte_set("ND")  # a novelty and a diagram, but also a knight and a German queen
 _NULL_MOVES = literal("--"), literal("@@@@")
-_FIGURINE = int.from_bytes("♘".encode()[:2], "little"), 2  # the bytes that all twelve start with
+_FIGURINE = int.from_bytes("♘".encode()[:2], "little"), 2  # the two bytes that start every figurine
 _FIRST_MOVE_NUMBER = literal("1.")
 _LONGEST_MOVE = len("♙e7xd8=♕+!?".encode())
 
@@ -84,7 +84,7 @@ def _lies_in_move(text: Array, position: int) -> bool:
 
 @outlined
 def move_in_odd_word(text: Array, start: int, end: int) -> tuple[int, int]:
-    """Return the span of the move in an unreadable word: empty, at its end, if it is a mark."""
+    """Return the span of the move in an unreadable word. For a mark like e.p., return end, end."""
     for mark in _MARKS:
         if starts_with(text, start, mark) and not _has_letter_or_digit(text, start + mark[1], end):
             return end, end
@@ -123,9 +123,9 @@ def _has_letter_or_digit(text: Array, start: int, end: int) -> bool:
 
 @outlined
 def other_word(text: Array, start: int) -> tuple[int, int]:
-    """Return the span of a word that starts with no letter: empty, at its end, if it is no move.
+    """Return the span of a word that starts with no letter, or its end twice if it is no move.
 
-    Whatever might be a move is one, so that a strange move is refused and never passed over.
+    Whatever might be a move counts as a move, so that a strange move is refused and never skipped.
     """
     byte = at(text, start)
     number, end = read_integer(text, start)
@@ -163,5 +163,5 @@ def starts_line(text: Array, position: int) -> bool:
 
 @inlined
 def restarts_numbering(text: Array, position: int) -> bool:
-    """Tell whether move 1 starts a line, as when a game without tags follows one with no result."""
+    """Tell whether `1.` starts a line, as when a game without tags follows an unfinished game."""
     return starts_with(text, position, _FIRST_MOVE_NUMBER) and starts_line(text, position)

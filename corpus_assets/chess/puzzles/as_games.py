@@ -28,7 +28,7 @@ def puzzles_as_games(puzzles: pa.RecordBatch) -> pa.RecordBatch:
         as_arrow(offsets_of(plies)), _packed(puzzles["solution"].flatten())
     )
     columns = {
-        "game_id": puzzles["game_id"],
+        **dict(zip(puzzles.schema.names, puzzles.columns, strict=True)),
         "start_fen": puzzles["fen"],
         "chess960": booleans(np.zeros(len(puzzles), np.bool_)),
         "plies": as_arrow(plies),
@@ -45,7 +45,7 @@ def solver_positions(puzzles: pa.RecordBatch, names: Sequence[str]) -> dict[str,
 
 
 def _packed(uci: pa.Array) -> pa.Array:
-    """Pack moves as `games` stores them. The last byte of one that promotes nothing is a digit."""
+    """Pack UCI moves as `games` stores them. A move's last byte is a promotion, or a digit."""
     offsets, text = string_buffers(uci)
     origin, target = (
         FILE_OF[text[starts]].astype(np.uint16) + 8 * RANK_OF[text[starts + 1]].astype(np.uint16)

@@ -19,7 +19,7 @@ HEADER = (
     *("PuzzleId", "FEN", "Moves", "Rating", "RatingDeviation", "Popularity", "NbPlays"),
     *("Themes", "GameUrl"),
 )
-Places = dict[str, int]  # of those among a row's cells
+Places = dict[str, int]  # each column's index among a row's cells, by its name in HEADER
 _NUMBERS = {
     "Rating": ("rating", pa.int16()),
     "RatingDeviation": ("rating_deviation", pa.int16()),
@@ -35,7 +35,7 @@ _NULL = pa.scalar(None, pa.string())
 
 
 def parse_puzzles(places: Places, given: Sequence[Row]) -> Parsed:
-    """Return a row for each sound puzzle, and a reject for each other one."""
+    """Return a row for each sound puzzle, and a reject for each other puzzle."""
     width, refusals = max(places.values()) + 1, dict[int, Refusal]()
     for number, row in enumerate(given):
         if fault := row.fault or _shape_fault(row.cells, width):
@@ -73,7 +73,7 @@ def parse_puzzles(places: Places, given: Sequence[Row]) -> Parsed:
 def _shape_fault(cells: list[str], width: int) -> str:
     if len(cells) < width:
         return f"it has {len(cells)} cells, and a puzzle has {width} or more"
-    # No published row has more than two later cells, and a second puzzle would bring eight.
+    # No published row has more than two extra cells, and a second puzzle would add eight.
     if len(cells) > width + 2 and any(map(_BOARD.match, cells[width:])):
         return "it holds a second puzzle, as where files are joined without a line break"
     return ""

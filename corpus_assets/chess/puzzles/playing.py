@@ -30,7 +30,7 @@ _Strings = tuple[Array, Array]  # offsets and bytes
 def play_puzzles(
     fens: pa.Array, words: pa.Array, refusals: dict[int, Refusal]
 ) -> dict[str, pa.Array]:
-    """Add the puzzles that cannot be played to `refusals`, and return the others' columns."""
+    """Add the puzzles that cannot be played to `refusals`, and return the columns of the rest."""
     offsets = read_only(numbers_of(words.offsets))
     counts, is_kept = np.diff(offsets), np.ones(len(fens), np.bool_)
     for row in np.flatnonzero(counts % 2).tolist():
@@ -82,7 +82,7 @@ def _resolve(
 def _replay_in_python(
     rows: list[int], fens: pa.Array, words: pa.Array, moves: Array, refusals: dict[int, Refusal]
 ) -> pa.Array:
-    """Let python-chess complete or refuse these puzzles. Return all FENs, with its own for them."""
+    """Let python-chess complete or refuse these puzzles. Return all FENs, with these respelt."""
     from corpus_assets.chess.pgn.fallback import replay
 
     texts, offsets = fens.to_pylist(), numbers_of(words.offsets)

@@ -1,4 +1,4 @@
-"""Find the puzzles of a file, and which cell of each row is which."""
+"""Find the puzzles of a file, and the column that each cell belongs to."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -50,7 +50,7 @@ def read_puzzles(options: DelimitedOptions, stream: Stream) -> Iterator[Callable
 
 
 def _rows_above(first: list[Row]) -> int:
-    """Count the rows above the header. A file that has none may start with Excel's `sep=;`."""
+    """Count the rows above the header. A file without a header may start with Excel's `sep=;`."""
     for place, row in enumerate(first):
         if _as_header(row):
             return place

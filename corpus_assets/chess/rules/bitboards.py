@@ -15,10 +15,10 @@ EMPTY, PAWN, KNIGHT, BISHOP, ROOK, QUEEN, KING = range(7)
 A_FILE, B_FILE, C_FILE, D_FILE, E_FILE, F_FILE, G_FILE, H_FILE = range(8)
 NO_SQUARE = -1
 EVERYWHERE = -1
-CASTLES = 1 << 15  # a bit that can mark a move
+CASTLES = 1 << 15  # a bit that marks a move as standard castling
 
 _Steps = Sequence[tuple[int, int]]
-# Each has two steps toward higher squares, then their opposites.
+# Each list has two steps toward higher squares, then their opposites.
 _STRAIGHT = [(1, 0), (0, 1), (-1, 0), (0, -1)]
 _DIAGONAL = [(1, 1), (-1, 1), (-1, -1), (1, -1)]
 JUMPS = [(1, 2), (2, 1), (2, -1), (1, -2), (-1, -2), (-2, -1), (-2, 1), (-1, 2)]  # clockwise
@@ -84,5 +84,5 @@ ATTACKS = _bitboards(
 )
 PAWN_ATTACKS = _bitboards([_attacks([(1, -1), (-1, -1)], 1), _attacks([(1, 1), (-1, 1)], 1)])
 BETWEEN = _bitboards(_between())  # ends excluded; empty where two squares share no line
-LINES = _bitboards(_lines())  # from a square through another to the edge
+LINES = _bitboards(_lines())  # LINES[a, b] runs from a through b to the board's edge
 RAYS = _bitboards([_attacks([step], 7) for step in _STRAIGHT + _DIAGONAL])

@@ -153,7 +153,7 @@ def attackers(board: Record, color: int, square: int, blockers: int) -> int:
         ATTACKS[ROOK, at] & (pieces[ROOK] | pieces[QUEEN])
         | ATTACKS[BISHOP, at] & (pieces[BISHOP] | pieces[QUEEN])
     )
-    # The first round runs even without a slider: 0 or 1 is the usual count, and hard to predict.
+    # The loop runs once even without a slider, since a CPU cannot predict whether there is any.
     while True:
         is_clear = BETWEEN[at, unsigned(trailing_zeros(sliders) & 63)] & blockers == 0
         found |= sliders & -sliders & -signed(is_clear)
@@ -281,7 +281,7 @@ def play(board: Record, move: int) -> None:
         board.pieces[unsigned(piece)] ^= 1 << origin
         board.colors[unsigned(color)] ^= 1 << origin
         board.seen_by[WHITE, unsigned(origin)] = board.seen_by[BLACK, unsigned(origin)] = EMPTY
-        # On an empty target these two change nothing, which is cheaper than asking.
+        # On an empty target the next two lines change nothing, which is cheaper than a branch.
         board.pieces[unsigned(abs(taken))] &= ~(1 << target)
         board.colors[unsigned(color ^ 1)] &= ~(1 << target)
         put(board, target, color, max(promotion, piece))

@@ -151,7 +151,7 @@ def _read_castling(board: Record, text: Array, start: int, end: int) -> bool:
 
 @outlined
 def needs_chess960(board: Record) -> bool:
-    """Tell whether the castling rights are ones that standard chess does not have."""
+    """Tell whether the castling rights are impossible in standard chess."""
     for color in range(2):
         if board.castling_rooks & BACK_RANK[color] and king_square(board, color) & 7 != E_FILE:
             return True
@@ -170,7 +170,7 @@ def has_mirrored_castling(board: Record) -> bool:
 def is_surely_possible(board: Record) -> bool:
     """Tell whether a position is surely possible.
 
-    The answer is also False for the few positions in check that take more to judge.
+    The answer is also False for double checks and checks with en passant, which are left to Python.
     """
     for color in range(2):
         if not _has_possible_material(board, color):

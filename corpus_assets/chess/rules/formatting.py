@@ -45,7 +45,7 @@ from corpus_assets.util.arrays import Array, Record
 LONGEST_FEN = 64 + 7 + len(" w ABCDEFGHabcdefgh a1 -2147483648 -2147483648")
 LONGEST_MOVE = len("Qa1xb2=Q#")
 LONGEST_NUMBER = len("-2147483648")
-_SYMBOLS = np.frombuffer(b"kqrbnp?PNBRQK???", np.uint8)  # from Black's king, at -6
+_SYMBOLS = np.frombuffer(b"kqrbnp?PNBRQK???", np.uint8)  # indexed by piece + KING
 _FILE_A, _RANK_1, _TAKES, _CASTLE, _KINGSIDE, _QUEENSIDE = b"a1xOkq"
 _TURNS = np.frombuffer(b"bw", np.uint8)
 
@@ -89,7 +89,7 @@ def write_position(board: Record, out: Array, size: int) -> int:
         for square in range(rank, rank + 8):
             piece = signed(board.seen_by[WHITE, unsigned(square)])
             is_empty = signed(piece == EMPTY)
-            size -= is_empty & (gap > 0)  # the digit before is replaced
+            size -= is_empty & (gap > 0)  # overwrite the digit of the gap so far
             gap = (gap + 1) * is_empty
             size = append(out, size, ZERO + gap if is_empty else _symbol(piece))
         size = append(out, size, SLASH if rank else SPACE)
@@ -116,7 +116,7 @@ def write_fen(board: Record, out: Array, size: int) -> int:
 
 @inlined
 def _write_castling(board: Record, color: int, out: Array, size: int) -> int:
-    """Append one colour's rights: K or Q for a side's outermost rook, and the file for another."""
+    """Append a colour's castling rights: K or Q for an outermost rook, or else the rook's file."""
     rights, home = board.castling_rooks & BACK_RANK[color], 56 - 56 * color
     rooks = pieces_of(board, color, ROOK) >> home & 0xFF
     for file in range(7, -1, -1):
@@ -154,7 +154,7 @@ def write_san_and_play(board: Record, move: int, scratch: Array, out: Array, siz
 
 @inlined
 def _write_origin(board: Record, move: int, scratch: Array, out: Array, size: int) -> int:
-    """Append as much of the origin as tells a move from those of like pieces to its target."""
+    """Append the origin's file or rank, if another such piece could also reach the target."""
     origin, target, _ = move_parts(move)
     piece = piece_at(board, origin)
     rivals = pieces_of(board, board.turn, piece) & ATTACKS[unsigned(piece), unsigned(target)]

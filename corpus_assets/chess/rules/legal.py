@@ -39,9 +39,9 @@ from corpus_assets.kernels.jit import (
 )
 from corpus_assets.util.arrays import Array, Record
 
-MOST_MOVES = 2048  # even of a board full of queens
+MOST_MOVES = 2048  # enough even for a board full of queens
 _FIRST_SQUARE, _LAST_SQUARE = 1, -(1 << 63)
-_STRAIGHT, _DIAGONAL = 0, 4  # in RAYS: two directions up the board, then two down
+_STRAIGHT, _DIAGONAL = 0, 4  # where each group of four directions starts in RAYS
 
 
 @outlined
@@ -125,7 +125,7 @@ def _reach(board: Record, piece: int, origin: int, blockers: int) -> int:
 def _slide(first_ray: int, origin: int, blockers: int) -> int:
     """Return the squares of four rays, each up to its first blocker.
 
-    A ray without a blocker is given a corner as one, since no ray goes on from there.
+    A corner stands in for the blocker of an open ray, since no ray goes on from that corner.
     """
     targets = 0
     for up in range(first_ray, first_ray + 2):
@@ -144,7 +144,8 @@ def _add(out: Array, count: int, origin: int, targets: int, promotes: bool, step
             out[unsigned(count)] = make_move(origin, target, promotion)
             count += 1
     end = count + popcount(targets)
-    while True:  # in fixed steps, and past the end, since a CPU cannot predict where that is
+    # Write in fixed steps, even past the end, since a CPU cannot predict the number of targets.
+    while True:
         for _ in range(step):
             out[unsigned(count)] = make_move(origin, trailing_zeros(targets), EMPTY)
             count, targets = count + 1, _without_lowest(targets)

@@ -21,7 +21,7 @@ from corpus_assets.kernels.lexing import (
 from corpus_assets.util.arrays import Array
 
 UNREADABLE, KINGSIDE_CASTLING, QUEENSIDE_CASTLING = -1, -2, -3
-ANY = 8  # for a file or rank that is not given
+ANY = 8  # stands for a file or rank that is not given
 ANY_PIECE = EMPTY  # coordinates name a square, whatever stands on it
 
 _OFFICERS = {"N": KNIGHT, "B": BISHOP, "R": ROOK, "Q": QUEEN}
@@ -31,7 +31,7 @@ _IS_SUFFIX = byte_set("+#!?")
 _IS_SEPARATOR = byte_set("x-")
 _CASTLES = literal("O-O"), literal("0-0"), literal("O-O-O"), literal("0-0-0")
 _MEMO = np.dtype([("word", np.int64), ("description", np.int64)])
-_MEMO_BITS = 12
+_MEMO_BITS = 14
 _SCRAMBLE = 0x2545F4914F6CDD1D
 
 

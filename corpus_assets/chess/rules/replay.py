@@ -11,14 +11,14 @@ from corpus_assets.errors import DataError
 from corpus_assets.kernels.jit import inlined, signed
 from corpus_assets.util.arrays import Array, Record, numbers_of, read_only, string_buffers
 
-ALL_REPLAYED = -1  # or else a kernel returns the first game that makes no sense
+ALL_REPLAYED = -1  # otherwise a kernel returns the index of the first game that it cannot replay
 
 
 class Games(NamedTuple):
     """Hold the moves and start positions of a batch of games, as arrays for the kernels."""
 
     moves: Array
-    offsets: Array  # of each game's moves, from 0
+    offsets: Array  # where each game's moves start; the first offset is 0
     fen_offsets: Array
     fen_text: Array
     chess960: Array

@@ -2,7 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from corpus_assets.spec.display import Categories, Diagram, Display, Histogram, Row
+from corpus_assets.chess.tables.diagrams import BoardDiagram
+from corpus_assets.spec.display import Categories, Display, Histogram, Row
 
 if TYPE_CHECKING:
     import chess
@@ -33,15 +34,15 @@ def _game_spelt(game: Row, _: object) -> Row:
     return {"result": RESULTS[game["result"]], "moves": text}
 
 
-def _final_position(game: Row) -> Diagram:
+def _final_position(game: Row) -> BoardDiagram:
     board, moves = _played(game)
     for move in moves:
         board.push(move)
     players = " against ".join(game[side] or "?" for side in ("white", "black"))
-    return Diagram(board.fen(), moves[-1].uci() if moves else None, f"The end of {players}")
+    return BoardDiagram(board.fen(), moves[-1].uci() if moves else None, f"The end of {players}")
 
 
-def _position(row: Row) -> "tuple[chess.Board, chess.Move]":
+def _position(row: Row) -> "tuple[chess.Board, chess.Move | None]":
     import chess
 
     from corpus_assets.chess.encodings.decoding import decode_move
@@ -53,6 +54,8 @@ def _position(row: Row) -> "tuple[chess.Board, chess.Move]":
             board.set_piece_at(square, chess.Piece(abs(piece), (piece > 0) == board.turn))
     board.castling_rights = row["castling"] & 0xFF | row["castling"] >> 8 << 56
     board.halfmove_clock, board.fullmove_number = row["halfmove_clock"], row["fullmove_number"]
+    if row.get("action") is None:
+        return board, None
     return board, chess.Move.from_uci(decode_move(row["action"], board))
 
 
@@ -61,26 +64,32 @@ def _position_spelt(row: Row, _: object) -> Row:
     result = _OUTCOMES[row["result"]]
     return {
         "state": board.fen(),
-        "action": f"{row['action']} ({board.san(move)})",
+        "action": move and f"{row['action']} ({board.san(move)})",
         "result": result and f"{row['result']} (a {result} for the mover)",
     }
 
 
-def _before_the_move(row: Row) -> Diagram:
+def _before_the_move(row: Row) -> BoardDiagram:
     board, move = _position(row)
-    return Diagram(board.fen(), move.uci(), f"Before {board.variation_san([move])}")
+    if move is None:
+        return BoardDiagram(board.fen(), None, f"{'White' if board.turn else 'Black'} to move")
+    return BoardDiagram(board.fen(), move.uci(), f"Before {board.variation_san([move])}")
 
 
-def _last_evaluated(game: Row) -> Diagram:
-    return Diagram(game["fens"][-1], game["moves"][-1], f"Scored {game['scores'][-1]}")
+def _with_the_best_move(row: Row) -> BoardDiagram:
+    return BoardDiagram(_position(row)[0].fen(), row["best_move"], f"Best is {row['best_move']}")
 
 
-def _evaluated(row: Row) -> Diagram:
-    return Diagram(row["fen"], row["move"], f"Scored {row['terminal'] or row['score']}")
+def _last_evaluated(game: Row) -> BoardDiagram:
+    return BoardDiagram(game["fens"][-1], game["moves"][-1], f"Scored {game['scores'][-1]}")
 
 
-def _opening(row: Row) -> Diagram:
-    return Diagram(row["fen"], row["move"], f"{row['move']} in {row['games']:,} games")
+def _evaluated(row: Row) -> BoardDiagram:
+    return BoardDiagram(row["fen"], row["move"], f"Scored {row['terminal'] or row['score']}")
+
+
+def _opening(row: Row) -> BoardDiagram:
+    return BoardDiagram(row["fen"], row["move"], f"{row['move']} in {row['games']:,} games")
 
 
 def _puzzle_spelt(puzzle: Row, _: object) -> Row:
@@ -90,13 +99,14 @@ def _puzzle_spelt(puzzle: Row, _: object) -> Row:
     return {"solution": chess.Board(puzzle["fen"]).variation_san(moves)}
 
 
-def _to_solve(puzzle: Row) -> Diagram:
+def _to_solve(puzzle: Row) -> BoardDiagram:
     side = "White" if puzzle["fen"].split()[1] == "w" else "Black"
-    return Diagram(puzzle["fen"], puzzle["previous_move"], f"{side} to move")
+    return BoardDiagram(puzzle["fen"], puzzle["previous_move"], f"{side} to move")
 
 
 GAMES = Display((_RATINGS, _RESULTS, _LENGTHS), _game_spelt, _final_position, ("white", "black"))
 POSITIONS = Display((), _position_spelt, _before_the_move)
+LABELLED = Display((), lambda row, _: {"state": _position(row)[0].fen()}, _with_the_best_move)
 EVALUATED_GAMES = Display((_RATINGS, _LENGTHS), diagram=_last_evaluated)
 EVALUATIONS = Display((_SCORES,), diagram=_evaluated)
 PUZZLES = Display((_PUZZLE_RATINGS, _SOLUTIONS), _puzzle_spelt, _to_solve)

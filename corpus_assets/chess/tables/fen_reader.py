@@ -87,6 +87,8 @@ def parse_evaluated_games(records: Records) -> Parsed:
     message = allocate(size + SLACK, np.uint8)
     kept = _parse(records.text, records.spans, fens, moves, scores, games, bounds, faults, message)
     columns = {name: as_arrow(games[name][:kept]) for name in _GAME.names or ()}
+    for name in ("white_elo", "black_elo"):  # The format writes 0 for an unknown rating.
+        columns[name] = pa.array(games[name][:kept], mask=games[name][:kept] == 0)
     for name, (offsets, data) in zip(("fens", "moves", "scores"), lists, strict=True):
         entries = strings(offsets[: bounds[kept] + 1], data)
         columns[name] = pa.ListArray.from_arrays(as_arrow(bounds[: kept + 1]), entries)
@@ -100,7 +102,7 @@ def parse_evaluated_games(records: Records) -> Parsed:
 def find_games(text: Array, length: int, is_last: bool, spans: Array) -> tuple[int, int]:
     """Add a span for each game's pair of lines, as a `FindSpans` kernel.
 
-    Lines are paired by what they look like, so that a bad one does not shift the others.
+    Lines are paired by what they look like, so that a bad line does not shift later pairs.
     """
     count, start = 0, skip_blank_lines(text, 0, length)
     while start < length:
@@ -126,7 +128,7 @@ def _holds_lists(text: Array, position: int, end: int) -> bool:
 
 @outlined
 def _read_ratings(text: Array, position: int) -> tuple[int, int, int]:
-    """Return both ratings and their line's end. White's is negative if it is no such line."""
+    """Return both ratings and their line's end. White's is -1 if the line is anything else."""
     white, position = read_integer(text, position)
     black, position = read_integer(text, skip(IS_BLANK, text, position))
     position = skip(IS_BLANK, text, position)
@@ -198,7 +200,7 @@ def _read_list(text: Array, position: int, out: _Strings, first: int) -> tuple[i
     while True:
         start, position = size, skip(IS_BLANK, text, position)
         hits = 0
-        while hits == 0:  # copies while it searches
+        while hits == 0:  # Copy the entry while looking for its end.
             copy_window(text, position, out.data, size)
             hits = where_equal(text, position, COMMA) | where_equal(text, position, SEMICOLON)
             hits |= where_control(text, position)

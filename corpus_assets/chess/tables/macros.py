@@ -1,9 +1,9 @@
-"""Declare what SQL gets for the chess tables: macros, and functions that replay a game.
+"""Declare what SQL gets for the chess tables: macros, and functions that run kernels.
 
 No macro calls another, so that they also work in a catalog that is attached under any name.
 """
 
-from corpus_assets.spec.kinds import SqlFunction
+from corpus_assets.spec.domain import SqlFunction
 from corpus_assets.util.imports import deferred
 
 
@@ -37,22 +37,26 @@ _BOARD = _LETTERS
 for _gap in range(8, 1, -1):
     _BOARD = f"replace({_BOARD}, '{'1' * _gap}', '{_gap}')"
 
-MACROS = (
-    f"uci(move) AS {_uci('move')}",
-    f"uci_moves(moves) AS coalesce(array_to_string([{_uci('m')} FOR m IN moves], ' '), '')",
-    f"action_uci(action, state := NULL::BLOB) AS {_ACTION}",
-    f"board_fen(state, white_to_move) AS {_BOARD}",
-)
-
+MACROS = {
+    "uci": f"(move) AS {_uci('move')}",
+    "uci_moves": f"(moves) AS coalesce(array_to_string([{_uci('m')} FOR m IN moves], ' '), '')",
+    "action_uci": f"(action, state := NULL::BLOB) AS {_ACTION}",
+    "board_fen": f"(state, white_to_move) AS {_BOARD}",
+}
 _GAME = ("USMALLINT[]", "VARCHAR")  # `moves` and `start_fen`
 
 
 _reached_at = deferred("chess.tables.sql_functions:reached_at")
+_fen_keys = deferred("chess.positions.keys:fen_keys")
 _fen_at = deferred("chess.tables.sql_functions:fen_at")
 _san_moves = deferred("chess.tables.sql_functions:san_moves")
 # DuckDB counts a function's parameters, so each is spelt out.
-FUNCTIONS = (
-    SqlFunction("reached_at", (*_GAME, "VARCHAR"), "INTEGER", lambda m, s, f: _reached_at(m, s, f)),
-    SqlFunction("fen_at", (*_GAME, "BIGINT"), "VARCHAR", lambda m, s, ply: _fen_at(m, s, ply)),
-    SqlFunction("san_moves", _GAME, "VARCHAR", lambda m, s: _san_moves(m, s)),
-)
+FUNCTIONS = {
+    "reached_at": SqlFunction((*_GAME, "VARCHAR"), "INTEGER", lambda m, s, f: _reached_at(m, s, f)),
+    "reached_pattern": SqlFunction(
+        (*_GAME, "VARCHAR"), "INTEGER", lambda m, s, f: _reached_at(m, s, f, is_pattern=True)
+    ),
+    "position_key": SqlFunction(("VARCHAR",), "UBIGINT", lambda fens: _fen_keys(fens)),
+    "fen_at": SqlFunction((*_GAME, "BIGINT"), "VARCHAR", lambda m, s, ply: _fen_at(m, s, ply)),
+    "san_moves": SqlFunction(_GAME, "VARCHAR", lambda m, s: _san_moves(m, s)),
+}

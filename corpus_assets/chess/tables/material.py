@@ -17,7 +17,7 @@ from corpus_assets.spec.replay import ROWS_PER_DICTIONARY
 from corpus_assets.util.arrays import Array, allocate, as_arrow, strings
 
 _EIGHT_LETTERS = np.frombuffer(b"?PNBRQK", np.uint8).repeat(8).view(np.int64)
-_VERSUS, _LONGEST_TEXT = ord("v"), 64 + 1 + 16  # with the room that writing takes
+_VERSUS, _LONGEST_TEXT = ord("v"), 64 + 1 + 16  # Writing may go 16 bytes past the end.
 _SIDE_BITS, _RECENT_BITS, _SCRAMBLE = 28, 11, 0x2545F4914F6CDD1D
 _ONE_SIDE = (1 << _SIDE_BITS) - 1
 
@@ -49,7 +49,7 @@ def materials(games: Games) -> pa.Array:
 
 @inlined
 def _one(color: int, piece: int) -> int:
-    """Return what one piece adds to the counts. No piece adds 0."""
+    """Return what one piece adds to the counts. An empty square adds 0."""
     return (1 << 4 * piece & ~1) << _SIDE_BITS * color
 
 
@@ -109,8 +109,8 @@ def _play_special(squares: Array, color: int, move: int) -> int:
 def _merge_runs(runs: Array, recent: Array, entries: Array, rows: Array) -> int:
     """Let runs with the same counts share an entry, and return how many entries there are.
 
-    `rows` then holds entries and not runs, and so does the front of `runs`. A slot of `recent`
-    holds some counts, and their entry plus one.
+    Afterwards `rows` gives each row's entry, and `runs` starts with the counts of the entries. A
+    slot of `recent` has some counts as its key, and their entry plus one as its value.
     """
     size = 0
     for start in range(0, len(rows), ROWS_PER_DICTIONARY):

@@ -9,9 +9,9 @@ import pyarrow as pa
 from corpus_assets.chess.options import OpeningsOptions
 from corpus_assets.chess.tables import display
 from corpus_assets.spec.batches import Combined, Database
-from corpus_assets.spec.columns import required, schema_of
+from corpus_assets.spec.columns import partition_columns, required, schema_of
 from corpus_assets.spec.methods import Dependency, FromAll, FromTable
-from corpus_assets.spec.tables import Table
+from corpus_assets.spec.tables import Storage, Table
 from corpus_assets.util.arrays import numbers_of
 from corpus_assets.util.imports import deferred
 
@@ -25,6 +25,7 @@ _COLUMNS = (
     required("draws", pa.int64(), "How often the game was drawn."),
     required("black_wins", pa.int64(), "How often Black went on to win."),
 )
+_SUMMARY = schema_of((*_COLUMNS, *partition_columns(())))
 
 
 def _early_plies(most_plies: int, games: pa.RecordBatch) -> int:
@@ -32,11 +33,13 @@ def _early_plies(most_plies: int, games: pa.RecordBatch) -> int:
 
 
 def _add_up(min_games: int, database: Database, files: Mapping[str, bytes]) -> Combined:
-    """Add up the counts of all partitions. A record is a distinct position and move."""
-    database.add_up("fen", "move")
+    """Add up the counts of all partitions. A record is a distinct split, position and move."""
+    database.add_up("split", "fen", "move")
     sizes = f"SELECT count(*), count(*) FILTER (games < {min_games}) FROM totals"
     records, filtered = (column[0].as_py() for column in database.query(sizes).columns)
-    rows = database.stream(f"FROM totals WHERE games >= {min_games} ORDER BY games DESC, fen, move")
+    rows = database.stream(
+        f"FROM totals WHERE games >= {min_games} ORDER BY split, games DESC, fen, move"
+    )
     return Combined(records, rows, filtered, [])
 
 
@@ -46,11 +49,11 @@ def opening_tables(given: OpeningsOptions | None) -> tuple[Table, Table]:
     counts = Table(
         name="opening_counts",
         display=display.OPENINGS,
-        size_ratio=0.1,
+        storage=Storage(size_ratio=0.1),
         description="As `openings`, for one part of `games`. It saves replaying old partitions.",
         version=1,
         settings={"plies": options.plies},
-        is_default=False,
+        built="on request",
         method=FromTable(
             (Dependency("games"),),
             reads=("start_fen", "chess960", "moves", "plies", "result"),
@@ -64,17 +67,17 @@ def opening_tables(given: OpeningsOptions | None) -> tuple[Table, Table]:
     openings = Table(
         name="openings",
         display=display.OPENINGS,
-        size_ratio=0.5,
-        description="One row per early position and move, over all splits; commonest first.",
-        version=1,
+        storage=Storage(size_ratio=0.5),
+        description="One row per split, early position and move; commonest first.",
+        version=3,
         settings={"min_games": options.min_games},
-        is_default=False,
-        is_switched_on=given is not None,
+        built="always" if given else "on request",
         method=FromAll(
             (Dependency(counts.name, partitions="all", ignores_order=True),),
-            reads=tuple(column.name for column in _COLUMNS),
-            summarise=lambda batch: pa.Table.from_batches([batch]),
-            summary_schema=schema_of(_COLUMNS),
+            reads=tuple(_SUMMARY.names),
+            summarise=lambda batch: pa.table(batch).cast(_SUMMARY),
+            summary_schema=_SUMMARY,
+            keeps_splits=True,
             combine=partial(_add_up, options.min_games),
         ),
         columns=_COLUMNS,

@@ -3,23 +3,10 @@
 import numpy as np
 import pyarrow as pa
 
-from corpus_assets.chess.rules.board import new_board, play
-from corpus_assets.chess.rules.formatting import (
-    LONGEST_FEN,
-    LONGEST_MOVE,
-    write_position,
-    write_uci,
-)
-from corpus_assets.chess.rules.replay import (
-    ALL_REPLAYED,
-    Games,
-    check_replayed,
-    is_playable,
-    start_game,
-)
-from corpus_assets.kernels.jit import kernel, signed
+from corpus_assets.chess.encodings.games import written
+from corpus_assets.chess.rules.replay import Games
 from corpus_assets.spec.batches import Derived
-from corpus_assets.util.arrays import Array, allocate, as_arrow, strings, with_null_markers
+from corpus_assets.util.arrays import as_arrow, offsets_of, read_only, with_null_markers
 
 _RESULTS = {"white_wins": 1, "draws": 0, "black_wins": -1}
 
@@ -29,16 +16,16 @@ def opening_counts(games: pa.RecordBatch, most_plies: int) -> Derived:
 
     A move that is merged with an equal one counts as filtered.
     """
-    replayed = Games.of(games)
-    plies = np.minimum(np.diff(replayed.offsets), most_plies)
-    count = int(plies.sum())
-    offsets = np.zeros((2, count + 1), np.int32)
-    fens, moves = (allocate(count * size, np.uint8) for size in (LONGEST_FEN, LONGEST_MOVE))
-    check_replayed(_write_openings(replayed, plies, new_board(), offsets, fens, moves))
+    whole = Games.of(games)
+    plies = np.minimum(np.diff(whole.offsets), most_plies)
+    offsets, count = offsets_of(plies), int(plies.sum())
+    places = np.arange(count) + np.repeat(whole.offsets[:-1] - offsets[:-1], plies)
+    early = whole._replace(moves=read_only(whole.moves[places]), offsets=read_only(offsets))
+    fens, moves = (written(early, form, is_by_game=False) for form in ("position", "uci"))
     results = np.repeat(with_null_markers(games["result"]), plies)
     tallies = {"games": np.ones(count, np.bool_)} | {n: results == r for n, r in _RESULTS.items()}
     played = pa.table(
-        {"fen": strings(offsets[0], fens), "move": strings(offsets[1], moves)}
+        {"fen": fens, "move": moves}
         | {name: as_arrow(flags.view(np.int8)) for name, flags in tallies.items()}
     )
     sums = played.group_by(["fen", "move"], use_threads=False).aggregate(
@@ -46,22 +33,3 @@ def opening_counts(games: pa.RecordBatch, most_plies: int) -> Derived:
     )
     rows = sums.rename_columns([name.removesuffix("_sum") for name in sums.column_names])
     return Derived(rows.sort_by([("fen", "ascending"), ("move", "ascending")]), count - len(rows))
-
-
-@kernel
-def _write_openings(
-    games: Games, plies: Array, boards: Array, offsets: Array, fens: Array, moves: Array
-) -> int:
-    board, row = boards[0], 0
-    for game in range(len(plies)):
-        if not start_game(board, games, game):
-            return game
-        for ply in range(plies[game]):
-            move = signed(games.moves[games.offsets[game] + ply])
-            if not is_playable(board, move):
-                return game
-            offsets[0, row + 1] = write_position(board, fens, signed(offsets[0, row]))
-            offsets[1, row + 1] = write_uci(move, moves, signed(offsets[1, row]))
-            play(board, move)
-            row += 1
-    return ALL_REPLAYED

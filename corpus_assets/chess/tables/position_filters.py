@@ -1,14 +1,16 @@
-"""Choose which of a game's positions `[sources.NAME.positions]` keeps. That needs no board."""
+"""Choose which of a game's positions `[sources.NAME.positions]` keeps. No board is needed."""
 
 import numpy as np
 import pyarrow as pa
 
-from corpus_assets.chess.options import PositionsOptions
+from corpus_assets.chess.options import PositionChoice
 from corpus_assets.util.arrays import Array, is_present, numbers_of
 from corpus_assets.util.hashing import scrambled, seeded_hashes
 
+_FILTERS = {*PositionChoice.model_fields} - {"where", "seed"}
 
-def filter_columns(options: PositionsOptions) -> tuple[str, ...]:
+
+def filter_columns(options: PositionChoice) -> tuple[str, ...]:
     """Name the columns of `games` that `kept_positions` reads."""
     return (
         "plies",
@@ -18,9 +20,9 @@ def filter_columns(options: PositionsOptions) -> tuple[str, ...]:
     )
 
 
-def kept_positions(options: PositionsOptions, games: pa.RecordBatch) -> Array | None:
+def kept_positions(options: PositionChoice, games: pa.RecordBatch) -> Array | None:
     """Flag each ply of each game that is kept, or return None if there is no filter."""
-    if not options.model_dump(exclude={"where", "key", "extra", "seed"}, exclude_defaults=True):
+    if not options.model_dump(include=_FILTERS, exclude_defaults=True):
         return None
     plies = numbers_of(games["plies"])
     ply = np.arange(plies.sum()) - np.repeat(np.cumsum(plies) - plies, plies)
@@ -39,13 +41,36 @@ def kept_positions(options: PositionsOptions, games: pa.RecordBatch) -> Array | 
         kept &= cp | mate
     if options.sample < 1:
         ids = seeded_hashes(numbers_of(games["game_id"]), options.seed)
-        draws = scrambled(np.repeat(ids, plies) + ply.astype(np.uint64))
-        kept &= draws < np.uint64(options.sample * 2.0**64)
+        kept &= _is_drawn(options, np.repeat(ids, plies), ply)
     return kept
 
 
+def kept_rows(options: PositionChoice, positions: pa.Table) -> Array:
+    """Flag the rows of a table of positions that `kept_positions` would keep of their games."""
+
+    def column(name: str) -> pa.Array:
+        return positions[name].combine_chunks()
+
+    ply = numbers_of(column("ply"))
+    kept: Array = ply >= options.skip_plies
+    if options.max_ply is not None:
+        kept &= ply <= options.max_ply
+    if options.min_clock_s is not None:
+        clocks = column("clock_ms")
+        kept &= is_present(clocks) & (numbers_of(clocks) >= round(1000 * options.min_clock_s))
+    if options.with_eval:
+        kept &= is_present(column("eval_cp")) | is_present(column("eval_mate"))
+    if options.sample < 1:
+        kept &= _is_drawn(options, seeded_hashes(numbers_of(column("game_id")), options.seed), ply)
+    return kept
+
+
+def _is_drawn(options: PositionChoice, game_hashes: Array, ply: Array) -> Array:
+    return scrambled(game_hashes + ply.astype(np.uint64)) < np.uint64(options.sample * 2.0**64)
+
+
 def _noted_earlier(lists: pa.Array, flags: Array, plies: Array, ply: Array, distance: int) -> Array:
-    """Give each position the flag of `distance` plies before. `flags` are of the lists' entries."""
+    """Give each position the flag of the list entry that lies `distance` plies before it."""
     by_ply = np.zeros(len(ply), np.bool_)
     by_ply[np.repeat(is_present(lists), plies)] = flags
     return np.roll(by_ply, distance) & (ply >= distance)

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corpus_assets.chess.encodings.games import written
 from corpus_assets.chess.encodings.move_codes import ACTIONS_PER_SQUARE
 from corpus_assets.chess.pgn.scan import NULL_8, NULL_16, NULL_32
 from corpus_assets.chess.rules.bitboards import EMPTY, KNIGHT, NO_SQUARE, QUEEN
@@ -18,6 +19,14 @@ from corpus_assets.chess.rules.board import (
     new_board,
     play,
 )
+from corpus_assets.chess.rules.move_values import (
+    CAPTURES,
+    FLAGS,
+    IN_CHECK,
+    KEY,
+    UNDO_RECORD,
+    move_values,
+)
 from corpus_assets.chess.rules.replay import (
     ALL_REPLAYED,
     Games,
@@ -26,7 +35,8 @@ from corpus_assets.chess.rules.replay import (
     start_game,
 )
 from corpus_assets.chess.rules.undo import histories
-from corpus_assets.chess.tables.extra_columns import checks_and_captures, texts
+from corpus_assets.chess.rules.zobrist import polyglot_numbers
+from corpus_assets.chess.tables.board_columns import BOARD, HISTORY
 from corpus_assets.chess.tables.material import materials
 from corpus_assets.kernels.jit import (
     choose,
@@ -37,7 +47,7 @@ from corpus_assets.kernels.jit import (
     signed,
     unsigned,
 )
-from corpus_assets.spec.columns import BOARD, HISTORY
+from corpus_assets.kernels.lexing import SPACE, at
 from corpus_assets.util.arrays import (
     Array,
     Record,
@@ -48,11 +58,13 @@ from corpus_assets.util.arrays import (
     numbers_of,
     offsets_of,
     read_only,
+    string_buffers,
     with_null_markers,
 )
 
-# Of one period alone, since later ones add time that the clocks cannot tell from thinking.
+# This matches only a single period. A later period adds time, which would hide the time spent.
 _TIME_CONTROL = r"^\s*\d+(?:\.\d+)?\s*(?:\+\s*(?P<increment>\d{1,6}(?:\.\d+)?)\s*)?$"
+_BLACK_MOVES = ord("b")
 
 
 class _Boards(NamedTuple):
@@ -69,7 +81,7 @@ class _Boards(NamedTuple):
 def positions_of(games: pa.RecordBatch, names: Sequence[str]) -> dict[str, pa.Array]:
     """Compute the named columns of `positions`, doing only the work that they need.
 
-    A name that is none of its own is a column of `games`, which each of a game's rows gets.
+    Any other name is a column of `games`, whose value is repeated for each of a game's positions.
     """
     plies = numbers_of(games["plies"])
     offsets = read_only(offsets_of(plies))
@@ -92,14 +104,12 @@ def positions_of(games: pa.RecordBatch, names: Sequence[str]) -> dict[str, pa.Ar
     def turns() -> tuple[Array, Array]:
         """Number the plies and tell whose they are, which needs no board."""
         out = allocate(count, np.int32), allocate(count, np.bool_)
-        _count_turns(offsets, _black_starts(games["start_fen"]), *out)
+        _count_turns(offsets, string_buffers(games["start_fen"]), *out)
         return out
 
     def of_game(name: str) -> pa.Array:
-        values, rows = (
-            games[name],
-            as_arrow(np.repeat(np.arange(len(games), dtype=np.int32), plies)),
-        )
+        values = games[name]
+        rows = as_arrow(np.repeat(np.arange(len(games), dtype=np.int32), plies))
         return (values.dictionary_encode() if values.type == pa.string() else values).take(rows)
 
     def time_spent() -> pa.Array:
@@ -128,11 +138,9 @@ def positions_of(games: pa.RecordBatch, names: Sequence[str]) -> dict[str, pa.Ar
         return nullable(values)
 
     def key() -> pa.Array:
-        from corpus_assets.chess.rules.zobrist import position_keys  # it imports python-chess
+        return as_arrow(move_values(played(), KEY, np.uint64, polyglot_numbers()))
 
-        return as_arrow(position_keys(played()))
-
-    flags = cache(lambda: checks_and_captures(played()))
+    flags = cache(lambda: move_values(played(), FLAGS, np.uint8))
 
     makers: dict[str, Callable[[], pa.Array]] = {
         "game_id": lambda: as_arrow(np.repeat(numbers_of(games["game_id"]), plies)),
@@ -142,20 +150,20 @@ def positions_of(games: pa.RecordBatch, names: Sequence[str]) -> dict[str, pa.Ar
         "chess960": lambda: as_arrow(np.repeat(numbers_of(games["chess960"]), plies)),
         "mover_elo": lambda: rating("white", "black"),
         "opponent_elo": lambda: rating("black", "white"),
-        # PGN notes these after a move. The mover's last clock reading is two plies back.
+        # PGN notes clocks and evals after a move, so the mover's last clock is two plies back.
         "clock_ms": lambda: earlier("clocks_ms", 2, NULL_32, 1),
         "eval_cp": lambda: earlier("evals_cp", 1, NULL_32, -1),
         "eval_mate": lambda: earlier("evals_mate", 1, NULL_16, -1),
         "position_key": key,
         "ply": lambda: as_arrow(turns()[0]),
         "white_to_move": lambda: as_arrow(turns()[1]),
-        "fen": lambda: texts(played(), is_san=False),
-        "san": lambda: texts(played(), is_san=True),
+        "fen": lambda: written(played(), "fen", is_by_game=False),
+        "san": lambda: written(played(), "san", is_by_game=False),
         "material": lambda: materials(played()),
-        "in_check": lambda: flags()[0],
-        "is_capture": lambda: flags()[1],
+        "in_check": lambda: as_arrow(flags() & IN_CHECK != 0),
+        "is_capture": lambda: as_arrow(flags() & CAPTURES != 0),
         "time_spent_ms": time_spent,
-        HISTORY.name: lambda: histories(played()),
+        HISTORY.name: lambda: histories(offsets, move_values(played(), UNDO_RECORD, np.int64)),
     }
 
     def column(name: str) -> pa.Array:
@@ -164,12 +172,6 @@ def positions_of(games: pa.RecordBatch, names: Sequence[str]) -> dict[str, pa.Ar
         return as_arrow(getattr(boards(), name)) if name in _Boards._fields else of_game(name)
 
     return {name: column(name) for name in names}
-
-
-def _black_starts(start_fens: pa.Array) -> Array:
-    if start_fens.null_count == len(start_fens):
-        return np.zeros(len(start_fens), np.bool_)
-    return np.array(numbers_of(pc.match_substring(start_fens, " b ")) & is_present(start_fens))
 
 
 def _increments_ms(time_controls: pa.Array) -> Array:
@@ -195,12 +197,12 @@ def _describe(board: Record, out: _Boards, row: int) -> None:
     seen = board.seen_by[unsigned(board.turn)]
     for rank in range(8):
         put_eight_bytes(out.state, 64 * row + 8 * rank, eight_bytes(seen, 8 * rank))
-    at = unsigned(row)
+    place = unsigned(row)
     en_passant = legal_en_passant(board)
-    out.en_passant[at] = choose(en_passant == NO_SQUARE, NULL_8, en_passant)
-    out.castling[at] = castling_bits(board)
-    out.halfmove_clock[at] = board.halfmove_clock
-    out.fullmove_number[at] = board.fullmove_number
+    out.en_passant[place] = choose(en_passant == NO_SQUARE, NULL_8, en_passant)
+    out.castling[place] = castling_bits(board)
+    out.halfmove_clock[place] = board.halfmove_clock
+    out.fullmove_number[place] = board.fullmove_number
 
 
 @kernel
@@ -219,10 +221,22 @@ def _replay(games: Games, boards: Array, out: _Boards) -> int:
     return ALL_REPLAYED
 
 
+@inlined
+def _black_starts(text: Array, start: int, end: int) -> bool:
+    """Read a FEN's second field. In Chess960, the castling rights may be a lone `b` too."""
+    while start < end and at(text, start) != SPACE:
+        start += 1
+    return start + 1 < end and at(text, start + 1) == _BLACK_MOVES
+
+
 @kernel
-def _count_turns(offsets: Array, black_starts: Array, plies: Array, white_to_move: Array) -> None:
+def _count_turns(
+    offsets: Array, fens: tuple[Array, Array], plies: Array, white_to_move: Array
+) -> None:
+    bounds, text = fens
     for game in range(len(offsets) - 1):
-        first, parity = unsigned(offsets[game]), unsigned(black_starts[game])
+        first = unsigned(offsets[game])
+        parity = unsigned(_black_starts(text, signed(bounds[game]), signed(bounds[game + 1])))
         for ply in range(unsigned(offsets[game + 1]) - first):
             plies[first + ply], white_to_move[first + ply] = ply, ply & unsigned(1) == parity
 

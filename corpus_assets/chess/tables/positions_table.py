@@ -1,29 +1,25 @@
 """Declare `positions`, which is stored or else replayed when it is read."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from corpus_assets.chess.options import PositionsOptions
+from corpus_assets.chess.leaks.players import HELD_OUT, PlayerDraw
+from corpus_assets.chess.leaks.tables import LEAKED, Offered, leak_tables, unleaked
+from corpus_assets.chess.options import AnyPositionsOptions, PositionChoice, PositionsOptions
 from corpus_assets.chess.tables import display
+from corpus_assets.chess.tables.board_columns import BOARD, HISTORY
 from corpus_assets.chess.tables.position_filters import filter_columns, kept_positions
 from corpus_assets.errors import ConfigError
 from corpus_assets.spec.batches import BatchContext, Derived
-from corpus_assets.spec.columns import (
-    BOARD,
-    HISTORY,
-    LABELS,
-    PROVENANCE,
-    Column,
-    Encoding,
-    required,
-)
+from corpus_assets.spec.columns import LABELS, PROVENANCE, Column, Encoding, required
 from corpus_assets.spec.methods import Dependency, FromTable
 from corpus_assets.spec.replay import Replay
-from corpus_assets.spec.tables import Table
+from corpus_assets.spec.tables import ColumnOrigin, Storage, Table
 from corpus_assets.util.arrays import Array, as_arrow, booleans, numbers_of
 from corpus_assets.util.imports import deferred
 from corpus_assets.util.messages import unknown
@@ -78,7 +74,7 @@ COLUMNS = (
     Column("eval_cp", pa.int32(), "This position's eval, in centipawns for the mover."),
     Column("eval_mate", pa.int16(), "Moves to mate from here, positive if the mover mates."),
 )
-_KEY = required("position_key", pa.uint64(), "Polyglot's Zobrist hash. Only with `key = true`.")
+KEY = required("position_key", pa.uint64(), "Polyglot's Zobrist hash. Only with `key = true`.")
 EXTRA_COLUMNS = (
     required("fen", pa.string(), "With `extra`: the position as a FEN."),
     required("san", pa.string(), "With `extra`: the move played, in SAN.", "DICTIONARY"),
@@ -94,11 +90,13 @@ EXTRA_COLUMNS = (
         "player's first move, and without a TimeControl of one period.",
         "DICTIONARY",
     ),
+    HELD_OUT,
 )
-_OWN = {column.name for column in (*COLUMNS, _KEY, *EXTRA_COLUMNS)} | {HISTORY.name}
+BOARD_EXTRAS = EXTRA_COLUMNS[:-2]  # Only games have clocks and players.
+OWN = {column.name for column in (*COLUMNS, KEY, *EXTRA_COLUMNS)} | {HISTORY.name}
 _BY_MOVER = {"white_to_move": [], "result": ["result"]}
 _BY_MOVER |= {name: ["white_elo", "black_elo"] for name in ("mover_elo", "opponent_elo")}
-# These need no board. `start_fen` tells who moves first.
+# These columns need no board. `start_fen` tells who moves first.
 _READS = {
     name: ["start_fen", *reads]
     for name, reads in {
@@ -111,11 +109,12 @@ _READS = {
     }.items()
 } | {"game_id": ["game_id"], "chess960": ["chess960"]}
 _FOR_A_BOARD = ["moves", "start_fen", "chess960"]
-_TEXT_BYTES = {"fen": 64, "tags": 256}  # of a usual value, where that is not about 16
+_TEXT_BYTES = {"fen": 64, "tags": 256}  # Any other text is taken to have 16 bytes.
 
 
-def _reads(names: Sequence[str]) -> tuple[str, ...]:
-    lists = (_READS.get(name, _FOR_A_BOARD if name in _OWN else [name]) for name in names)
+def _reads(names: Sequence[str], of_players: Sequence[str] = ()) -> tuple[str, ...]:
+    known = _READS | {HELD_OUT.name: ["start_fen", *of_players]}
+    lists = (known.get(name, _FOR_A_BOARD if name in OWN else [name]) for name in names)
     return tuple(dict.fromkeys(["plies", *(read for own in lists for read in own)]))
 
 
@@ -142,71 +141,123 @@ def row_bytes(columns: Sequence[Column]) -> float:
     return sum(map(size, columns))
 
 
-def _extra_columns(names: Sequence[str], games: Table) -> list[Column]:
-    """Find what `extra` names: one of our six, or a scalar column of `games`."""
-    theirs = (*games.columns, *PROVENANCE) if games.has_labels else games.columns
-    valid = {c.name: c for c in EXTRA_COLUMNS} | {
+def optional_columns(
+    options: AnyPositionsOptions, ours: Sequence[Column], games: Table | None = None
+) -> list[Column]:
+    """Find what `key` and `extra` add: some of our columns, or scalar columns of the games."""
+    names, theirs = options.extra, games.columns if games else ()
+    theirs += PROVENANCE if games and games.origin.has_labels else ()
+    valid = {c.name: c for c in ours} | {
         c.name: c if c == PROVENANCE[0] else replace(c, encoding=_of_repeats(c), indexed=False)
         for c in theirs
-        if c.name not in _OWN and not (c.is_label or pa.types.is_nested(c.type))
+        if c.name not in OWN and not (c.is_label or pa.types.is_nested(c.type))
     }
     for name in (name for name in names if name not in valid):
-        if name in _OWN or name in LABELS:
-            cure = "Set key = true." if name == _KEY.name else "`positions` has it already."
+        if name == KEY.name or name in LABELS or any(name == c.name for c in COLUMNS):
+            cure = "Set key = true." if name == KEY.name else "`positions` has it already."
             raise ConfigError(f"in positions.extra, {name!r} cannot be added. {cure}")
-        if any(column.name == name for column in theirs):
-            raise ConfigError(f"in positions.extra, {name!r} is no single value. Join `games`.")
-        if games.has_columns:
+        if games and any(column.name == name for column in theirs):
+            cure = f"Join `{games.name}`."
+            raise ConfigError(f"in positions.extra, {name!r} is no single value. {cure}")
+        if games is None or games.has_columns:
             raise ConfigError(f"in positions.extra, {unknown('column', name, valid)}")
-    return [valid[name] for name in dict.fromkeys(names) if name in valid]
+    return [KEY] * options.key + [valid[name] for name in dict.fromkeys(names) if name in valid]
 
 
 def _of_repeats(column: Column) -> Encoding:
     return "PLAIN" if column.type == pa.bool_() else "DICTIONARY"
 
 
-def _derive(
-    options: PositionsOptions, names: Sequence[str], games: pa.RecordBatch, _: BatchContext
+def derived(
+    replay: Replay, names: Sequence[str], games: pa.RecordBatch, context: BatchContext
 ) -> Derived:
-    rows, kept = pa.table(_columns(games, names)), kept_positions(options, games)
-    return (
-        Derived(rows) if kept is None else Derived(rows.filter(booleans(kept)), int((~kept).sum()))
+    """Make the stored rows that a replay would give."""
+    rows, kept, counters = pa.table(replay.columns(games, names)), replay.kept(games), {}
+    if replay.spared and len(context.removals):
+        kept = np.ones(len(rows), np.bool_) if kept is None else kept
+        spared = replay.spared(games, context.removals)
+        kept, counters = kept & spared, {LEAKED: int((kept & ~spared).sum())}
+    if kept is None:
+        return Derived(rows)
+    return Derived(rows.filter(booleans(kept)), int((~kept).sum()), counters)
+
+
+def with_leak_tables(
+    options: AnyPositionsOptions, positions: Table, holder: Table, relatives: Collection[str] = ()
+) -> tuple[Table, ...]:
+    """Return `positions` without what `against` removes, after the tables that find that."""
+    replay, method = positions.storage.replay, positions.method
+    assert replay
+    assert isinstance(method, FromTable)
+    if not options.against:
+        return (positions,)
+    filters = options.model_dump(include={*PositionChoice.model_fields}, exclude_defaults=True)
+    earlier = leak_tables(
+        options.against, Offered(holder, replay, method.where, filters), relatives
     )
+    replay = replace(
+        replay,
+        spared=partial(unleaked, replay),
+        removal_reads=frozenset({"game_id", "ply"}),
+        choosing_reads=(*replay.choosing_reads, *replay.reads(["game_id", "ply"])),
+    )
+    method = replace(
+        method,
+        dependencies=(*method.dependencies, Dependency(LEAKED, lists_removals=True)),
+        transform=partial(derived, replay, [column.name for column in positions.columns]),
+    )
+    storage = positions.storage._replace(replay=replay)
+    return *earlier, replace(positions, method=method, storage=storage)
 
 
-def positions_table(options: PositionsOptions, games: Table) -> Table:
-    """Declare `positions`, with the filters and columns that the options ask for."""
-    extra = _extra_columns(options.extra, games)
-    columns = (*COLUMNS, *[_KEY] * options.key, *extra)
-    of_games = [column for column in extra if column.name not in _OWN]
+def _with_players(
+    draw: PlayerDraw, table: Table, games: pa.RecordBatch, names: Sequence[str]
+) -> dict[str, pa.Array]:
+    if HELD_OUT.name not in names:
+        return dict(_columns(games, names))
+    made = _columns(games, ["white_to_move", *(name for name in names if name != HELD_OUT.name)])
+    white, black = (np.repeat(own, _lengths(games)) for own in draw.flags(table, pa.table(games)))
+    made[HELD_OUT.name] = as_arrow(np.where(numbers_of(made["white_to_move"]), white, black))
+    return {name: made[name] for name in names}
+
+
+def positions_table(options: PositionsOptions, games: Table, sources: Sequence[Any] = ()) -> Table:
+    """Declare `positions`, given the settings of its source and of those upstream."""
+    extra = optional_columns(options, EXTRA_COLUMNS, games)
+    columns, draw = (*COLUMNS, *extra), PlayerDraw.of(sources) if HELD_OUT in extra else None
+    of_games = [column for column in extra if column.name not in OWN]
     names = [column.name for column in columns]
+    replay = Replay(
+        partial(_with_players, draw, games) if draw else _columns,
+        partial(_reads, of_players=draw.reads(games) if draw else ()),
+        _lengths,
+        partial(kept_positions, options),
+        filter_columns(options),
+        frozenset({"material", *(c.name for c in of_games if c.type == pa.string())}),
+        frozenset({"game_id", "chess960", *_BY_MOVER, *(c.name for c in of_games)}),
+        _first_two,
+        row_bytes(columns),
+    )
+    is_all_known = len(extra) == len({*options.extra}) + options.key
+    settings = options.model_dump(exclude={"against"}, exclude_defaults=True)
     return Table(
         name="positions",
         display=display.POSITIONS,
-        size_ratio=2.25,
         description="One row per move: the moment before it, from the mover's side.",
         version=1,
-        settings=options.model_dump(exclude_defaults=True),
+        settings=settings | ({"holdout": draw._asdict()} if draw else {}),
         method=FromTable(
             (Dependency("games"),),
-            reads=_reads(names),
-            transform=partial(_derive, options, names),
+            reads=tuple(replay.reads(names)),
+            transform=partial(derived, replay, names),
             count_records=lambda games: int(_lengths(games).sum()),
             upstream_rows_per_group=1024,  # a shuffle window then holds some 26 row groups
+            where=options.where,
         ),
-        where=options.where,
-        replay=Replay(
-            _columns,
-            _reads,
-            _lengths,
-            partial(kept_positions, options),
-            filter_columns(options),
-            frozenset({"material", *(c.name for c in of_games if c.type == pa.string())}),
-            frozenset({"game_id", "chess960", *_BY_MOVER, *(c.name for c in of_games)}),
-            _first_two,
-            row_bytes(columns),
-        ),
+        storage=Storage(size_ratio=2.25, replay=replay),
         columns=columns,
-        is_custom=games.is_custom and (bool(of_games) or len(extra) < len({*options.extra})),
-        has_columns=games.has_columns or len(extra) == len({*options.extra}),
+        origin=ColumnOrigin(
+            is_custom=games.origin.is_custom and (bool(of_games) or not is_all_known),
+            is_known=games.has_columns or is_all_known,
+        ),
     )

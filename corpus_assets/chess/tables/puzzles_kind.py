@@ -1,19 +1,32 @@
 """Declare the `puzzles` kind of source: the CSV file of the Lichess puzzle database."""
 
 import re
+from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
+from corpus_assets.chess.analysis.table import positions_analysis_table
+from corpus_assets.chess.options import AnyPositionsOptions, PositionTablesOptions
 from corpus_assets.chess.tables import display
-from corpus_assets.chess.tables.positions_table import COLUMNS, row_bytes
+from corpus_assets.chess.tables.positions_table import (
+    BOARD_EXTRAS,
+    COLUMNS,
+    OWN,
+    derived,
+    optional_columns,
+    row_bytes,
+    with_leak_tables,
+)
 from corpus_assets.delimited.options import DelimitedOptions
-from corpus_assets.spec.batches import Derived
+from corpus_assets.spec.boundaries import Boundaries
+from corpus_assets.spec.checks import Checks, Unique
 from corpus_assets.spec.columns import Column, list_of, required
-from corpus_assets.spec.kinds import Kind
+from corpus_assets.spec.kinds import Kind, suggest_encoding
 from corpus_assets.spec.methods import Dependency, FromFiles, FromTable
 from corpus_assets.spec.replay import Replay
-from corpus_assets.spec.tables import Boundaries, Table, Unique
+from corpus_assets.spec.tables import Storage, Table
 from corpus_assets.util.arrays import Array, numbers_of
 from corpus_assets.util.imports import deferred
 
@@ -21,7 +34,7 @@ _read = deferred("chess.puzzles.reader:read_puzzles")
 _positions = deferred("chess.puzzles.as_games:solver_positions")
 
 _NEXT_CELL = rb'[" ]*[,;\t|][" ]*'
-_HEADER = b"".join(  # these cells in any order
+_HEADER = b"".join(  # A header has these three cells, in any order.
     rb'(?=(?:[^\r\n]*[,;\t|])?[" ]*%b[" ]*(?:[,;\t|\r\n]|$))' % name
     for name in (rb"puzzle[ _]?id", b"fen", b"moves")
 )
@@ -33,7 +46,7 @@ _PUZZLE = _NEXT_CELL.join(
         *[rb"-?[\d.]+"] * 4,
     ]
 )
-# Either may follow a few lines of title.
+# A header or a puzzle may follow a few lines of title.
 _START = re.compile(
     rb"(?:[^\r\n]*[\r\n]++){0,5}?\W{0,8}(?:%b|%b)" % (_HEADER, _PUZZLE), re.IGNORECASE
 )
@@ -69,35 +82,48 @@ def _solver_moves(puzzles: pa.RecordBatch) -> Array:
     return moves
 
 
-_POSITIONS = Table(
-    name="positions",
-    display=display.POSITIONS,
-    description="One row per move of the solver: the moment before it, from the solver's side.",
-    version=1,
-    method=FromTable(
-        (Dependency("puzzles"),),
-        reads=_READS,
-        transform=lambda rows, _: Derived(pa.table(_positions(rows, [c.name for c in COLUMNS]))),
-        count_records=lambda puzzles: int(_solver_moves(puzzles).sum()),
-        upstream_rows_per_group=16_384,
-    ),
-    replay=Replay(
+def _reads(names: Sequence[str]) -> tuple[str, ...]:
+    return *_READS, *(name for name in names if name not in OWN)
+
+
+class PuzzlesOptions(DelimitedOptions, PositionTablesOptions):
+    """Hold the keys of a `puzzles` source."""
+
+
+def _positions_table(options: AnyPositionsOptions, puzzles: Table) -> Table:
+    columns = (*COLUMNS, *optional_columns(options, BOARD_EXTRAS, puzzles))
+    names = [column.name for column in columns]
+    replay = Replay(
         _positions,
-        reads=lambda names: _READS,
-        lengths=_solver_moves,
+        _reads,
+        _solver_moves,
         choosing_reads=("solution",),
-        row_bytes=row_bytes(COLUMNS),
-    ),
-    columns=COLUMNS,
-)
+        row_bytes=row_bytes(columns),
+    )
+    return Table(
+        name="positions",
+        display=display.POSITIONS,
+        description="One row per move of the solver: the moment before it, from the solver's side.",
+        version=1,
+        settings=options.model_dump(exclude={"against"}, exclude_defaults=True),
+        method=FromTable(
+            (Dependency(puzzles.name),),
+            reads=_reads(names),
+            transform=partial(derived, replay, names),
+            count_records=lambda rows: int(_solver_moves(rows).sum()),
+            upstream_rows_per_group=16_384,
+        ),
+        storage=Storage(replay=replay),
+        columns=columns,
+    )
 
 
-def _tables(options: DelimitedOptions) -> tuple[Table, ...]:
-    splitting = options.model_dump(include={"delimiter", "quoted"}, exclude_defaults=True)
+def _tables(options: PuzzlesOptions) -> tuple[Table, ...]:
+    splitting = options.model_dump(include={"delimiter", "quoted", "escape"}, exclude_defaults=True)
     puzzles = Table(
         name="puzzles",
         display=display.PUZZLES,
-        size_ratio=1.3,
+        storage=Storage(size_ratio=1.3),
         description="One row per puzzle, with every move checked to be legal.",
         version=1,
         settings=splitting | options.decoding_settings,
@@ -106,14 +132,16 @@ def _tables(options: DelimitedOptions) -> tuple[Table, ...]:
             id_column="game_id",
             rows_per_part=131_072,
             bytes_per_part=64 << 20,
+            boundaries=Boundaries(
+                re.compile(b""), obstacle=lambda head: "its header says how all rows are read"
+            ),
         ),
-        boundaries=Boundaries(
-            re.compile(b""), obstacle=lambda head: "its header says how all rows are read"
-        ),
-        unique=Unique("puzzles", "game_id", "puzzle_id"),
+        checks=Checks(Unique("puzzles", "game_id", "puzzle_id")),
         columns=_COLUMNS,
     )
-    return puzzles, _POSITIONS
+    positions = _positions_table(options.positions, puzzles)
+    labels = positions_analysis_table(options.analysis)
+    return puzzles, *with_leak_tables(options.positions, positions, puzzles), labels
 
 
 PUZZLES = Kind(
@@ -121,6 +149,7 @@ PUZZLES = Kind(
     (".csv", ".tsv"),
     recognises=lambda head: bool(_START.match(head)),
     tables=_tables,
-    options=DelimitedOptions,
+    options=PuzzlesOptions,
     has_header=True,
+    suggest=suggest_encoding,
 )

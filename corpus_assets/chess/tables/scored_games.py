@@ -1,6 +1,6 @@
 """Derive rows of `evaluated_games` from the `games` whose every position has a score.
 
-An engine game needs none for its book moves or its last move, which are then left out.
+An engine game needs no score for its book moves or its last move, which are then left out.
 """
 
 from typing import NamedTuple
@@ -51,7 +51,7 @@ _COPIED = ("game_id", "white_elo", "black_elo", "file", "record")
 
 
 class _Lists(NamedTuple):
-    """Each game's list has one entry per ply, or none."""
+    """Hold a list for each game, which has an entry for each ply or is empty."""
 
     offsets: Array
     values: Array
@@ -104,7 +104,7 @@ def _score(
     lists: tuple[_Strings, ...],
     ends: Array,
 ) -> int:
-    """Fill `lists`, and `ends` with their length after each game. One lacking a score adds none."""
+    """Fill `lists`, and note in `ends` where each game ends. A game that lacks a score is empty."""
     board, (fens, moves, scores) = boards[0], lists
     for game in range(len(games.chess960)):
         if not start_game(board, games, game):
@@ -145,7 +145,7 @@ def _noted(lists: _Lists, game: int, ply: int, null: int) -> int:
 @inlined
 def _for_white(cp: _Lists, mate: _Lists, mate_score: int, game: int, ply: int) -> int:
     moves_to_mate = _noted(mate, game, ply, NULL_16)
-    if moves_to_mate in (NULL_16, 0):  # mate in 0 does not say whose
+    if moves_to_mate in (NULL_16, 0):  # A mate in 0 does not say who is mated.
         return _noted(cp, game, ply, NULL_32)
     return (mate_score if moves_to_mate > 0 else -mate_score) - moves_to_mate
 

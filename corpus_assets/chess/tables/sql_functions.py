@@ -1,4 +1,4 @@
-"""Answer SQL's questions about a game by replaying it: `reached_at`, `fen_at` and `san_moves`.
+"""Answer SQL's questions about a game by replaying it, such as `reached_at` and `fen_at`.
 
 A null `start_fen` is the standard position. Any other null gives null.
 """
@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpus_assets.chess.encodings.games import write_games
-from corpus_assets.chess.rules.bitboards import BLACK, KING, PAWN, RANKS, WHITE
+from corpus_assets.chess.rules.bitboards import BLACK, EVERYWHERE, KING, PAWN, RANKS, WHITE
 from corpus_assets.chess.rules.board import BOARD_DTYPE, clear, new_board, occupied, pieces_of, play
 from corpus_assets.chess.rules.fen import read_placement
 from corpus_assets.chess.rules.formatting import LONGEST_FEN, write_fen
@@ -35,21 +35,25 @@ _FEN = (
     r"(?:\s+(?P<turn>[wb])(?:\s+(?:-|[KQkqA-Ha-h]{1,4})(?:\s+(?:-|[a-h][36])(?:\s+\d+){0,2})?)?)?\s*$"
 )
 _NEVER, _EITHER_SIDE = null_marker(np.int32), -1
-_HOME_RANKS = RANKS[[6, 1]]  # of the pawns, by colour
+_HOME_RANKS = RANKS[[6, 1]]  # Each colour's pawns start on these ranks.
 
 
 class _Wanted(NamedTuple):
-    """Hold the different positions that are looked for, and for each game the place of its own."""
+    """Hold the different positions that are looked for, and which of them each game looks for."""
 
     boards: Array
-    places: Array  # negative for none
+    places: Array  # A place is negative if the game looks for no position.
+    is_pattern: bool  # If so, other pieces may stand on a board's empty squares.
 
 
-def reached_at(moves: pa.Array, start_fens: pa.Array, fens: pa.Array) -> pa.Array:
-    """Count the plies after which each game first stood in a position."""
+def reached_at(
+    moves: pa.Array, start_fens: pa.Array, fens: pa.Array, is_pattern: bool = False
+) -> pa.Array:
+    """Count the plies after which each game first stood in a position, or showed a pattern."""
     games, coded = _games(moves, start_fens), _whole(fens).dictionary_encode()
     places = np.where(is_present(coded) & is_present(_whole(moves)), numbers_of(coded.indices), -1)
-    wanted, plies = _Wanted(_boards(coded.dictionary), places), np.empty(len(places), np.int32)
+    wanted = _Wanted(_boards(coded.dictionary), places, is_pattern)
+    plies = np.empty(len(places), np.int32)
     _check(_search(games, wanted, new_board(), plies), games, start_fens)
     return nullable(plies)
 
@@ -69,7 +73,7 @@ def fen_at(moves: pa.Array, start_fens: pa.Array, plies: pa.Array) -> pa.Array:
 def san_moves(moves: pa.Array, start_fens: pa.Array) -> pa.Array:
     """Write each game's moves in SAN, with spaces between them."""
     games = _games(moves, start_fens)
-    outcome, offsets, data = write_games(games, "san")
+    outcome, offsets, data = write_games(games, "san", is_by_game=True)
     _check(outcome, games, start_fens)
     return strings(offsets, data, is_present(_whole(moves)))
 
@@ -140,7 +144,7 @@ def _search(games: Games, wanted: _Wanted, boards: Array, plies: Array) -> int:
             return game
         goal, row = wanted.boards[wanted.places[game]], signed(games.offsets[game])
         while _can_reach(board, goal):
-            if _is_same(board, goal):
+            if _shows(board, goal, wanted.is_pattern):
                 plies[game] = row - games.offsets[game]
                 break
             if row == games.offsets[game + 1]:
@@ -155,7 +159,7 @@ def _search(games: Games, wanted: _Wanted, boards: Array, plies: Array) -> int:
 
 @inlined
 def _can_reach(board: Record, goal: Record) -> bool:
-    """Tell whether the goal is still possible. Pieces never return, nor pawns to their start."""
+    """Tell whether the goal is still possible. Captures and pawn moves cannot be undone."""
     left_home = 0
     for color in range(2):
         left_home |= (
@@ -165,13 +169,15 @@ def _can_reach(board: Record, goal: Record) -> bool:
 
 
 @inlined
-def _is_same(board: Record, goal: Record) -> bool:
-    if board.colors[WHITE] != goal.colors[WHITE] or goal.turn == board.turn ^ 1:
+def _shows(board: Record, goal: Record, is_pattern: bool) -> bool:
+    """Tell whether a board has the goal's pieces and, unless the goal is a pattern, no others."""
+    compared = occupied(goal) if is_pattern else EVERYWHERE
+    if (board.colors[WHITE] ^ goal.colors[WHITE]) & compared or goal.turn == board.turn ^ 1:
         return False
     differences = 0
     for piece in range(PAWN, KING + 1):
         differences |= board.pieces[piece] ^ goal.pieces[piece]
-    return differences == 0
+    return differences & compared == 0
 
 
 @kernel

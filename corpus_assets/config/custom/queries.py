@@ -7,22 +7,25 @@ from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
 import duckdb
 import pyarrow as pa
 
+from corpus_assets.config.custom.lineage import trace_columns
 from corpus_assets.config.custom.sections import TableSettings
-from corpus_assets.config.custom.syntax import Syntax
+from corpus_assets.config.database import create_functions
 from corpus_assets.config.paths import files_matching
-from corpus_assets.config.row_filter import create_functions
+from corpus_assets.config.syntax import Syntax
+from corpus_assets.domains import domains
 from corpus_assets.errors import ConfigError, DataError
 from corpus_assets.spec.columns import Column, columns_of, partition_columns, schema_of
 from corpus_assets.spec.display import Display
 from corpus_assets.spec.methods import Dependency, FromQuery, RowOrder, SideFile
 from corpus_assets.spec.partitions import ANY_SPLIT, TRAIN
-from corpus_assets.spec.tables import REJECTS, Table
+from corpus_assets.spec.tables import REJECTS, ColumnOrigin, Partitioning, Storage, Table
 from corpus_assets.util.arrow_types import storable
 from corpus_assets.util.sql import confine, create_view, reason_of, select_nothing
 
@@ -34,7 +37,7 @@ def declare_query(
 ) -> Table:
     """Declare a table from a query.
 
-    Unless it is final, leave the columns open where an upstream's or a file's are not known.
+    Unless `is_final` is set, leave the columns open if an upstream's or a file's are unknown.
     """
     syntax = Syntax(settings.query)
     syntax.refuse_volatile()
@@ -45,7 +48,9 @@ def declare_query(
     if settings.partitioned:
         _check_partitions(source, name, own, upstream)
     upstream.sort(key=lambda table: table not in own)
-    splits = {split: share for table in upstream for split, share in table.splits.items()}
+    splits = {
+        split: share for table in upstream for split, share in table.partitioning.splits.items()
+    }
     splits = (splits or {TRAIN: 0}) | ({ANY_SPLIT: 0} if "split" in syntax.names_assigned else {})
     dependencies = tuple(_dependency(t, is_whole=t not in own) for t in upstream)
     table = Table(
@@ -55,14 +60,10 @@ def declare_query(
         columns=(),
         method=FromQuery(dependencies),
         side_files=tuple(SideFile(file, "data") for file in settings.files),
-        size_ratio=0.5 if own else 0.1,
-        is_custom=True,
-        has_columns=False,
-        has_labels=False,
+        storage=Storage(size_ratio=0.5 if own else 0.1),
+        origin=ColumnOrigin(is_custom=True, is_known=False, has_labels=False),
         source=source,
-        partitioned_by=own[0].partitioned_by if own else None,
-        dimensions=own[0].dimensions if own else (),
-        splits=splits,
+        partitioning=(own[0].partitioning if own else Partitioning())._replace(splits=splits),
     )
     table = replace(table, settings={"sql": settings.query, "default_split": table.only_split})
     if paths.are_missing or not all(other.has_columns for other in upstream):
@@ -75,8 +76,8 @@ def _check_partitions(source: str, name: str, own: list[Table], upstream: list[T
         others = [table.source for table in upstream if table.partitioned_by]
         cure = f"Declare it as [tables.{others[0]}.{name}], or leave" if others else "Leave"
         raise ConfigError(f"it reads no partitioned table of {source}. {cure} out `partitioned`.")
-    for other in (table for table in own if table.partitioned_by != own[0].partitioned_by):
-        raise ConfigError(f"{own[0].id} and {other.id} do not have the same partitions.")
+    if unlike := [table.id for table in own if table.partitioned_by != own[0].partitioned_by]:
+        raise ConfigError(f"{own[0].id} and {unlike[0]} do not have the same partitions.")
 
 
 def _dependency(table: Table, is_whole: bool) -> Dependency:
@@ -95,7 +96,7 @@ class _Paths:
         self.patterns = set[str]()
         try:
             self.files = {file for pattern in patterns for file in files_matching(folder, pattern)}
-        except ConfigError:  # as on a machine that only trains
+        except ConfigError:  # A machine that only trains may lack the files.
             if must_exist:
                 raise
             self.are_missing = True
@@ -113,50 +114,76 @@ class _Paths:
         return None
 
 
-def _bound(table: Table, syntax: Syntax, upstream: list[Table], paths: _Paths) -> Table:
-    schemas = tuple(schema_of(other.stored_columns) for other in upstream)
-    sql, known = syntax.rewritten(paths.absolute), defaultdict(list)
-    allowed = tuple(sorted(paths.files | paths.patterns))
+@lru_cache(maxsize=256)
+def _schemas_of(
+    sql: str, views: tuple[tuple[str, str, bytes], ...], allowed: tuple[str, ...]
+) -> list[pa.Schema]:
+    """Give the schema of a query's result, and then those of its views as DuckDB sees them."""
+    seen = []
     try:
         with duckdb.connect(config={"threads": 1}) as connection:
             create_functions(connection, sql)
-            for other, schema in zip(upstream, schemas, strict=True):
-                create_view(
-                    connection, other.source, other.name, view := select_nothing(connection, schema)
-                )
-                seen = connection.sql(view).to_arrow_table().schema
-                for column, kind in zip(other.stored_columns, seen.types, strict=True):
-                    known[column.name, kind].append(column)
+            for source, name, schema in views:
+                view = select_nothing(connection, pa.ipc.read_schema(pa.py_buffer(schema)))
+                create_view(connection, source, name, view)
+                seen.append(connection.sql(view).to_arrow_table().schema)
             confine(connection, allowed)
-            result = connection.sql(sql).limit(0).to_arrow_table().schema
+            return [connection.sql(sql).limit(0).to_arrow_table().schema, *seen]
     except duckdb.PermissionException as error:
         file = re.findall(r'"(.*)"', str(error)) or ["a file"]
         raise ConfigError(f"it reads {file[0]}, which `files` has to list.") from None
     except duckdb.Error as error:
-        raise ConfigError(reason_of(error)) from None
+        missing = re.search(r'column (?:named )?"(\w+)"', reason := reason_of(error))
+        hint = missing and domains().column_hints.get(missing[1].lower())
+        raise ConfigError(f"{reason}\n{hint}" if hint else reason) from None
+
+
+def _bound(table: Table, syntax: Syntax, upstream: list[Table], paths: _Paths) -> Table:
+    schemas = tuple(schema_of(other.stored_columns) for other in upstream)
+    sql, known = syntax.rewritten(paths.absolute), defaultdict(list)
+    allowed = tuple(sorted(paths.files | paths.patterns))
+    views = tuple(
+        (other.source, other.name, schema.serialize().to_pybytes())
+        for other, schema in zip(upstream, schemas, strict=True)
+    )
+    # A file's columns may change at any time, so a query that reads one is bound again.
+    result, *seen = (_schemas_of.__wrapped__ if allowed else _schemas_of)(sql, views, allowed)
+    for other, schema in zip(upstream, seen, strict=True):
+        for column, kind in zip(other.stored_columns, schema.types, strict=True):
+            known[column.name, kind].append(column)
     assigned, keeps_values = syntax.names_assigned, syntax.keeps_values and not paths.files
+    # Of upstream columns of one name, the widest comes last, and so counts.
+    padded = sorted((c for t in upstream for c in t.columns if c.width), key=lambda c: c.width or 0)
     columns = tuple(
         _column(
             field,
             [] if field.name.lower() in assigned else known[field.name, field.type],
             keeps_values,
+            padded,
         )
         for field in result
     )
     order = syntax.row_order
     if order == RowOrder.SORTED:
         sql = syntax.rewritten(paths.absolute, columns_to_sort=len(columns))
-    reads = tuple(name for name, _ in known if name.lower() in syntax.columns_named)
-    method = FromQuery(table.method.dependencies, schemas, sql, order, allowed, reads=reads)
+    names = {other.id: schema.names for other, schema in zip(upstream, schemas, strict=True)}
+    traced = syntax.filtered_table, trace_columns(syntax.query, names, result.names)
+    method = FromQuery(table.method.dependencies, schemas, sql, order, allowed, *traced)
     shown = (
         other.display for other in upstream if other.columns and {*other.columns} <= {*columns}
     )
     return replace(
-        table, columns=columns, has_columns=True, method=method, display=next(shown, Display())
+        table,
+        columns=columns,
+        origin=table.origin._replace(is_known=True),
+        method=method,
+        display=next(shown, Display()),
     )
 
 
-def _column(field: pa.Field, namesakes: list[Column], keeps_values: bool) -> Column:
+def _column(
+    field: pa.Field, namesakes: list[Column], keeps_values: bool, padded: list[Column]
+) -> Column:
     """Describe a result column. One that is passed on keeps its type, which DuckDB may widen."""
     if field.name.lower() == "split":
         if field.type != pa.string():
@@ -164,9 +191,10 @@ def _column(field: pa.Field, namesakes: list[Column], keeps_values: bool) -> Col
         return partition_columns(())[0]
     if len({column.type for column in namesakes}) == 1:
         is_required = keeps_values and all(column.required for column in namesakes)
-        width = namesakes[0].width if keeps_values else None
+        width = max(column.width or 0 for column in namesakes) or None
         return replace(namesakes[0], required=is_required, is_label=False, narrower=(), width=width)
     try:
-        return columns_of(storable(pa.schema([field])))[0]
+        like = [Column(c.name, pa.null(), "", width=c.width) for c in padded]
+        return columns_of(storable(pa.schema([field])), like)[0]
     except DataError as error:
         raise ConfigError(f"{error} Cast it in the query.") from None

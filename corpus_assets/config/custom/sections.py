@@ -21,6 +21,7 @@ class TableSettings(Section):
     partitioned: bool = False
     from_: Annotated[Text | None, Field(alias="from")] = None
     python: FunctionName | None = None
+    processes: bool = False
     files: Annotated[list[Text], OneOrMore] = []
     description: str | None = None
     _query: str = PrivateAttr("")
@@ -41,11 +42,13 @@ class TableSettings(Section):
             raise ValueError("a table needs either `sql`, or `python` and `from`.")
         if self.python and not self.from_:
             raise ValueError('`python` needs the table that it reads, such as from = "s.games".')
+        if self.sql and self.processes:
+            raise ValueError("`processes` is for a Python function. Leave it out.")
         if self.sql and self.from_:
             raise ValueError("a query names the tables that it reads. Leave out `from`.")
         if self.python and "partitioned" in self.model_fields_set:
             raise ValueError("it has the partitions of `from`. Leave out `partitioned`.")
-        for name in filter(is_url, self.files):
+        if name := next(filter(is_url, self.files), None):
             raise ValueError(f"`files` are local, and {name} is a URL. Make it a source.")
         text = self.sql or ""
         if self.query_file:

@@ -1,51 +1,50 @@
-"""Keep the downloads, and what their servers last said. Looking those up needs no network."""
+"""Keep the downloads, and what their servers last said, for looking up without the network."""
 
 import json
+import math
 import os
 import re
 import time
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
-from http.client import HTTPResponse
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 from pydantic import BaseModel
 
 from corpus_assets.config import Fetch
 from corpus_assets.config.operations import Access
+from corpus_assets.config.url_names import query_hash, unsigned
 from corpus_assets.errors import DataError
 from corpus_assets.inputs.remote import globs
-from corpus_assets.inputs.remote.hosts import Host, holding_any
-from corpus_assets.inputs.remote.requests import (
-    RefusedError,
-    TransientError,
-    explaining,
-    host_of,
-    request,
-)
-from corpus_assets.inputs.remote.transfer import Remote, Version, transfer
+from corpus_assets.inputs.remote.hosts import Host, Result, holding_any, host_of, is_on_hub
+from corpus_assets.inputs.remote.replies import RefusedError, Version
 from corpus_assets.util.disk import read_chunks
 from corpus_assets.util.hashing import checksum_of, digest_of
 
+if TYPE_CHECKING:  # The modules that reach servers are slow to import.
+    from corpus_assets.inputs.remote.web import Web
+
 _LARGEST_LIST_BYTES = 64 << 20
-_PROBE_SECONDS = 5
+_PROBE_SECONDS = 10
+# These notes are not worth a file, or could not be saved because the cache is read-only or full.
+_in_memory: dict[tuple[str, str], Any] = {}
 
 
 class Seen(BaseModel):
-    """Note what a server said of a URL, and when."""
+    """Note what a server last said of a URL."""
 
     version: Version | None  # None if the server has no such file
-    at: float
 
 
 class Held(BaseModel):
     """Note which version of a file was downloaded, and its checksum once it is whole."""
 
     version: Version
-    checksum: str | None = None  # None until it is whole
+    checksum: str | None = None
 
 
 @dataclass(frozen=True)
@@ -54,8 +53,14 @@ class Cache:
 
     folder: Path
     settings: Fetch
-    access: Mapping[str, Access]  # by how URLs start
+    access: Mapping[str, Access]  # by URL prefix
+    urls: Mapping[str, str] = field(repr=False)  # the whole URL of each name that lacks its query
     unsaved: dict[str, Any] | None = field(default=None, compare=False)  # notes of a dry run
+    opened_at: float = field(default_factory=time.time, compare=False)
+
+    def query_of(self, url: str) -> str | None:
+        """Hash the parameters that may choose a URL's content, or return None if it has none."""
+        return query_hash(self.urls.get(url, url))
 
     def seen(self, url: str) -> Seen | None:
         """Return what the server last said about a URL, or None if nothing is noted."""
@@ -65,9 +70,10 @@ class Cache:
         """Tell whether the server last said that it has no such file."""
         return (seen := self.seen(url)) is not None and seen.version is None
 
-    def note_absent(self, url: str) -> None:
-        """Count a URL as not there, until its server is asked again."""
-        self._saw(url, None)
+    def note(self, url: str, version: Version | None) -> None:
+        """Note a URL's version, or None for an absent file, until its server is asked again."""
+        if (note := Seen(version=version).model_dump()) != self._note("seen", url):
+            self._save("seen", url, note)
 
     def was_fetched(self, url: str) -> bool:
         """Tell whether a URL has been downloaded whole, even if that is deleted by now."""
@@ -76,7 +82,7 @@ class Cache:
     def path_of(self, url: str) -> Path:
         """Return where a URL's finished download lies, or will lie."""
         name = re.sub(r"[^\w.-]", "_", url.partition("?")[0].rpartition("/")[2], flags=re.ASCII)
-        return self.folder / "downloads" / f"{digest_of(url)[:16]}-{name[-100:]}"
+        return self.folder / "downloads" / f"{self._key(url)[:16]}-{name[-100:]}"
 
     def bytes_held(self, url: str) -> int:
         """Return the size of a URL's download so far, whole or partial."""
@@ -86,7 +92,7 @@ class Cache:
         return 0
 
     def whole(self, url: str) -> Held | None:
-        """Return the note on a finished download, unless the server is known to have another."""
+        """Return the note on a finished download, unless the server has a different version."""
         held, seen = self._held(url), self.seen(url)
         if not (held and held.checksum and self.path_of(url).exists()):
             return None
@@ -100,9 +106,9 @@ class Cache:
         """
         told = 0
 
-        def tell(_: int = 0) -> None:
+        def tell(size: int = 0) -> None:
             nonlocal told
-            advance((now := max(self.bytes_held(url), told)) - told)
+            advance((now := max(size or self.bytes_held(url), told)) - told)
             told = now
 
         with holding_any([self._note_path("locks", url)], tell):
@@ -113,7 +119,7 @@ class Cache:
     def release(self, url: str) -> None:
         """Delete a URL's download, whole or partial, and keep the notes on it."""
         if self.bytes_held(url):
-            with holding_any([self._note_path("locks", url)], lambda: None):
+            with holding_any([self._note_path("locks", url)]):
                 self.path_of(url).unlink(missing_ok=True)
                 self._partial(url).unlink(missing_ok=True)
 
@@ -129,60 +135,83 @@ class Cache:
             return bool(noted == self.path_of(url).stat().st_mtime_ns)
         return False
 
-    def probe(self, url: str) -> None:
-        """Ask once, quickly, for a URL's version. Raise TransientError if no answer comes."""
-        host, timeout = self._host(url), min(self.settings.timeout_seconds, _PROBE_SECONDS)
-        if host.seconds_to_wait() > 0:
-            return
+    def probe(self, url: str) -> Version | None:
+        """Ask for a URL's version and note it. Return None if the server has no such file."""
+        from corpus_assets.inputs.remote.transfer import current_version
+
+        host, web = self._host(url), self._web(url, _PROBE_SECONDS)
         try:
-            with request(url, "HEAD", {}, timeout, self._access(url)) as response:
-                self._saw(url, Version.of(response))
-        except TransientError as error:
-            if error.pause and self.unsaved is None:
-                host.pause(error.pause)
+            self.note(url, version := host.briefly(lambda: current_version(web)))
+            return version
+        except RefusedError as error:
+            self._note_failure(url, error)
+            if error.is_absent:
+                return None
             raise
-        except DataError as error:
-            if isinstance(error, RefusedError) and error.is_absent:
-                self._saw(url, None)
-            elif self.is_absent(url):  # only a download will tell
-                self._saw(url, Version())
 
-    def read(
-        self, url: str, most: int = _LARGEST_LIST_BYTES, owner: str | None = None
-    ) -> tuple[bytes, str]:
-        """Fetch a small file as it is now, or the start of a large one, and its Link header.
+    def renew(self, url: str) -> None:
+        """Delete an earlier build's download if its server answers, and cannot vouch for it."""
+        with suppress(DataError, FileNotFoundError), holding_any([self._note_path("locks", url)]):
+            is_earlier = self.path_of(url).stat().st_mtime < self.opened_at
+            if is_earlier and (version := self.probe(url)) and not version.shows_changes:
+                self.path_of(url).unlink()
 
-        It is asked for with the token of `owner`, if that is another URL.
-        """
+    def read(self, url: str, most: int = _LARGEST_LIST_BYTES) -> bytes:
+        """Fetch a small file as it is now, or the start of a large file."""
+        from corpus_assets.inputs.remote.transfer import start_of
 
-        def attempt() -> tuple[bytes, str]:
-            with self._get(url, {}, owner) as response, explaining():
-                content = response.read(most)
-                if response.length and len(content) < most:
-                    raise TransientError("the download broke off")
-                return content, response.headers.get("Link", "")
+        return self._retried(url, lambda: start_of(self._web(url), most))
 
-        return self._host(url).patiently(attempt) if self.unsaved is None else attempt()
+    def below(
+        self, folder: str, prefix: str, is_deep: bool
+    ) -> Iterator[tuple[str, Version | None]]:
+        """List a folder on the Hub or S3, page by page."""
+        web, cursor = self._web(folder), None
+        while True:
+            found, cursor = self._retried(folder, partial(web.page, prefix, is_deep, cursor))
+            yield from found.items()
+            if not cursor:
+                return
 
     def listed(self, start: str, rest: str) -> list[str] | None:
         """Return the paths that the glob `rest` last matched below `start`, or None."""
         found: list[str] | None = self._note("listings", start + rest)
         return found
 
-    def list_again(self, start: str, rest: str) -> None:
-        """Ask the server what the glob matches now, and note which files have gone or are back."""
-        url = start + rest
-        found = globs.find(
-            start, rest, lambda page: self.read(page, owner=url), self._access(url).s3
-        )
+    def list_again(self, start: str, rest: str) -> dict[str, Version]:
+        """Return what a glob matches now, and note which files have gone or are back."""
+        try:
+            found = globs.find(start, rest, self.below)
+        except RefusedError:
+            if self.listed(start, rest) == []:  # Its month is no longer known to be unpublished.
+                self._save("listings", start + rest, None)
+            raise
         for gone in set(self.listed(start, rest) or ()).difference(found):
-            self._saw(start + gone, None)
-        for back in (start + path for path in found if self.is_absent(start + path)):
-            self._saw(back, Version())
-        self._save("listings", start + rest, found)
+            self.note(start + gone, None)
+        for back in (path for path in found if self.is_absent(start + path)):
+            self.note(start + back, Version())
+        self._save("listings", start + rest, sorted(found))
+        return {start + path: version for path, version in found.items()}
+
+    def remembered(
+        self, topic: str, key: object, find: Callable[[], Any], is_saved: bool = True
+    ) -> Any:
+        """Return what `find` gives, which has to fit in JSON, and note it under a key."""
+        name = json.dumps(key)
+        if (found := _in_memory.get((topic, name))) is None and is_saved:
+            found = self._note(topic, name)
+        if found is None:
+            found = _in_memory[topic, name] = find()
+            if is_saved:
+                with suppress(OSError):
+                    self._save(topic, name, found)
+                    _in_memory.pop((topic, name), None)
+        return found
 
     def _download(self, url: str, tell: Callable[..., None]) -> Held:
-        path, partial = self.path_of(url), self._partial(url)
+        from corpus_assets.inputs.remote.transfer import transfer
+
+        path, part = self.path_of(url), self._partial(url)
         path.parent.mkdir(parents=True, exist_ok=True)
         path.unlink(missing_ok=True)
 
@@ -193,44 +222,48 @@ class Cache:
             held = self._held(url)
             version = held.version if held else None
             if version and version.bytes and version.bytes == self.bytes_held(url):
-                return version  # a crash came just before the end
-            remote = Remote(
-                lambda headers: self._get(url, headers), lambda: self._announced_bytes(url)
-            )
-            return transfer(remote, partial, version, begin, tell)
+                return version  # an earlier run crashed just after the last byte
+            with part.open("a+b") as file:
+                return transfer(self._web(url), file, version, begin, tell)
 
         try:
             version = self._host(url).patiently(attempt, tell, lambda: self.bytes_held(url))
         except DataError as error:
-            if isinstance(error, RefusedError) and error.is_absent:
-                self._saw(url, None)
+            self._note_failure(url, error)
             if not self.bytes_held(url):
-                partial.unlink(missing_ok=True)
+                part.unlink(missing_ok=True)
             raise
-        held = Held(version=version, checksum=checksum_of(read_chunks(partial)))
+        held = Held(version=version, checksum=checksum_of(read_chunks(part)))
         self._save("held", url, held.model_dump())
-        self._saw(url, version)
-        partial.replace(path)
+        self.note(url, version)
+        part.replace(path)
         return held
 
-    def _get(
-        self, url: str, headers: Mapping[str, str], owner: str | None = None
-    ) -> AbstractContextManager[HTTPResponse]:
-        access = self._access(owner or url)
-        return request(url, "GET", headers, self.settings.timeout_seconds, access, owner)
+    def _note_failure(self, url: str, error: DataError) -> None:
+        """Note if a file is absent. One that is refused for another reason no longer waits."""
+        if isinstance(error, RefusedError) and (error.is_absent or self.is_absent(url)):
+            self.note(url, None if error.is_absent else Version())
+
+    def _retried(self, url: str, attempt: Callable[[], Result]) -> Result:
+        host = self._host(url)
+        return host.patiently(attempt) if self.unsaved is None else host.briefly(attempt)
+
+    def _web(self, url: str, longest_timeout: float = math.inf) -> "Web":
+        from corpus_assets.inputs.remote import bucket, hub, web
+
+        service = hub.Hub if is_on_hub(url) else web.Web
+        service = bucket.Bucket if url.startswith("s3://") else service
+        timeout = min(self.settings.timeout_seconds, longest_timeout)
+        return service(self.urls.get(url, url), self._access(url), timeout)
 
     def _access(self, url: str) -> Access:
         start = max(filter(url.startswith, self.access), key=len, default="")
         return self.access.get(start, Access())
 
-    def _announced_bytes(self, url: str) -> int | None:
-        timeout, access = self.settings.timeout_seconds, self._access(url)
-        with suppress(RefusedError), request(url, "HEAD", {}, timeout, access) as response:
-            return Version.of(response).bytes
-        return None
-
     def _host(self, url: str) -> Host:
-        return Host(self.folder / "hosts", host_of(url), self.settings)
+        return Host(
+            self.folder / "hosts", host_of(url), self.settings, self._access(url).busy_minutes
+        )
 
     def _partial(self, url: str) -> Path:
         return Path(f"{self.path_of(url)}.part")
@@ -238,14 +271,15 @@ class Cache:
     def _held(self, url: str) -> Held | None:
         return Held.model_validate(note) if (note := self._note("held", url)) else None
 
-    def _saw(self, url: str, version: Version | None) -> None:
-        self._save("seen", url, Seen(version=version, at=time.time()).model_dump())
+    def _key(self, url: str) -> str:
+        """Hash a URL without its signature, so that a renewal finds the same download and notes."""
+        return digest_of(unsigned(self.urls.get(url, url)))
 
     def _note_path(self, topic: str, url: str) -> Path:
-        return self.folder / topic / digest_of(url)
+        return self.folder / topic / self._key(url)
 
     def _note(self, topic: str, url: str) -> Any:
-        name = f"{topic}/{digest_of(url)}"
+        name = f"{topic}/{self._key(url)}"
         if self.unsaved and name in self.unsaved:
             return self.unsaved[name]
         with suppress(OSError, ValueError), open(f"{self.folder}/{name}", "rb") as file:
@@ -253,9 +287,9 @@ class Cache:
         return None
 
     def _save(self, topic: str, url: str, note: object) -> None:
-        """Save a note, though not durably: one that a crash loses is only asked for again."""
+        """Save a note without syncing. If a crash loses the note, the server is asked again."""
         if self.unsaved is not None:
-            self.unsaved[f"{topic}/{digest_of(url)}"] = note
+            self.unsaved[f"{topic}/{self._key(url)}"] = note
             return
         path = self._note_path(topic, url)
         path.parent.mkdir(parents=True, exist_ok=True)

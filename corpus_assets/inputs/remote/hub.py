@@ -1,75 +1,106 @@
-"""Speak to the Hugging Face Hub as its own client does: addresses, tokens and refusals."""
+"""Reach the Hugging Face Hub through huggingface_hub's session, addresses, token and errors.
 
+Its `hf_hub_download` cannot resume and its `list_repo_tree` has no timeout, so neither is used.
+"""
+
+import json
 import os
-import re
-from email.message import Message
-from typing import NamedTuple
-from urllib.parse import quote, unquote
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+from urllib.parse import quote, urljoin
 
+import httpx2
+import huggingface_hub as hf
+from huggingface_hub import errors
+from huggingface_hub.utils import parse_ratelimit_headers  # type: ignore[attr-defined]
+
+from corpus_assets.config import origin_of
+from corpus_assets.config.operations import Access
 from corpus_assets.errors import DataError
+from corpus_assets.inputs.remote.hosts import HUB, hub_endpoint, is_on_hub
+from corpus_assets.inputs.remote.replies import RefusedError, Version
+from corpus_assets.inputs.remote.web import Page, Web, failure
+from corpus_assets.util.messages import shortened
 
-# A file's hash, which the Hub sends with its redirect. The ETag of its CDN can change by itself.
-LINKED_ETAG = "X-Linked-ETag"
-_HUB = "https://huggingface.co"
-_ON_THE_HUB = re.compile(
-    r"hf://(?:(datasets|spaces)/)?([^/@]+/[^/@]+)"
-    r"(?:@(refs/pr/\d+|refs/convert/[\w.-]+|[^/]+))?/(.*)",
-    re.DOTALL,
-)
 _LOG_IN = "log in with `hf auth login` or set HF_TOKEN"
-_REFUSALS = {
-    "GatedRepo": f"it is gated. Accept its terms on its page on the Hub, and {_LOG_IN}.",
-    "RepoNotFound": f"there is no such repository, or it is private. If it is, {_LOG_IN}.",
-    "RevisionNotFound": "the repository has no such revision.",
+_CAUSES: dict[type, str] = {
+    errors.GatedRepoError: f"it is gated. Accept its terms on its page on the Hub, and {_LOG_IN}.",
+    errors.RepositoryNotFoundError: f"there is no such repository, or it is private: {_LOG_IN}.",
+    errors.RevisionNotFoundError: "the repository has no such revision.",
 }
 
 
-class HubFile(NamedTuple):
-    """Hold the parts of an hf:// URL, which names a path on the Hub."""
+class Hub(Web):
+    """Reach a file or a folder on the Hub, or on the mirror that HF_ENDPOINT names."""
 
-    kind: str | None  # None for a model
-    repository: str
-    revision: str  # as one part of a URL's path
-    path: str
+    def address(self) -> str:
+        if not self.url.startswith("hf://"):
+            is_mirrored = self.url.startswith(f"{HUB}/")
+            return hub_endpoint() + self.url.removeprefix(HUB) if is_mirrored else self.url
+        uri = self._parsed()
+        place = {"repo_type": uri.type, "revision": uri.revision, "endpoint": hub_endpoint()}
+        return hf.hf_hub_url(uri.id, uri.path_in_repo, **place)
 
-    @classmethod
-    def of(cls, url: str) -> "HubFile":
-        if not (found := _ON_THE_HUB.fullmatch(url)):
-            raise DataError("write it as hf://datasets/OWNER/NAME/FILE.")
-        return cls(found[1], found[2], quote(unquote(found[3] or "main"), safe=""), found[4])
+    def client(self) -> httpx2.Client:
+        if hf.is_offline_mode():
+            raise DataError("HF_HUB_OFFLINE is set, so the Hub is not asked.")
+        return hf.get_session()
+
+    def token(self) -> str:
+        if self.access.token_env:
+            return super().token()
+        is_saved_one_used = not hf.constants.HF_HUB_DISABLE_IMPLICIT_TOKEN
+        return (hf.get_token() if is_saved_one_used else os.environ.get("HF_TOKEN")) or ""
+
+    def page(self, prefix: str, is_deep: bool, cursor: str | None) -> Page:
+        uri = self._parsed()
+        place = f"{quote(uri.revision or 'main', safe='')}/{quote(uri.path_in_repo)}".rstrip("/")
+        tree = f"{hub_endpoint()}/api/{uri.type}s/{uri.id}/tree/{place}"
+        url = cursor or f"{tree}?recursive={str(is_deep).lower()}"
+        page = replace(self, url=url) if is_on_hub(url) else Web(url, Access(), self.timeout)
+        try:
+            with page.request("GET", {}) as response:
+                found = {own["path"]: _listed_version(own) for own in json.loads(response.read())}
+        except RefusedError as error:
+            if (
+                error.is_absent and uri.path_in_repo and not cursor
+            ):  # a folder that is still to come
+                return {}, None
+            raise
+        except (ValueError, KeyError, TypeError, httpx2.DecodingError):
+            raise DataError("the server's answer is no list of files.") from None
+        cursor = urljoin(url, response.links["next"]["url"]) if "next" in response.links else None
+        return {p.removeprefix(uri.path_in_repo).lstrip("/"): v for p, v in found.items()}, cursor
+
+    def refusal(self, response: httpx2.Response) -> DataError:
+        status, cause, said = response.status_code, None, None
+        if origin_of(str(response.url)) == origin_of(self.address()):  # A CDN may echo a signature.
+            try:
+                hf.hf_raise_for_status(response)
+            except errors.HfHubHTTPError as error:
+                cause, said = _CAUSES.get(type(error)), error.server_message
+            except (AttributeError, ValueError):  # It takes any body for a JSON object or text.
+                pass
+        limit = parse_ratelimit_headers(response.headers)
+        cure = f"Check {self.access.token_env or 'HF_TOKEN, or log in with `hf auth login`'}."
+        words = [
+            cause or {401: cure, 403: cure, 404: "there is no such file."}.get(status),
+            said and f"The Hub says: {shortened(' '.join(said.split()), 400)}",
+        ]
+        pause = limit.reset_in_seconds if limit and limit.remaining == 0 else None
+        return failure(response, " ".join(filter(None, words)), status == 404 and not cause, pause)
+
+    def _parsed(self) -> hf.HfUri:
+        with suppress(ValueError):
+            if (uri := hf.parse_hf_uri(self.url, hub_endpoint())).is_repo:
+                return uri
+        raise DataError("write it as hf://datasets/OWNER/NAME/FILE.")
 
 
-def endpoint() -> str:
-    """Return the address of the Hub, which HF_ENDPOINT can change."""
-    return (os.environ.get("HF_ENDPOINT") or _HUB).rstrip("/")
-
-
-def resolved(url: str) -> str:
-    """Return where a URL is asked for. One of the Hub, as presets have, follows HF_ENDPOINT."""
-    if url.startswith("hf://"):
-        kind, repository, revision, path = HubFile.of(url)
-        parts = [endpoint(), kind, repository, "resolve", revision, quote(path)]
-        return "/".join(filter(None, parts))
-    return endpoint() + url.removeprefix(_HUB) if url.startswith(f"{_HUB}/") else url
-
-
-def token() -> str:
-    """Return HF_TOKEN, or else the token that `hf auth login` has saved, or else nothing."""
-    from huggingface_hub import constants, get_token
-
-    if constants.HF_HUB_DISABLE_IMPLICIT_TOKEN:
-        return os.environ.get("HF_TOKEN", "")
-    return get_token() or ""
-
-
-def refusal(headers: Message) -> str | None:
-    """Say why the Hub has refused a request, if it tells."""
-    return _REFUSALS.get(headers.get("X-Error-Code", ""))
-
-
-def seconds_until_reset(headers: Message) -> float | None:
-    """Read the RateLimit header, which the Hub sends in place of Retry-After."""
-    from huggingface_hub.utils import parse_ratelimit_headers  # type: ignore[attr-defined]
-
-    limit = parse_ratelimit_headers(dict(headers))
-    return limit.reset_in_seconds if limit and limit.remaining == 0 else None
+def _listed_version(entry: dict[str, Any]) -> Version | None:
+    """Give a file's version as a download would, whose ETag is the hash of LFS or else of git."""
+    if entry["type"] != "file":
+        return None
+    tag = (entry.get("lfs") or entry).get("oid")
+    return Version(bytes=entry.get("size"), etag=tag, linked_etag=tag)

@@ -1,149 +1,128 @@
-"""Try a download once, going on from what earlier tries have left if that is safe."""
+"""Ask for a file's version, or try its download once, going on from what earlier tries left."""
 
 import os
 import re
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager
-from email.utils import formatdate
-from http.client import HTTPResponse
-from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, suppress
+from typing import BinaryIO
 
-from pydantic import BaseModel
+import httpx2
 
-from corpus_assets.inputs.fingerprints import Fingerprint
-from corpus_assets.inputs.remote.hub import LINKED_ETAG
-from corpus_assets.inputs.remote.requests import (
-    RefusedError,
-    StartingOverError,
-    TransientError,
-    explaining,
-    moment_of,
-)
+from corpus_assets.errors import DataError
+from corpus_assets.inputs.remote.replies import RefusedError, TransientError, Version
+from corpus_assets.inputs.remote.web import Web, moment_of
+from corpus_assets.inputs.unpacking import is_packed
+from corpus_assets.util.streams import Stream
 
-_CHUNK_BYTES = 1 << 20
-_OVERLAP_BYTES = 1024  # fetched again and compared, where the server names no version
-_CONTENT_RANGE = re.compile(r"bytes (\d+)-\d+/(\d+)")
+_OVERLAP_BYTES = 1024  # fetched again and compared, where no strong ETag names the version
+_PIECE_BYTES = 10**10  # CloudFront, which serves the Hub, answers 400 if asked for over 50 GB.
 
 
-class Remote(NamedTuple):
-    """A remote holds the two requests that `transfer` can make for one file."""
+def current_version(web: Web) -> Version:
+    """Ask with HEAD, or else for one byte. A signed link refuses HEAD, and S3 does not say why."""
+    try:
+        with web.request("HEAD", {}) as response:
+            return _version_of(web, response)
+    except (RefusedError, TransientError) as error:
+        if error.status in (None, 429, 503):
+            raise
+    try:
+        with web.request("GET", {"Range": "bytes=0-0"}) as response:
+            return _version_of(web, response)
+    except RefusedError as error:
+        if error.status == 416:
+            return Version(bytes=0)
+        raise
 
-    get: Callable[[Mapping[str, str]], AbstractContextManager[HTTPResponse]]
-    announced_bytes: Callable[[], int | None]  # by a HEAD request
 
-
-class Version(BaseModel, frozen=True):
-    """A version is what a server says of a file's content: its size, ETag and time."""
-
-    bytes: int | None = None
-    etag: str | None = None
-    linked_etag: str | None = None
-    modified_ns: int = 0
-
-    @classmethod
-    def of(cls, response: HTTPResponse) -> "Version":
-        header = response.headers.get
-        span = _CONTENT_RANGE.fullmatch(header("Content-Range", ""))
-        length = span[2] if span else header("Content-Length", "")
-        size = int(length) if length.isascii() and length.isdigit() else None
-        modified_ns = int(moment_of(header("Last-Modified")) or 0) * 10**9
-        etag, linked = header("ETag"), header(LINKED_ETAG)
-        return cls(bytes=size, etag=etag, linked_etag=linked, modified_ns=modified_ns)
-
-    @property
-    def validator(self) -> str | None:
-        """Return the value for If-Range: a strong ETag, or else the time, or else None."""
-        if self.linked_etag:  # which the CDN does not know, and which comes with each answer
-            return None
-        if self.etag and not self.etag.startswith("W/"):
-            return self.etag
-        return formatdate(self.modified_ns / 1e9, usegmt=True) if self.modified_ns else None
-
-    def differs_from(self, other: "Version | Fingerprint") -> bool:
-        """Tell whether two versions differ in size, or in the best mark that both have."""
-        marks: list[tuple[object, object]] = [
-            (self.linked_etag, other.linked_etag),
-            (self.etag, other.etag),
-            (self.modified_ns, other.modified_ns),
-        ]
-        has_other_size = None not in (self.bytes, other.bytes) and self.bytes != other.bytes
-        return has_other_size or next((a != b for a, b in marks if a and b), False)
+def start_of(web: Web, most: int) -> bytes:
+    """Fetch up to so many bytes of a file."""
+    with web.request("GET", {}) as response:
+        return Stream(_content(web, response)).read(most)
 
 
 def transfer(
-    remote: Remote,
-    path: Path,
+    web: Web,
+    file: BinaryIO,
     held: Version | None,
     begin: Callable[[Version], None],
-    advance: Callable[[int], None],
+    reached: Callable[[int], None],
 ) -> Version:
-    """Download the rest of a file to `path`, and return its version.
+    """Append the rest of a download to a file that holds the start of the version `held`.
 
-    `path` holds the start of the version `held`. If the download starts from the beginning instead,
-    `begin` is called with the new version.
+    If the download starts from the beginning instead, `begin` is called with the new version.
     """
-    with path.open("a+b") as file:
-        size = file.tell() if held else 0
-        start = size if held and held.validator else max(size - _OVERLAP_BYTES, 0)
-        headers = {"Range": f"bytes={start}-"} if start else {}
-        if start and held and held.validator:
-            headers["If-Range"] = held.validator
+    is_exact = held and held.etag and not held.etag.startswith("W/")
+    start = max(file.tell() - (0 if is_exact else _OVERLAP_BYTES), 0) if held else 0
+    with ExitStack() as stack:
         try:
-            with remote.get(headers) as response:
-                version = Version.of(response)
-                # Without a length, a connection that breaks would look like the file's end.
-                if version.bytes is None and not response.chunked:
-                    version = version.model_copy(update={"bytes": remote.announced_bytes()})
-                if response.status != 206:
-                    file.truncate(0)
-                    begin(version)
-                elif not (held and _goes_on(response, start, held, file)):
-                    raise _starting_over(file, "the file changed while it was being downloaded")
-                _copy(response, file, version.bytes, advance)
+            rest = {"Range": f"bytes={start}-"} if start else {}
+            response = stack.enter_context(web.request("GET", rest))
         except RefusedError as error:
-            if error.status != 416:
-                raise
-            raise _starting_over(file, "the file is shorter than the server said") from None
-        os.fsync(file.fileno())
-        return version.model_copy(update={"bytes": file.seek(0, os.SEEK_END)})
+            if error.status != 400:
+                raise _starting_over(file) if error.status == 416 else error from None
+            piece = {"Range": f"bytes={start}-{start + _PIECE_BYTES - 1}"}
+            response = stack.enter_context(web.request("GET", piece))
+        version, span = _version_of(web, response), response.headers.get("Content-Range", "")
+        # Without a length, a connection that breaks would look like the file's end.
+        if response.headers.keys().isdisjoint(["content-length", "transfer-encoding"]):
+            with suppress(RefusedError), web.request("HEAD", {}) as head:
+                version = version.model_copy(update={"bytes": _version_of(web, head).bytes})
+        is_named = version.bytes and (version.etag or not is_exact)
+        is_same = held and is_named and not version.differs_from(held)
+        if response.status_code != 206 or span.startswith("bytes 0-"):
+            file.truncate(start := 0)
+            begin(version)
+        elif not (is_same and span.startswith(f"bytes {start}-")):
+            raise _starting_over(file)
+        file.seek(start)
+        overlap = file.read()
+        for chunk in _content(web, response):
+            if not (chunk.startswith(overlap) or overlap.startswith(chunk)):
+                raise _starting_over(file)
+            file.write(chunk[len(overlap) :])
+            file.flush()
+            overlap = overlap[len(chunk) :]
+            reached(file.tell())
+    if version.bytes not in (None, size := file.tell()):
+        raise TransientError(f"the download ended after {size:,} of {version.bytes:,} bytes")
+    os.fsync(file.fileno())
+    return version.model_copy(update={"bytes": size})
 
 
-def _starting_over(file: BinaryIO, why: str) -> TransientError:
+def _starting_over(file: BinaryIO) -> TransientError:
     file.truncate(0)
-    return StartingOverError(why)
+    return TransientError("the file changed while it was being downloaded", pause=0)
 
 
-def _goes_on(response: HTTPResponse, start: int, held: Version, file: BinaryIO) -> bool:
-    """Tell whether a response continues what the file holds. Not every server heeds If-Range."""
-    span = _CONTENT_RANGE.fullmatch(response.headers.get("Content-Range", ""))
-    if not span or int(span[1]) != start or Version.of(response).differs_from(held):
-        return False
-    file.seek(start)
-    overlap = file.read()
-    with explaining():
-        return response.read(len(overlap)) == overlap
+def _is_coded(web: Web, response: httpx2.Response) -> bool:
+    """Tell whether to undo a Content-Encoding. A .gz file is published in its gzip."""
+    is_own = is_packed(web.url.partition("?")[0])
+    codings = "deflate|br" if is_own else "deflate|br|gzip|zstd"
+    return bool(re.search(codings, response.headers.get("Content-Encoding", "").lower()))
 
 
-def _copy(
-    response: HTTPResponse, file: BinaryIO, promised: int | None, advance: Callable[[int], None]
-) -> None:
-    response.length = None  # read until it closes, or too small a length would cut it in silence
-    size = file.seek(0, os.SEEK_END)
-    while promised is None or size <= promised:
-        try:
-            with explaining():
-                chunk = response.read1(_CHUNK_BYTES)
-        except TransientError:
-            if size != promised:
-                raise
-            chunk = b""
-        if not chunk:
-            break
-        size += file.write(chunk)
-        file.flush()
-        advance(len(chunk))
-    if promised is not None and size > promised:
-        raise _starting_over(file, f"the server sent more than the {promised:,} bytes it announced")
-    if promised is not None and size < promised:
-        raise TransientError(f"the download broke off after {size:,} of {promised:,} bytes")
+def _content(web: Web, response: httpx2.Response) -> Iterator[bytes]:
+    if not _is_coded(web, response):
+        yield from response.iter_raw()
+        return
+    coding = response.headers["Content-Encoding"].lower()
+    response.headers["Content-Encoding"] = coding.replace("x-gzip", "gzip")
+    try:
+        yield from response.iter_bytes()
+    except httpx2.DecodingError:
+        raise DataError(f"the server calls it {coding}, but it cannot be unpacked so.") from None
+
+
+def _version_of(web: Web, response: httpx2.Response) -> Version:
+    """Read a response's version. Under a Content-Encoding, its length is not the file's size."""
+    header = response.headers.get
+    length = header("Content-Range" if response.status_code == 206 else "Content-Length", "")
+    size = "" if _is_coded(web, response) else length.rpartition("/")[2]
+    linked = (hop.headers.get("X-Linked-ETag") for hop in [*response.history, response])
+    return Version(
+        bytes=int(size) if size.isdecimal() else None,
+        etag=header("ETag"),
+        linked_etag=next(filter(None, linked), None),
+        modified_ns=int(moment_of(header("Last-Modified", ""))) * 10**9,
+    )

@@ -31,6 +31,7 @@ def build_branch(job: Job, method: Branched) -> Manifest:
     """Filter, sample and hold out the upstream's rows, and give them the branch's columns."""
     settings, upstream = job.table.settings, job.upstream[0]
     schema, keeps_keys = schema_of(job.table.stored_columns), _has_unique_keys(job, method)
+    holdout = Holdout(job, job.source.settings.holdout, method.id_column, method.held_out)
 
     def choose(read: tuple[Part, int, pa.Table] | None) -> Output | None:
         if read is None:
@@ -44,9 +45,9 @@ def build_branch(job: Job, method: Branched) -> Manifest:
             columns["file"] = pa.repeat(upstream.address.table_id, len(given))
             columns["record"] = as_arrow(before + 1 + np.arange(len(given)))
         rows = pa.table(columns)
-        rows = rows.filter(booleans(row_filter.mask(given))) if row_filter else rows
-        filtered, completed = len(given) - len(rows), method.complete(rows)
-        rows = conformed(completed.rows, schema)
+        rows = rows.filter(booleans(job.where.mask(given))) if job.where else rows
+        filtered, completed = len(given) - len(rows), method.shape.complete(rows)
+        rows = job.without_forgotten(conformed(completed.rows, schema))
         if settings["sample"] < 1:
             draws = seeded_hashes(rows[method.id_column].to_numpy(), settings["seed"])
             rows = rows.filter(booleans(draws < np.uint64(settings["sample"] * 2.0**64)))
@@ -57,12 +58,8 @@ def build_branch(job: Job, method: Branched) -> Manifest:
         counts = Counts(records=len(given), filtered=filtered, other=dict(completed.counters))
         return Output(rows, part.split, counts)
 
-    with (
-        job.row_filter() as row_filter,
-        Holdout(job, job.source.settings.holdout, method.id_column, method.held_out) as holdout,
-    ):
-        batches = remaining_batches(job, method.upstream_schema)
-        write_outputs(job, job.workers.map(choose, batches, per_job=2), method.rows_per_group)
+    batches = remaining_batches(job, method.upstream_schema)
+    write_outputs(job, job.workers.map(choose, batches, per_job=2), method.rows_per_group)
     return job.manifest()
 
 
@@ -73,12 +70,11 @@ def _has_unique_keys(job: Job, method: Branched) -> bool:
         return False
     if method.has_unique_keys:
         return True
-    config, folders = job.source.config, job.lake.folders(upstream.address)
     try:
         with spilling_database(
             spill_folder(job.lake, job.table.address(job.partition.id)), job.workers.jobs
         ) as database:
-            rows, _ = select_partition(database, config, job.lake, upstream, folders)
+            rows, _ = select_partition(database, job.source.config, job.lake, upstream)
             return bool(database.sql(_KEYS_ARE_UNIQUE.format(rows)).fetchall()[0][0])
     except duckdb.Error as error:
         for part in upstream.parts:

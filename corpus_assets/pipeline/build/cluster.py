@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections.abc import Iterable
 from concurrent.futures import CancelledError
 from contextlib import suppress
 from functools import partial
@@ -16,7 +15,6 @@ from corpus_assets.lake.lake import Lake
 from corpus_assets.pipeline.build.builder import Builder
 from corpus_assets.pipeline.build.journal import code_stamp
 from corpus_assets.pipeline.build.outcomes import Notes, Observer, Outcome
-from corpus_assets.pipeline.checks.context import CheckResult
 from corpus_assets.pipeline.plan.graph import Graph
 from corpus_assets.spec.partitions import Address
 from corpus_assets.util.workers import Workers
@@ -49,10 +47,10 @@ def _on_worker(
     if isinstance(config.lake, str) or config.lake.exists():
         notes = Notes()
         try:
-            # Dask cannot stop a task that has begun, and an engine would search on for hours.
+            # Dask cannot stop a task that has begun, and some would go on for hours.
             with Workers(jobs, _Cancellation()) as workers:
                 result = getattr(Builder.of(config, workers, notes), method)(*arguments)
-        except KeyboardInterrupt:  # which would end the worker
+        except KeyboardInterrupt:  # Passing this on would end the Dask worker.
             raise CancelledError from None
         return result, notes.messages, get_worker().address
     raise ConfigError(f"a Dask worker does not see {config.lake}. Mount it there, or use S3.")
@@ -102,9 +100,10 @@ class Cluster:
         self._observer.finish(outcome)
         return outcome
 
-    def check(self, graph: Graph, addresses: Iterable[Address]) -> list[CheckResult]:
+    def check(self, graph: Graph, address: Address) -> Outcome:
         """Run `Builder.check` on a worker."""
-        return list(self._call("check", graph, list(addresses)))
+        outcome: Outcome = self._call("check", graph, address)
+        return outcome
 
     def _call(self, method: str, *arguments: object) -> Any:
         from distributed import KilledWorker

@@ -11,10 +11,11 @@ from corpus_assets.lake.catalog import Catalog
 from corpus_assets.pipeline.build.builder import Builder
 from corpus_assets.pipeline.build.cluster import Cluster
 from corpus_assets.pipeline.build.outcomes import Observer
+from corpus_assets.util.processes import worker_processes
 from corpus_assets.util.workers import Workers, available_cores, available_memory
 
-_BYTES_PER_PARTITION = 3 << 29  # half as much again as the most that one was measured to need
-_LEAST_ON_A_CLUSTER = 8  # since more workers may join
+_BYTES_PER_PARTITION = 3 << 29  # 1.5 times the most memory that a partition was seen to need
+_LEAST_ON_A_CLUSTER = 8  # partitions at once, since more workers may join
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,8 @@ class Compute:
     def builder(self, threads: int | None = None) -> Iterator[Builder | Cluster]:
         """Open a builder for one partition, which on this machine has some or all threads."""
         if self.is_local:
-            with Workers(threads or self.threads, self.interrupted) as workers:
+            workers = Workers(threads or self.threads, self.interrupted)
+            with worker_processes(self.threads), workers:
                 yield Builder(self.inputs, self.catalog.lake, self.catalog, workers, self.observer)
         else:
             with Cluster(self.config, self.jobs, self.observer, self.interrupted) as cluster:

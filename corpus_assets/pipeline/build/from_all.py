@@ -10,7 +10,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, groupby, islice
+from operator import itemgetter
 from pathlib import Path
 
 import duckdb
@@ -18,9 +19,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corpus_assets.lake.manifest import Counts, Manifest, Part
+from corpus_assets.lake.parts import Written
 from corpus_assets.lake.row_digest import RowDigest
 from corpus_assets.pipeline.build.job import Job
 from corpus_assets.pipeline.build.journal import Step
+from corpus_assets.pipeline.build.row_streams import by_split
 from corpus_assets.spec.methods import FromAll
 from corpus_assets.spec.partitions import TRAIN
 from corpus_assets.util.arrays import repeated
@@ -84,7 +87,7 @@ class _Database:
 
 def build_from_all(job: Job, method: FromAll) -> Manifest:
     """Summarise every upstream part, combine the summaries, and write the rows that result."""
-    files = {name: job.inputs.read(name) for name, _ in job.table.side_files}
+    files = {file.name: job.inputs.read(file.name) for file in job.table.side_files}
     folder = job.staged.rows.with_name("summaries")
     folder.mkdir(parents=True)
 
@@ -105,21 +108,25 @@ def build_from_all(job: Job, method: FromAll) -> Manifest:
     paths = list(job.workers.map(summarise, enumerate(parts), per_job=4))
     with spilling_database(folder / "spill", job.workers.jobs) as connection:
         connection.register("summaries", summaries := ArrowFiles(paths, method.summary_schema))
-        combined, digests = (
-            method.combine(_Database(connection, summaries, folder), files),
-            defaultdict[str, RowDigest](RowDigest),
-        )
-        groups = _digested(combined.rows, digests)
-        written = [
-            job.write_rows(TRAIN, number, chain([first], islice(groups, _GROUPS_PER_PART - 1)))
-            for number, first in enumerate(groups)
-        ]
+        combined = method.combine(_Database(connection, summaries, folder), files)
+        digests = defaultdict[str, RowDigest](RowDigest)
+        written = list(_write(job, _digested(combined.rows, digests)))
     # The writing takes no time beside the counting, so there is nothing to resume from.
     counts = Counts(records=combined.records, filtered=combined.filtered)
     warnings = {warning: warning for warning in combined.warnings}
     job.journal.steps.append(Step(written=written, counts=counts, warnings=warnings))
     by_column = {name: digest.hexdigest() for name, digest in digests.items()}
     return job.manifest().model_copy(update={"column_digests": by_column})
+
+
+def _write(job: Job, rows: Iterable[pa.Table]) -> Iterator[Written]:
+    """Write row groups that come sorted by split, and begin a new part with each split."""
+    labelled = (pair for group in rows for pair in by_split(group, TRAIN))
+    for split, pairs in groupby(labelled, itemgetter(0)):
+        groups = map(itemgetter(1), pairs)
+        for number, first in enumerate(groups):
+            part = chain([first], islice(groups, _GROUPS_PER_PART - 1))
+            yield job.write_rows(split, number, part)
 
 
 def _digested(groups: Iterable[pa.Table], digests: dict[str, RowDigest]) -> Iterator[pa.Table]:

@@ -13,7 +13,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpus_assets.config.row_filter import RowFilter
 from corpus_assets.errors import DataError
 from corpus_assets.lake.manifest import Manifest
 from corpus_assets.pipeline.build.holdout import Holdout
@@ -32,6 +31,8 @@ from corpus_assets.pipeline.plan.recipes import holdout_of
 from corpus_assets.spec.batches import Parsed
 from corpus_assets.spec.methods import FromFiles
 from corpus_assets.util.arrays import as_arrow, booleans, repeated
+from corpus_assets.util.messages import listed
+from corpus_assets.util.processes import offloaded
 
 _MOST_LOOSE_BLOCKS = 64  # tiny files give tiny blocks, which are slow to hold and to write
 _START = Position(0, 0, 0, 0)
@@ -54,7 +55,7 @@ def build_from_files(job: Job, method: FromFiles) -> Manifest:
     def write(numbered: tuple[int, tuple[Step, list[pa.Table]]]) -> Step:
         number, (step, blocks) = numbered
         if blocks:
-            part = job.joined(blocks)
+            part = _joined(job, blocks)
             fullness = max(len(part) / method.rows_per_part, part.nbytes / method.bytes_per_part)
             group_rows = math.ceil(len(part) / fullness / method.groups_per_part)
             step.written = [
@@ -63,29 +64,40 @@ def build_from_files(job: Job, method: FromFiles) -> Manifest:
             ]
         return step
 
-    read = job.workers.map(_parse, items_from(start, job, method), per_job=2)
-    with job.row_filter() as condition, holdout:
-        chosen = partial(_meeting, job, holdout, condition) if condition else lambda rows: rows
-        parts = _parts(job, _numbered_rows(read, counter, start, chosen), method, counter, end)
-        for step in job.workers.map(write, enumerate(parts, len(steps))):
-            job.journal.add(step)
+    read = job.workers.map(partial(_parse, method), items_from(start, job, method), per_job=2)
+    chosen = partial(_meeting, job, holdout)
+    parts = _parts(job, _numbered_rows(read, counter, start, chosen), method, counter, end)
+    for step in job.workers.map(write, enumerate(parts, len(steps))):
+        job.journal.add(step)
     return job.manifest()
 
 
-def _meeting(job: Job, holdout: Holdout, condition: RowFilter, rows: pa.Table) -> pa.Table:
-    """Keep the rows that meet the condition, which sees them as they would be stored."""
+def _joined(job: Job, blocks: list[pa.Table]) -> pa.Table:
+    """Put blocks end to end, or name their files if their columns do not agree."""
+    try:
+        return job.joined(blocks)
+    except DataError as error:
+        files = (name for block in blocks for name in block["file"].unique().to_pylist())
+        raise DataError(f"{listed(dict.fromkeys(files))}: {error}") from None
+
+
+def _meeting(job: Job, holdout: Holdout, rows: pa.Table) -> pa.Table:
+    """Keep the rows that meet the table's `where`, which sees them as they would be stored."""
+    rows = job.without_forgotten(rows)
+    if job.where is None:
+        return rows
     labelled = rows.append_column("split", holdout.splits(rows, job.partition.split))
     for name, label in job.partition.id.labels.items():
         labelled = labelled.append_column(name, repeated(label, len(rows)))
-    return rows.filter(booleans(condition.mask(labelled)))
+    return rows.filter(booleans(job.where.mask(labelled)))
 
 
-def _parse(placed: tuple[int, int, Item]) -> _Read:
+def _parse(method: FromFiles, placed: tuple[int, int, Item]) -> _Read:
     item = placed[-1]
     if not isinstance(item, InputBlock):
         return _Read(*placed, None)
     try:
-        return _Read(*placed, item.parse())
+        return _Read(*placed, offloaded([item.parse])[0] if method.holds_lock else item.parse())
     except DataError as error:
         raise DataError(f"{item.file.name}: {error}") from None
 
@@ -134,6 +146,6 @@ def _parts(
                 yield counter.step(position._replace(rows_done=done)), held
                 held, rows, size, joined_blocks = [], 0, 0, 0
             elif len(held) - joined_blocks > _MOST_LOOSE_BLOCKS:
-                held[joined_blocks:] = [job.joined(held[joined_blocks:]).combine_chunks()]
+                held[joined_blocks:] = [_joined(job, held[joined_blocks:]).combine_chunks()]
                 joined_blocks += 1
     yield counter.step(end), held

@@ -37,7 +37,8 @@ def build_from_function(job: Job, method: FromFunction) -> Manifest:
         with suppress(DataError):
             nothing = method.upstream_schema.empty_table()
             empty_results.append(_called(job, nothing, job.upstream[0].row_parts[0].split).schema)
-    return job.manifest(if_empty=next(filter(None, empty_results), None))
+    manifest = job.manifest(if_empty=next(filter(None, empty_results), None))
+    return manifest.model_copy(update={"rows_read": job.upstream[0].counts.rows})
 
 
 def _called(job: Job, given: pa.Table, split: str) -> pa.Table:

@@ -8,11 +8,10 @@ from itertools import chain
 import duckdb
 import pyarrow as pa
 
-from corpus_assets.config.row_filter import create_functions
+from corpus_assets.config.database import create_functions
 from corpus_assets.errors import DataError
 from corpus_assets.lake.lake import DamagedPartError
 from corpus_assets.lake.manifest import Counts, Manifest, Part
-from corpus_assets.lake.paths import path_named
 from corpus_assets.lake.schemas import select_rows
 from corpus_assets.lake.unstored import UnstoredPartition, unstored_partition
 from corpus_assets.pipeline.build.job import Job
@@ -25,7 +24,7 @@ from corpus_assets.util.scratch import QUERY_MB, spilling_database
 from corpus_assets.util.sql import confine, create_view, reason_of
 
 _BATCH_BYTES, _MOST_BATCH_ROWS = 8 << 20, 1 << 16
-# They would swap the sides of the join behind a subquery or a long IN, and so reorder the rows.
+# These optimizers would swap the sides of the join behind a subquery or IN, and so reorder rows.
 _KEEP_SIDES = "SET disabled_optimizers = 'join_order,build_side_probe_side'"
 _Files = list[tuple[Manifest, Part, str]]
 
@@ -47,14 +46,26 @@ def build_from_query(job: Job, method: FromQuery) -> Manifest:
         remaining = steps[len(job.journal.steps) :]
         outputs = (out for step in remaining for out in _outputs(job, method, connection, step))
         write_outputs(job, outputs)
-    return job.manifest()
+    return _with_rows_read(job, method, job.manifest())
+
+
+def _with_rows_read(job: Job, method: FromQuery, manifest: Manifest) -> Manifest:
+    """Count what the query read. If it only filters a table, that table's rows are its records."""
+    read, counts = dict[str, int](), manifest.counts
+    for dependency in method.dependencies:
+        own = (m.counts for m in job.upstream if m.address.table_id == dependency.id)
+        read[dependency.alias] = sum(c.rejects if dependency.reads_rejects else c.rows for c in own)
+    if method.filtered_table in read:
+        records = read[method.filtered_table]
+        counts = Counts(records=records, rows=counts.rows, filtered=records - counts.records)
+    return manifest.model_copy(update={"counts": counts, "rows_read": sum(read.values())})
 
 
 def _files_of(job: Job, dependency: Dependency) -> _Files:
     """List the files with rows in the order of the catalog's view."""
     files = []
     for manifest in (m for m in job.upstream if m.address.table_id == dependency.id):
-        if manifest.unstored_parts:  # then it is the files that it is made from
+        if manifest.unstored_parts:  # An unstored table is read from its upstream's files.
             manifest = unstored_partition(job.source.config, job.lake, manifest).stored
         names = job.lake.file_names(manifest)[dependency.reads_rejects]
         parts = manifest.reject_parts if dependency.reads_rejects else manifest.parts
@@ -67,7 +78,8 @@ def _outputs(
 ) -> Iterator[Output | None]:
     def verify(file: tuple[Manifest, Part, str]) -> None:
         manifest, part, name = file
-        if problem := alteration((path_named(name), part)):  # DuckDB would read it as other rows
+        place = job.lake.file_named(name, part.bytes).place()
+        if problem := alteration((place, part)):  # DuckDB may misread a damaged file.
             raise DamagedPartError(manifest.address, problem)
         job.advance(part.bytes)
 

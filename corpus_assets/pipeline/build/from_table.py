@@ -2,12 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
-from corpus_assets.config.row_filter import RowFilter, columns_in
 from corpus_assets.lake.manifest import Counts, Manifest
 from corpus_assets.lake.parts import Written
 from corpus_assets.lake.removals import read_removals, removal_parts, removals_among
@@ -31,10 +29,11 @@ def build_from_table(job: Job, method: FromTable) -> Manifest:
     )
     # These columns of the removals go into this table.
     taken = {column.name for column in job.table.columns}.difference(upstream.columns)
-    filtered_by = columns_in(job.table.where or "", upstream.columns)
-    reads = list(dict.fromkeys([*(method.reads or upstream.columns), *filtered_by]))
+    if (replay := job.table.storage.replay) and replay.spared:
+        taken = {*replay.removal_reads}
+    reads = job.columns_to_read
 
-    def derive(condition: RowFilter | None, number: int) -> tuple[Written, Counts]:
+    def derive(number: int) -> tuple[Written, Counts]:
         part, other = upstream.row_parts[number], Counter[str]()
         removals, records, filtered = read_removals(lake, removing, parts[number], taken), 0, 0
 
@@ -47,8 +46,8 @@ def build_from_table(job: Job, method: FromTable) -> Manifest:
                 own = removals_among(removals, first_row, len(batch))
                 context = BatchContext(first_row, own, job.prepared, lookup)
                 first_row += len(batch)
-                if condition:
-                    batch = batch.filter(booleans(condition.mask(pa.table(batch))))
+                if job.where:
+                    batch = batch.filter(booleans(job.where.mask(pa.table(batch))))
                     filtered += offered - method.count_records(batch)
                 derived = method.transform(batch, context)
                 filtered += derived.filtered
@@ -73,13 +72,10 @@ def build_from_table(job: Job, method: FromTable) -> Manifest:
 
     done = len(job.journal.steps)
     job.advance(sum(part.bytes for part in upstream.row_parts[:done]))
-    with job.row_filter() as condition:
-        left = range(done, len(upstream.row_parts))
-        try:
-            for written, counts in job.workers.map(partial(derive, condition), left, per_job=4):
-                job.journal.add(Step(written=[written], counts=job.journal.counts.plus(counts)))
-        finally:
-            job.workers.abandon()  # before the condition closes
+    for written, counts in job.workers.map(derive, range(done, len(upstream.row_parts)), per_job=4):
+        job.journal.add(Step(written=[written], counts=job.journal.counts.plus(counts)))
+    if method.conclude:
+        method.conclude(job.journal.counts.records, job.journal.counts.other)
     return job.manifest()
 
 

@@ -3,17 +3,16 @@
 A share is drawn by the rows' ids, so that copies stay together, or by `holdout_by`.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import accumulate
-from typing import Self
 
 import numpy as np
 import pyarrow as pa
 
-from corpus_assets.config.row_filter import RowFilter
-from corpus_assets.errors import DataError
+from corpus_assets.config.conditions import Condition
 from corpus_assets.pipeline.build.job import Job
 from corpus_assets.spec.partitions import TRAIN
+from corpus_assets.spec.tables import Table
 from corpus_assets.util.arrays import (
     Array,
     as_arrow,
@@ -24,9 +23,23 @@ from corpus_assets.util.arrays import (
     texts_of,
 )
 
-# It is frozen, since it decides which rows are held out. Null, empty and ? are never drawn.
+# This expression must never change, since it decides which rows are held out.
+# Null, empty and ? are never drawn.
 _DRAW = "md5_number_lower(nullif(nullif(({}\n)::VARCHAR, ''), '?'))"
 _NEVER = np.uint64(2**64 - 1)
+
+
+def draws_by(expressions: Sequence[str], table: Table, start: float) -> Callable[[pa.Table], Array]:
+    """Make a function that gives each row the least of its draws by these expressions."""
+    draws = [Condition(_DRAW.format(text), table) for text in expressions]
+    first = np.uint64(int(start * 2**64))
+
+    def least(rows: pa.Table) -> Array:
+        hashes = (draw.values(rows).combine_chunks() for draw in draws)
+        own = (np.where(is_present(h), numbers_of(h) - first, _NEVER) for h in hashes)
+        return np.asarray(np.minimum.reduce([np.full(len(rows), _NEVER), *own]))
+
+    return least
 
 
 class Holdout:
@@ -44,19 +57,12 @@ class Holdout:
         self._has_shares = any(shares)
         self._limits = np.array([int(s * 2**64) for s in accumulate(shares)], np.uint64)
         expressions = job.source.settings.holdout_by if self._has_shares else ()
-        self._draws = [RowFilter(job.table.name, _DRAW.format(text)) for text in expressions]
+        self._draws = draws_by(expressions, job.table, start) if expressions else None
         self._conditions = {
-            split: RowFilter(job.table.name, claim, f"holdout.{split}")
+            split: Condition(claim, job.table, key=f"holdout.{split}")
             for split, claim in claims.items()
             if isinstance(claim, str)
         }
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        for expression in (*self._draws, *self._conditions.values()):
-            expression.close()
 
     def splits(self, rows: pa.Table, rest: str) -> pa.Array:
         """Name each row's split."""
@@ -82,21 +88,11 @@ class Holdout:
             places = np.asarray(np.searchsorted(self._limits, self._drawn(rows), side="right"))
         for place, split in enumerate(self.claims):
             if split in self._conditions:
-                places[self._meeting(split, rows) & (places > place)] = place
+                places[self._conditions[split].mask(rows) & (places > place)] = place
         return places
 
-    def _meeting(self, split: str, rows: pa.Table) -> Array:
-        condition = self._conditions[split]
-        flags = condition.mask(rows)
-        # Some tables' columns were unknown when corpus.toml was read, and WHERE takes a number too.
-        if flags.any() and (kind := condition.values(rows[:1]).type) != pa.bool_():
-            raise DataError(f"`holdout.{split}` has to be true or false, and gives {kind}.")
-        return flags
-
     def _drawn(self, rows: pa.Table) -> Array:
-        if not self._draws:
-            ids = numbers_of(rows[self._id_column].combine_chunks())
-            return np.asarray(ids.view(np.uint64) - self._start)
-        hashes = (draw.values(rows).combine_chunks() for draw in self._draws)
-        draws = [np.where(is_present(h), numbers_of(h) - self._start, _NEVER) for h in hashes]
-        return np.asarray(np.minimum.reduce(draws))
+        if self._draws:
+            return self._draws(rows)
+        ids = numbers_of(rows[self._id_column].combine_chunks())
+        return np.asarray(ids.view(np.uint64) - self._start)

@@ -59,22 +59,28 @@ def items_from(start: Position, job: Job, method: FromFiles) -> Iterator[tuple[i
     Earlier inputs are not opened. Earlier blocks of the same input are unpacked and cut, since few
     formats can seek, but not parsed.
     """
-    files = job.upstream[0].inputs
+    files, present = job.upstream[0].inputs, {*job.partition.files}
     job.advance(sum(known.bytes for known in files[: start.input]))
     for number, known in enumerate(files[start.input :], start.input):
+        if known.name not in present and job.inputs.is_gone(known.name):
+            raise _deleted(job, known.name)
         items = enumerate(_items(job, method, known))
         for place, item in islice(items, start.item if number == start.input else 0, None):
             yield number, place, item
 
 
+def _deleted(job: Job, name: str) -> DataError:
+    built = job.lake.manifest(job.table.address(job.partition.id))
+    new = sorted({*job.partition.files} - {*built.files}) if built and built.files else []
+    return DataError(
+        f"{name} was deleted, and a rebuild{f' with {listed(new)}' * bool(new)} would lose its "
+        "rows. Put it back, or let `corpus build --prune` drop them."
+    )
+
+
 def _items(job: Job, method: FromFiles, known: Fingerprint) -> Iterator[Item]:
-    if known.name not in job.partition.files and job.inputs.is_gone(known.name):
-        raise DataError(
-            f"{known.name} was deleted, and a rebuild would lose its rows. Put it back, or let "
-            "`corpus build --prune` drop them."
-        )
     suffixes, skipped, has_any = job.source.kind.suffixes, [], False
-    cutting = (cut, job.table.boundaries) if (cut := job.partition.cut) else None
+    cutting = (cut, method.boundaries) if (cut := job.partition.cut) else None
     tools = job.workers, job.advance
     with job.inputs.open(known.name, *tools, known, cutting, method.stand_in) as members:
         for member in members:
@@ -100,12 +106,13 @@ def _items_of_member(
 ) -> Iterator[Item]:
     name = f"{input_name}/{member.name}" if member.name else input_name
     file = InputFile(name, member.content.peek(HEAD_BYTES))
-    takes_any_format = method.seeks or not job.source.kind.has_own_reader
+    seeks = method.seeks(file.head)
+    takes_any_format = seeks or not job.source.kind.has_own_reader
     problem = wrong_file_problem(plain_name(name), file.head, method.takes_html, takes_any_format)
     if problem and not member.content.follows_boundary:
         raise DataError(problem)
     member.content.name = name
-    is_packed = method.seeks and member.content.file is None
+    is_packed = seeks and member.content.file is None
     with _unpacked_to_disk(job, member.content) if is_packed else nullcontext():
         for parse in method.read(member.content, job.prepared):
             yield InputBlock(file, parse)

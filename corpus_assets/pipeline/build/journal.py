@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ValidationError
 
@@ -26,13 +26,6 @@ class Position(NamedTuple):
     records_before: int  # in the block's file
 
 
-class Rest(NamedTuple):
-    """A rest holds the tokens that fill no sequence yet, and where documents start among them."""
-
-    ids: list[int]
-    starts: list[int]
-
-
 class Step(BaseModel):
     """A step holds one finished part, with what was found since the part before it."""
 
@@ -41,11 +34,11 @@ class Step(BaseModel):
     warnings: dict[str, str] = {}  # by what they are about
     counts: Counts = Counts()  # from the partition's start
     position: Position | None = None
-    rests: dict[str, Rest] = {}  # by split
+    carried: dict[str, Any] = {}  # what the build method hands on to its next step, as JSON
 
 
 class Journal:
-    """A journal has a line for each step. Only those of the same code and `work` count."""
+    """A journal has a line for each step. Steps count only for the same code and `work`."""
 
     def __init__(self, staged: Folders[Path], work: object) -> None:
         self._staged = staged
@@ -62,7 +55,7 @@ class Journal:
 
     @property
     def next_rows(self) -> RowLog:
-        """Give the rows of the step after the last, for a table that is too slow to lose one."""
+        """Give the rows of the step after the last, for a table that is slow to make."""
         return RowLog(self._path.with_name(f"{self._path.name}-rows-{len(self.steps)}"))
 
     @property

@@ -1,7 +1,6 @@
 """Define what became of one partition of one asset, and who hears of it."""
 
 from dataclasses import dataclass, field
-from typing import Protocol
 
 from corpus_assets.lake.manifest import Manifest
 from corpus_assets.pipeline.checks.context import CheckResult
@@ -26,10 +25,10 @@ class Outcome:
         return self.manifest is None and self.failure is None
 
 
-class Observer(Protocol):
+class Observer:
     """An observer hears of the start, the progress and the outcome of each partition.
 
-    Any thread may call it, and several partitions may be at work.
+    Any thread may call it, and several partitions may be at work. This base class ignores it all.
     """
 
     def start(self, address: Address, total_bytes: int) -> None: ...
@@ -40,23 +39,11 @@ class Observer(Protocol):
         """Hear that one of the planned tasks is over, or was not needed after all."""
 
 
-class Notes:
+class Notes(Observer):
     """Observe a build by keeping its messages and ignoring the rest."""
 
     def __init__(self) -> None:
         self.messages: list[str] = []
 
-    def start(self, address: Address, total_bytes: int) -> None:
-        pass
-
-    def advance(self, address: Address, done_bytes: int) -> None:
-        pass
-
-    def end_task(self, input_bytes: int) -> None:
-        pass
-
     def note(self, message: str) -> None:
         self.messages.append(message)
-
-    def finish(self, outcome: Outcome) -> None:
-        pass

@@ -4,16 +4,15 @@ from collections import Counter
 
 import pyarrow as pa
 
-from corpus_assets.config.kinds import KINDS
+from corpus_assets.domains import domains
 from corpus_assets.errors import DataError
 from corpus_assets.lake.manifest import Counts, Part
-from corpus_assets.pipeline.build.input_blocks import HEAD_BYTES, InputFile
+from corpus_assets.pipeline.build.input_blocks import InputFile
 from corpus_assets.pipeline.build.job import Job
 from corpus_assets.pipeline.build.journal import Position, Step
 from corpus_assets.spec.batches import Parsed
 from corpus_assets.spec.columns import reject_columns, schema_of
-from corpus_assets.util.decoding import decoded
-from corpus_assets.util.streams import Stream
+from corpus_assets.util.decoding import decode_file
 
 _REJECTS_PER_PART = 8192
 
@@ -42,6 +41,9 @@ class RecordCounter:
             where = f", record {file.records + record:,}" if record else ""
             self.warn(f"{topic} {file.name}", f"{file.name}{where}: {doubt}")
         for reject in parsed.rejects:
+            if self._job.forgotten.is_mentioned(self._job.source.name, reject.raw, reject.detail):
+                self._filtered += 1
+                continue
             self._reasons[reject.reason] += 1
             place = {"file": file.name, "record": file.records + reject.record}
             self._rejects.append(reject._asdict() | place)
@@ -102,7 +104,7 @@ class RecordCounter:
         own, head = self._job.source.kind, _text_of(file)
         if own.reads_anything or own.recognises(head):
             return
-        for kind in KINDS.values():
+        for kind in domains().kinds.values():
             if not kind.reads_anything and kind.recognises(head):
                 raise DataError(
                     f'{file.name}: it is no {own.name} file, and looks like kind = "{kind.name}".'
@@ -110,4 +112,4 @@ class RecordCounter:
 
 
 def _text_of(file: InputFile) -> bytes:
-    return decoded(Stream([file.head]), errors="replace").read(HEAD_BYTES)
+    return decode_file(file.head, errors="replace").encode()

@@ -10,7 +10,7 @@ from typing import Any
 
 from corpus_assets.util.hashing import checksum_of
 
-_SYNC_SECONDS = 5  # which only a power cut can lose, since a kill loses nothing that was written
+_SYNC_SECONDS = 5  # A power cut can lose this many seconds of rows. A kill loses none.
 
 
 class RowLog:

@@ -43,7 +43,7 @@ def write_outputs(
         if blocks := [output.rows for output in held if len(output.rows)]:
             rows = job.joined(blocks)
             fitting = math.ceil(len(rows) * _PART_BYTES / _GROUPS_PER_PART / max(size_of(rows), 1))
-            for split, own in _by_split(rows, held[0].split):
+            for split, own in by_split(rows, held[0].split):
                 files.append(
                     job.write_rows(split, number, slices(own, min(fitting, rows_per_group)))
                 )
@@ -57,7 +57,7 @@ def write_outputs(
                 job.journal.add(Step(written=written, counts=counts))
                 written = []
     finally:
-        job.workers.abandon()  # before the caller closes what the outputs come from
+        job.workers.abandon()  # Threads must stop before the caller closes the outputs' source.
 
 
 def _parts(
@@ -75,7 +75,8 @@ def _parts(
             yield number, None
 
 
-def _by_split(rows: pa.Table, default: str) -> Iterator[tuple[str, pa.Table]]:
+def by_split(rows: pa.Table, default: str) -> Iterator[tuple[str, pa.Table]]:
+    """Divide rows by their column `split`. Without that column, all are in the default split."""
     names = pc.unique(rows["split"]).to_pylist() if "split" in rows.column_names else [default]
     if len(names) > _MOST_SPLITS:
         raise DataError(f"`split` has over {_MOST_SPLITS} values. Give that column another name.")

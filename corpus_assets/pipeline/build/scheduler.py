@@ -1,7 +1,6 @@
 """Work through the tasks of a build: stage after stage, and within a stage side by side."""
 
 import sys
-import time
 import traceback
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -21,19 +20,24 @@ from corpus_assets.pipeline.plan.scope import Scope
 from corpus_assets.pipeline.plan.status import LakeStatus
 from corpus_assets.pipeline.plan.tasks import Task
 from corpus_assets.spec.partitions import Address
+from corpus_assets.util.processes import worker_processes
 
 _SWITCH_SECONDS = 0.0002
-_SMALL_BYTES, _HELD_SECONDS, _MOST_IN_A_BATCH = 32 << 20, 2, 200
-Outcomes = Generator[list[Outcome], None, None]
+Outcomes = Generator[Outcome, None, None]
 _Work = Callable[[int], Iterator[Outcome]]  # does one task with so many threads
 
 
 def build_due(compute: Compute, scope: Scope, status: LakeStatus) -> Outcomes:
-    """Build what is due, and yield the outcomes in batches as they come. Close it to stop early.
+    """Build what is due, and yield the outcomes as they come. Close it to stop early.
 
     It goes on past a failure, and leaves out only what would be made from that partition. Files
     that arrive meanwhile are left to the next build.
     """
+    with worker_processes(compute.threads):  # Here, so that all partitions use the same ones.
+        yield from _build_stages(compute, scope, status)
+
+
+def _build_stages(compute: Compute, scope: Scope, status: LakeStatus) -> Outcomes:
     planned, unbuilt = scope.tasks(status), set[Address]()
     at_once = compute.most_at_once() if planned else 1
     for number, (stage, group) in enumerate(groupby(planned, lambda task: task.stage)):
@@ -43,7 +47,7 @@ def build_due(compute: Compute, scope: Scope, status: LakeStatus) -> Outcomes:
             due = [task for task in scope.tasks(status) if task.stage == stage]
         for task in expected[len(due) :]:
             compute.observer.end_task(task.input_bytes(compute.inputs))
-        # These go one by one, so that the disk holds only their download and the next.
+        # Tasks that delete their downloads go one by one, so that the disk holds at most two.
         single = [task for task in due if compute.is_local and _deletes_downloads(task)]
         yield from _build_tasks(compute, status.graph, single, unbuilt, 1)
         others = [task for task in due if not (compute.is_local and _deletes_downloads(task))]
@@ -66,7 +70,7 @@ def build_in_order(
                 continue
             try:
                 outcome = builder.materialize(graph, address, force)
-            except Exception:  # our own fault, which need not stop the other partitions
+            except Exception:  # A bug of ours need not stop the other partitions.
                 outcome = Outcome(address, failure=traceback.format_exc().strip())
                 compute.observer.finish(outcome)
             if outcome.manifest is None:
@@ -95,21 +99,8 @@ def _build_tasks(
         if min(at_once, len(tasks)) > 1:
             yield from _side_by_side(compute, sized, at_once)
         else:
-            yield from _one_by_one(compute, sized)
-
-
-def _one_by_one(compute: Compute, tasks: Sequence[tuple[_Work, int]]) -> Outcomes:
-    """Hold the outcomes of small tasks for a moment, since many are cheaper to report at once."""
-    held, since = list[Outcome](), time.monotonic()
-    for work, size in tasks:
-        if held and (size > _SMALL_BYTES or time.monotonic() - since > _HELD_SECONDS):
-            yield held
-            held, since = [], time.monotonic()
-        if size > _SMALL_BYTES:
-            yield from ([outcome] for outcome in work(compute.threads))
-        else:
-            held += work(compute.threads)
-    yield held
+            for do_task, _ in sized:
+                yield from do_task(compute.threads)
 
 
 def threads_for(sizes: Sequence[int], running: Sequence[tuple[int, int]], jobs: int) -> int:
@@ -145,7 +136,7 @@ def _side_by_side(compute: Compute, tasks: Sequence[tuple[_Work, int]], at_once:
                 news.put(outcome)
             with lock:
                 running.remove((size, threads))
-            start_more()  # here, since the caller takes a while over each outcome
+            start_more()  # The caller would start tasks late, being busy with each outcome.
             news.put(None)
         except BaseException as error:
             news.put(error)
@@ -166,11 +157,12 @@ def _side_by_side(compute: Compute, tasks: Sequence[tuple[_Work, int]], at_once:
             start_more()
             left = len(tasks)
             while left:
-                items = [news.get() for _ in range(min(max(news.qsize(), 1), _MOST_IN_A_BATCH))]
-                yield [item for item in items if isinstance(item, Outcome)]
-                for error in (item for item in items if isinstance(item, BaseException)):
-                    raise error
-                left -= items.count(None)
+                if (item := news.get()) is None:
+                    left -= 1
+                elif isinstance(item, BaseException):
+                    raise item
+                else:
+                    yield item
         except BaseException:
             compute.interrupted.set()
             raise

@@ -13,11 +13,9 @@ from corpus_assets.util.hashing import digest_of
 def build_unstored(job: Job) -> Manifest:
     """Describe the parts that the table would have. No column is computed."""
     config, upstream = job.source.config, job.upstream[0]
-    partition = UnstoredPartition.built(
-        config, job.lake, job.table, job.partition.id, own=job.recipe
-    )
+    partition = UnstoredPartition.of(config, job.lake, job.table, upstream, job.recipe)
     replay = partition.replay
-    # The same recipe always gives the same rows, so it stands in for their digest.
+    # The same recipe always gives the same rows, so the recipe's digest stands in for theirs.
     digest = digest_of([job.table.name, job.recipe.of_rows.model_dump_json()])
 
     def count(place: int) -> tuple[Written, int]:

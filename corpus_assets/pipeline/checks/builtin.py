@@ -1,5 +1,6 @@
 """Define our checks on a partition. They read its files back, in staging or in the lake."""
 
+import re
 from collections.abc import Iterator
 
 import duckdb
@@ -9,22 +10,18 @@ import pyarrow.parquet as pq
 from corpus_assets.config import Source
 from corpus_assets.lake.staging import spill_folder
 from corpus_assets.pipeline.checks.context import Check, CheckContext
-from corpus_assets.pipeline.checks.lichess_lists import (
+from corpus_assets.pipeline.checks.outliers import outlier_problems
+from corpus_assets.pipeline.checks.published_lists import (
     CHECKSUMS,
     COUNTS,
     has_published_lists,
     miscount,
 )
-from corpus_assets.pipeline.checks.outliers import outlier_problems
-from corpus_assets.pipeline.checks.read_back import (
-    alteration,
-    miscounts,
-    reading,
-    tokens_read_back,
-)
+from corpus_assets.pipeline.checks.read_back import alteration, miscounts, reading
 from corpus_assets.pipeline.checks.repeats import repeats_in
 from corpus_assets.pipeline.checks.unstored import UNSTORED_CHECKS
 from corpus_assets.spec.columns import columns_of, reject_columns, schema_of
+from corpus_assets.spec.methods import Branched, FromFunction, FromQuery
 from corpus_assets.spec.tables import RAW, Table
 from corpus_assets.util.arrow_types import mapped_type
 from corpus_assets.util.scratch import spilling_database
@@ -32,6 +29,8 @@ from corpus_assets.util.scratch import spilling_database
 _TOLERATED_REJECTS = 100
 _MOST_NOTES = 5
 _MOST_DROPPED = 0.9
+_EXPECTS_NONE = re.compile(r"count\(\*?\)\s*==?\s*0", re.IGNORECASE)
+_SUBQUERY = re.compile(r"\b(?:in|exists)\s*\(\s*(?:select|from)\b", re.IGNORECASE)
 
 
 def built_in_checks(source: Source, table: Table) -> list[Check]:
@@ -41,8 +40,10 @@ def built_in_checks(source: Source, table: Table) -> list[Check]:
         return [PUBLISHED_CHECKSUM] if is_published else []
     if not table.is_stored:
         return list(UNSTORED_CHECKS)
-    checks = [*(_CHECKS[name] for name in table.method.checks), *[REPEATS] * bool(table.unique)]
-    checks += [DROP_RATE] * bool(table.drop_counters)
+    checks = [_CHECKS[name] for name in table.method.checks]
+    checks += [REPEATS] * bool(table.checks.unique)
+    checks += [DROP_RATE] * bool(table.checks.drop_counters)
+    checks += [NOT_EMPTY] * isinstance(table.method, FromQuery | FromFunction | Branched)
     return [check for check in checks if check != PUBLISHED_COUNT or is_published]
 
 
@@ -76,20 +77,9 @@ def _described(schema: pa.Schema) -> list[str]:
 
 
 def _counts(subject: CheckContext) -> Iterator[str]:
-    return miscounts(subject.manifest, subject.folders, subject.workers)
-
-
-def _token_counts(subject: CheckContext) -> Iterator[str]:
-    yield from _counts(subject)
-    paths = (path for path, _ in subject.folders.row_files(subject.manifest))
-    tokens, starts = map(sum, zip(*subject.workers.map(tokens_read_back, paths), strict=True))
-    read = subject.manifest.counts.other
-    expected = read["tokens"], read["documents"] - read.get("documents_without_tokens", 0)
-    if (tokens, starts) != expected:
-        yield (
-            f"{expected[1]:,} documents gave {expected[0]:,} tokens, but the files hold "
-            f"{starts:,} documents and {tokens:,} tokens."
-        )
+    yield from miscounts(subject.manifest, subject.folders, subject.workers)
+    if recount := subject.table.checks.recount:
+        yield from recount(subject)
 
 
 def _checksums(subject: CheckContext) -> Iterator[str]:
@@ -98,7 +88,7 @@ def _checksums(subject: CheckContext) -> Iterator[str]:
 
 
 def _reject_rate(subject: CheckContext) -> Iterator[str]:
-    counts, harmless = subject.manifest.counts, subject.table.harmless_rejects
+    counts, harmless = subject.manifest.counts, subject.listing.source.reader.harmless_rejects
     malformed = sum(count for reason, count in counts.rejected.items() if reason not in harmless)
     limit = subject.listing.source.settings.max_reject_rate
     if malformed and malformed == counts.records:
@@ -112,13 +102,32 @@ def _reject_rate(subject: CheckContext) -> Iterator[str]:
 
 
 def _drop_rate(subject: CheckContext) -> Iterator[str]:
-    counts, start = subject.manifest.counts, subject.table.drop_counters
+    counts, start = subject.manifest.counts, subject.table.checks.drop_counters
     reasons = {n.removeprefix(start): c for n, c in counts.other.items() if n.startswith(start)}
     if (dropped := sum(reasons.values())) > _MOST_DROPPED * counts.records:
         commonest = max(sorted(reasons), key=reasons.__getitem__)
         yield (
             f"{dropped:,} of {counts.records:,} records were dropped, which is over "
             f"{_MOST_DROPPED:.0%}. The commonest reason is {commonest}, for {reasons[commonest]:,}."
+        )
+
+
+def _emptiness(subject: CheckContext) -> Iterator[str]:
+    own, table = subject.manifest, subject.table
+    read = own.counts.records if own.rows_read is None else own.rows_read
+    if own.counts.rows or not read:
+        return
+    if any(_EXPECTS_NONE.search(check.expect or "") for check in table.checks.users):
+        return
+    settings, partitions = own.recipe.settings, subject.lake.manifests(own.source, own.table)
+    if not any(
+        m.counts.rows and m.address != own.address and m.recipe.settings == settings
+        for m in partitions
+    ):
+        yield f"it read {read:,} rows, and gave none." + (
+            " If the table in a subquery lacks a column, SQL takes the outer table's of that name."
+            if _SUBQUERY.search(str(settings.get("sql")))
+            else ""
         )
 
 
@@ -145,7 +154,7 @@ def _unlike_neighbours(subject: CheckContext) -> Iterator[str]:
 
 
 def _repeats(subject: CheckContext) -> Iterator[str]:
-    unique, lake, own = subject.table.unique, subject.lake, subject.manifest
+    unique, lake, own = subject.table.checks.unique, subject.lake, subject.manifest
     assert unique
     others = {
         name: part.bytes
@@ -176,14 +185,11 @@ def _rejects_in_brief(subject: CheckContext) -> str:
         return f"{tally}."  # the other checks report the damage
 
 
-_COUNTS = Check(
-    "counts", "Records read = rows + rejects + filtered, with the files read back.", _counts
-)
 PUBLISHED_CHECKSUM = Check(
     "published_checksum", f"Each file has the SHA-256 that {CHECKSUMS} gives for it."
 )
 PUBLISHED_COUNT = Check(
-    "published_count", f"The file holds as many games as {COUNTS} says.", _published_count
+    "published_count", f"The file holds as many records as {COUNTS} says.", _published_count
 )
 REPEATS = Check(
     "repeats",
@@ -197,11 +203,15 @@ DROP_RATE = Check(
     _drop_rate,
     blocking=False,
 )
+NOT_EMPTY = Check(
+    DROP_RATE.name, "Some rows come of those that the table reads.", _emptiness, blocking=False
+)
 # By the names that build methods use.
 _CHECKS = {
     "schema": Check("schema", "Every file has the declared columns and types.", _schema),
-    "counts": _COUNTS,
-    "token_counts": _COUNTS._replace(problems=_token_counts),
+    "counts": Check(
+        "counts", "Records read = rows + rejects + filtered, with the files read back.", _counts
+    ),
     "checksums": Check(
         "checksums", "Every file is, byte for byte, the one that was written.", _checksums
     ),

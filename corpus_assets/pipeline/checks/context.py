@@ -1,13 +1,13 @@
 """Define what a check is, what it is given, and what it finds."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from corpus_assets.inputs.files import Inputs
 from corpus_assets.inputs.listing import Listing
 from corpus_assets.lake.lake import Folders, Lake
-from corpus_assets.lake.manifest import Manifest
+from corpus_assets.lake.manifest import CheckRecord, Manifest
 from corpus_assets.lake.paths import LakePath
 from corpus_assets.pipeline.plan.check_records import check_failure
 from corpus_assets.pipeline.plan.graph import Graph
@@ -39,12 +39,20 @@ class NothingToCompareError(Exception):
     """A check has nothing to go by. It then has no result, so that it does not show as passed."""
 
 
+class FailingRows(NamedTuple):
+    """Hold a problem that ends with a line for each of some rows, and those rows by column."""
+
+    problem: str
+    rows: list[dict[str, str]]
+
+
 class Check(NamedTuple):
     """A check finds problems in a partition, and if it is blocking, they make that fail."""
 
     name: str
     description: str
-    problems: Callable[[CheckContext], Iterator[str]] | None = None  # None if its step judges it
+    # `problems` is None for a check that the partition's own step judges.
+    problems: Callable[[CheckContext], Iterator[str | FailingRows]] | None = None
     blocking: bool = True
     is_users: bool = False
 
@@ -54,6 +62,12 @@ class CheckResult(NamedTuple):
 
     check: Check
     problem: str | None  # None if it passed
+    failing_rows: Sequence[dict[str, str]] = ()
+
+    def record(self, fingerprint: str | None = None) -> CheckRecord:
+        """Give the result in the form that a manifest keeps."""
+        rows = list(self.failing_rows)
+        return CheckRecord(fingerprint=fingerprint, problem=self.problem, failing_rows=rows)
 
     @property
     def blocks(self) -> bool:

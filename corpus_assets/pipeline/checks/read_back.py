@@ -8,31 +8,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from corpus_assets.errors import DataError
-from corpus_assets.inputs.files import Advance
 from corpus_assets.lake.lake import Folders
 from corpus_assets.lake.manifest import Manifest, Part
 from corpus_assets.lake.paths import LakePath, read_chunks
 from corpus_assets.util.hashing import checksum_of
 from corpus_assets.util.workers import Workers
-
-
-def damage_of(
-    manifest: Manifest, folders: Folders[LakePath], workers: Workers, advance: Advance
-) -> list[str]:
-    """List how a partition's files differ from its manifest.
-
-    That works for any manifest, also one of a table that is no longer declared or has changed.
-    """
-
-    def look(listed: tuple[LakePath, Part]) -> str | None:
-        problem = alteration(listed)
-        advance(listed[1].bytes)
-        return problem
-
-    problems = list(filter(None, workers.map(look, folders.files(manifest), per_job=4)))
-    if manifest.unstored_parts:  # the table that it is made from has its own turn
-        return problems
-    return problems or list(miscounts(manifest, folders, workers))
 
 
 class UnreadableError(DataError):
@@ -52,16 +32,6 @@ def reading(path: LakePath) -> Iterator[BinaryIO]:
         raise UnreadableError(path, error) from None
 
 
-def tokens_read_back(path: LakePath) -> tuple[int, int]:
-    """Count the tokens and the starts of documents in a part of `tokens`."""
-    tokens = starts = 0
-    with reading(path) as file:
-        for batch in pq.ParquetFile(file).iter_batches(256, use_threads=False):
-            tokens += len(batch["input_ids"].flatten())
-            starts += len(batch["document_starts"].flatten())
-    return tokens, starts
-
-
 def miscounts(manifest: Manifest, folders: Folders[LakePath], workers: Workers) -> Iterator[str]:
     """Yield each way in which the rows read back disagree with the manifest's counts."""
     counts, files = manifest.counts, folders.files(manifest)
@@ -78,11 +48,11 @@ def miscounts(manifest: Manifest, folders: Folders[LakePath], workers: Workers) 
 
 
 def _rows_read_back(path: LakePath) -> int:
-    """Decode a column, so as not to take the footer's word for it."""
+    """Decode a column, so as not to take the number of rows from the footer on trust."""
     with reading(path) as file:
         parquet = pq.ParquetFile(file)
         column = parquet.schema_arrow.names[0]
-        if "split" in parquet.schema_arrow.names:  # which is the quickest
+        if "split" in parquet.schema_arrow.names:  # `split` is the quickest column to decode.
             column = "split"
             parquet = pq.ParquetFile(file, metadata=parquet.metadata, read_dictionary=[column])
         return sum(map(len, parquet.iter_batches(columns=[column], use_threads=False)))

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import duckdb
 
-from corpus_assets.spec.tables import Unique
+from corpus_assets.spec.checks import Unique
 
 # One grouping with a few fixed bytes for each id, since DuckDB can spill that.
 _QUERY = """

@@ -24,7 +24,7 @@ def _schema(subject: CheckContext) -> Iterator[str]:
     if lacking := sorted({*replay.reads(own.names)}.difference(stored.columns)):
         yield f"{stored.address} lacks {', '.join(lacking)}, which it is made from."
         return
-    for part in [part for part in stored.parts if part.rows][:1]:
+    if part := next((part for part in stored.parts if part.rows), None):
         reads = replay.reads(own.names)
         rows = next(subject.lake.batches(stored, part, reads, _SAMPLED_ROWS, True, False))
         for field, made in zip(own, replay.columns(rows, own.names).values(), strict=True):

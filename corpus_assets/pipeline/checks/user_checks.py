@@ -4,24 +4,24 @@ from collections.abc import Iterator
 
 import duckdb
 
-from corpus_assets.config.custom.checks import failing_rows, show_to_check
-from corpus_assets.config.row_filter import columns_in, create_functions
-from corpus_assets.errors import ConfigError, CorpusError
+from corpus_assets.config.conditions import Condition, Reach, show_as
+from corpus_assets.config.database import create_functions
+from corpus_assets.errors import CorpusError
 from corpus_assets.lake.schemas import select_partition
 from corpus_assets.lake.staging import spill_folder
-from corpus_assets.pipeline.checks.context import CheckContext
+from corpus_assets.pipeline.checks.context import CheckContext, FailingRows
 from corpus_assets.pipeline.plan.preparation import check_function
-from corpus_assets.spec.tables import UserCheck
+from corpus_assets.spec.checks import UserCheck
 from corpus_assets.util.messages import shortened
 from corpus_assets.util.scratch import QUERY_MB, spilling_database
-from corpus_assets.util.sql import confine, identifier, reason_of
+from corpus_assets.util.sql import IN_UTC, confine, identifier, reason_of
 from corpus_assets.util.tracebacks import running
 
 _ROWS_SHOWN, _LONGEST_VALUE = 3, 40
 _NAMING_A_ROW = ("file", "record", "game_id", "ply")
 
 
-def user_problems(check: UserCheck, subject: CheckContext) -> Iterator[str]:
+def user_problems(check: UserCheck, subject: CheckContext) -> Iterator[str | FailingRows]:
     """Yield what is wrong. A check that cannot be run has not passed."""
     table, manifest, lake = subject.table, subject.manifest, subject.lake
     with spilling_database(
@@ -31,41 +31,45 @@ def user_problems(check: UserCheck, subject: CheckContext) -> Iterator[str]:
         try:
             config = subject.graph.config
             rows, files = select_partition(database, config, lake, manifest, subject.folders)
-            show_to_check(database, table, rows)
+            show_as(table, database, rows)
             if check.expect:
                 confine(database, files)
                 problem = _unmet(database, subject, check.expect)
             else:
-                problem = _found_by_function(database, subject, check)
+                problem = _found_by_function(database.execute(IN_UTC), subject, check)
         except (duckdb.Error, CorpusError) as error:
             problem = reason_of(error)
     if problem is not None:
         yield problem
 
 
-def _unmet(database: duckdb.DuckDBPyConnection, subject: CheckContext, expect: str) -> str | None:
+def _unmet(
+    database: duckdb.DuckDBPyConnection, subject: CheckContext, expect: str
+) -> str | FailingRows | None:
     manifest = subject.manifest
+    condition = Condition(expect, subject.table, Reach.TABLE)
     try:
-        failing, is_aggregate = failing_rows(database, subject.table, expect)
-    except ConfigError:
+        failing, is_aggregate = condition.failing(database)
+    except duckdb.BinderException:
         if manifest.counts.rows or subject.table.has_columns:
             raise
-        return None  # an empty partition may not have learnt its columns
+        return None  # An empty partition may not have learnt its columns.
     ((count,),) = failing.aggregate("count(*)").fetchall()
     if not count:
         return None
     if is_aggregate:
         return f"its {manifest.counts.rows:,} rows do not meet `{expect}`."
     naming = [name for name in _NAMING_A_ROW if name in manifest.columns] or manifest.columns[:2]
-    names = list(dict.fromkeys([*naming, *columns_in(expect, manifest.columns)]))
+    names = list(dict.fromkeys([*naming, *condition.columns(manifest.columns)]))
     texts = ", ".join(f"{identifier(name)}::VARCHAR" for name in names)
-    shown = (
-        "\n  "
-        + ", ".join(f"{name} = {_shortened(text)}" for name, text in zip(names, row, strict=True))
+    rows = [
+        dict(zip(names, map(_shortened, row), strict=True))
         for row in failing.project(texts).limit(_ROWS_SHOWN).fetchall()
-    )
+    ]
+    lines = (", ".join(f"{name} = {text}" for name, text in row.items()) for row in rows)
     tally = f"{count:,} of its {manifest.counts.rows:,} rows"
-    return f"{tally} {'does' if count == 1 else 'do'} not meet `{expect}`:{''.join(shown)}"
+    heading = f"{tally} {'does' if count == 1 else 'do'} not meet `{expect}`:"
+    return FailingRows("\n  ".join([heading, *lines]), rows)
 
 
 def _shortened(text: str | None) -> str:

@@ -5,7 +5,8 @@ from typing import NamedTuple
 from corpus_assets.inputs import side_files
 from corpus_assets.inputs.files import Inputs
 from corpus_assets.lake.manifest import Manifest
-from corpus_assets.spec.tables import Table, UserCheck
+from corpus_assets.spec.checks import UserCheck
+from corpus_assets.spec.tables import Table
 from corpus_assets.util.hashing import digest_of
 
 
@@ -31,7 +32,7 @@ class CheckStates(NamedTuple):
     def of(cls, inputs: Inputs, table: Table, manifest: Manifest) -> "CheckStates":
         """Compare a table's user checks with what its manifest records of them."""
         states = cls([], [])
-        for check in table.user_checks:
+        for check in table.checks.users:
             record = manifest.checks.get(check.name)
             if record is None or record.fingerprint != check_fingerprint(inputs, check):
                 states.pending.append(check)

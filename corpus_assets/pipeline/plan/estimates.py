@@ -59,7 +59,7 @@ class _Sizes:
             self.files |= {name: size or usual for name, size in sizes.items()}
 
     def read_by(self, address: Address) -> float:
-        """Add up the partitions of a table's first dependency that one of its own reads."""
+        """Add up the partitions of a table's first dependency that `address` reads."""
         read = self._graph.upstream_of(address)
         return sum(self.of(other) for other in read if other.table_id == read[0].table_id)
 
@@ -73,7 +73,7 @@ class _Sizes:
             packed = COMPRESSION_SUFFIXES + ARCHIVE_SUFFIXES
             names = map(str.lower, partition.files)
             is_plain = table.reads_files and not any(name.endswith(packed) for name in names)
-            ratio = table.size_ratio * (_PLAIN_PACKS_TO if is_plain else 1)
+            ratio = table.storage.size_ratio * (_PLAIN_PACKS_TO if is_plain else 1)
         return ratio * self.read_by(address)
 
     def _ratio_so_far(self, table_id: str) -> float | None:
@@ -102,19 +102,16 @@ def estimate(inputs: Inputs, lake: Lake, status: LakeStatus, tasks: Sequence[Tas
         for table in (table for table in task.built if table.name != RAW):
             address = table.address(task.partition.id)
             found.written[address] = int(sizes.of(address)) if table.is_stored else 0
-            size = int(table.scratch_ratio * sizes.read_by(address)) or found.written[address]
-            # Its old version, or on S3 its staged copy, is there for a while too.
-            if address in built or size > found.written[address] or lake.local != lake.root:
+            size = (
+                int(table.storage.scratch_ratio * sizes.read_by(address)) or found.written[address]
+            )
+            # Scratch files, or for S3 the staged copy, take room for a while too.
+            if size > found.written[address] or lake.local != lake.root:
                 staged = max(staged, size)
     kept = sum(found.downloads.values()) - sum(passing.values())
-    growth = sum(size - (built[a].bytes if a in built else 0) for a, size in found.written.items())
-    replaces = any(address in built for address in found.written)
+    growth = sum(found.written.values())  # What they replace stays, in the version before.
     for folder, use, size in (
-        (
-            lake.local,
-            "the growth of the tables" if replaces else "the tables",
-            max(growth, 0) if lake.local == lake.root else 0,
-        ),
+        (lake.local, "the tables", growth if lake.local == lake.root else 0),
         (inputs.cache.folder, "downloads", kept),
         (inputs.cache.folder, "downloads until they are read", sum(sorted(passing.values())[-2:])),
         (lake.local, "temporary files", staged),

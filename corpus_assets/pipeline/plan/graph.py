@@ -45,7 +45,7 @@ class Graph:
         return self.listing(table).partitions.values() if table.partitioned_by else [WHOLE]
 
     def upstream_of(self, address: Address) -> list[Address]:
-        """List the partitions that one is made from, in the order of its table's dependencies."""
+        """List what a partition is made from, in the order of its table's dependencies."""
         found = []
         for dependency in self.config.assets[address.table_id].dependencies:
             other = self.config.assets[dependency.id]

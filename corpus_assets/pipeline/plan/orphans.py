@@ -8,9 +8,10 @@ from corpus_assets.errors import DataError
 from corpus_assets.inputs.copies import with_packed_copies
 from corpus_assets.inputs.files import Inputs
 from corpus_assets.inputs.fingerprints import Fingerprint
-from corpus_assets.inputs.listing import Listing, Partition
+from corpus_assets.inputs.listing import Listing, Partition, names_of
 from corpus_assets.lake.lake import Lake
 from corpus_assets.lake.manifest import Manifest
+from corpus_assets.lake.served import Served
 from corpus_assets.pipeline.plan.raw import lost_among
 from corpus_assets.spec.partitions import Address, PartitionId
 from corpus_assets.spec.tables import RAW, Table
@@ -18,13 +19,13 @@ from corpus_assets.util.messages import listed
 
 
 def full_listing(inputs: Inputs, lake: Lake, source: Source) -> Listing:
-    """List a source's partitions, with the orphans whose files were deleted.
+    """List a source's partitions, with those that are still selected but whose files were deleted.
 
     What is made from their rows then stays up to date.
     """
-    listing = inputs.list(source)
     if not source.has_files:
-        return listing
+        return inputs.list(source)
+    listing = inputs.list(source, built_names(lake, source))
     # A month that was built is not waiting, even if its server has since lost it.
     built = (
         {raw.address.partition.key for raw in unlisted_raw(lake, listing)}
@@ -36,17 +37,29 @@ def full_listing(inputs: Inputs, lake: Lake, source: Source) -> Listing:
     listing = replace(listing, partitions=partitions, waiting=waiting)
     unlisted = unlisted_raw(lake, listing)
     lost = set(lost_among(inputs, listing, [file for raw in unlisted for file in raw.inputs]))
-    kept = {}
+    selected, kept = Served(source.config, lake).selected(source.name) if lost else {}, {}
     for raw in unlisted:
-        key, first = raw.address.partition, raw.address._replace(table=source.first_table.name)
-        is_lost = all(file.name in lost for file in raw.inputs)
-        if (
-            is_lost
-            and tuple(key.dimensions) == listing.dimensions
-            and (table := lake.manifest(first))
-        ):
-            kept[key.key] = Partition(key, str(table.recipe.settings["split"]), ())
-    return replace(listing, partitions=dict(sorted((listing.partitions | kept).items())))
+        key, is_lost = raw.address.partition, all(file.name in lost for file in raw.inputs)
+        if is_lost and key in selected and tuple(key.dimensions) == listing.dimensions:
+            kept[key.key] = Partition(key, selected[key].split, ())
+    listing = replace(listing, partitions=dict(sorted((listing.partitions | kept).items())))
+    return replace(listing, deleted=_deleted_files(inputs, lake, listing))
+
+
+def _deleted_files(inputs: Inputs, lake: Lake, listing: Listing) -> dict[PartitionId, list[str]]:
+    """Name the files whose rows readers get, although the files are gone and no copy is read."""
+    raws, named = lake.manifests(listing.source.name, RAW), listing.names
+    gone = [file for raw in raws for file in raw.inputs if inputs.is_gone(file.name)]
+    lost = {*lost_among(inputs, listing, [file for file in gone if file.name not in named])}
+    lost |= {file.name for file in gone if file.name in named}
+    selected = Served(listing.source.config, lake).selected(listing.source.name) if lost else {}
+    found = {key: [name for name in read.files if name in lost] for key, read in selected.items()}
+    return {key: names for key, names in found.items() if names}
+
+
+def built_names(lake: Lake, source: Source) -> list[str]:
+    """Name the input files that the lake has seen of a source."""
+    return [file.name for raw in lake.manifests(source.name, RAW) for file in raw.inputs]
 
 
 def unlisted_raw(lake: Lake, listing: Listing) -> list[Manifest]:
@@ -61,10 +74,10 @@ def refuse_doubling(unlisted: Sequence[Manifest], listing: Listing, partition: P
 
     Such an orphan is not superseded, so its rows would come twice.
     """
-    listed_names = {name for other in listing.partitions.values() for name in other.files}
+    listed_names = listing.names
     for old in unlisted:
         names = {file.name for file in old.inputs}
-        if names.intersection(partition.files) and (others := sorted(names - listed_names)):
+        if names.intersection(names_of(partition)) and (others := sorted(names - listed_names)):
             raise DataError(
                 f"its rows are in the old partition {old.address.partition.key} too, beside those "
                 f"of {listed(others)}, which `path` no longer finds. Bring those files back, or "
@@ -87,7 +100,7 @@ def superseded_by(
     names = {file.name for file in built}
     gone = [file for old in unlisted for file in old.inputs if inputs.is_gone(file.name)]
     checksums = {file.checksum for file in [*built, *with_packed_copies(inputs, gone, names)]}
-    listed_names = {name for partition in listing.partitions.values() for name in partition.files}
+    listed_names = listing.names
     superseded: set[PartitionId] = set()
     for old in unlisted:
         overlaps = any(file.name in names or file.checksum in checksums for file in old.inputs)
@@ -118,15 +131,57 @@ def partitioned_otherwise(table: Table, manifests: Iterable[Manifest]) -> list[A
 def cut_otherwise(
     lake: Lake, listing: Listing, partition: Partition, own: Manifest
 ) -> list[Address]:
-    """List the tables of its file's other shards, if the file or `shards` has changed since.
+    """List the tables of all its file's shards, if the file or `shards` has changed since.
 
-    Their cuts lie elsewhere, so their rows would overlap with its own.
+    The old cuts lie elsewhere, so the rows of an old shard would overlap with the new ones.
     """
-    found = list[PartitionId]()
-    for other in listing.sharing_files_with(partition):
-        first = other != partition and lake.manifest(own.address._replace(partition=other.id))
-        if first and (first.cut_into, first.recipe.upstream) != (own.cut_into, own.recipe.upstream):
-            found.append(other.id)
-    return (
-        [at for at in published_in(lake, listing.source, found) if at.table != RAW] if found else []
-    )
+    shards = [other.id for other in listing.sharing_files_with(partition)]
+    built = filter(None, (lake.manifest(own.address._replace(partition=key)) for key in shards))
+    if all((m.cut_into, m.recipe.upstream) == (own.cut_into, own.recipe.upstream) for m in built):
+        return []
+    return [at for at in published_in(lake, listing.source, shards) if at.table != RAW]
+
+
+def regrouped(
+    inputs: Inputs, lake: Lake, listing: Listing, own: Manifest, replaces_orphans: bool
+) -> list[Address]:
+    """List the tables of the groups of files that lose or gain a file, by `shards` or a new name.
+
+    Raise a DataError if one of them has the rows of a deleted file, which could not be read again.
+    """
+    places = {name: p.id for p in listing.partitions.values() for name in p.files}
+    built = {
+        m.address.partition: m.files
+        for m in lake.manifests(own.source, own.table)
+        if m.address.partition.key in listing.partitions
+    }
+    moves = [
+        (key, places[n]) for key, names in built.items() for n in names if places.get(n, key) != key
+    ]
+    losing, gaining = _losing_and_gaining(listing, built, own.month)
+    changing = {key for move in moves for key in move}
+    # A renamed file shows only as one name lost and another gained.
+    if replaces_orphans or (losing and gaining and len(losing | gaining) > 1):
+        changing |= losing | gaining
+    if own.address.partition not in changing:
+        return []
+    raws = (lake.manifest(Address(own.source, RAW, key)) for key in changing)
+    unlisted = [file for raw in raws if raw for file in raw.inputs if file.name not in places]
+    if gone := lost_among(inputs, listing, unlisted):
+        raise DataError(
+            f"files have moved between shards, and {listed(gone)} was deleted, so new shards would "
+            "lose its rows. Put it back, undo the change, or let `corpus build --prune` drop them."
+        )
+    return [at for at in published_in(lake, listing.source, changing) if at.table != RAW]
+
+
+def _losing_and_gaining(
+    listing: Listing, built: dict[PartitionId, list[str]], month: str | None
+) -> tuple[set[PartitionId], set[PartitionId]]:
+    """Find a month's groups that were built with a name that none has now, and the reverse."""
+    groups = {p.id: p.files for p in listing.partitions.values() if p.id.month == month}
+    known = {name for names in built.values() for name in names}
+    staying = set[str]().union(*groups.values(), *listing.deleted.values())
+    losing = {key for key in groups if not staying.issuperset(built.get(key, ()))}
+    gaining = {key for key, names in groups.items() if not known.issuperset(names)}
+    return losing, gaining

@@ -7,13 +7,15 @@ from corpus_assets.config import Config
 from corpus_assets.errors import ConfigError
 from corpus_assets.inputs import side_files
 from corpus_assets.inputs.files import Inputs
+from corpus_assets.inputs.programs import program_version
 from corpus_assets.lake.lake import Lake
 from corpus_assets.lake.schemas import completed
+from corpus_assets.spec.checks import UserCheck
 from corpus_assets.spec.partitions import Address
-from corpus_assets.spec.tables import Table, UserCheck
+from corpus_assets.spec.tables import Table
 from corpus_assets.util.hashing import digest_of
 
-_made: dict[str, tuple[str, Any]] = {}  # by table or check: from what, and the thing itself
+_made: dict[str, tuple[str, Any]] = {}  # by table or check: a digest of the inputs, and the result
 
 
 def _once(key: str, made_from: object, make: Callable[[], Any]) -> Any:
@@ -23,22 +25,24 @@ def _once(key: str, made_from: object, make: Callable[[], Any]) -> Any:
     return _made[key][1]
 
 
-def checksums(inputs: Inputs, table: Table) -> list[tuple[str, str | None]]:
-    """Give the name of each side file with its checksum, or with None if it is not at hand."""
-    return [(file.name, side_files.checksum(inputs, file)) for file in table.side_files]
+def checksums(inputs: Inputs, table: Table) -> list[str | None]:
+    """Give the checksum of each side file, or None for a file that is not at hand."""
+    return [side_files.checksum(inputs, file) for file in table.side_files]
 
 
 def prepared(inputs: Inputs, table: Table) -> Any:
     """Return what the table's `prepare` makes, downloading its side files if need be."""
     try:
         for file in table.side_files:
-            if table.prepare or file.kind == "data":
+            if table.method.prepare or file.kind == "data":
                 side_files.fetch(inputs, file)
-        if (prepare := table.prepare) is None:
+        if (prepare := table.method.prepare) is None:
             return None
+        version = table.method.program and program_version(inputs, table.method.program)
+        files = table.side_files, checksums(inputs, table)
         return _once(
             table.id,
-            [str(inputs.folder), table.settings, checksums(inputs, table)],
+            [str(inputs.folder), table.settings, *files, version],
             lambda: prepare({f.name: side_files.load(inputs, f) for f in table.side_files}),
         )
     except ConfigError as error:
@@ -46,7 +50,7 @@ def prepared(inputs: Inputs, table: Table) -> Any:
 
 
 def _section_of(table: Table) -> str:
-    if table.is_custom and not table.has_labels:
+    if table.origin.is_custom and not table.origin.has_labels:
         return f"tables.{table.id}"
     return f"sources.{table.source}" if table.reads_files else table.id
 
@@ -64,14 +68,15 @@ def check_function(inputs: Inputs, table: Table, check: UserCheck) -> Any:
 
 def prepare_tables(inputs: Inputs, lake: Lake, config: Config, due: Iterable[Address]) -> None:
     """Prepare the tables that are about to be built, so that mistakes show before any work."""
-    _made.clear()  # in a notebook, what a user's file loads by itself may have changed
+    _made.clear()  # In a notebook, the files that a user's code opens may have changed.
     partitions = {address.table_id: address.partition for address in due}
     tables = {key: config.assets[key] for key in partitions}
     for table in tables.values():
         prepared(inputs, table)
-        if not any(other.id in tables for other in table.dependencies):  # so its columns stand
+        # A table's columns can be checked now only if its upstream is not about to change.
+        if not any(other.id in tables for other in table.dependencies):
             completed(config, lake, table, partitions[table.id])
-        for check in (check for check in table.user_checks if check.function):
+        for check in (check for check in table.checks.users if check.function):
             check_function(inputs, table, check)
     for name, mix in config.settings.mixes.items():
         if not tables.keys().isdisjoint(mix.tables):
@@ -80,7 +85,7 @@ def prepare_tables(inputs: Inputs, lake: Lake, config: Config, due: Iterable[Add
 
 def _refuse_other_tokenizers(inputs: Inputs, mix: str, tables: list[Table]) -> None:
     users: dict[str, str] = {}
-    for table in tables:
+    for table in (origin for mixed in tables for origin in mixed.token_tables):
         if table.tokenizer and (found := side_files.checksum(inputs, table.tokenizer)):
             users[found] = f"{table.id} has {table.tokenizer.name}"
     if len(users) > 1:

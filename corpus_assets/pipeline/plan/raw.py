@@ -8,6 +8,7 @@ from corpus_assets.inputs.copies import with_copies
 from corpus_assets.inputs.files import Inputs
 from corpus_assets.inputs.fingerprints import Fingerprint
 from corpus_assets.inputs.listing import Listing, Partition
+from corpus_assets.inputs.selection import Selector
 from corpus_assets.lake.lake import Lake
 from corpus_assets.lake.manifest import Counts, Manifest, Recipe
 from corpus_assets.spec.partitions import Address
@@ -20,7 +21,12 @@ def cut_settings(partition: Partition) -> dict[str, JsonValue]:
     return {"cut_into": partition.cut.shards} if partition.cut else {}
 
 
-def raw_manifest(source: str, partition: Partition, files: Sequence[Fingerprint]) -> Manifest:
+def raw_manifest(
+    source: str,
+    partition: Partition,
+    files: Sequence[Fingerprint],
+    copies: Sequence[Fingerprint] = (),
+) -> Manifest:
     """Make the manifest of `raw` for a partition with these files."""
     return Manifest(
         source=source,
@@ -30,6 +36,7 @@ def raw_manifest(source: str, partition: Partition, files: Sequence[Fingerprint]
         recipe=Recipe(code_version=RAW_FILES.version, settings=cut_settings(partition)),
         digest=digest_of([(file.name, file.checksum) for file in files]),
         inputs=list(files),
+        copies=list(copies),
         counts=Counts(records=len(files), rows=len(files)),
     )
 
@@ -67,8 +74,12 @@ def lost_files(
     """Name the files that a glob's shard no longer finds, and that were not renamed or packed."""
     if not partition.files:
         return [file.name for file in published.inputs]
-    listed = set(partition.files)
-    return lost_among(inputs, listing, [f for f in published.inputs if f.name not in listed])
+    listed, place = set(partition.files), (partition.split, partition.id.month)
+    others = [file for file in published.inputs if file.name not in listed]
+    selector = Selector(listing.source) if others else None
+    return lost_among(
+        inputs, listing, [f for f in others if selector and selector.find(*place, f.name)]
+    )
 
 
 def lost_among(inputs: Inputs, listing: Listing, files: Sequence[Fingerprint]) -> list[str]:
@@ -76,6 +87,5 @@ def lost_among(inputs: Inputs, listing: Listing, files: Sequence[Fingerprint]) -
     gone = [file for file in files if inputs.is_gone(file.name)]
     if not gone:
         return []
-    names = {name for other in listing.partitions.values() for name in other.files}
-    copied = with_copies(inputs, gone, names)
+    copied = with_copies(inputs, gone, listing.names)
     return [file.name for file in gone if file not in copied]

@@ -1,19 +1,19 @@
 """Say why a partition is stale: which file, setting, function or upstream has changed."""
 
 import json
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, cast
 
-from corpus_assets.inputs.engines.names import ENGINE_NAME
+from corpus_assets.config import without_queries
 from corpus_assets.inputs.files import Inputs
 from corpus_assets.inputs.listing import Listing, Partition
-from corpus_assets.lake.manifest import Manifest, Recipe
+from corpus_assets.lake.manifest import SIDE_FILES, Manifest, Recipe
 from corpus_assets.pipeline.plan.raw import cut_settings, file_names
-from corpus_assets.spec.tables import Table
+from corpus_assets.spec.tables import RAW, Table
 from corpus_assets.util.messages import listed, shortened
 
+FORGOTTEN_ROWS = "records that it was made from were forgotten"
 _LONGEST_VALUE = 60
-_ABOUT_SIDE_FILES = ("supplied", "files")
 _PHRASES = {
     "sql": "its query changed",
     "unstored": "it is to be stored and was not, or the other way round",
@@ -26,26 +26,32 @@ _PHRASES = {
 def recipe_changes(table: Table, old: Recipe, new: Recipe) -> list[str]:
     """Compare the code and settings of two recipes. The upstream's digests are left out."""
     if old.code_version != new.code_version:
-        alike = old.model_copy(update={"code_version": new.code_version})
+        # Releases record different settings, so only the shared ones can be compared.
+        shared = {key: value for key, value in old.settings.items() if key in new.settings}
+        alike = new.model_copy(update={"settings": new.settings | shared})
         newer = "a newer release of corpus-assets makes it differently"
         return [*recipe_changes(table, alike, new), newer]
-    if table.program and new.settings[ENGINE_NAME] is None:  # it is absent, and may be the same
-        old = old.model_copy(update={"settings": old.settings | {ENGINE_NAME: None}})
+    names = {}
+    if program := table.method.program:
+        names[program.setting] = f"the {program.noun}"
+        if new.settings.get(program.setting) is None:  # An absent program may well be the same.
+            old = old.model_copy(update={"settings": old.settings | {program.setting: None}})
     before, now = (
-        dict(_flattened({k: v for k, v in recipe.settings.items() if k not in _ABOUT_SIDE_FILES}))
+        dict(_flattened({k: v for k, v in recipe.settings.items() if k != SIDE_FILES}))
         for recipe in (old, new)
     )
     changed = [key for key in {**now, **before} if before.get(key) != now.get(key)]
     reasons = [
         _PHRASES.get(key)
-        or f"{_named(key)} changed from {_shown(before.get(key))} to {_shown(now.get(key))}"
+        or f"{names.get(key, f'`{key}`')} changed from {_shown(before.get(key))} to "
+        f"{_shown(now.get(key))}"
         for key in changed
     ]
-    had, has = (_side_file_checksums(recipe) for recipe in (old, new))
+    had, has = (cast(list[str], recipe.settings.get(SIDE_FILES, [])) for recipe in (old, new))
     if len(had) != len(has):
         return reasons or ["`files` changed"]
     for file, was, found in zip(table.side_files, had, has, strict=True):
-        noun = {"function": "the function ", "filter": "the filter ", "tokenizer": "the tokenizer "}
+        noun = {"function": "the function ", "tokenizer": "the tokenizer "}
         if was != found:
             reasons.append(
                 f"{noun.get(file.kind, '')}{file.name} {'changed' if found else 'is not at hand'}"
@@ -53,9 +59,27 @@ def recipe_changes(table: Table, old: Recipe, new: Recipe) -> list[str]:
     return reasons or (["its settings changed"] if old.settings != new.settings else [])
 
 
-def _side_file_checksums(recipe: Recipe) -> list[Any]:
-    settings: Mapping[str, Any] = recipe.settings
-    return [*settings.get("supplied", ()), *settings.get("files", {}).values()]
+def changes_between(table: Table, old: Manifest, new: Manifest) -> list[str]:
+    """Say which files, settings or code differ between two builds of one partition."""
+    if table.name == RAW:
+        had, has = ({file.name: file.checksum for file in own.inputs} for own in (old, new))
+        return _file_changes(
+            [name for name in had if has.get(name, had[name]) != had[name]], had, has
+        )
+    if new.forgotten != old.forgotten or (table.reads_files and old.recipe == new.recipe):
+        return ["records were forgotten"] * (old.counts.rows != new.counts.rows)
+    if len(table.side_files) != len(new.side_files):  # It is stale in its own version.
+        return ["its settings changed"] * (old.recipe.settings != new.recipe.settings)
+    return recipe_changes(table, old.recipe.of_rows, new.recipe.of_rows)
+
+
+def _file_changes(changed: list[str], had: Iterable[str], has: Iterable[str]) -> list[str]:
+    found = {
+        "changed": changed,
+        "came in": sorted({*has}.difference(had)),
+        "left the partition": sorted({*had}.difference(has)),
+    }
+    return [f"{listed(files)} {what}" for what, files in found.items() if files]
 
 
 def _flattened(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, object]]:
@@ -66,13 +90,9 @@ def _flattened(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[
             yield prefix + key, value
 
 
-def _named(key: str) -> str:
-    return "the engine" if key == ENGINE_NAME else f"`{key}`"
-
-
 def _shown(value: object) -> str:
     text = "unset" if value is None else json.dumps(value, ensure_ascii=False)
-    return shortened(text, _LONGEST_VALUE)
+    return shortened(without_queries(text), _LONGEST_VALUE)
 
 
 def input_changes(
@@ -81,12 +101,12 @@ def input_changes(
     """Compare a partition's input files with those that `raw` recorded."""
     names = file_names(inputs, listing, partition, published)
     known = [file.name for file in published.inputs]
-    found = {
-        "changed": [file.name for file in published.inputs if inputs.has_changed(file)],
-        "came in": sorted(set(names).difference(known)),
-        "left the partition": sorted(set(known).difference(names)),
-    }
-    reasons = [f"{listed(files)} {what}" for what, files in found.items() if files]
+    changed = [file.name for file in published.inputs if inputs.has_changed(file)]
+    reasons = _file_changes(changed, known, names)
+    # A copy that has gone changes no row, and needs no new comparison.
+    compared = {file.name for file in published.copies if not inputs.has_changed(file)}
+    if copies := [copy.name for copy in partition.copies if copy.name not in compared]:
+        reasons.append(f"{listed(copies)} may be a copy")
     if published.recipe.settings != cut_settings(partition):
         reasons.append(_PHRASES["cut_into"])
     return reasons or (["the order of its files changed"] if names != known else [])

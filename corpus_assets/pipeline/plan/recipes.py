@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from corpus_assets.config import Source
-from corpus_assets.inputs.engines.names import ENGINE_NAME, engine_name
 from corpus_assets.inputs.files import Inputs
 from corpus_assets.inputs.listing import Partition
-from corpus_assets.lake.manifest import UNSTORED, Manifest, Recipe
+from corpus_assets.inputs.programs import program_version
+from corpus_assets.lake.manifest import SIDE_FILES, UNSTORED, Manifest, Recipe
 from corpus_assets.pipeline.plan.preparation import checksums
 from corpus_assets.pipeline.plan.raw import cut_settings
 from corpus_assets.spec.methods import Dependency
@@ -25,11 +25,13 @@ def recipe_for(
     inputs: Inputs, source: Source, table: Table, partition: Partition, upstream: Sequence[Manifest]
 ) -> Recipe:
     """Return the recipe that a partition would have if it were built from these manifests."""
-    settings = {**table.settings, **table.method.side_file_settings(checksums(inputs, table))}
+    settings = dict(table.settings)
+    if table.side_files:
+        settings[SIDE_FILES] = checksums(inputs, table)
     if not table.is_stored:
         settings[UNSTORED] = True
-    if table.program:
-        settings[ENGINE_NAME] = engine_name(inputs, table.program)
+    if program := table.method.program:
+        settings[program.setting] = program_version(inputs, program)
     if table.reads_files:
         # A list, because the order of the splits decides which ids they get.
         holdout = [[name, claim] for name, claim in holdout_of(source, partition).items()]
@@ -54,13 +56,16 @@ def differs_only_in_reader(table: Table, old: Recipe, new: Recipe) -> bool:
 def is_outdated(
     inputs: Inputs, table: Table, old: Recipe, new: Recipe, upstream: Sequence[Manifest]
 ) -> bool:
-    """Tell whether a partition stays as it was made, since a file or its engine is not at hand.
+    """Tell whether a partition stays as it was made, since a file or its program is not at hand.
 
     So an upgrade of a reader neither fails a build nor starts a download, and a machine without
-    the engine takes the lake's word for which one it was.
+    the program takes the lake's word for its version.
     """
-    if table.program and new.settings[ENGINE_NAME] is None:
-        return old.model_copy(update={"settings": old.settings | {ENGINE_NAME: None}}) == new
+    if (program := table.method.program) and new.settings[program.setting] is None:
+        # Side files can be fetched, so only a table without them has to stay at an earlier version.
+        is_kept = old.code_version == new.code_version or not table.side_files
+        absent = old.model_copy(update={"settings": old.settings | {program.setting: None}})
+        return is_kept and new.is_met_by(absent)
     names = (file.name for raw in upstream for file in raw.inputs)
     return differs_only_in_reader(table, old, new) and not all(map(inputs.is_at_hand, names))
 

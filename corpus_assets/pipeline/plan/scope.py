@@ -1,6 +1,6 @@
 """Find the assets, partitions and tasks that one build covers."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -24,6 +24,7 @@ class Scope:
     targets: Sequence[str] = ()  # sources, or SOURCE.TABLE
     partitions: Sequence[str] = ()
     force: bool = False
+    only: Set[Address] | None = None  # If this is set, no other partition is built.
 
     @cached_property
     def assets(self) -> list[Table]:
@@ -43,4 +44,7 @@ class Scope:
 
     def tasks(self, status: LakeStatus) -> list[Task]:
         """Plan what is due, in the order of stages."""
+        if self.only is not None:
+            found = status.partitions.items()
+            status = status._replace(partitions={at: own for at, own in found if at in self.only})
         return plan_tasks(status, self.named(status), self.force)

@@ -8,11 +8,12 @@ from functools import cache
 from corpus_assets.inputs.files import Inputs
 from corpus_assets.inputs.listing import Partition
 from corpus_assets.lake.lake import Lake
-from corpus_assets.lake.manifest import Manifest
+from corpus_assets.lake.manifest import Manifest, Recipe
 from corpus_assets.pipeline.plan.check_records import CheckStates, check_failure
 from corpus_assets.pipeline.plan.graph import Graph
-from corpus_assets.pipeline.plan.reasons import input_changes, recipe_changes
+from corpus_assets.pipeline.plan.reasons import FORGOTTEN_ROWS, input_changes, recipe_changes
 from corpus_assets.pipeline.plan.recipes import is_outdated, recipe_for
+from corpus_assets.pipeline.plan.upgrades import effective_recipe
 from corpus_assets.spec.partitions import Address
 from corpus_assets.spec.tables import RAW, Table
 
@@ -33,8 +34,8 @@ class PartitionStatus:
     state: Freshness
     manifest: Manifest | None  # what is published, whatever the state
     failure: str | None = None
-    reasons: Sequence[str] = ()  # for being stale
-    has_current_rows: bool = False  # so that at most its checks have to run
+    reasons: Sequence[str] = ()  # why it is stale
+    has_current_rows: bool = False  # If so, at most its checks have to run.
     warnings: Sequence[str] = ()  # from `drop_rate`, and from users' checks that do not block
     is_outdated: bool = False  # made by an earlier reader, from files that are not at hand
 
@@ -47,8 +48,11 @@ def partition_statuses(
     What follows an unfresh partition is stale, until a build shows otherwise.
     """
     found = dict[Address, PartitionStatus]()
-    inputs = replace(inputs, remembered={})  # or every partition would hash the same tokenizer
+    inputs = replace(inputs, remembered={})  # Hash each side file once, not per partition.
     manifests = {m.address: m for source in graph.listings for m in lake.manifests(source)}
+    for hold in lake.holds() if lake.at is None and not lake.shows_held else ():
+        # A commit that was killed may have left replaced partitions published.
+        manifests = {address: m for address, m in manifests.items() if not hold.keeps(m)}
     failures, stored = cache(lake.failures), cache(lake.stored_names)
     for table in graph.config.with_upstream(tables):
         for partition in graph.partitions(table):
@@ -57,9 +61,10 @@ def partition_statuses(
             if failure is not None:
                 found[address] = PartitionStatus(Freshness.FAILED, manifest, failure)
             elif manifest and all(map(stored(table.source).issuperset, lake.file_names(manifest))):
-                reasons = _reasons(inputs, graph, partition, manifest, found)
+                recipe = effective_recipe(inputs, lake, table, manifest)
+                reasons = _reasons(inputs, graph, partition, manifest, recipe, found)
                 judged = _judged(manifest, reasons, CheckStates.of(inputs, table, manifest))
-                is_older = not reasons and manifest.recipe.code_version < table.version
+                is_older = not reasons and recipe.code_version < table.version
                 found[address] = replace(judged, is_outdated=is_older)
             else:
                 found[address] = PartitionStatus(Freshness.MISSING, manifest)
@@ -82,18 +87,18 @@ def _reasons(
     graph: Graph,
     partition: Partition,
     manifest: Manifest,
+    old: Recipe,
     found: Mapping[Address, PartitionStatus],
 ) -> list[str]:
     table = graph.config.assets[manifest.address.table_id]
     if table.name == RAW:
         return input_changes(inputs, graph.listing(table), partition, manifest)
+    if manifest.forgotten:
+        return [FORGOTTEN_ROWS]
     upstream = {other: found[other] for other in graph.upstream_of(manifest.address)}
     unready = {a: s for a, s in upstream.items() if not s.has_current_rows or s.failure}
     read = [] if unready else [status.manifest for status in upstream.values() if status.manifest]
-    old, new = (
-        manifest.recipe,
-        recipe_for(inputs, graph.config.source(table.source), table, partition, read),
-    )
+    new = recipe_for(inputs, graph.config.source(table.source), table, partition, read)
     if not unready and (old == new or is_outdated(inputs, table, old, new, read)):
         return []
     reasons = recipe_changes(table, old, new)

@@ -9,10 +9,12 @@ from corpus_assets.config import Config, Source
 from corpus_assets.config.sources import SourceSettings
 from corpus_assets.inputs.files import Inputs
 from corpus_assets.inputs.fingerprints import Fingerprint
-from corpus_assets.inputs.listing import WHOLE, Listing
+from corpus_assets.inputs.listing import Listing
 from corpus_assets.lake.lake import Lake
 from corpus_assets.lake.manifest import Manifest, other_counts
+from corpus_assets.lake.served import Served
 from corpus_assets.pipeline.plan.graph import Graph
+from corpus_assets.pipeline.plan.readability import Readability
 from corpus_assets.pipeline.plan.staleness import Freshness, PartitionStatus, partition_statuses
 from corpus_assets.spec.partitions import Address
 from corpus_assets.spec.tables import RAW, Table
@@ -40,9 +42,19 @@ class SourceStatus:
             table.address(partition.id)
             for table in self.source.assets.values()
             for partition in self.graph.partitions(table)
-            if partition.files or partition == WHOLE
         }
         return [manifest.address for manifest in self.manifests if manifest.address not in declared]
+
+    @cached_property
+    def listed_manifests(self) -> list[Manifest]:
+        """List what is published, without the orphans."""
+        return [manifest for manifest in self.manifests if manifest.address in self.partitions]
+
+    @property
+    def can_be_pruned(self) -> bool:
+        """Tell whether every path gave files. If not, a disk may be unmounted."""
+        is_short = self.listing.awaited and not self.source.settings.is_open_ended
+        return not (self.listing.unmatched or self.listing.unlisted or is_short)
 
     @property
     def problems(self) -> list[str]:
@@ -73,7 +85,7 @@ class SourceStatus:
         first = self.source.first_table.name if self.source.has_files else RAW
         built = self.in_state(first, Freshness.FRESH)
         raws = (m for m in self.manifests if m.address.partition.key in built)
-        return [file for manifest in raws for file in manifest.inputs]
+        return [file for manifest in raws for file in manifest.inputs + manifest.copies]
 
     def in_state(self, asset: str, state: Freshness) -> dict[str, PartitionStatus]:
         """Give an asset's partitions in one state, by key."""
@@ -99,11 +111,24 @@ def status_of(
     found = partition_statuses(inputs, lake, graph, tables)
     for name in names:
         manifests = lake.manifests(name)
-        known = dict.fromkeys(file.name for manifest in manifests for file in manifest.inputs)
         own = {address: status for address, status in found.items() if address.source == name}
+        known = dict.fromkeys(file.name for m in manifests if m.address in own for file in m.inputs)
         gone = list(filter(inputs.is_gone, known))
         sources.append(SourceStatus(graph, graph.listings[name], own, manifests, gone))
     return LakeStatus(graph, found, sources)
+
+
+def status_in_version(served: Served, name: str) -> SourceStatus:
+    """Describe a source as a version of the lake has it, without a look at its input files."""
+    readability, found = Readability(served), {}
+    graph = readability.graph(name)
+    for table in served.config.source(name).assets.values():
+        for address in (table.address(partition.id) for partition in graph.partitions(table)):
+            manifest = served.manifests(table.id).get(address.partition)
+            is_stale = table.name != RAW and readability.problem(address)
+            state = Freshness.STALE if is_stale else Freshness.FRESH
+            found[address] = PartitionStatus(state if manifest else Freshness.MISSING, manifest)
+    return SourceStatus(graph, graph.listings[name], found, served.lake.manifests(name), [])
 
 
 def undeclared_sources(lake: Lake, graph: Graph) -> list[SourceStatus]:
@@ -121,12 +146,13 @@ def status_as_json(statuses: Iterable[SourceStatus]) -> dict[str, Any]:
 
 
 def _described(status: SourceStatus, table: Table) -> dict[str, Any]:
-    manifests = [manifest for manifest in status.manifests if manifest.table == table.name]
+    manifests = [m for m in status.listed_manifests if m.table == table.name]
+    listing = status.graph.listing(table) if table.partitioned_by else None
     by_state = {state: status.in_state(table.name, state) for state in Freshness}
     return {
         **{state.value: list(found) for state, found in by_state.items()},
         "outdated": [key for key, own in by_state[Freshness.FRESH].items() if own.is_outdated],
-        "waiting": list(status.graph.listing(table).waiting if table.partitioned_by else ()),
+        "waiting": [*listing.waiting, *listing.awaited] if listing else [],
         "orphaned": [at.partition.key for at in status.orphans if at.table == table.name],
         "deleted_inputs": list(status.gone_files) if table.name == RAW else [],
         "rows": sum(manifest.counts.rows for manifest in manifests),

@@ -57,12 +57,8 @@ def plan_tasks(status: LakeStatus, named: set[Address], force: bool) -> list[Tas
     for address, found in status.partitions.items():
         if address in forced or (address in needed and found.state != Freshness.FRESH):
             table = config.assets[address.table_id]
-            due[
-                stages[table.id],
-                places[table.source],
-                table.partitioned_by or "",
-                address.partition.key,
-            ].append(address)
+            group = stages[table.id], places[table.source], table.partitioned_by or ""
+            due[*group, address.partition.key].append(address)
     tasks = []
     for (stage, *_, key), addresses in sorted(due.items()):
         assets = tuple(config.assets[address.table_id] for address in addresses)

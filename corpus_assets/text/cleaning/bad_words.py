@@ -14,21 +14,20 @@ from corpus_assets.kernels.characters import (
     ALPHANUMERIC,
     UNSPACED,
     WHITE,
-    character_table,
+    Texts,
     decode,
     is_a,
     lower_of,
     mixed,
-    room_for_longest,
     skip_all,
 )
 from corpus_assets.kernels.counting import SLOT, raise_to, slots_for, value_of
 from corpus_assets.kernels.jit import inlined, kernel
 from corpus_assets.kernels.lexing import SPACE, at
 from corpus_assets.text.cleaning.verdicts import Verdicts
-from corpus_assets.util.arrays import Array, string_buffers
+from corpus_assets.util.arrays import Array
 
-_BEGINS_ONE, _IS_LISTED = 1, 2
+_BEGINS_ONE, _IS_LISTED = 1, 2  # a slot's value: the start of an entry, or a whole entry
 
 
 class BadWords(NamedTuple):
@@ -38,15 +37,14 @@ class BadWords(NamedTuple):
 
     @classmethod
     def of(cls, entries: Sequence[str]) -> "BadWords":
-        texts, slots = pa.array(entries, pa.string()), slots_for(sum(map(len, entries)))
-        listed = cls(np.zeros(slots, SLOT))
-        _enter(listed.slots, character_table(), *string_buffers(texts), room_for_longest(texts))
-        return listed
+        slots = np.zeros(slots_for(sum(map(len, entries))), SLOT)
+        _enter(slots, Texts.of(pa.array(entries, pa.string())))
+        return cls(slots)
 
     def judge(self, texts: pa.Array) -> Verdicts:
         """Drop each text that holds an entry of the list."""
-        found, room = np.zeros(len(texts), np.bool_), room_for_longest(texts)
-        _search(self.slots, character_table(), *string_buffers(texts), room, found)
+        found = np.zeros(len(texts), np.bool_)
+        _search(self.slots, Texts.of(texts), found)
         return Verdicts.dropping(found, "bad_word")
 
 
@@ -69,9 +67,9 @@ def _with_unit(key: int, characters: Array, position: int, length: int) -> tuple
 
 
 @kernel
-def _enter(slots: Array, table: Array, offsets: Array, text: Array, characters: Array) -> None:
-    for row in range(len(offsets) - 1):
-        length = decode(table, text, at(offsets, row), at(offsets, row + 1), characters)
+def _enter(slots: Array, texts: Texts) -> None:
+    for row in range(len(texts.offsets) - 1):
+        characters, length = texts.room, decode(texts, row)
         key = position = 0
         while position < length:
             key, position = _with_unit(key, characters, position, length)
@@ -79,11 +77,9 @@ def _enter(slots: Array, table: Array, offsets: Array, text: Array, characters: 
 
 
 @kernel
-def _search(
-    slots: Array, table: Array, offsets: Array, text: Array, characters: Array, found: Array
-) -> None:
+def _search(slots: Array, texts: Texts, found: Array) -> None:
     for row in range(len(found)):
-        length = decode(table, text, at(offsets, row), at(offsets, row + 1), characters)
+        characters, length = texts.room, decode(texts, row)
         start = 0
         while start < length and not found[row]:
             key, start = _with_unit(0, characters, start, length)

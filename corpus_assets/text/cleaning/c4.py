@@ -27,14 +27,20 @@ from corpus_assets.kernels.lexing import (
     OPEN_COMMENT,
     OPEN_TAG,
     append,
-    at,
 )
 from corpus_assets.kernels.scripts import LATIN
 from corpus_assets.text.cleaning.main_script import HAS_END_MARKS, main_script
 from corpus_assets.text.cleaning.options import C4Options
 from corpus_assets.text.cleaning.phrases import Phrases, has_phrase
 from corpus_assets.text.cleaning.sentences import count_sentences, count_words, has_word_over
-from corpus_assets.text.cleaning.verdicts import KEPT, Rewriting, Verdicts, limits_of, rewritten
+from corpus_assets.text.cleaning.verdicts import (
+    KEPT,
+    Rewriting,
+    Verdicts,
+    failed,
+    limits_of,
+    rewritten,
+)
 from corpus_assets.util.arrays import Array, Record
 
 _REASONS = ("c4_lorem_ipsum", "c4_curly_bracket", "c4_too_few_sentences")
@@ -48,10 +54,10 @@ class C4(NamedTuple):
 
     limits: Record
     end_marks: Array
-    all_phrases: Phrases  # those that drop a line, and that which drops the text
+    all_phrases: Phrases  # the phrases that drop a line, and "lorem ipsum", which drops the text
     lorem_ipsum: Phrases
     is_latin: bool
-    has_own_marks: bool  # which then hold for every script
+    has_own_marks: bool  # whether the user set `end_marks`, which then hold for every script
 
     @classmethod
     def of(cls, options: C4Options, is_latin: bool = False) -> "C4":
@@ -69,16 +75,19 @@ class C4(NamedTuple):
 def _apply(rules: C4, work: Rewriting) -> None:
     size = 0
     for row in range(len(work.codes)):
-        start, end = at(work.offsets, row), at(work.offsets, row + 1)
-        length = decode(work.table, work.text, start, end, work.characters)
-        script = main_script(work.characters, length, end - start, rules.is_latin)
-        work.codes[row], length = _keep_good_lines(rules, work.characters, length, script)
-        size = encode(work.characters, length, work.out, size)
+        characters, length = work.texts.room, decode(work.texts, row)
+        script = main_script(work.texts, row, length, rules.is_latin)
+        work.codes[row], length = _keep_good_lines(
+            rules, characters, length, script, work.measures[row]
+        )
+        size = encode(characters, length, work.out, size)
         work.out_offsets[row + 1] = size
 
 
 @inlined
-def _keep_good_lines(rules: C4, characters: Array, length: int, script: int) -> tuple[int, int]:
+def _keep_good_lines(
+    rules: C4, characters: Array, length: int, script: int, measure: Record
+) -> tuple[int, int]:
     """Move the good lines to the front. Return the verdict and their length."""
     limits, line_end, size, sentences = rules.limits, -1, 0, 0
     while line_end + 1 < length:
@@ -102,7 +111,7 @@ def _keep_good_lines(rules: C4, characters: Array, length: int, script: int) -> 
             sentences += count_sentences(characters, size, end, script)
         size = append(characters, end, NEWLINE)
     if sentences < limits.min_sentences:
-        return _TOO_FEW_SENTENCES, 0
+        return failed(_TOO_FEW_SENTENCES, measure, sentences, limits.min_sentences), 0
     return KEPT, max(size - 1, 0)
 
 

@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from corpus_assets.errors import ConfigError, DataError
-from corpus_assets.spec.batches import UPSTREAM_ROW, BatchContext, Derived
+from corpus_assets.spec.batches import UPSTREAM_ROW, BatchContext, Derived, without_removed
+from corpus_assets.spec.columns import without_clashes
 from corpus_assets.text.cleaning.addresses import BlockedUrls, masked
 from corpus_assets.text.cleaning.bad_words import BadWords
 from corpus_assets.text.cleaning.c4 import C4
@@ -18,12 +20,12 @@ from corpus_assets.text.cleaning.gopher import Gopher
 from corpus_assets.text.cleaning.language_model import LanguageFilter
 from corpus_assets.text.cleaning.languages import is_latin, other_scripts_stop_words, stop_words
 from corpus_assets.text.cleaning.mc4_nl import Mc4Nl
-from corpus_assets.text.cleaning.options import CleanOptions
+from corpus_assets.text.cleaning.options import MEASURES, WITHOUT_URL, CleanOptions
 from corpus_assets.text.cleaning.repairs import fix_unicode, without_repeated_lines
 from corpus_assets.text.cleaning.user_steps import UserStep
-from corpus_assets.text.cleaning.verdicts import KEPT, Verdicts
-from corpus_assets.text.documents import TEXT, without_removed
-from corpus_assets.util.arrays import as_arrow, booleans
+from corpus_assets.text.cleaning.verdicts import KEPT, Verdicts, no_measures
+from corpus_assets.text.documents import TEXT
+from corpus_assets.util.arrays import as_arrow, booleans, numbers_of
 from corpus_assets.util.decoding import lines_of
 
 _Step = Callable[[pa.RecordBatch], Verdicts]
@@ -33,7 +35,6 @@ def prepare_steps(
     options: CleanOptions,
     language: str | None,
     names: Sequence[str],
-    only_rewrites: bool,
     loaded: Mapping[str, Any],
 ) -> list[_Step]:
     """Make the named steps from their side files. Each sees the text as those before left it."""
@@ -63,8 +64,7 @@ def prepare_steps(
 
     def step(name: str) -> _Step:
         if name not in ours:
-            theirs = UserStep(name, loaded[name], may_rewrite=options.steps is not None)
-            return theirs.rewrite if only_rewrites else theirs.judge
+            return UserStep(name, loaded[name]).judge
         judge, column = ours[name](), "url" if name == "blocked_urls" else TEXT
         return lambda documents: judge(documents.column(column))
 
@@ -91,21 +91,61 @@ def _changed(documents: pa.RecordBatch, verdicts: Verdicts) -> pa.RecordBatch:
     return documents
 
 
-def dropped_documents(documents: pa.RecordBatch, context: BatchContext) -> Derived:
-    """Return the documents of a batch that a step drops, each with its reason and its row."""
+def _judged(
+    documents: pa.RecordBatch, steps: Sequence[_Step]
+) -> tuple[pa.RecordBatch, list[pa.Array]]:
+    """Return the kept documents as the steps leave them, and each reason, value and limit."""
     reasons, rows, left = np.empty(len(documents), object), np.arange(len(documents)), documents
-    for step in context.prepared:
+    measures = no_measures(len(documents))
+    for step in steps:
         if not len(rows):
             break
         verdicts = step(left)
         is_kept, left = verdicts.codes == KEPT, _changed(left, verdicts)
-        reasons[rows[~is_kept]] = np.array(verdicts.reasons, object)[verdicts.codes[~is_kept]]
-        rows, left = rows[is_kept], left if is_kept.all() else left.filter(booleans(is_kept))
-    gone = np.delete(np.arange(len(documents)), rows)
-    named, dropped = reasons[gone].tolist(), pa.table(documents.take(as_arrow(gone)))
-    dropped = dropped.append_column("reason", pa.array(named, pa.string()))
+        gone = np.flatnonzero(~is_kept)
+        reasons[rows[gone]] = np.array(verdicts.reasons, object)[verdicts.codes[gone]]
+        if verdicts.measures is not None:
+            measures[rows[gone]] = verdicts.measures[gone]
+        rows, left = rows[is_kept], left.filter(booleans(is_kept)) if len(gone) else left
+    numbers = (pa.array(measures[name], mask=np.isnan(measures[name])) for name in MEASURES)
+    return left, [pa.array(reasons, pa.string()), *numbers]
+
+
+def judged_documents(
+    verdict_names: Sequence[str], documents: pa.RecordBatch, context: BatchContext
+) -> Derived:
+    """Return each document with its verdict: cleaned if it is kept, and as it was if it is not."""
+    kept, verdicts = _judged(documents, context.prepared)
+    is_dropped = numbers_of(verdicts[0].is_valid())
+    both = [pa.table(documents.filter(booleans(is_dropped))), pa.table(kept)]
+    places = np.argsort(np.argsort(~is_dropped, kind="stable"))
+    rows = pa.concat_tables(both, promote_options="permissive").take(as_arrow(places))
+    for name, values in zip(verdict_names, verdicts, strict=True):
+        rows = rows.append_column(name, values)
+    return Derived(rows)
+
+
+def dropped_documents(
+    reads_urls: bool, documents: pa.RecordBatch, context: BatchContext
+) -> Derived:
+    """Return the documents of a batch that a step drops, each with its verdict and its row."""
+    names = ("reason", *MEASURES)
+    if context.prepared is None:  # The batch is from `judged_documents`, and ends in the verdicts.
+        own = documents.num_columns - len(names)
+        verdicts, documents = documents.columns[own:], documents.select(range(own))
+    else:
+        verdicts = _judged(documents, context.prepared)[1]
+    gone = np.flatnonzero(numbers_of(verdicts[0].is_valid()))
+    named, dropped = verdicts[0].drop_null(), pa.table(documents.take(as_arrow(gone)))
+    dropped = dropped.rename_columns(without_clashes(dropped.column_names, MEASURES))
+    for name, values in zip(names, verdicts, strict=True):
+        dropped = dropped.append_column(name, values.take(as_arrow(gone)))
     dropped = dropped.append_column(UPSTREAM_ROW, as_arrow(gone + context.first_row))
-    return Derived(dropped, len(rows), Counter(f"dropped/{reason}" for reason in named))
+    counters = Counter(f"dropped/{reason}" for reason in named.to_pylist())
+    if reads_urls:
+        with_url = pc.not_equal(pc.utf8_trim_whitespace(documents["url"]), "").true_count
+        counters += Counter({WITHOUT_URL: len(documents) - with_url})
+    return Derived(dropped, len(documents) - len(gone), counters)
 
 
 def clean_documents(documents: pa.RecordBatch, context: BatchContext) -> Derived:

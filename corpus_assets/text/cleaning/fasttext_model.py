@@ -28,7 +28,8 @@ class FasttextFilter:
     def judge(self, texts: pa.Array) -> Verdicts:
         """Drop each text whose score is under `min_score`, and give all scores as a column."""
         scores = np.fromiter(map(self._score, texts.to_pylist()), np.float64, len(texts))
-        verdicts = Verdicts.dropping(scores < self._options.min_score, "fasttext")
+        least = self._options.min_score
+        verdicts = Verdicts.dropping(scores < least, "fasttext").measured(scores, least)
         return verdicts._replace(columns={FASTTEXT_SCORE: as_arrow(scores)})
 
     def _score(self, text: str) -> float:

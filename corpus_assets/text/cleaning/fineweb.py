@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from corpus_assets.kernels.characters import (
     TERMINAL,
-    character_table,
+    Texts,
     code_at,
     decode,
     is_a,
@@ -15,7 +15,7 @@ from corpus_assets.kernels.characters import (
 )
 from corpus_assets.kernels.counting import SLOT, slots_for
 from corpus_assets.kernels.jit import inlined, kernel
-from corpus_assets.kernels.lexing import NEWLINE, at
+from corpus_assets.kernels.lexing import NEWLINE
 from corpus_assets.text.cleaning.gopher_words import WORD, split_words
 from corpus_assets.text.cleaning.languages import is_english, is_latin
 from corpus_assets.text.cleaning.main_script import (
@@ -27,8 +27,8 @@ from corpus_assets.text.cleaning.main_script import (
 from corpus_assets.text.cleaning.options import FinewebOptions
 from corpus_assets.text.cleaning.repetition import next_line, repeated_blocks
 from corpus_assets.text.cleaning.sentences import count_words
-from corpus_assets.text.cleaning.verdicts import KEPT, Verdicts, limits_of
-from corpus_assets.util.arrays import Array, Record, allocate, string_buffers
+from corpus_assets.text.cleaning.verdicts import KEPT, Verdicts, failed, limits_of, no_measures
+from corpus_assets.util.arrays import Array, Record, allocate
 
 _REASONS = (
     *("fineweb_min_end_mark_lines", "fineweb_max_short_lines"),
@@ -56,25 +56,23 @@ class Fineweb(NamedTuple):
 
     def judge(self, texts: pa.Array) -> Verdicts:
         """Say which texts are dropped, and by which limit. No text is rewritten."""
-        words, codes = room_for_longest(texts, WORD), np.empty(len(texts), np.int8)
-        room = _Room(room_for_longest(texts), words, allocate(slots_for(len(words)), SLOT))
-        _apply(self, character_table(), *string_buffers(texts), room, codes)
-        return Verdicts(codes, _REASONS)
+        given, words = Texts.of(texts), room_for_longest(texts, WORD)
+        codes, measures = np.empty(len(texts), np.int8), no_measures(len(texts))
+        room = _Room(given.room, words, allocate(slots_for(len(words)), SLOT))
+        _apply(self, given, room, codes, measures)
+        return Verdicts(codes, _REASONS, measures=measures)
 
 
 @kernel
-def _apply(
-    rules: Fineweb, table: Array, offsets: Array, text: Array, room: _Room, codes: Array
-) -> None:
+def _apply(rules: Fineweb, texts: Texts, room: _Room, codes: Array, measures: Array) -> None:
     for row in range(len(codes)):
-        start, end = at(offsets, row), at(offsets, row + 1)
-        length = decode(table, text, start, end, room.characters)
-        script = main_script(room.characters, length, end - start, rules.is_latin)
-        codes[row] = _judge(rules, room, length, script)
+        length = decode(texts, row)
+        script = main_script(texts, row, length, rules.is_latin)
+        codes[row] = _judge(rules, room, length, script, measures[row])
 
 
 @inlined
-def _judge(rules: Fineweb, room: _Room, length: int, script: int) -> int:
+def _judge(rules: Fineweb, room: _Room, length: int, script: int, measure: Record) -> int:
     limits, characters = rules.limits, room.characters
     position = lines = ended = short = breaks = 0
     while position < length:
@@ -85,15 +83,18 @@ def _judge(rules: Fineweb, room: _Room, length: int, script: int) -> int:
             ended += is_a(TERMINAL, characters, end - 1) or not HAS_END_MARKS[script]
             short += (end - start) * WEIGHT[script] <= limits.short_line_length
     if ended / max(lines, 1) < limits.min_end_mark_lines:
-        return _FEW_END_MARKS
+        return failed(_FEW_END_MARKS, measure, ended / max(lines, 1), limits.min_end_mark_lines)
     if short / lines > limits.max_short_lines:
-        return _SHORT_LINES
+        return failed(_SHORT_LINES, measure, short / lines, limits.max_short_lines)
     share = repeated_blocks(characters, length, lines, room.slots, False)[1]
-    if share * length / (length - breaks) > limits.max_repeated_line_characters:
-        return _REPEATED_LINES
-    # The quick count is never the greater one, and so it settles most texts.
+    share = share * length / (length - breaks)
+    if share > limits.max_repeated_line_characters:
+        return failed(_REPEATED_LINES, measure, share, limits.max_repeated_line_characters)
+    # `count_words` is quick and never exceeds `split_words`, so it settles most texts.
     if breaks <= limits.max_line_breaks_per_word * count_words(characters, 0, length, script):
         return KEPT
     words = split_words(characters, length, room.words, script, rules.is_english)
-    is_list = breaks * LETTERS_PER_WORD[script] / words > limits.max_line_breaks_per_word
-    return _LINE_BREAKS if is_list else KEPT
+    per_word = breaks * LETTERS_PER_WORD[script] / words
+    if per_word > limits.max_line_breaks_per_word:
+        return failed(_LINE_BREAKS, measure, per_word, limits.max_line_breaks_per_word)
+    return KEPT

@@ -1,7 +1,7 @@
 """Split text into words as Gopher's rules count them.
 
 The usual limits were tuned on English split by a treebank tokenizer, for which each punctuation
-mark is a word. That drops ordinary articles in other languages, so those split on white space.
+mark is a word. That drops ordinary articles in other languages, which split on white space here.
 """
 
 import numpy as np
@@ -25,7 +25,7 @@ from corpus_assets.text.cleaning.main_script import LETTERS_PER_WORD
 from corpus_assets.text.cleaning.sentences import is_abbreviation, is_run_on
 from corpus_assets.util.arrays import Array
 
-# `classes` are those of all its characters together.
+# `classes` is the union of the classes of the word's characters.
 WORD = np.dtype([("key", np.int64), ("classes", np.int64), ("start", np.int32), ("end", np.int32)])
 _APOSTROPHE, _CURLY_APOSTROPHE, _AMPERSAND, _AT, _UNDERSCORE = map(ord, "'\u2019&@_")
 
@@ -42,7 +42,7 @@ def split_words(characters: Array, length: int, words: Array, script: int, is_en
 def _spaced_words(characters: Array, length: int, words: Array, alone: int) -> int:
     """Split on white space, less the punctuation at the ends of words.
 
-    Each letter of the classes in `alone` is a word by itself, and their punctuation is none.
+    Each letter of the classes in `alone` is a word by itself, and their punctuation is skipped.
     """
     count, start = 0, skip_all(WHITE, characters, 0, length)
     while start < length:
@@ -96,7 +96,7 @@ def _word_end(characters: Array, start: int, length: int) -> int:
     while True:
         position = skip_all(ALPHANUMERIC, characters, position, length)
         code = code_at(characters, position)
-        if code == COLON and code_at(characters, position + 1) == SLASH:  # an address
+        if code == COLON and code_at(characters, position + 1) == SLASH:  # a URL
             return find_any(WHITE, characters, position, length)
         if position == length or not is_a(ALPHANUMERIC, characters, position + 1):
             return position + (code == DOT and is_abbreviation(characters, start, position))

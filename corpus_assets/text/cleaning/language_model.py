@@ -1,8 +1,8 @@
 """Identify languages with py3langid's model, run in a kernel.
 
-Its own Python loop would take most of the time of the whole cleaning chain. So would its weights,
-which no CPU's cache holds. Most texts are therefore judged by a small table of bounds, and only
-those that it leaves in doubt by the weights. The verdicts are the same.
+py3langid's own Python loop would take most of the time of the whole cleaning chain. So would its
+weights, which no CPU's cache holds. Most texts are therefore judged by a small table of bounds, and
+only the doubtful texts by the weights. The verdicts are the same.
 """
 
 import math
@@ -25,9 +25,9 @@ from corpus_assets.util.messages import unknown
 
 _TEXTS_AT_ONCE = 4096
 _SIDE_BY_SIDE = 16  # texts in the automaton, so that their waits for memory overlap
-_GROUPS, _STEPS_PER_UNIT = 32, 256  # of the bounds, which then fill one cache line a feature
+_GROUPS, _STEPS_PER_UNIT = 32, 256  # 32 bounds of 16 bits fill one cache line per feature
 _ROUNDING = 4e-6  # the most that float32 can lose of a score, per feature and unit of weight
-# The model tells these apart, and mC4 does not.
+# The model tells these varieties from their language, and mC4 does not.
 _VARIETIES = {"zh": ("wuu", "yue"), "ar": ("ary", "arz")}
 
 
@@ -47,12 +47,12 @@ class _Weights(NamedTuple):
 
 
 class _Room(NamedTuple):
-    states: Array  # for each of the texts that go side by side, after each byte
+    states: Array  # the state of each text that goes side by side, after each byte
     starts: Array
     lengths: Array
     counts: Array  # by feature
     seen: Array
-    logarithms: Array  # of one more than each count
+    logarithms: Array  # log(1 + count), by count
 
 
 @cache
@@ -89,18 +89,24 @@ def _unshouted(texts: pa.Array) -> pa.Array:
 
 
 def _temperatures(texts: pa.Array, sample_bytes: int) -> Array:
-    """As in py3langid, the sample's length sets the temperature."""
+    """Return each text's softmax temperature: as in py3langid, the root of the sample's length."""
     return np.sqrt(np.clip(np.diff(string_buffers(texts)[0]), 1, sample_bytes).astype(np.float32))
 
 
 def identify(texts: pa.Array, sample_bytes: int, code: str = "") -> tuple[Array, Array]:
     """Return each text's language code, or "" if nothing tells, and the probability of `code`."""
+    return _identified(texts, sample_bytes, code)[:2]
+
+
+def _identified(texts: pa.Array, sample_bytes: int, code: str) -> tuple[Array, Array, Array]:
+    """Identify the texts, and also give the probability of each one's likeliest language."""
     (_, weights, names), texts = _load(), _unshouted(texts)
     scores, distinct = _scores(texts, sample_bytes, weights)
     behind = scores - scores.max(axis=1, keepdims=True)
     odds = np.exp(behind / _temperatures(texts, sample_bytes)[:, None])
     own = odds[:, np.isin(names, [code, *_VARIETIES.get(code, ())])].sum(axis=1)
-    return np.where(distinct > 0, names[scores.argmax(axis=1)], ""), own / odds.sum(axis=1)
+    found, total = np.where(distinct > 0, names[scores.argmax(axis=1)], ""), odds.sum(axis=1)
+    return found, own / total, 1 / total
 
 
 @cache
@@ -129,21 +135,24 @@ class LanguageFilter:
         if code not in (names := sorted(set(_load()[2].tolist()))):
             raise ConfigError(
                 f"the language filter has an {unknown('language', code, names)} Set `language` to "
-                "an ISO 639 code, or check_language = false in the `clean` section."
+                "an ISO 639 code, or leave `language` out of `clean.steps`."
             )
         self._code, self._options, self._bounds = code, options, _bounds(code)
 
     def judge(self, texts: pa.Array) -> Verdicts:
         """Drop each text that is identified as another language or as none, or too unsurely."""
         is_kept, options = self._is_surely_kept(_unshouted(texts)), self._options
-        doubtful = np.flatnonzero(~is_kept)
+        doubtful, least = np.flatnonzero(~is_kept), options.min_language_score
+        values, limits = np.full((2, len(texts)), np.nan)
         for start in range(0, len(doubtful), _TEXTS_AT_ONCE):
             rows = doubtful[start : start + _TEXTS_AT_ONCE]
             some = texts.take(as_arrow(rows))
-            found, scores = identify(some, options.language_sample_bytes, self._code)
+            found, scores, best = _identified(some, options.language_sample_bytes, self._code)
             is_own = np.isin(found, [self._code, *_VARIETIES.get(self._code, ())])
-            is_kept[rows] = is_own & (scores >= options.min_language_score)
-        return Verdicts.dropping(~is_kept, "language")
+            is_kept[rows] = is_own & (scores >= least)
+            # A text that meets `min_language_score` still has to beat every other language.
+            values[rows], limits[rows] = scores, np.where(scores < least, np.float64(least), best)
+        return Verdicts.dropping(~is_kept, "language").measured(values, limits)
 
     def _is_surely_kept(self, texts: pa.Array) -> Array:
         sample_bytes, least = self._options.language_sample_bytes, self._options.min_language_score
@@ -198,7 +207,7 @@ def _run_automaton(automaton: _Automaton, text: Array, room: _Room, lanes: int) 
 
 @inlined
 def _count_features(automaton: _Automaton, room: _Room, lane: int) -> int:
-    """Count a text's features, and list the different ones in `seen`. Return their number."""
+    """Count a text's features, and list the distinct features in `seen`. Return their number."""
     distinct, none = 0, len(room.counts) - 1
     room.counts[none] = 1
     for step in range(1, room.lengths[lane] + 1):

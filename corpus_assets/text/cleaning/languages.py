@@ -7,7 +7,7 @@ from importlib.resources import files
 
 from corpus_assets.text.cleaning.options import CleanOptions
 
-# The English ones are Gopher's. The others are as common, and hardly occur in English.
+# The English words are Gopher's. The other languages' are as common, and hardly occur in English.
 _LATIN_STOP_WORDS = {
     "en": "the be to of and that have with",
     "nl": "de het een van en dat zijn met te op",
@@ -21,7 +21,7 @@ _OTHER_CODES = {"iw": "he", "fil": "tl", "nb": "no"}
 
 
 def language_code(language: str | None, options: CleanOptions) -> str | None:
-    """Return a language's bare code, as `nl` for `nl-BE`. Some rules imply one."""
+    """Return a language's bare code, as `nl` for `nl-BE`. A recipe or a step may imply a code."""
     if language is None:
         return "nl" if "mc4_nl" in options.step_names(False) else options.recipe and "en"
     return re.split("[-_]", language)[0].lower()
@@ -43,7 +43,7 @@ def is_english(code: str | None) -> bool:
 
 
 def stop_words(code: str | None, options: CleanOptions) -> list[str]:
-    """Return the stop words for Gopher's rules. Without a language, they are Latin script's."""
+    """Return the stop words for Gopher's rules. Without a language, join the built-in lists."""
     if "gopher" not in options.step_names(False) or not options.gopher.min_stop_words:
         return []
     if options.stop_words is not None:

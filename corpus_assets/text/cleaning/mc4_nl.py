@@ -23,7 +23,14 @@ from corpus_assets.text.cleaning.main_script import main_script
 from corpus_assets.text.cleaning.options import Mc4NlOptions
 from corpus_assets.text.cleaning.phrases import Phrases, has_phrase
 from corpus_assets.text.cleaning.sentences import count_words, has_word_over, sentence_end
-from corpus_assets.text.cleaning.verdicts import KEPT, Rewriting, Verdicts, limits_of, rewritten
+from corpus_assets.text.cleaning.verdicts import (
+    KEPT,
+    Rewriting,
+    Verdicts,
+    failed,
+    limits_of,
+    rewritten,
+)
 from corpus_assets.util.arrays import Array, Record
 
 _REASONS = ("mc4_nl_too_few_sentences", "mc4_nl_too_short", "mc4_nl_too_long")
@@ -48,20 +55,25 @@ class Mc4Nl(NamedTuple):
 
 @kernel
 def _apply(rules: Mc4Nl, work: Rewriting) -> None:
-    size, limits = 0, rules.limits
+    size = 0
     for row in range(len(work.codes)):
-        start, end = at(work.offsets, row), at(work.offsets, row + 1)
-        length = decode(work.table, work.text, start, end, work.characters)
-        script = main_script(work.characters, length, end - start, rules.is_latin)
-        sentences, length = _keep_good_sentences(rules, work.characters, length, script)
-        if sentences < limits.min_sentences:
-            work.codes[row] = _TOO_FEW_SENTENCES
-        elif length < limits.min_characters:
-            work.codes[row] = _TOO_SHORT
-        else:
-            work.codes[row] = _TOO_LONG if length > limits.max_characters else KEPT
-        size = encode(work.characters, length, work.out, size)
+        characters, length = work.texts.room, decode(work.texts, row)
+        script = main_script(work.texts, row, length, rules.is_latin)
+        sentences, length = _keep_good_sentences(rules, characters, length, script)
+        work.codes[row] = _judge(rules.limits, sentences, length, work.measures[row])
+        size = encode(characters, length, work.out, size)
         work.out_offsets[row + 1] = size
+
+
+@inlined
+def _judge(limits: Record, sentences: int, length: int, measure: Record) -> int:
+    if sentences < limits.min_sentences:
+        return failed(_TOO_FEW_SENTENCES, measure, sentences, limits.min_sentences)
+    if length < limits.min_characters:
+        return failed(_TOO_SHORT, measure, length, limits.min_characters)
+    if length > limits.max_characters:
+        return failed(_TOO_LONG, measure, length, limits.max_characters)
+    return KEPT
 
 
 @inlined

@@ -4,20 +4,23 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from corpus_assets.spec.options import FunctionName, OneOrMore, Section, Text, name_or_function
+from corpus_assets.spec.options import OneOrMore, Section, Text, name_or_function
 
 FASTTEXT_SCORE = "fasttext_score"
+MEASURES = ("value", "limit")  # the columns of `dropped_documents` that say how a rule judged
+JUDGED_MEASURES = ("reason_value", "reason_limit")  # the same in `judged_documents`
+WITHOUT_URL = "documents_without_url"  # the counter of documents that `blocked_urls` cannot judge
 # Each of our steps, with the keys that only it uses.
-_KEYS_BY_STEP = {
+KEYS_BY_STEP = {
     **{name: [name] for name in ("blocked_urls", "bad_words", "c4", "mc4_nl")},
     "gopher": ["gopher", "stop_words"],
     "language": ["language_sample_bytes", "min_language_score"],
     **{name: [name] for name in ("mask", "fineweb", "fasttext")},
     **{name: [] for name in ("fix_unicode", "repeated_lines")},
 }
-OUR_STEPS = tuple(_KEYS_BY_STEP)
+OUR_STEPS = tuple(KEYS_BY_STEP)
+_USUAL_STEPS = ("blocked_urls", "bad_words", "c4", "gopher", "language", "mask")
 _FINEWEB_STEPS = ("blocked_urls", "language", "gopher", "c4", "fineweb", "mask")
-Rule = Literal["c4", "mc4_nl", "gopher"]
 _Count = Annotated[int, Field(ge=0, lt=1 << 62)]
 _Share = Annotated[float, Field(ge=0, le=1)]
 _Ratio = Annotated[float, Field(ge=0)]
@@ -123,11 +126,10 @@ _Step = Annotated[str, AfterValidator(name_or_function("step", OUR_STEPS))]
 
 
 class CleanOptions(Section):
-    """The keys of `clean` choose the rules, lists and filters that documents must pass."""
+    """The keys of `clean` choose the steps that documents must pass, and their settings."""
 
     steps: Annotated[list[_Step], OneOrMore] | None = None
     recipe: Literal["fineweb"] | None = None
-    rules: Annotated[list[Rule], OneOrMore] = ["c4", "gopher"]
     c4: C4Options = C4Options()
     mc4_nl: Mc4NlOptions = Mc4NlOptions()
     gopher: GopherOptions = GopherOptions()
@@ -137,15 +139,9 @@ class CleanOptions(Section):
     bad_words: Annotated[list[Text], OneOrMore] = []
     blocked_urls: Annotated[list[Text], OneOrMore] = []
     mask: Annotated[list[Literal["email", "ip"]], OneOrMore] = []
-    filters: Annotated[list[FunctionName], OneOrMore] = []
-    check_language: bool = True
     language_sample_bytes: Annotated[int, Field(ge=1, le=1 << 20)] = 1024
     min_language_score: _Share = 0
-
-    @property
-    def has_own_order(self) -> bool:
-        """Tell whether `steps` or a recipe orders the steps."""
-        return self.steps is not None or self.recipe is not None
+    processes: bool = False
 
     @property
     def masked_kinds(self) -> list[str]:
@@ -160,12 +156,11 @@ class CleanOptions(Section):
         is_off = {
             "blocked_urls": not self.blocked_urls,
             "bad_words": not self.bad_words,
-            "language": not (has_language and self.check_language),
+            "language": not has_language,
             "mask": not (self.mask or self.recipe),
         }
-        rules = (name for name in ("c4", "mc4_nl", "gopher") if name in self.rules)
-        usual = ("blocked_urls", "bad_words", *rules, *self.filters, "language", "mask")
-        return [name for name in (_FINEWEB_STEPS if self.recipe else usual) if not is_off.get(name)]
+        usual = _FINEWEB_STEPS if self.recipe else _USUAL_STEPS
+        return [name for name in usual if not is_off.get(name)]
 
     @model_validator(mode="before")
     @classmethod
@@ -173,26 +168,22 @@ class CleanOptions(Section):
         if not (isinstance(given, dict) and given.get("recipe")):
             return given
         c4 = {"end_marks": ""} | c4 if isinstance(c4 := given.get("c4", {}), dict) else c4
-        score = {"min_language_score": 0.65} if given.get("check_language", True) else {}
-        return score | given | {"c4": c4}
+        return {"min_language_score": 0.65} | given | {"c4": c4}
 
     @model_validator(mode="after")
     def _keys_are_used(self) -> Self:
-        given, steps = self.model_fields_set, self.step_names(True)
-        for one in sorted(given & {"steps", "recipe"}, reverse=True):
-            for other in sorted(given & {"recipe", "rules", "filters"} - {one}):
-                raise ValueError(f"`{one}` cannot stand beside `{other}`. List all in `steps`.")
-        checked = (
-            OUR_STEPS if self.has_own_order else ("c4", "mc4_nl", "gopher", "fineweb", "fasttext")
-        )
-        for step in (step for step in checked if step not in steps):
-            for key in given.intersection(_KEYS_BY_STEP[step] if self.has_own_order else [step]):
-                is_rule = not self.has_own_order and step in ("c4", "mc4_nl", "gopher")
-                cure = "Add it to `rules`." if is_rule else f"List `{step}` among the `steps`."
-                raise ValueError(f"`{key}` is set, and would do nothing. {cure}")
-        for step in (s for s in ("blocked_urls", "bad_words", "fasttext") if s in steps):
-            if not getattr(self, step):
+        if self.recipe and self.steps is not None:
+            raise ValueError("`steps` cannot stand beside `recipe`. List all in `steps`.")
+        steps = self.step_names(True)
+        for step, keys in KEYS_BY_STEP.items():
+            idle = [
+                key for key in keys if key in self.model_fields_set and getattr(self, key) != []
+            ]
+            if idle and step not in steps:
+                raise ValueError(
+                    f"`{idle[0]}` is set, and would do nothing. List `{step}` among the `steps`."
+                )
+        for step in ("blocked_urls", "bad_words", "fasttext"):
+            if step in steps and not getattr(self, step):
                 raise ValueError(f"the step `{step}` needs the key `{step}`.")
-        if "language" in steps and not self.check_language:
-            raise ValueError("`steps` has `language`, and check_language is false.")
         return self

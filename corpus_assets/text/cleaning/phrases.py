@@ -10,7 +10,7 @@ from corpus_assets.kernels.jit import outlined, unsigned
 from corpus_assets.kernels.lexing import at
 from corpus_assets.util.arrays import Array, offsets_of
 
-# A phrase is compared only where the low bits of three characters are those of some ending.
+# Phrases are compared only where the low bits of the last three characters fit a phrase's ending.
 _BITS_EACH = 5
 _LOW_BITS, _ENDINGS = (1 << _BITS_EACH) - 1, 1 << 3 * _BITS_EACH
 

@@ -8,7 +8,7 @@ from corpus_assets.kernels.jit import inlined, leading_zeros, outlined, unsigned
 from corpus_assets.kernels.lexing import NEWLINE, RETURN
 from corpus_assets.util.arrays import Array
 
-GRAM = np.dtype([("key", np.int64), ("first", np.int64)])  # a run of words, by its first
+GRAM = np.dtype([("key", np.int64), ("first", np.int64)])  # a run of words: hash and first word
 TALLIES = 1 << 16
 
 
@@ -36,7 +36,7 @@ def repeated_blocks(
 def _repeats(
     characters: Array, length: int, lines: int, slots: Array, by_paragraph: bool, is_exact: bool
 ) -> tuple[float, float]:
-    """Unless it is exact, take blocks for equal if their first character and their length are."""
+    """Count repeats. Without `is_exact`, compare blocks only by first character and length."""
     mask, position = emptied(slots, lines), 0
     blocks = repeats = repeated_size = key = size = 0
     while position < length:
@@ -55,7 +55,7 @@ def _repeats(
 
 @outlined
 def extend_grams(words: Array, count: int, grams: Array, held: int, size: int) -> int:
-    """Extend the first `held` grams to runs of `size` words, and count those that still fit."""
+    """Extend the first `held` grams to runs of `size` words, and count the grams that fit."""
     while held and grams[unsigned(held - 1)].first + size > count:
         held -= 1
     for index in range(held):
@@ -66,7 +66,7 @@ def extend_grams(words: Array, count: int, grams: Array, held: int, size: int) -
 
 @outlined
 def without_most_singles(grams: Array, held: int, tallies: Array) -> int:
-    """Drop grams that surely occur once, since no longer run that starts so can repeat either."""
+    """Drop grams that surely occur once, since no longer run that starts with them can repeat."""
     mask, kept = min(16 << 64 - leading_zeros(held), len(tallies)) - 1, 0
     for place in range(mask + 1):
         tallies[unsigned(place)] = 0

@@ -97,7 +97,7 @@ def _is_last_word(characters: Array, letter: int) -> bool:
 @outlined
 def count_sentences(characters: Array, start: int, end: int, script: int) -> int:
     """Count the sentences in characters[start:end], an unfinished last one included."""
-    if not HAS_END_MARKS[script]:  # then a space ends one
+    if not HAS_END_MARKS[script]:  # in such a script, a space ends a sentence
         return count_words(characters, start, end, LATIN)
     count = 0
     while start < end:
@@ -108,7 +108,7 @@ def count_sentences(characters: Array, start: int, end: int, script: int) -> int
 
 @outlined
 def count_words(characters: Array, start: int, end: int, script: int) -> int:
-    """Count the words between white space. In a script without that, go by the letters."""
+    """Count the words between white space. In a script without spaces, go by the letters."""
     width, words, letters, was_inside = LETTERS_PER_WORD[script], 0, 0, 0
     for position in range(start, end, WINDOW):
         inside = where_none(_between_words(script), characters, position, end)
@@ -121,7 +121,7 @@ def count_words(characters: Array, start: int, end: int, script: int) -> int:
 
 @outlined
 def has_word_over(limit: int, characters: Array, start: int, end: int, script: int) -> bool:
-    """Tell whether a word is longer than `limit`, looking only where such a one would end."""
+    """Tell whether a word is longer than `limit`, looking only where such a word would end."""
     while end - start > limit:
         gap = start + limit
         while gap >= start and not is_a(_between_words(script), characters, gap):

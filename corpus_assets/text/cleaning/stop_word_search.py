@@ -21,14 +21,14 @@ from corpus_assets.kernels.scripts import LATIN, SCRIPTS
 from corpus_assets.text.cleaning.main_script import LETTERS_PER_WORD
 from corpus_assets.util.arrays import Array, string_buffers
 
-_BEGINS_ONE = 1  # greater values number the stop words
+_BEGINS_ONE = 1  # the value for a stop word's prefix; greater values number the stop words
 
 
 class StopWords(NamedTuple):
-    """Hold stop words as a hash table, which is one for all scripts or one for each."""
+    """Hold stop words as a hash table, in which `is_by_script` keeps the scripts apart."""
 
     slots: Array
-    size: int  # of the array that `has_stop_words` needs
+    size: int  # the length of `found_in` in `count_stop_words`
     is_by_script: bool
     has_any: Array  # by script
 
@@ -57,7 +57,7 @@ def _enter(stop_words: StopWords, table: Array, offsets: Array, text: Array) -> 
 
 
 @outlined
-def has_stop_words(
+def count_stop_words(
     stop_words: StopWords,
     least: float,
     characters: Array,
@@ -65,8 +65,8 @@ def has_stop_words(
     script: int,
     found_in: Array,
     text_number: int,
-) -> bool:
-    """Tell whether some words hold `least` different stop words, or their script has no list.
+) -> float:
+    """Count the different stop words up to `least`, which a script without a list always gets.
 
     `found_in` notes for each stop word the number of the last text that had it, from 1.
     """
@@ -83,4 +83,4 @@ def has_stop_words(
             index = index + 1 if LETTERS_PER_WORD[script] > 1 else len(words)
         if found >= least:
             break
-    return bool(found >= least or not stop_words.has_any[script])
+    return found if stop_words.has_any[script] else least

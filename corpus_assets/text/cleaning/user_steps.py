@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from corpus_assets.errors import DataError
 from corpus_assets.spec.columns import RESERVED_NAMES, without_clashes
+from corpus_assets.text.cleaning.options import JUDGED_MEASURES
 from corpus_assets.text.cleaning.verdicts import KEPT, Verdicts
 from corpus_assets.text.documents import TEXT
 from corpus_assets.util.arrays import numbers_of
@@ -18,27 +19,19 @@ _KEY_COLUMNS = ("doc_id", "file", "record")
 
 
 class UserStep:
-    """A user's step chooses documents or, unless it is one of `filters`, changes their columns."""
+    """A user's step either chooses documents or changes their columns."""
 
-    def __init__(self, name: str, function: Callable[..., Any], may_rewrite: bool) -> None:
-        self._name, self._function, self._may_rewrite = name, function, may_rewrite
-        self._title = f"the {'step' if may_rewrite else 'filter'} {name}"
-        self._only_chooses = not may_rewrite
+    def __init__(self, name: str, function: Callable[..., Any]) -> None:
+        self._name, self._function, self._title = name, function, f"the step {name}"
+        self._columns = dict[tuple[str, ...], set[str]]()  # what it gave for each set of columns
 
     def judge(self, documents: pa.RecordBatch) -> Verdicts:
         """Call the function on a batch."""
         with running(self._title, self._function):
             answer = self._function(documents)
-        if self._may_rewrite and isinstance(answer, pa.RecordBatch | pa.Table):
+        if isinstance(answer, pa.RecordBatch | pa.Table):
             return self._changes(documents, pa.table(answer))
-        self._only_chooses = True
         return self._choices(documents, answer)
-
-    def rewrite(self, documents: pa.RecordBatch) -> Verdicts:
-        """Call it on documents that are known to stay, unless it has proved to change none."""
-        return (
-            Verdicts.keeping(None, len(documents)) if self._only_chooses else self.judge(documents)
-        )
 
     def _choices(self, documents: pa.RecordBatch, answer: Any) -> Verdicts:
         try:
@@ -49,7 +42,7 @@ class UserStep:
         if keeps.type != pa.bool_() or len(keeps) != len(documents) or keeps.null_count:
             raise DataError(
                 f"{self._title} has to return true or false for each of its {len(documents):,} "
-                f"documents{', or the batch' * self._may_rewrite}. It gave a "
+                f"documents, or the batch. It gave a "
                 f"{type(answer).__name__} of {len(keeps):,} {keeps.type} values, "
                 f"{keeps.null_count:,} of them null."
             )
@@ -66,7 +59,7 @@ class UserStep:
             added = answer.select(
                 [i for i, f in enumerate(answer.schema) if f.name not in given.names]
             )
-            taken = [*RESERVED_NAMES, *map(str.lower, given.names)]
+            taken = [*RESERVED_NAMES, *JUDGED_MEASURES, *map(str.lower, given.names)]
             added = added.rename_columns(without_clashes(added.column_names, taken))
             added = conformed(added, storable(added.schema))
             kept = [f for f in storable(given) if f.name in answer.column_names]
@@ -77,6 +70,12 @@ class UserStep:
         columns = {
             n: rows[n].combine_chunks() for rows in (changed, added) for n in rows.column_names
         }
+        earlier = self._columns.setdefault(tuple(given.names), set(added.column_names))
+        if unshared := earlier.symmetric_difference(added.column_names):
+            raise DataError(
+                f"the columns from {self._name} change between batches: {min(unshared)!r} is "
+                "there only at times."
+            )
         for name in (name for name in _KEY_COLUMNS if name in columns):
             if not columns.pop(name).equals(documents[name].cast(changed[name].type)):
                 raise DataError(f"{self._title} changed `{name}`, or the order of the documents.")

@@ -6,11 +6,25 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from corpus_assets.kernels.characters import character_table, room_for_longest
+from corpus_assets.kernels.characters import Texts
+from corpus_assets.kernels.jit import inlined
 from corpus_assets.spec.options import Section
-from corpus_assets.util.arrays import Array, Record, allocate, string_buffers, strings
+from corpus_assets.util.arrays import Array, Record, allocate, strings
 
 KEPT = -1
+MEASURE = np.dtype([("value", np.float64), ("limit", np.float64)])  # NaN if there is no number
+
+
+def no_measures(count: int) -> Array:
+    """Allocate a measure for each of so many texts, for a rule to fill in where it drops one."""
+    return np.full(2 * count, np.nan).view(MEASURE)
+
+
+@inlined
+def failed(code: int, measure: Record, value: float, limit: float) -> int:
+    """Note what a rule measured in a text and what it allows, and return the rule's code."""
+    measure.value, measure.limit = value, limit
+    return int(code)
 
 
 class Verdicts(NamedTuple):
@@ -18,12 +32,13 @@ class Verdicts(NamedTuple):
 
     codes: Array  # for each text KEPT, or the place of its reason
     reasons: Sequence[str]
-    texts: pa.Array | None = None  # all of them, if the rules rewrite them
-    columns: Mapping[str, pa.Array] = {}  # others to add or to replace
+    texts: pa.Array | None = None  # all texts, dropped or not, if the rules rewrite them
+    columns: Mapping[str, pa.Array] = {}  # other columns to add or to replace
+    measures: Array | None = None  # a MEASURE for each text, if a rule has a limit
 
     @classmethod
     def keeping(cls, texts: pa.Array | None, count: int = 0) -> "Verdicts":
-        """Make verdicts that keep all: these new texts, or else so many unchanged ones."""
+        """Make verdicts that drop nothing, with new `texts` or for `count` unchanged texts."""
         return cls(np.full(count if texts is None else len(texts), KEPT), (), texts)
 
     @classmethod
@@ -31,15 +46,19 @@ class Verdicts(NamedTuple):
         """Make verdicts that drop the flagged texts, all for one reason."""
         return cls(np.where(is_dropped, 0, KEPT), [reason])
 
+    def measured(self, values: Array, limits: Array | float) -> "Verdicts":
+        """Add what the rule measured in each text, and what it allows."""
+        measures = no_measures(len(values))
+        measures["value"], measures["limit"] = values, limits
+        return self._replace(measures=measures)
+
 
 class Rewriting(NamedTuple):
     """Hold the inputs and outputs of a kernel that makes texts shorter."""
 
-    table: Array
-    text: Array
-    offsets: Array
-    characters: Array
+    texts: Texts
     codes: Array
+    measures: Array
     out: Array
     out_offsets: Array
 
@@ -48,12 +67,12 @@ def rewritten(
     texts: pa.Array, reasons: Sequence[str], rewrite: Callable[[Rewriting], None]
 ) -> Verdicts:
     """Run a kernel that shortens texts, and return its verdicts with the new texts."""
-    offsets, text = string_buffers(texts)
+    given = Texts.of(texts)
     codes, out_offsets = np.empty(len(texts), np.int8), np.zeros(len(texts) + 1, np.int32)
-    out = allocate(int(offsets[-1] - offsets[0]), np.uint8)
-    room = room_for_longest(texts)
-    rewrite(Rewriting(character_table(), text, offsets, room, codes, out, out_offsets))
-    return Verdicts(codes, reasons, strings(out_offsets, out))
+    out = allocate(int(given.offsets[-1] - given.offsets[0]), np.uint8)
+    measures = no_measures(len(texts))
+    rewrite(Rewriting(given, codes, measures, out, out_offsets))
+    return Verdicts(codes, reasons, strings(out_offsets, out), measures=measures)
 
 
 def limits_of(options: Section) -> Record:

@@ -6,11 +6,14 @@ import numpy as np
 import pyarrow as pa
 
 from corpus_assets.errors import DataError
+from corpus_assets.kernels.characters import Texts
 from corpus_assets.kernels.counting import SLOT, place_of, raise_to, slots_for, value_of
 from corpus_assets.kernels.jit import inlined, kernel, unsigned
 from corpus_assets.kernels.lexing import append, at
-from corpus_assets.spec.columns import ROW_KEY, list_of
-from corpus_assets.text.dedup.shingles import Texts, hash_words, shingle
+from corpus_assets.spec.columns import list_of
+from corpus_assets.text.dedup.compared import compared_texts
+from corpus_assets.text.dedup.keys import ROW_KEY
+from corpus_assets.text.dedup.shingles import hash_words, shingle
 from corpus_assets.text.documents import TEXT
 from corpus_assets.util.arrays import Array, allocate, numbers_of, read_only, string_buffers
 from corpus_assets.util.scratch import ArrowFiles
@@ -22,7 +25,7 @@ _UNMATCHED = 1  # a slot's value until a benchmark has its key, since 0 would fr
 
 def ngrams_of(size: int, documents: pa.RecordBatch) -> pa.Table:
     """Return each benchmark document's key, with the hashes of its runs of `size` words."""
-    texts = documents.column(TEXT)
+    texts = compared_texts(documents, TEXT)
     if texts.type != pa.string():
         raise DataError(f"{documents['source'][0]} holds no text, so `against` cannot name it.")
     keys, offsets = _ngrams_through(np.full(1, 0xFF, np.uint8), size, texts)
@@ -43,7 +46,7 @@ def ngrams_of(size: int, documents: pa.RecordBatch) -> pa.Table:
 class Benchmarks:
     """Search documents for the benchmarks' runs of words, of which only a sieve stays in memory.
 
-    The few runs of a batch that pass the sieve are then compared with all those in a scratch file.
+    The few runs of a batch that pass the sieve are compared with the benchmarks' runs on disk.
     """
 
     def __init__(self, size: int, batches: Iterator[pa.RecordBatch], scratch: str) -> None:
@@ -56,15 +59,15 @@ class Benchmarks:
         for batch in self._batches:
             _open(self._sieve, _keys_and_offsets(batch)[0])
 
-    def overlaps(self, documents: pa.RecordBatch) -> pa.Array:
+    def overlaps(self, documents: pa.RecordBatch, texts: pa.Array) -> pa.Array:
         """Return for each document the key of a benchmark's document that it overlaps, or null.
 
-        That is the last one with the first run that they share. A batch is of one split, and only
-        `train` is searched.
+        The key is that of the last benchmark document with the document's first shared run. A batch
+        is of one split, and only `train` is searched.
         """
         if not len(documents) or documents["split"][0].as_py() != "train":
             return pa.nulls(len(documents), ROW_KEY)
-        keys, offsets = _ngrams_through(self._sieve, self._size, documents.column(0))
+        keys, offsets = _ngrams_through(self._sieve, self._size, texts)
         slots, sieve = np.zeros(slots_for(len(keys)), SLOT), _sieve_for(len(keys))
         _open(sieve, read_only(keys))
         _enter(slots, keys)
@@ -85,7 +88,7 @@ def _sieve_for(keys: int) -> Array:
 
 
 def _ngrams_through(sieve: Array, size: int, texts: pa.Array) -> tuple[Array, Array]:
-    """Hash the runs of words that pass a sieve, and also give where those of each text start."""
+    """Hash the runs of words that pass a sieve. Return the hashes and each text's offset."""
     bounds = string_buffers(texts)[0]
     room = int(bounds[-1] - bounds[0]) // 2 + len(texts)
     keys, offsets = allocate(room, np.int64), np.zeros(len(texts) + 1, np.int32)
@@ -121,7 +124,7 @@ def _list_ngrams(texts: Texts, size: int, sieve: Array, keys: Array, offsets: Ar
     count = 0
     for row in range(len(offsets) - 1):
         for first in range(hash_words(texts, row) - size + 1):
-            key = shingle(texts.words, first, size)
+            key = shingle(texts.room, first, size)
             if _passes(sieve, key):
                 count = append(keys, count, key)
         offsets[row + 1] = count

@@ -6,11 +6,13 @@ import numpy as np
 import pyarrow as pa
 import xxhash
 
+from corpus_assets.kernels.characters import Texts
 from corpus_assets.kernels.jit import inlined, kernel, unsigned
 from corpus_assets.spec.batches import Derived
-from corpus_assets.spec.columns import ROW_KEY
+from corpus_assets.text.dedup.compared import compared_texts
+from corpus_assets.text.dedup.keys import ROW_KEY
 from corpus_assets.text.dedup.overlaps import Benchmarks
-from corpus_assets.text.dedup.shingles import Texts, hash_words, shingle
+from corpus_assets.text.dedup.shingles import hash_words, shingle
 from corpus_assets.text.documents import spans_of
 from corpus_assets.text.options import DedupOptions
 from corpus_assets.util.arrays import Array, allocate, as_arrow
@@ -28,9 +30,9 @@ def signatures(
 ) -> Derived:
     """Return each document's text hash, signature and, with `against`, benchmark overlap.
 
-    The text must be the first column of `documents`.
+    The text, or the messages, must be the first column of `documents`.
     """
-    texts, length = documents.column(0), options.bands * options.band_size
+    texts, length = compared_texts(documents, 0), options.bands * options.band_size
     spans = spans_of(texts)
     hashes = np.fromiter(map(xxhash.xxh3_64_intdigest, spans), np.uint64, len(texts)).view(np.int64)
     out, minima = allocate(len(texts) * length, np.uint16), np.empty(length, np.uint32)
@@ -43,7 +45,7 @@ def signatures(
     )
     if not options.against:
         return Derived(rows)
-    overlaps = benchmarks.overlaps(documents) if benchmarks else pa.nulls(len(rows), ROW_KEY)
+    overlaps = benchmarks.overlaps(documents, texts) if benchmarks else pa.nulls(len(rows), ROW_KEY)
     counters = {"overlapping": len(rows) - overlaps.null_count}
     return Derived(rows.append_column("overlaps", overlaps), counters=counters)
 
@@ -57,8 +59,8 @@ def _sign(
         for place in range(len(minima)):
             minima[place] = 0xFFFFFFFF
         for first in range(max(words - size + 1, 1)):
-            # Texts without words would all be alike, so each is its own shingle.
-            key = shingle(texts.words, first, min(size, words)) if words else hashes[row]
+            # Texts without words would all be alike, so such a text's own hash is its shingle.
+            key = shingle(texts.room, first, min(size, words)) if words else hashes[row]
             _lower(minima, multipliers, np.uint32(key), np.uint32(key >> 32))
         for place in range(len(minima)):
             out[unsigned(row * len(minima) + place)] = minima[place] * _SPREAD >> 16
@@ -68,7 +70,7 @@ def _sign(
 def _lower(minima: Array, multipliers: Array, low: np.uint32, high: np.uint32) -> None:
     """Lower each minimum to the shingle's hash where that is less.
 
-    The hashes have 32 bits, so that a vector holds twice as many, yet use all 64 of the shingle.
+    The hashes have 32 bits, so that a vector holds twice as many, but use all the shingle's bits.
     """
     for place in range(len(minima)):
         minima[place] = min(minima[place], np.uint32(multipliers[place] * low + high))

@@ -1,4 +1,4 @@
-"""Decide which documents are candidates for being alike, and which of those stays."""
+"""Decide which documents are candidates for being alike, and which of them survives."""
 
 import math
 

@@ -1,36 +1,42 @@
-"""Declare the tables of `[dedup]`. Their kernels load only when one is built."""
+"""Declare the tables of `[dedup]`. Kernels load only when a table is built."""
 
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpus_assets.spec.batches import BatchContext, Combined, Database, Derived
-from corpus_assets.spec.columns import PROVENANCE, ROW_KEY, Column, list_of, required, schema_of
+from corpus_assets.errors import ConfigError
+from corpus_assets.spec.batches import BatchContext, Combined, Database, Derived, without_removed
+from corpus_assets.spec.checks import Checks
+from corpus_assets.spec.columns import PROVENANCE, Column, list_of, required, schema_of
 from corpus_assets.spec.display import Categories, Display
-from corpus_assets.spec.methods import Dependency, FromAll, FromTable, Grouped
+from corpus_assets.spec.methods import COMBINED_CHECKS, Dependency, FromAll, FromJob, FromTable
+from corpus_assets.spec.options import Section
 from corpus_assets.spec.replay import SAME_COLUMNS
-from corpus_assets.spec.tables import Table
+from corpus_assets.spec.tables import Storage, Table
+from corpus_assets.text.dedup.compared import SAID_IN
+from corpus_assets.text.dedup.keys import ROW_KEY
 from corpus_assets.text.documents import (
     ROWS_PER_GROUP,
+    TEXT,
     UPSTREAM_ROW_COLUMN,
     document_columns,
     from_documents,
     text_column_of,
     with_columns_like,
-    without_removed,
 )
 from corpus_assets.text.options import DedupOptions
 from corpus_assets.util.imports import deferred
+from corpus_assets.util.messages import unknown
 
 _ngrams = deferred("text.dedup.overlaps:ngrams_of")
 _benchmarks = deferred("text.dedup.overlaps:Benchmarks")
 _signatures = deferred("text.dedup.signatures:signatures")
-_choose_survivors = deferred("text.dedup.survivors:choose_survivors")
-_bucket_keys = deferred("text.dedup.survivors:bucket_keys")
+_build_groups = deferred("text.dedup.grouping:build_groups")
 
 GROUPS = "duplicate_groups"
 _BY_REASON = Display((Categories("reason", "Why documents were removed"),))
@@ -78,10 +84,20 @@ def _benchmark_table(options: DedupOptions) -> Table:
     return Table(
         name="benchmark_ngrams",
         description="One row per document of the sources in `against`, with its runs of words.",
-        version=2,
+        version=3,
         settings={"overlap_words": options.overlap_words},
         method=FromAll(
-            tuple(Dependency("documents", name, "all") for name in sorted({*options.against})),
+            tuple(
+                Dependency(
+                    "documents",
+                    name,
+                    "all",
+                    alias="documents",
+                    key="against",
+                    or_else="conversations",
+                )
+                for name in sorted({*options.against})
+            ),
             summarise=lambda batch: _ngrams(options.overlap_words, batch).cast(_NGRAM_SCHEMA),
             summary_schema=_NGRAM_SCHEMA,
             combine=partial(_long_enough, options.overlap_words),
@@ -92,15 +108,21 @@ def _benchmark_table(options: DedupOptions) -> Table:
 
 def _signature_table(options: DedupOptions, documents: Table, benchmarks: Table | None) -> Table:
     lookups = [Dependency(benchmarks.name, columns=("document", "ngrams"))] if benchmarks else []
+    has_messages = pa.types.is_list(documents.columns[TEXT].type)
     return Table(
         name="signatures",
-        size_ratio=0.3,
+        storage=Storage(size_ratio=0.3),
         description="One row per document, with its MinHash signature.",
         version=2,
         settings=options.model_dump(include={"shingle_words", "bands", "band_size"}),
         method=FromTable(
             (Dependency(documents.name), *lookups),
-            reads=(text_column_of(documents), "file", "record", "split"),
+            reads=(
+                *(SAID_IN if has_messages else [text_column_of(documents)]),
+                "file",
+                "record",
+                "split",
+            ),
             transform=lambda batch, context: _signatures(options, batch, context.lookup),
             upstream_rows_per_group=ROWS_PER_GROUP,
             lookup=partial(_benchmarks, options.overlap_words) if benchmarks else None,
@@ -118,53 +140,61 @@ def _signature_table(options: DedupOptions, documents: Table, benchmarks: Table 
     )
 
 
-def dedup_tables(options: DedupOptions, documents: Table) -> list[Table]:
-    """Declare the tables that lead from some documents to `unique_documents`, which comes last."""
+def dedup_tables(options: DedupOptions, documents: Table, noun: str = "documents") -> list[Table]:
+    """Declare the tables that lead from some documents to `unique_NOUN`, which comes last."""
     benchmarks = _benchmark_table(options) if options.against else None
     signatures = _signature_table(options, documents, benchmarks)
     earlier = (
-        Dependency(table, source, "all", alias=f"{source}.{table}")
+        Dependency(table, source, "all", alias=f"{source}.{table}", key="after")
         for source in sorted(set(options.after))
         for table in (signatures.name, GROUPS)
     )
     groups = Table(
         name=GROUPS,
         display=_BY_REASON,
-        size_ratio=0.02,
-        scratch_ratio=2,
+        storage=Storage(size_ratio=0.02, scratch_ratio=2),
         description="One row per document to remove, from all partitions.",
         version=1,
         settings=options.model_dump(include={"bands", "min_agreement"}),
-        method=Grouped(
+        method=FromJob(
             (Dependency(signatures.name, partitions="all"), *earlier),
-            options.bands * options.band_size,
-            partial(_bucket_keys, options),
-            partial(_choose_survivors, options),
+            partial(_build_groups, options),
+            checks=COMBINED_CHECKS,
+            combines_partitions=True,
         ),
         columns=(_DOCUMENT, *_VERDICT),
     )
     duplicates = Table(
         name="duplicates",
-        display=_BY_REASON,
-        size_ratio=0.1,
+        display=replace(_BY_REASON, readable=documents.display.readable),
+        storage=Storage(size_ratio=0.1),
         description="One row per document that was removed as a copy, or for `against`.",
         version=1,
-        method=replace(
-            from_documents(documents, transform=_duplicates, removals=groups.name),
-            reads_only_removed=True,
-        ),
-        drop_counters="duplicates/",
+        method=from_documents(documents, _duplicates, groups.name, reads_only_removed=True),
+        checks=Checks(drop_counters="duplicates/"),
         columns=(*document_columns(documents), *_VERDICT),
     )
     unique = Table(
-        name="unique_documents",
+        name=f"unique_{noun}",
         display=documents.display,
-        size_ratio=0.9,
-        description="One row per document that is left.",
+        storage=Storage(size_ratio=0.9, replay=SAME_COLUMNS),
+        description=f"One row per {noun.removesuffix('s')} that is left.",
         version=1,
         method=from_documents(documents, transform=without_removed, removals=duplicates.name),
-        replay=SAME_COLUMNS,
         columns=document_columns(documents),
     )
     whole = (with_columns_like(documents, table) for table in (duplicates, unique))
     return [*filter(None, [benchmarks]), signatures, groups, *whole]
+
+
+def check_earlier_sources(name: str, sources: Mapping[str, Section]) -> None:
+    """Refuse an `after` that names a source whose signatures are missing or are made otherwise."""
+    dedups: dict[str, Any] = {key: getattr(own, "dedup", None) for key, own in sources.items()}
+    for other in dedups[name].after:
+        if other not in dedups:
+            raise ConfigError(f"in `after`, {unknown('source', other, dedups)}")
+        if dedups[other] is None:
+            raise ConfigError(f"in `after`, {other} has no `dedup`. Add [sources.{other}.dedup].")
+        for key in ("shingle_words", "bands", "band_size", "min_agreement"):
+            if getattr(dedups[name], key) != getattr(dedups[other], key):
+                raise ConfigError(f"in `after`, {other} has another `{key}`. Give both the same.")

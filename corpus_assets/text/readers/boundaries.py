@@ -2,16 +2,21 @@
 
 import re
 
-from corpus_assets.spec.tables import Boundaries
+from corpus_assets.spec.boundaries import Boundaries
 from corpus_assets.text.options import JsonlOptions, TextOptions
 
 STARTS_ARRAY = re.compile(rb"(?:\xef\xbb\xbf)?\s*\[\s*[{\]]")
-# The first object goes on in a second line.
+# This matches if the file's first object goes on in a second line.
 STARTS_INDENTED = re.compile(
     rb'(?:\xef\xbb\xbf)?\s*\{(?:[^\r\n]*[,:{\[])?[ \t]*[\r\n]+(?:[ \t]+[^\s]|["}])'
 )
-# Not before what would be taken for a byte order mark or for UTF-16.
+# A shard must not start with bytes that would be taken for a byte order mark or for UTF-16.
 _PLAIN_START = rb"(?=[^\s\0\xef\xfe\xff][^\0])"
+
+
+def is_parquet(head: bytes) -> bool:
+    """Tell whether a file starts as Parquet does, which only its reader can cut."""
+    return head.startswith(b"PAR1")
 
 
 def between_objects(options: JsonlOptions) -> Boundaries:

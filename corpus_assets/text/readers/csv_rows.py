@@ -3,19 +3,30 @@
 import json
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpus_assets.delimited.layout import HEAD_BYTES, Layout, is_filled, layout_of, place_among
-from corpus_assets.delimited.rows import BLOCK_CHARACTERS, BLOCK_ROWS, Row, split_rows
+from corpus_assets.delimited.layout import HEAD_BYTES, Layout, layout_of
+from corpus_assets.delimited.rows import RowBlock, row_blocks
+from corpus_assets.errors import DataError, UnsettledError
 from corpus_assets.spec.batches import Parsed, RejectedRecord
 from corpus_assets.text.options import CsvOptions
-from corpus_assets.text.readers.fields import OWN_FIELDS, Block, required_place
+from corpus_assets.text.readers.fields import Block
+from corpus_assets.text.readers.nested import Place, own_places, place_of, values_under
 from corpus_assets.util.decoding import decoded
-from corpus_assets.util.messages import listed
 from corpus_assets.util.streams import Stream
+
+# By delimiter, a cell that shows that 0.5 is written 0,5. Between tabs, 1,000 may be a thousand.
+_DECIMAL_COMMA = {";": ",", "\t": r"^\s*-?(0,\d+|\d+,(\d\d?|\d{4,}))\s*$"}
+
+
+class _Places(NamedTuple):
+    texts: dict[str, Place]
+    declared: dict[str, Place]
+    own: dict[str, Place]
 
 
 def read_csv(options: CsvOptions, stream: Stream) -> Iterator[Callable[[], Parsed]]:
@@ -23,70 +34,70 @@ def read_csv(options: CsvOptions, stream: Stream) -> Iterator[Callable[[], Parse
     stream = decoded(stream, options.encoding, options.encoding_errors)
     wanted = [*options.text_fields, *options.columns]
     layout = layout_of(options, stream.peek(HEAD_BYTES), wanted, options.header_row)
-    if not layout.names and not stream.peek(1):
+    if not layout.names:
+        if stream.peek(HEAD_BYTES).strip(b' \t\r\n",;'):
+            problem = f"its row {layout.above or 1} cannot be read as the header."
+            raise DataError(f"{problem} See `header_row` and `quoted`.")
         return
-    for key, names in [("text_field", options.text_fields), ("columns", [*options.columns])]:
-        for name in names:
-            required_place(layout.names, name, key)
-    held, size, header, doubt = list[Row](), 0, list[str](), ""
-    for number, row in enumerate(split_rows(options, stream, layout), 1):
-        if number <= layout.above:
-            if header and not (doubt or options.header_row or header[0].startswith("sep=")):
-                doubt = (
-                    f"the rows above its header ({listed(layout.names)}) are passed over, from "
-                    f"{header[0][:60]!r} on. If that is wrong, set `header_row`."
-                )
-            header = row.cells
-        elif row.cells != header or len(header) < 2:  # files that were joined repeat the header
-            held.append(row)
-            size += len(row.raw)
-        if len(held) == BLOCK_ROWS or size >= BLOCK_CHARACTERS:
-            yield partial(_parse, options, layout, held)
-            held, size = [], 0
-    yield lambda: _parse(options, layout, held)._replace(
-        doubts={"title": (0, doubt)} if doubt else {}
-    )
+    if layout.like_data:
+        raise UnsettledError(
+            f"its row {layout.above} may be data and not a header, since {layout.like_data[:60]!r} "
+            "is like the cells below it. Set `header_row` to the header's number. If there is "
+            "none, set header_row = 0, which names the columns column_1, column_2 and so on.",
+            ("header_row", 0),
+        )
+    places = _places(options, layout.names)
+    on_title = "" if options.header_row else "If that is wrong, set `header_row`."
+    for rows in row_blocks(options, stream, layout, on_title):
+        yield partial(_parse, options, layout, places, rows)
 
 
-def _parse(options: CsvOptions, layout: Layout, given: list[Row]) -> Parsed:
-    names, sound, rejects = layout.names, dict[int, Row](), []
-    for number, row in enumerate(given, 1):
-        if row.fault or len(row.cells) < len(names) or is_filled(row.cells[len(names) :]):
-            detail = row.fault or f"it has {len(row.cells)} cells for {listed(names)}"
-            rejects.append(RejectedRecord.of(number, "bad_csv", detail, row.raw.encode()))
-        else:
-            sound[number] = row
+def _places(options: CsvOptions, names: list[str]) -> _Places:
+    texts = {name: place_of(names, name, "text_field") for name in options.text_fields}
+    declared = {name: place_of(names, name, "columns") for name in options.columns}
+    return _Places(texts, declared, own_places(options, names))
+
+
+def _parse(options: CsvOptions, layout: Layout, places: _Places, given: RowBlock) -> Parsed:
+    names, count = layout.names, len(given.rows)
+    sound = {place + 1: row for place, row in enumerate(given.rows) if place not in given.faults}
+    rejects = [
+        RejectedRecord.of(place + 1, "bad_csv", fault, given.rows[place].raw.encode())
+        for place, fault in given.faults.items()
+    ]
     rows = list(sound.values())
     block = Block(np.array(list(sound), np.int64), lambda row: rows[row].raw.encode())
 
-    def cells_of(place: int) -> pa.Array:
-        return pa.array([row.cells[place] or None for row in rows], pa.string())
+    def cells_of(place: Place) -> pa.Array:
+        index = names.index(place.column)
+        cells = pa.array([row.cells[index] or None for row in rows], pa.string())
+        return values_under(cells, place.keys)
 
-    declared = {name: required_place(names, name, "columns") for name in options.columns}
-    cells = {name: cells_of(place) for name, place in declared.items()}
+    texts, cells, own = ({name: cells_of(p) for name, p in some.items()} for some in places)
     for name, kind in options.column_types.items():
-        if layout.delimiter == ";" and pa.types.is_floating(kind):  # as where 0.5 is written 0,5
-            cells[name] = _with_decimal_points(cells[name])
+        if kind == pa.string():  # Of the spellings of null, only this one is never meant as text.
+            cells[name] = pc.if_else(pc.equal(cells[name], "\\N"), None, cells[name])
+        if layout.delimiter in _DECIMAL_COMMA and pa.types.is_floating(kind):
+            cells[name] = _with_decimal_points(cells[name], _DECIMAL_COMMA[layout.delimiter])
     typed = block.typed(options, cells)
+    taken = {p.column: name for some in places for name, p in some.items() if not p.keys}
     if options.gives_records:
-        by_place = {place: (name, typed[name]) for name, place in declared.items()}
-        columns = dict(by_place.get(p) or (name, cells_of(p)) for p, name in enumerate(names))
-        return block.parsed(len(given), block.records(columns), rejects)
-    texts = {name: required_place(names, name, "text_field") for name in options.text_fields}
-    ours = {name: p for name in OWN_FIELDS if (p := place_among(names, name)) is not None}
-    own = {name: cells_of(place) for name, place in ours.items()}
-    if left := sorted(
-        {*range(len(names))}.difference(*(p.values() for p in (declared, texts, ours)))
-    ):
-        others = ({names[place]: row.cells[place] for place in left} for row in rows)
+        columns = {
+            taken.get(n, n): typed[taken[n]] if n in taken else cells_of(Place(n)) for n in names
+        }
+        records = block.records(columns | typed)
+        return block.parsed(count, records, rejects)._replace(doubts=given.doubts)
+    if left := {name: index for index, name in enumerate(names) if name not in taken}:
+        others = ({name: row.cells[index] for name, index in left.items()} for row in rows)
         own["meta"] = pa.array(map(_AS_JSON, others), pa.string())
-    text = block.text({n: cells_of(place) for n, place in texts.items()}, options.max_record_bytes)
-    return block.parsed(len(given), block.documents(text, own, typed), rejects)
+    text = block.text(texts, options.max_record_bytes)
+    documents = block.documents(text, own, typed)
+    return block.parsed(count, documents, rejects)._replace(doubts=given.doubts)
 
 
-def _with_decimal_points(cells: pa.Array) -> pa.Array:
-    """Beside decimal commas a point marks thousands, so such a cell is left to be rejected."""
-    if not pc.any(pc.match_substring(cells, ",")).as_py():
+def _with_decimal_points(cells: pa.Array, decimal_comma: str) -> pa.Array:
+    """Turn decimal commas into points. Beside them 1.000 is unclear, so it is made to fail."""
+    if not pc.any(pc.match_substring_regex(cells, decimal_comma)).as_py():
         return cells
     spelt = pc.replace_substring_regex(cells, r"^\s*(-?[1-9]\d{0,2}\.\d{3})\s*$", r"\1 (ambiguous)")
     return pc.replace_substring(spelt, ",", ".")

@@ -7,7 +7,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpus_assets.delimited.layout import place_among
 from corpus_assets.errors import DataError
 from corpus_assets.spec.batches import Parsed, RejectedRecord
 from corpus_assets.spec.columns import RESERVED_NAMES, without_clashes
@@ -17,18 +16,9 @@ from corpus_assets.text.options import TypedOptions
 from corpus_assets.text.readers.column_types import converted
 from corpus_assets.util.arrays import Array, as_arrow, booleans, is_present, string_buffers
 from corpus_assets.util.arrow_types import CAST_ERRORS
-from corpus_assets.util.messages import unknown
 
-OWN_FIELDS = ("url", "timestamp")
-_TAKEN_IN_DOCUMENTS = (*RESERVED_NAMES, "text", *OWN_FIELDS)
-
-
-def required_place(names: Sequence[str], wanted: str, key: str) -> int:
-    """Find a column that a key of corpus.toml names, or raise a DataError that lists all."""
-    if (place := place_among(names, wanted)) is None:
-        cure = ' Name another, or set tables = ["records"].' * (key == "text_field")
-        raise DataError(f"for `{key}`, it has an {unknown('column', wanted, names)}{cure}")
-    return place
+_OWN_FIELDS = ("url", "timestamp")
+_TAKEN_IN_DOCUMENTS = (*RESERVED_NAMES, "text", *_OWN_FIELDS)
 
 
 def column_names(names: Iterable[str], gives_records: bool) -> list[str]:
@@ -37,18 +27,18 @@ def column_names(names: Iterable[str], gives_records: bool) -> list[str]:
 
 
 def columns_from(items: Sequence[Mapping[Any, Any]]) -> dict[str, pa.Array]:
-    """Make a column for each key of some dicts. A key that one lacks is null."""
+    """Make a column for each key of some dicts, with null where a dict lacks the key."""
     columns = {}
     for name in dict.fromkeys(name for item in items for name in item):
         try:
             columns[str(name)] = pa.array([item.get(name) for item in items])
         except CAST_ERRORS as error:
-            raise DataError(f"the values of {name!r} do not fit one type: {error}") from None
+            raise DataError(f"the values of {name!r} do not fit one type ({error}).") from None
     return columns
 
 
 class Block:
-    """A block gathers the faults of some records, and then makes rows of the sound ones."""
+    """A block gathers the faults of some records, and then makes rows of the sound records."""
 
     def __init__(self, numbers: Array, raw: Callable[[int], bytes]) -> None:
         self._numbers, self._raw = numbers, raw  # each row's record, from 1, and its bytes
@@ -63,7 +53,7 @@ class Block:
         columns = {}
         for name, kind in options.column_types.items():
             columns[name], misfits = converted(cells[name], kind)
-            hint = " Write dates as 2024-12-31." * pa.types.is_temporal(kind)
+            hint = " Write it as 2024-12-31 or 2024-12-31 23:59+01:00." * pa.types.is_temporal(kind)
             for row in misfits:
                 shown = cells[name][row].as_py()[:60]
                 self.reject(
@@ -74,7 +64,7 @@ class Block:
         return columns
 
     def text(self, fields: Mapping[str, pa.Array], limit: int) -> pa.Array:
-        """Join the fields of the text by line breaks, and refuse the rows that lack one."""
+        """Join the text's fields by line breaks, and refuse the rows that lack any of them."""
         for name, values in fields.items():
             for row in np.flatnonzero(~is_present(values)).tolist():
                 self.reject(row, "missing_text", f"it has no text under {name!r}")
@@ -89,7 +79,7 @@ class Block:
     ) -> pa.Table:
         """Make the rows of `documents`. `own` has any of `url`, `timestamp` and `meta`."""
         nothing = pa.nulls(len(texts), pa.string())
-        columns = {name: own.get(name, nothing) for name in (*OWN_FIELDS, "meta")}
+        columns = {name: own.get(name, nothing) for name in (*_OWN_FIELDS, "meta")}
         columns |= zip(column_names(others, False), others.values(), strict=True)
         rows = self._sound({"text": texts, **columns})
         rows = rows.cast(rows.schema.set(0, rows.field(0).with_nullable(False)))

@@ -8,9 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from corpus_assets.errors import DataError
 from corpus_assets.spec.columns import LABELS
 from corpus_assets.text.options import JsonlOptions
-from corpus_assets.text.readers.fields import OWN_FIELDS, Block, columns_from
+from corpus_assets.text.readers.fields import Block, columns_from
+from corpus_assets.text.readers.nested import values_under
 from corpus_assets.util.arrays import Array, booleans, numbers_of
 from corpus_assets.util.arrow_types import conformed, storable
 from corpus_assets.util.decoding import as_utf8
@@ -26,13 +28,31 @@ def rows_from(
     is_json: Mapping[str, Array],
 ) -> pa.Table:
     """Make the rows from cells by key. `is_json` flags the cells that held no string."""
+    cells = {name: _or_nested(name, cells, meta) for name in cells}
     typed = block.typed(options, cells)
     if options.gives_records:
-        rows = block.records(typed | columns_from([_loaded(m or "{}") for m in meta.to_pylist()]))
-        return conformed(rows, storable(rows.schema))
+        others = [_loaded(text or "{}") for text in meta.to_pylist()]
+        try:
+            rows = block.records(typed | columns_from(others))
+            return conformed(rows, storable(rows.schema))
+        except DataError as error:
+            raise DataError(
+                f'{error} To keep a key as text, make it a "string" in `columns`.'
+            ) from None
     fields = {key: _as_lines(cells[key], is_json[key]) for key in options.text_fields}
-    own = {key: cells[key] for key in OWN_FIELDS} | {"meta": meta}
+    own = {own: cells[key] for own, key in options.own_fields.items()} | {"meta": meta}
     return block.documents(block.text(fields, options.max_record_bytes), own, typed)
+
+
+def _or_nested(name: str, cells: Mapping[str, pa.Array], meta: pa.Array) -> pa.Array:
+    """Take a name with dots for a path, in the records that have no key of that whole name."""
+    first, *keys = name.split(".")
+    if not (keys and cells[name].null_count):
+        return cells[name]
+    nested = (
+        values_under(cells[first], keys) if first in cells else values_under(meta, [first, *keys])
+    )
+    return pc.coalesce(cells[name], nested)
 
 
 def _loaded(text: str) -> Any:

@@ -48,11 +48,9 @@ _PROBLEMS = {
 
 
 def record_finder(head: bytes, field: str | None) -> FindSpans:
-    """Return the `FindSpans` for a file that starts like this."""
-    if field is not None:
-        return partial(_elements_under, field, np.zeros(1, _SEARCH))
-    if STARTS_ARRAY.match(head):
-        return _ArrayElements()
+    """Choose the `FindSpans` for a file, given its first bytes."""
+    if field or STARTS_ARRAY.match(head):
+        return partial(_elements_under, field or "", np.zeros(1, _SEARCH))
     return _find_objects if STARTS_INDENTED.match(head) else _find_lines
 
 
@@ -90,7 +88,7 @@ def _find_objects(text: Array, length: int, is_last: bool, spans: Array) -> tupl
 
 @outlined
 def _object_end(text: Array, position: int, length: int) -> int:
-    """Find an object's end. One that is indented and broken ends where a line starts the next."""
+    """Find an object's end. A broken, indented object ends at the next line that starts with {."""
     depth, is_indented = 0, False
     while position < length:
         byte = at(text, position)
@@ -110,14 +108,18 @@ def _object_end(text: Array, position: int, length: int) -> int:
 def _elements_under(
     field: str, search: Array, text: Array, length: int, is_last: bool, spans: Array
 ) -> tuple[int, int]:
-    """Find the elements of the list under a key. The other keys are passed, and never held."""
+    """Find the elements of the list under a key, without holding the other keys' values.
+
+    Without a key, the file is the list. After it may come another list, or else lines.
+    """
     key, after = np.frombuffer(field.encode(), np.uint8), search.copy()
     scratch = np.empty(_LONGEST_ESCAPE * len(key) + 2 * SLACK, np.uint8)
-    count, consumed = _find_under_key(text, length, spans, key, scratch, after)
+    count, consumed = _find_under_key(text, length, is_last, spans, key, scratch, after)
     if problem := _PROBLEMS.get(after["phase"][0]):
         raise DataError(problem.format(field))
-    if is_last and after["depth"][0]:
-        raise DataError("the file is cut off: its JSON object is never closed.")
+    if is_last and (after["depth"][0] or after["phase"][0] == _IN_LIST):
+        outermost = "object" if field else "array"
+        raise DataError(f"the file is cut off: its JSON {outermost} is never closed.")
     if count <= len(spans):  # otherwise this block comes again, with more room
         search[:] = after
     return count, consumed
@@ -125,7 +127,13 @@ def _elements_under(
 
 @kernel
 def _find_under_key(
-    text: Array, length: int, spans: Array, key: Array, scratch: Array, searches: Array
+    text: Array,
+    length: int,
+    is_last: bool,
+    spans: Array,
+    key: Array,
+    scratch: Array,
+    searches: Array,
 ) -> tuple[int, int]:
     search, count, start = searches[0], 0, skip_blank_lines(text, 0, length)
     while start < length and search.phase <= _IN_LIST:
@@ -133,6 +141,13 @@ def _find_under_key(
         if search.phase == _IN_LIST and byte not in (COMMA, CLOSE_ARRAY):
             end = _element_end(text, start, length)
             if end >= length:
+                break
+            count = add_span(spans, count, start, end)
+        elif len(key) == 0 and search.phase == _OUTSIDE and byte == OPEN_ARRAY:
+            search.phase = _IN_LIST
+        elif len(key) == 0 and search.phase == _OUTSIDE:
+            end = find_either(NEWLINE, RETURN, text, start)
+            if end >= length and not is_last:
                 break
             count = add_span(spans, count, start, end)
         elif byte == QUOTE and search.depth and search.phase == _OUTSIDE:
@@ -173,43 +188,6 @@ def _spells(text: Array, start: int, end: int, key: Array, scratch: Array) -> bo
     while matched < len(key) and scratch[matched] == key[matched]:
         matched += 1
     return matched == len(key)
-
-
-class _ArrayElements:
-    """Find an array's elements as a `FindSpans`, and remember between blocks whether it is open."""
-
-    _is_open = False
-
-    def __call__(self, text: Array, length: int, is_last: bool, spans: Array) -> tuple[int, int]:
-        count, consumed, is_open = _find_elements(text, length, is_last, spans, self._is_open)
-        if is_last and is_open:
-            raise DataError("the file is cut off: its JSON array is never closed.")
-        if count <= len(spans):  # otherwise this block comes again, with more room
-            self._is_open = is_open
-        return count, consumed
-
-
-@kernel
-def _find_elements(
-    text: Array, length: int, is_last: bool, spans: Array, is_open: bool
-) -> tuple[int, int, bool]:
-    """Add a span for each element. What follows a closed array is another array, or else lines."""
-    count, start = 0, skip_blank_lines(text, 0, length)
-    while start < length:
-        byte, end = at(text, start), start + 1
-        if byte == (CLOSE_ARRAY if is_open else OPEN_ARRAY):
-            is_open = not is_open
-        elif not (is_open and byte == COMMA):
-            end = (
-                _element_end(text, start, length)
-                if is_open
-                else find_either(NEWLINE, RETURN, text, start)
-            )
-            if end >= length and (is_open or not is_last):
-                break
-            count = add_span(spans, count, start, end)
-        start = skip_blank_lines(text, end, length)
-    return count, start, is_open
 
 
 @outlined

@@ -111,7 +111,7 @@ def read_key(text: Array, position: int, end: int, out: Array) -> tuple[int, int
 def skip_value(text: Array, position: int, end: int, closers: Array, scratch: Array) -> int:
     """Check any value. `closers` is room for the brackets that are still to come.
 
-    Its last place is filled only by a value that is nested too deep.
+    The last place of `closers` is filled only if the value is nested too deep.
     """
     depth = 0
     while position != INVALID and position < end:

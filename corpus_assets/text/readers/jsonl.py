@@ -1,4 +1,4 @@
-"""Parse JSON records into rows. A bad record costs no more than a good one."""
+"""Parse JSON records into rows. A bad record takes no longer than a good record."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -14,7 +14,7 @@ from corpus_assets.kernels.unicode import is_utf8
 from corpus_assets.kernels.xxh64 import xxh64
 from corpus_assets.spec.batches import Parsed
 from corpus_assets.text.options import JsonlOptions
-from corpus_assets.text.readers.fields import OWN_FIELDS, Block
+from corpus_assets.text.readers.fields import Block
 from corpus_assets.text.readers.json_fields import as_before_export, rows_from
 from corpus_assets.text.readers.json_records import record_finder
 from corpus_assets.text.readers.json_syntax import (
@@ -28,17 +28,17 @@ from corpus_assets.text.readers.json_syntax import (
     skip_value,
 )
 from corpus_assets.util.arrays import Array, allocate, as_arrow, offsets_of, strings
-from corpus_assets.util.decoding import decoded_if_needed
+from corpus_assets.util.decoding import decoded
 from corpus_assets.util.streams import Stream
 
 _SOUND, _BAD_JSON, _BAD_ENCODING, _MISSING_TEXT, _TOO_DEEP = range(5)
 _ABSENT, _STRING, _OTHER_VALUE = range(3)
-_TEXT = 0  # a column for each wanted key follows it, and the last is `meta`
+_TEXT = 0  # the text's column; a column for each wanted key follows, and the last is `meta`
 _HEAD_BYTES = 4096
 
 
 class _Keys(NamedTuple):
-    """Hold the wanted keys end to end. Unless `has_text`, the first is never looked for."""
+    """Hold the wanted keys end to end. The first key is the text's, unused unless `has_text`."""
 
     names: Array
     offsets: Array
@@ -46,7 +46,7 @@ class _Keys(NamedTuple):
 
 
 class _Output(NamedTuple):
-    """The kernel writes into these. `others`, `offsets` and `present` have a row per column."""
+    """Hold the kernel's output. `others`, `offsets` and `present` have a row per column."""
 
     text: Array
     others: Array
@@ -58,7 +58,7 @@ class _Output(NamedTuple):
 
 def read_jsonl(options: JsonlOptions, stream: Stream) -> Iterator[Callable[[], Parsed]]:
     """Cut a stream of JSON records into blocks, and yield for each a call that parses it."""
-    stream = decoded_if_needed(stream, options.encoding, options.encoding_errors)
+    stream = decoded(stream, options.encoding, options.encoding_errors, by_record=True)
     head = b"" if stream.follows_boundary else stream.peek(_HEAD_BYTES)
     find_spans = record_finder(head, options.field)
     for records in cut_records(stream, find_spans, options.max_record_bytes):
@@ -67,8 +67,8 @@ def read_jsonl(options: JsonlOptions, stream: Stream) -> Iterator[Callable[[], P
 
 def _parse(options: JsonlOptions, records: Records) -> Parsed:
     count, room, fields = len(records.spans), len(records.text) + SLACK, options.text_fields
-    has_text, max_nesting = len(fields) == 1, options.max_nesting
-    own = () if options.gives_records else OWN_FIELDS
+    has_text, max_nesting = len(fields) == 1 and "." not in fields[0], options.max_nesting
+    own = options.own_fields.values()
     others = dict.fromkeys([*own, *([] if has_text else fields), *options.columns])
     names = [fields[0] if has_text else "", *others]
     encoded = [name.encode() for name in names]
@@ -106,7 +106,7 @@ def _parse(options: JsonlOptions, records: Records) -> Parsed:
     ]
     numbers = np.flatnonzero(faults == _SOUND) + 1
     cells = dict(zip(others, columns[1:], strict=True))
-    if has_text and not options.columns:
+    if has_text and not options.columns and options.url_field == "url":
         rows = pa.table({"text": columns[0], **cells, "meta": meta})
         rows = rows.append_column("doc_id", as_arrow(ids[:kept]))
         return Parsed(
@@ -201,7 +201,7 @@ def _keep_as_written(
     data, size = out.others[column - 1], signed(out.offsets[column, row])  # unused for the text
     if column == len(out.others):
         has_members = out.present[column, row] != _ABSENT
-        size = signed(out.offsets[column, row + 1]) - has_members  # over the closing brace
+        size = signed(out.offsets[column, row + 1]) - has_members  # overwrite the closing brace
         size = append(data, size, COMMA if has_members else OPEN_OBJECT)
         size = append(data, copy_span(text, start, end, data, size), CLOSE_OBJECT)
     elif column != _TEXT and not starts_with(text, start, NULL):

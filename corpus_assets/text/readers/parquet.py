@@ -3,61 +3,82 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from corpus_assets.delimited.layout import place_among
 from corpus_assets.errors import DataError
 from corpus_assets.spec.batches import Parsed
 from corpus_assets.text.options import FieldOptions
-from corpus_assets.text.readers.fields import OWN_FIELDS, Block, required_place
+from corpus_assets.text.readers.boundaries import is_parquet
+from corpus_assets.text.readers.fields import Block
+from corpus_assets.text.readers.folder_columns import folder_columns
+from corpus_assets.text.readers.nested import Place, own_places, place_of, values_under
+from corpus_assets.util.arrays import as_table
 from corpus_assets.util.arrow_types import conformed, is_bytes, mapped_type, storable
-from corpus_assets.util.decoding import as_utf8
+from corpus_assets.util.decoding import decode_file
 from corpus_assets.util.streams import Stream
 
+Layout = TypeVar("Layout")
 _BLOCK_BYTES, _MOST_BLOCK_ROWS, _FIRST_ROWS = 8 << 20, 1 << 16, 64
 _UNREADABLE = (OSError, pa.ArrowException, UnicodeError)
 
 
 class _Layout(NamedTuple):
-    schema: pa.Schema  # as it is stored
-    texts: list[str]
-    own: dict[str, str]  # the file's names for `url` and `timestamp`
+    schema: pa.Schema  # the schema that the rows are stored with
+    labels: dict[str, str | None]  # the columns that the file's folders give
+    texts: dict[str, Place]
+    own: dict[str, Place]  # of `url` and `timestamp`
 
 
-def parquet_columns(start: bytes, file: BinaryIO | None) -> list[str]:
-    """List a file's columns, or none if its end is not at hand."""
+def parquet_columns(start: bytes, file: BinaryIO | None) -> dict[str, bool]:
+    """Tell of each column whether it can be the text. Without a footer, there are no columns."""
     with suppress(*_UNREADABLE):
-        return list(pq.read_schema(file or pa.BufferReader(start)).names)
-    return []
+        schema = storable(pq.read_schema(file or pa.BufferReader(start)))
+        return {field.name: _narrow(field.type) in _STRINGS for field in schema}
+    return {}
 
 
 def read_parquet(options: FieldOptions, stream: Stream) -> Iterator[Callable[[], Parsed]]:
     """Yield a call for each batch of the stream's shard. Shards get whole row groups."""
+
+    def lay_out(schema: pa.Schema) -> _Layout:
+        return _layout(options, schema, folder_columns(stream.name, schema.names))
+
+    return (partial(_parse, options, *read) for read in parquet_batches(stream, lay_out))
+
+
+def parquet_batches(
+    stream: Stream, lay_out: Callable[[pa.Schema], Layout]
+) -> Iterator[tuple[Layout, pa.RecordBatch]]:
+    """Yield the batches of the stream's shard, each with what `lay_out` made of the schema."""
     assert stream.file
     stream.file.seek(0)
     if not (head := stream.file.read(4)):
         return
     try:
         file = pq.ParquetFile(
-            stream.file, buffer_size=1 << 18, pre_buffer=False, page_checksum_verification=True
+            stream.file,
+            buffer_size=1 << 18,
+            pre_buffer=False,
+            page_checksum_verification=True,
+            coerce_int96_timestamp_unit="us",  # Nanoseconds reach only from 1677 to 2262.
         )
-        layout, (shard, shards) = _layout(options, file.schema_arrow), stream.shard
+        layout, (shard, shards) = lay_out(file.schema_arrow), stream.shard
         count = file.num_row_groups
         if groups := [group for group in range(count) if group * shards // count == shard]:
             for batch in file.iter_batches(_batch_rows(file, groups), groups, use_threads=False):
-                yield partial(_parse, options, layout, batch)
+                yield layout, batch
     except _UNREADABLE as error:
-        problem = "it is cut off or damaged" if head == b"PAR1" else "it is no Parquet file"
+        problem = "it is cut off or damaged" if is_parquet(head) else "it is no Parquet file"
         raise DataError(f"{problem} ({str(error).strip().rstrip('.')}).") from None
 
 
 def _batch_rows(file: pq.ParquetFile, groups: list[int]) -> int:
-    """Go by the widest rows. A dictionary hides their width, so the first few are read too."""
+    """Size batches by the widest rows. Dictionaries hide the width, so a few rows are read too."""
     first = next(file.iter_batches(_FIRST_ROWS, groups, use_threads=False), None)
     sizes = [(g.total_byte_size, g.num_rows) for g in map(file.metadata.row_group, groups)]
     sizes += [(first.nbytes, len(first))] if first else []
@@ -65,42 +86,54 @@ def _batch_rows(file: pq.ParquetFile, groups: list[int]) -> int:
     return int(np.clip(_BLOCK_BYTES / max(widest, 1), 1, _MOST_BLOCK_ROWS))
 
 
-def _layout(options: FieldOptions, given: pa.Schema) -> _Layout:
+def _layout(options: FieldOptions, given: pa.Schema, labels: dict[str, str | None]) -> _Layout:
+    given = pa.schema([*given, *((key, pa.string()) for key in labels)])
     schema = storable(
         pa.schema(
             pa.field(field.name, mapped_type(field.type, _narrow)) for field in storable(given)
         )
     )
-    names = schema.names
-    texts = [names[required_place(names, name, "text_field")] for name in options.text_fields]
-    for kind in (schema.field(name).type for name in texts if len(texts) == 1):
-        if kind not in (pa.string(), pa.binary(), pa.null()):
-            raise DataError(f"its column {texts[0]!r} holds {kind}, and `text_field` needs text.")
-    places = {own: place_among(names, own) for own in OWN_FIELDS if texts}
-    found = {own: schema.field(place) for own, place in places.items() if place is not None}
-    flat = {own: f.name for own, f in found.items() if not pa.types.is_nested(f.type)}
-    return _Layout(schema, texts, flat)
+    texts = {name: place_of(schema.names, name, "text_field") for name in options.text_fields}
+
+    def type_of(place: Place) -> pa.DataType:
+        return values_under(pa.nulls(0, schema.field(place.column).type), place.keys).type
+
+    for name, place in texts.items():
+        if len(texts) == 1 and (kind := type_of(place)) not in (*_STRINGS, pa.null()):
+            raise DataError(f"its column {name!r} holds {kind}, and `text_field` needs text.")
+    own = own_places(options, schema.names).items()
+    flat = {
+        n: p for n, p in own if options.own_fields[n] != n or not pa.types.is_nested(type_of(p))
+    }
+    return _Layout(schema, labels, texts, flat)
 
 
 def _narrow(kind: pa.DataType) -> pa.DataType:
-    """Give a type one width of offsets, since the files of one source may differ in that."""
+    """Give a type 32-bit offsets, since the files of one source may differ in their width."""
     if pa.types.is_large_list(kind):
         return pa.list_(kind.value_field)
     return {pa.large_string(): pa.string(), pa.large_binary(): pa.binary()}.get(kind, kind)
 
 
 def _parse(options: FieldOptions, layout: _Layout, batch: pa.RecordBatch) -> Parsed:
-    rows = conformed(pa.table(batch), layout.schema)
+    for key, value in layout.labels.items():
+        batch = batch.append_column(key, pa.repeat(pa.scalar(value, pa.string()), len(batch)))
+    rows = conformed(as_table(batch), layout.schema)
     block = Block(np.arange(1, len(rows) + 1), partial(_as_bytes, rows))
-    as_text = {*layout.texts, *layout.own.values()}
+    as_text = {p.column for p in (*layout.texts.values(), *layout.own.values()) if not p.keys}
     columns = {
         name: _checked(options, block, name, rows[name].chunk(0), name in as_text)
         for name in rows.column_names
     }
     if options.gives_records:
         return block.parsed(len(rows), block.records(columns))
-    fields = {name: _as_text(name, columns[name]) for name in layout.texts}
-    own = {ours: _as_text(name, columns[name]) for ours, name in layout.own.items()}
+    fields, own = (
+        {
+            name: _as_text(p.column, values_under(columns[p.column], p.keys))
+            for name, p in some.items()
+        }
+        for some in (layout.texts, layout.own)
+    )
     others = {name: values for name, values in columns.items() if name not in as_text}
     texts = block.text(fields, options.max_record_bytes)
     return block.parsed(len(rows), block.documents(texts, own, others))
@@ -109,7 +142,7 @@ def _parse(options: FieldOptions, layout: _Layout, batch: pa.RecordBatch) -> Par
 def _checked(
     options: FieldOptions, block: Block, name: str, values: pa.Array, is_text: bool
 ) -> pa.Array:
-    """Make sure that strings are UTF-8, which Parquet promises and no writer has to check."""
+    """Make sure that strings are UTF-8, which Parquet promises but writers need not check."""
     if not (is_text and is_bytes(values.type)):
         try:
             values.validate(full=True)
@@ -120,9 +153,10 @@ def _checked(
     encoding, texts = options.encoding or "utf-8", list[str | None]()
     for row, raw in enumerate(values.view(pa.binary()).to_pylist()):
         try:
-            text = raw if raw is None else raw.decode(encoding, options.encoding_errors)
-            texts.append(text and as_utf8(text).decode())
-        except UnicodeError:
+            texts.append(
+                raw if raw is None else decode_file(raw, encoding, options.encoding_errors)
+            )
+        except ValueError:
             texts.append("")
             block.reject(
                 row, "bad_encoding", f"{name} is not {encoding}; `encoding` can name another"

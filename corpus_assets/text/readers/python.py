@@ -12,13 +12,13 @@ import pyarrow as pa
 from corpus_assets.errors import DataError
 from corpus_assets.spec.batches import Parsed, RejectedRecord
 from corpus_assets.spec.columns import RESERVED_NAMES, without_clashes
-from corpus_assets.spec.options import too_long
+from corpus_assets.spec.options import ReadingOptions, too_long
 from corpus_assets.spec.rejects import Reject
 from corpus_assets.text.documents import documents_of
 from corpus_assets.text.options import PythonOptions
 from corpus_assets.text.readers.fields import columns_from
 from corpus_assets.util.arrow_types import agreed_schema, conformed, storable
-from corpus_assets.util.decoding import decode_loosely, decoded
+from corpus_assets.util.decoding import decoded
 from corpus_assets.util.stream_file import StreamFile
 from corpus_assets.util.streams import CHUNK_BYTES, Stream
 from corpus_assets.util.tracebacks import running
@@ -42,13 +42,16 @@ def _yielded(name: str, reader: _Reader, stream: Stream) -> Iterator[object]:
         raise file.damage or error from None
     if file.damage:
         raise file.damage
-    for _ in stream:  # a packed file shows that it is whole only at its end
+    for _ in stream:  # read to the end, since only there does a packed file show that it is whole
         pass
 
 
-def _blocks(options: PythonOptions, reader: _Reader, stream: Stream) -> Iterator[_Block]:
-    name, held, size = options.reader, list[_Record](), 0
-    if options.decoding_settings:  # or else the file may be no text at all
+def yielded_blocks(
+    name: str, options: ReadingOptions, reader: _Reader, stream: Stream
+) -> Iterator[_Block]:
+    """Run a reader on a file, and gather what it yields into blocks."""
+    held, size = list[_Record](), 0
+    if options.decoding_settings:  # decode only if asked to, since the file may be binary
         stream = decoded(stream, options.encoding, options.encoding_errors)
     for item in _yielded(name, reader, stream):
         is_batch = isinstance(item, pa.Table | pa.RecordBatch)
@@ -58,7 +61,7 @@ def _blocks(options: PythonOptions, reader: _Reader, stream: Stream) -> Iterator
         if is_batch:
             yield pa.table(item)
         elif isinstance(item, Mapping):
-            held.append(dict(item))  # since a reader may fill the same one again
+            held.append(dict(item))  # a copy, since a reader may fill the same dict again
             size += sum(
                 len(value) for value in item.values() if isinstance(value, str | bytes | list)
             )
@@ -77,7 +80,9 @@ def _rejected(record: int, reject: Reject) -> RejectedRecord:
     def encoded(value: object) -> bytes:
         return value if isinstance(value, bytes) else str(value).encode(errors="backslashreplace")
 
-    reason, detail = (decode_loosely(encoded(text)) for text in (reject.reason, reject.detail))
+    reason, detail = (
+        encoded(text).decode(errors="backslashreplace") for text in (reject.reason, reject.detail)
+    )
     return RejectedRecord.of(record, reason, detail, encoded(reject.raw or b""))
 
 
@@ -85,7 +90,7 @@ def read_documents(
     options: PythonOptions, stream: Stream, reader: _Reader
 ) -> Iterator[Callable[[], Parsed]]:
     """Read a file as rows of `documents`. Keys that have no column go to `meta`."""
-    blocks = _blocks(options, reader, stream)
+    blocks = yielded_blocks(options.reader, options, reader, stream)
     return (partial(_documents, options.max_record_bytes, block) for block in blocks)
 
 
@@ -123,7 +128,7 @@ def _as_text(value: object) -> str:
 
 
 def _as_json(value: Any) -> object:
-    return value.tolist() if hasattr(value, "tolist") else _as_text(value)  # the first for NumPy
+    return value.tolist() if hasattr(value, "tolist") else _as_text(value)  # `tolist` is for NumPy
 
 
 def read_records(
@@ -131,7 +136,7 @@ def read_records(
 ) -> Iterator[Callable[[], Parsed]]:
     """Read a file as rows with any columns. A key that a dict lacks is null."""
     seen: list[pa.Schema] = []
-    for block in _blocks(options, reader, stream):
+    for block in yielded_blocks(options.reader, options, reader, stream):
         if isinstance(block, pa.Table) and len(block):
             seen = [
                 agreed_schema(options.reader, [*seen, storable(block.schema)], is_lenient=False)

@@ -29,7 +29,7 @@ _CRLF = literal("\r\n")
 
 
 def sample_stream(options: TextOptions, text: Stream) -> Stream:
-    """Turn every line break into LF, unless no sample can hold one."""
+    """Turn every line break into LF, unless the samples are lines without their breaks."""
     is_lines = options.separator is None and options.sample_by == "line"
     return text if is_lines and not options.keep_linebreaks else Stream(_with_line_feeds(text))
 
@@ -63,7 +63,7 @@ def _find_lines(
     while start < length:
         end = find_either(RETURN, NEWLINE, text, start)
         following = end + 1 + starts_with(text, end, _CRLF)
-        if following > length and not is_last:  # its end may lie in the padding
+        if following > length and not is_last:  # the line break may lie in the padding
             break
         count = add_span(spans, count, _after_mark(text, start), min(end + keep_breaks, length))
         start = following

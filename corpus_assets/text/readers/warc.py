@@ -2,32 +2,40 @@
 
 import json
 import re
-from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
-from fastwarc.warc import WarcRecord, WarcRecordType
-from resiliparse.parse.encoding import (
-    detect_encoding,
-    detect_mime,
-    map_encoding_to_html5,
-)
+from fastwarc.warc import HeaderMap
+from urllib3.exceptions import HTTPError
+from w3lib.encoding import html_to_unicode
 
 from corpus_assets.spec.batches import Parsed, RejectedRecord
 from corpus_assets.spec.rejects import Reject
 from corpus_assets.text.documents import documents_of
 from corpus_assets.text.options import WarcOptions
-from corpus_assets.text.readers.extractors import Extractor
+from corpus_assets.text.readers.extractors import Extractor, main_content
+from corpus_assets.text.readers.warc_http import (
+    STARTS_MARKUP,
+    contradicts,
+    split_message,
+    unpacked_body,
+)
 from corpus_assets.text.readers.warc_records import RawRecord, raw_records
-from corpus_assets.util.decoding import as_utf8
+from corpus_assets.util.decoding import decode_file
 from corpus_assets.util.streams import Stream
 
-_BLOCK_BYTES = 2 << 20
-_HTML_TYPES = ("text/html", "application/xhtml+xml")
-_SEEMS_A_PAGE = re.compile(rb"\n(content-type: *text/html|warc-type: *conversion)", re.IGNORECASE)
+_BLOCK_BYTES, _SNIFFED = 2 << 20, 1024
+_HTML_TYPE = re.compile(r"\W*(text/html|application/xhtml\+xml)\b", re.IGNORECASE)
+_HTML_TAG = re.compile(rb"<(!doctype html|html|head|body)\b", re.IGNORECASE)
+_STATUS_LINE = re.compile(rb"\s*HTTP/\d[\d.]* +(\d{3})\b", re.IGNORECASE)
+_RANGE_FROM_START = re.compile(r"\b0-(\d{1,18})/(\d{1,18})\b")
+_SEEMS_A_PAGE = re.compile(rb"\n(content-type *: *text/html|warc-type *: *conversion)", re.I)
 _NEVER_A_PAGE = re.compile(rb"WARC/...\r\nWARC-Type: (request|metadata)\r\n")
+# A tenth of the bytes of compressed data are such codes, which text does not have.
+_CONTROL = re.compile(r"[\0-\x08\x0e-\x1a\x1c-\x1f]")
+_MOST_CONTROL, _MOST_UNDECODABLE = 1 / 30, 1 / 3
 _META = {
     "id": "WARC-Record-ID",
     "language": "WARC-Identified-Content-Language",
@@ -35,7 +43,8 @@ _META = {
 }
 
 
-_Html = tuple[bytes, str] | Reject  # a page and its charset
+class _Page(NamedTuple):
+    html: str
 
 
 class _NoPageError(Exception):
@@ -78,28 +87,20 @@ def _row(options: WarcOptions, extract: Extractor, raw: RawRecord) -> dict[str, 
         if not _SEEMS_A_PAGE.search(raw.content):
             raise _NoPageError("not_html")
         return _too_long(options)
-    if other := _NEVER_A_PAGE.match(raw.content):  # which saves parsing two records in three
+    if other := _NEVER_A_PAGE.match(raw.content):  # this saves parsing two records in three
         raise _NoPageError(f"{other[1].decode()}_record")
     try:
-        record = WarcRecord.from_bytes(raw.content)
-        if record.record_type == WarcRecordType.unknown and "WARC-Type" not in record.headers:
-            return Reject("bad_warc", "it has no WARC-Type")
-        if record.record_type not in (WarcRecordType.response, WarcRecordType.conversion):
-            raise _NoPageError(f"{record.record_type}_record")
-        if "WARC-Block-Digest" in record.headers and not _has_its_digest(record):
-            return Reject("bad_warc", "its content does not have its WARC-Block-Digest")
-        is_plain = record.record_type == WarcRecordType.conversion
-        body = _plain_text(options, record) if is_plain else _page(options, record, raw)
-    except OSError as error:
-        return Reject("bad_warc", f"it cannot be read: {error}")
-    except UnicodeError as error:
-        return Reject("bad_encoding", f"{error}; `encoding` can name another")
-    text = body if isinstance(body, str | Reject) else extract(*body)
+        headers, block = split_message(raw.content)
+        found = _content(options, headers, block)
+    except (OSError, HTTPError) as error:
+        return Reject("bad_warc", f"it cannot be read: {error.args[0]}")
+    except ValueError as error:
+        return Reject("bad_encoding", f"{error} `encoding` can name another")
+    text = extract(found.html) if isinstance(found, _Page) else found
     if isinstance(text, Reject):
         return text
     if not text or text.isspace():
         raise _NoPageError("no_text")
-    headers = record.headers
     meta = {key: value for key, name in _META.items() if (value := headers.get(name))}
     return {
         "text": text,
@@ -109,59 +110,60 @@ def _row(options: WarcOptions, extract: Extractor, raw: RawRecord) -> dict[str, 
     }
 
 
-def _has_its_digest(record: WarcRecord) -> bool:
-    try:
-        return record.verify_block_digest()
-    except (ValueError, OSError):  # of a form that fastwarc does not know
-        return True
-
-
 def _too_long(options: WarcOptions) -> Reject:
     return Reject("too_long", f"it is longer than max_record_bytes = {options.max_record_bytes:,}")
 
 
-def _declared_text(options: WarcOptions, body: bytes) -> str:
-    text = body.decode(options.encoding or "utf-8", options.encoding_errors)
-    return as_utf8(text).decode() if options.decoding_settings else text
-
-
-def _plain_text(options: WarcOptions, record: WarcRecord) -> str:
-    return _declared_text(options, record.reader.read())
-
-
-def _page(options: WarcOptions, record: WarcRecord, raw: RawRecord) -> _Html:
-    """Some crawlers unpack a body, and leave the header that says that it is packed."""
-    try:
-        return _html(options, record, is_as_declared=True)
-    except OSError:
-        return _html(options, WarcRecord.from_bytes(raw.content), is_as_declared=False)
-
-
-def _html(options: WarcOptions, record: WarcRecord, is_as_declared: bool) -> _Html:
-    if not record.is_http:
-        raise _NoPageError("not_html")
-    record.parse_http(auto_decode="all" if is_as_declared else "none", quirks_mode=True)
-    if (status := record.http_headers.status_code) is None:
+def _content(options: WarcOptions, headers: HeaderMap, body: bytes) -> _Page | str | Reject:
+    """Return a record's page, or the text of a WET record."""
+    if not (kind := (headers.get("WARC-Type") or "").strip().lower()):
+        return Reject("bad_warc", "it has no WARC-Type")
+    if kind not in ("response", "resource", "conversion"):
+        is_known = kind in ("warcinfo", "request", "metadata", "revisit", "continuation")
+        raise _NoPageError(f"{kind if is_known else 'unknown'}_record")
+    if contradicts(headers.get("WARC-Block-Digest") or "", body):
+        return Reject("bad_warc", "its content does not have its WARC-Block-Digest")
+    inner, status = headers, 200  # the headers that describe the body
+    # "100 Continue", or a proxy's answer, may come before the response itself.
+    while kind != "conversion" and (line := _STATUS_LINE.match(body)):
+        (inner, body), status = split_message(body.lstrip()), int(line[1])
+    label = ", ".join(inner.get_multiple("Content-Type"))
+    if inner is headers and "application/http" in label.lower():
         return Reject("bad_warc", "its HTTP status cannot be read")
-    kind = record.headers.get("WARC-Identified-Payload-Type") or record.http_content_type
-    if kind and kind.partition(";")[0].strip().lower() not in _HTML_TYPES:
+    is_plain = kind == "conversion" and not _HTML_TYPE.match(label)
+    media_type = headers.get("WARC-Identified-Payload-Type") or label
+    if media_type and not (kind == "conversion" or _HTML_TYPE.match(media_type)):
         raise _NoPageError("not_html")
     if not 200 <= status < 300:
         raise _NoPageError("http_status")
-    chunks, room = [], options.max_record_bytes
-    while chunk := record.reader.read(
-        record.content_length + 1024
-    ):  # a packed body may be of any size
-        if (room := room - len(chunk)) < 0:
-            return _too_long(options)
-        chunks.append(chunk)
-    body = b"".join(chunks)
-    if not (is_as_declared or body.removeprefix(BOM_UTF8).lstrip().startswith(b"<")):
-        return Reject("bad_warc", "its HTTP body cannot be unpacked")
-    if not (kind or detect_mime(body) in _HTML_TYPES):
+    if "WARC-Segment-Number" in headers and "WARC-Segment-Total-Length" not in headers:
+        return Reject("bad_warc", "it is only the first segment of a page")
+    whole = _RANGE_FROM_START.search(inner.get("Content-Range") or "")
+    if status == 206 and not (whole and int(whole[1]) + 1 == int(whole[2])):
+        return Reject("bad_warc", "it is only a range of a page's bytes")
+    if is_plain:
+        return decode_file(body, options.encoding, options.encoding_errors)
+    if len(body := unpacked_body(inner, body, options.max_record_bytes)) > options.max_record_bytes:
+        return _too_long(options)
+    if not (media_type or _HTML_TAG.search(body, 0, _SNIFFED)):
         raise _NoPageError("not_html")
-    if options.encoding:
-        return _declared_text(options, body).encode(), "utf-8"
-    label = "utf-8" if body.startswith(BOM_UTF8) else record.http_charset
-    charset = label and map_encoding_to_html5(label, fallback_utf8=False)
-    return body, charset or detect_encoding(body, from_html_meta=True) or "utf-8"
+    return _page(options, label, body)
+
+
+def _page(options: WarcOptions, content_type: str, body: bytes) -> _Page | Reject:
+    if codec := options.encoding:
+        html = decode_file(body, codec, options.encoding_errors)
+    else:
+        codec, html = html_to_unicode(content_type, body)
+    head = html[:_SNIFFED].rstrip("\0")
+    if len(_CONTROL.findall(head)) > max(1, _MOST_CONTROL * len(head)):
+        return Reject("bad_encoding", "its body is binary data, and no page")
+    # Markup is ASCII in any charset, so only the words show whether this one fits.
+    shown = main_content(html) if "\ufffd" in html else ""
+    letters = "".join(shown.split()) if isinstance(shown, str) else ""
+    is_garbled = letters.count("\ufffd") > _MOST_UNDECODABLE * len(letters)
+    if is_garbled or ("<" not in html and STARTS_MARKUP.match(body)):
+        return Reject(
+            "bad_encoding", f"most of its text is not {codec}; `encoding` can name another"
+        )
+    return _Page(html)

@@ -1,7 +1,7 @@
 """Cut a WARC file into records.
 
-fastwarc takes a cut-off record for whole, and stops for good at a damaged one, so it gets them
-one by one.
+fastwarc takes a cut-off record for whole, and stops for good at a damaged record, so it is given
+one record at a time.
 """
 
 import re
@@ -12,16 +12,16 @@ from corpus_assets.errors import DataError
 from corpus_assets.util.streams import CHUNK_BYTES, Stream
 
 DAMAGED_MEMBER = b"WARC/1.0\r\nDamaged: its gzip member cannot be unpacked\r\n\r\n"
-_START = re.compile(rb"WARC/(?:1\.[01]|0\.1[78])\r?\n(?=[\w-]{1,60}:)")
-_HEADER_END = re.compile(rb"\n\r?\n")
-_LENGTH = re.compile(rb"\ncontent-length:[ \t]*(\d{1,18})[ \t]*\r?\n", re.IGNORECASE)
+_START = re.compile(rb"WARC/(?:1\.[01]|0\.1[78])\r?\n(?=[\w-]{1,60}[ \t]*:)")
+HEADER_END = re.compile(rb"\n\r?\n")
+_LENGTH = re.compile(rb"\ncontent-length[ \t]*:[ \t]*(\d{1,18})[ \t]*\r?\n", re.IGNORECASE)
 _ENDING = re.compile(rb"\r?\n\r?\n|[\r\n]*(?:WARC/|\Z)")
 _USUAL_ENDING = b"\r\n\r\n"
 _USUAL_HEAD_BYTES, _HEAD_BYTES, _OVERLAP = 1 << 10, 1 << 15, 128
 
 
 class RawRecord(NamedTuple):
-    """A raw record is whole and sound, or else only its start is held."""
+    """A raw record holds a whole record, or only the start of a damaged or overlong record."""
 
     content: bytes
     damage: str = ""
@@ -29,7 +29,7 @@ class RawRecord(NamedTuple):
 
 
 def raw_records(stream: Stream, limit: int) -> Iterator[RawRecord]:
-    """Yield each record. A damaged one runs up to the next header, and a cut one is an error."""
+    """Yield each record. A damaged record runs to the next header. A cut-off file is an error."""
     if (head := stream.peek(CHUNK_BYTES).strip()) and not (_START.search(head) or _is_cut(head)):
         raise DataError(
             f"it is no WARC file. It starts with {head[:60].decode(errors='replace')!r}."
@@ -54,7 +54,8 @@ def raw_records(stream: Stream, limit: int) -> Iterator[RawRecord]:
             stream.unread(content)
         passed = _skip_to_next(stream)
         if not stream.peek(1) and (_is_cut(head) if size is None else passed < size):
-            raise DataError("the file is cut off inside a record. Download or copy it again.")
+            problem = "the file is cut off inside a record, or its line ends were changed."
+            raise DataError(f"{problem} Download or copy it again.")
         if size is not None and limit < size <= passed <= size + 4:
             yield RawRecord(head, is_too_long=True)
         elif head.startswith(DAMAGED_MEMBER):
@@ -65,11 +66,11 @@ def raw_records(stream: Stream, limit: int) -> Iterator[RawRecord]:
 
 
 def _is_cut(head: bytes) -> bool:
-    return b"WARC/".startswith(head[:5]) and not _HEADER_END.search(head)
+    return b"WARC/".startswith(head[:5]) and not HEADER_END.search(head)
 
 
 def _declared_size(head: bytes) -> int | None:
-    end = _HEADER_END.search(head)
+    end = HEADER_END.search(head)
     if not (end and _START.match(head)) or _START.search(head, 1, end.end()):
         return None
     length = _LENGTH.search(head, 0, end.end())

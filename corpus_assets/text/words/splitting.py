@@ -28,9 +28,9 @@ from corpus_assets.text.words.vocabulary import UNKNOWN
 from corpus_assets.util.arrays import Array, Record, allocate, string_buffers, strings
 
 # A word of under 16 bytes is its own key, with its length in the last byte of `tail`.
-# A longer one has a hash, and is compared as well.
+# A longer word's key is its hash, so its spelling is compared as well.
 _SLOT = np.dtype([("head", np.int64), ("tail", np.int64), ("word", np.int32), ("count", np.int32)])
-# What lies between two white space characters, which may be nothing.
+# The span between two white space characters, which may be empty.
 _WORD = np.dtype(
     [
         *((name, np.int64) for name in ("head", "tail")),
@@ -40,7 +40,7 @@ _WORD = np.dtype(
 )
 _WORDS_AT_ONCE = 256
 _KEY_BYTES = 16
-_FREE, _LONG_WORD = 0, -1  # as `tail`
+_FREE, _LONG_WORD = 0, -1  # special values of `tail`
 _KEY_MASKS = np.where(np.tri(_KEY_BYTES, k=-1), 0xFF, 0).astype(np.uint8).view(np.int64)
 _SCRAMBLE = 0x2545F4914F6CDD1D
 _PADDING_BYTES = len(PADDING)
@@ -104,7 +104,7 @@ def word_sequences(documents: pa.Array, index: WordTable) -> Derived:
 
 
 def count_lines(documents: pa.Array) -> int:
-    """Count the lines of all documents. Each has one more than it has line break characters."""
+    """Count the lines of all documents: one for each document and for each CR or LF."""
     offsets, data = string_buffers(documents)
     return len(documents) + _count_breaks(data[offsets[0] : offsets[-1]])
 
@@ -147,7 +147,7 @@ def _join(offsets: Array, data: Array, out: Array) -> None:
 def _read_words(text: Array, position: int, slots: Array, words: Array) -> tuple[int, int]:
     """Fill `words` from a position on. Return their number and where to go on.
 
-    Reading some hundreds before looking any up lets the CPU fetch their slots side by side.
+    Reading some hundreds of words before any lookup lets the CPU fetch their slots side by side.
     """
     count, window = 0, position
     while position < len(text) - _PADDING_BYTES and count + WINDOW <= len(words):
@@ -184,7 +184,7 @@ def _home(slots: Array, head: int, tail: int) -> int:
 
 @inlined
 def _slot_of(table: WordTable, text: Array, word: Record) -> Record:
-    """Return the word's slot, or the free one where it belongs."""
+    """Return the word's slot, or the free slot where it belongs."""
     place = signed(word.place)
     while True:
         slot = table.slots[unsigned(place)]
@@ -214,7 +214,7 @@ def _is_spelt(table: WordTable, word: int, text: Array, start: int, end: int) ->
 def _count(
     text: Array, table: WordTable, words: Array, position: int, known: int
 ) -> tuple[int, int]:
-    """Go on from a position until all is counted or the table is half full."""
+    """Count words from a position until the text ends or the table is half full."""
     while position < len(text) - _PADDING_BYTES:
         count, position = _read_words(text, position, table.slots, words)
         for index in range(count):

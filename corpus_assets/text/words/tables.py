@@ -1,13 +1,14 @@
-"""Declare the tables of `[words]`. Their kernels load only when one is built."""
+"""Declare the tables of `[words]`. Kernels load only when a table is built."""
 
 from functools import partial
 
 import pyarrow as pa
 
+from corpus_assets.spec.checks import Checks
 from corpus_assets.spec.columns import list_of, required
 from corpus_assets.spec.display import Display, Doubling, Row
 from corpus_assets.spec.methods import Dependency, FromAll, FromTable, SideFile
-from corpus_assets.spec.tables import Table
+from corpus_assets.spec.tables import Storage, Table
 from corpus_assets.text.documents import text_column_of
 from corpus_assets.text.options import WordsOptions
 from corpus_assets.text.words.vocabulary import SUMMARY_SCHEMA, build_vocabulary
@@ -20,7 +21,7 @@ _count_lines = deferred("text.words.splitting:count_lines")
 
 
 def _in_words(line: Row, words: pa.ChunkedArray | None) -> Row:
-    if words is None or max(line["word_ids"]) >= len(words):  # the vocabulary has changed since
+    if words is None or max(line["word_ids"]) >= len(words):  # The vocabulary has changed.
         return {}
     return {"words": words.take(line["word_ids"]).to_pylist()}
 
@@ -31,9 +32,9 @@ def word_tables(options: WordsOptions, documents: Table) -> tuple[Table, ...]:
     vocabulary = Table(
         name="vocabulary",
         display=Display((Doubling("counts", "Words by how often they occur", "count"),)),
-        size_ratio=0.02,
+        storage=Storage(size_ratio=0.02),
         description="One row per word, with its cell in LightRNN's square table.",
-        version=1,
+        version=2,
         settings=options.model_dump(),
         method=FromAll(
             (Dependency(documents.name, partitions="train", ignores_order=True),),
@@ -54,9 +55,9 @@ def word_tables(options: WordsOptions, documents: Table) -> tuple[Table, ...]:
     sequences = Table(
         name="word_sequences",
         display=Display((Doubling("lengths", "Line lengths, in words", "word_ids"),), _in_words),
-        size_ratio=0.8,
+        storage=Storage(size_ratio=0.8),
         description="One row per line of two or more words.",
-        drop_counters="filtered/",
+        checks=Checks(drop_counters="filtered/"),
         version=1,
         method=FromTable(
             (Dependency(documents.name), Dependency(vocabulary.name, columns=("word",))),

@@ -28,7 +28,7 @@ def build_vocabulary(
 ) -> Combined:
     """Choose the words from the partitions' counts or a supplied list, with ids and cells.
 
-    A record is a distinct word, and those that get no id of their own are filtered.
+    A record is a distinct word, and a word that gets no id of its own counts as filtered.
     """
     query, warnings = database.query, []
     supplied = _supplied_words(options.vocab, files[options.vocab]) if options.vocab else []
@@ -79,7 +79,7 @@ def _supplied_words(name: str, content: bytes) -> list[str]:
 
 
 def _supplied_cells(name: str, content: bytes, words: int, side: int, is_last_added: bool) -> Array:
-    """Read each word's cell, counted row by row. An added `<unk>` may take the first empty one."""
+    """Read each word's cell, counted row by row. An added `<unk>` may take the first free cell."""
     lines, cells = lines_of(name, content), np.full(words, EMPTY_CELL)
     shape = f"{words:,} words need {side} lines of {side} ids"
     if len(lines) != side:

@@ -1,1 +1,1 @@
-"""Give batches to PyTorch, `datasets` and LightRNN."""
+"""Give batches to PyTorch and `datasets`."""

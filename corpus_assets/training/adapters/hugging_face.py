@@ -7,9 +7,9 @@ from typing import Any
 import datasets
 import pyarrow as pa
 
+from corpus_assets.domains import domains
 from corpus_assets.errors import ConfigError
-from corpus_assets.spec.columns import is_board
-from corpus_assets.training.read.batches import boards
+from corpus_assets.training.read.batches import grids
 from corpus_assets.training.read.feed import Feed
 from corpus_assets.util.arrow_types import for_datasets
 from corpus_assets.util.messages import unknown
@@ -21,23 +21,24 @@ _BLOCK_ROWS = 1024
 def iterable_dataset(feed: Feed, rename: Mapping[str, str]) -> datasets.IterableDataset:
     """Wrap a feed's rows in a sharded dataset with features, renaming columns as asked."""
     schema = feed.reader.delivered_schema
-    for name in set(rename).difference(schema.names):
-        raise ConfigError(f"In `rename`, {unknown('column', name, schema.names)}")
+    if others := set(rename).difference(schema.names):
+        raise ConfigError(f"In `rename`, {unknown('column', min(others), schema.names)}")
     names = [rename.get(name, name) for name in schema.names]
     if len(set(names)) < len(names):
         raise ConfigError(f"`rename` would give two columns one name: {names}.")
-    inferred = datasets.Features.from_arrow_schema(
-        pa.schema([f.with_type(for_datasets(f.type)) for f in schema if not is_board(f)])
-    )
-    features = {
-        new: inferred[old] if old in inferred else datasets.Array2D((8, 8), "int8")
-        for new, old in zip(names, schema.names, strict=True)
-    }
+    features = dict(zip(names, map(_feature, schema), strict=True))
     # `datasets` takes a list among the arguments for shards, to shuffle and to give to workers.
     arguments = {"stretches": _stretches(feed), "feed": feed, "names": tuple(names)}
     return datasets.IterableDataset.from_generator(
         _rows, features=datasets.Features(features), gen_kwargs=arguments
     )
+
+
+def _feature(field: pa.Field) -> Any:
+    if grid := domains().grid_of(field):
+        return datasets.Array2D(grid.shape, "int8")
+    schema = pa.schema([field.with_type(for_datasets(field.type))])
+    return datasets.Features.from_arrow_schema(schema)[field.name]
 
 
 def _stretches(feed: Feed) -> list[tuple[int, int]]:
@@ -59,7 +60,9 @@ def _rows(
     for start, stop in stretches:
         for block in feed.reader.blocks(feed.rows, start, stop, size):
             columns = [
-                boards(v).tolist() if is_board(f) else v.cast(for_datasets(f.type)).to_pylist()
+                grids(v, grid).tolist()
+                if (grid := domains().grid_of(f))
+                else v.cast(for_datasets(f.type)).to_pylist()
                 for f, v in zip(schema, block.values(), strict=True)
             ]
             for row in zip(*columns, strict=True):

@@ -7,14 +7,7 @@ from functools import partial
 import numpy as np
 
 from corpus_assets.errors import ConfigError
-from corpus_assets.training.plan.orders import (
-    Chain,
-    Cycle,
-    Order,
-    RoundRobin,
-    Shuffled,
-    Stored,
-)
+from corpus_assets.training.plan.orders import Chain, Cycle, Order, RoundRobin, Shuffled, Stored
 from corpus_assets.training.plan.row_ranges import RowRanges
 from corpus_assets.training.plan.sharding import Rows
 from corpus_assets.training.plan.shares import (
@@ -29,18 +22,18 @@ from corpus_assets.training.plan.state import LoaderState
 from corpus_assets.util.hashing import digest_of
 
 # A window's size counts all columns, read or not, so the choice of columns never changes the order.
-# Boards get a larger one: the rows of a game are alike, and unlike text they are not held twice.
-_WINDOW_BYTES, _BOARD_WINDOW_BYTES = 96 << 20, 192 << 20
+# Tables with grids get a larger window: neighbouring rows are alike, and are not held twice.
+_WINDOW_BYTES, _GRID_WINDOW_BYTES = 96 << 20, 192 << 20
 _MOST_WINDOW_ROWS = 1 << 21
-_MOST_ROWS = 1 << 48  # which floats still count one by one
-_MOST_WINDOWS_READ = 4  # to fill one, where a condition keeps few rows
+_MOST_ROWS = 1 << 48  # Floats count exactly up to here.
+_MOST_WINDOWS_READ = 4  # Where a condition keeps few rows, a window reads at most 4 windows' worth.
 
 
 def window_rows(tables: Sequence[TableSnapshot]) -> list[int]:
     """Return how many rows of each table are held in memory at once."""
     sizes = []
     for table in tables:
-        budget = _BOARD_WINDOW_BYTES if table.has_boards else _WINDOW_BYTES
+        budget = _GRID_WINDOW_BYTES if table.has_grids else _WINDOW_BYTES
         rows = min(budget / table.row_bytes, _MOST_WINDOW_ROWS) / len(tables)
         sizes.append(math.ceil(rows * min(1, _MOST_WINDOWS_READ * table.kept_fraction)))
     return sizes

@@ -47,8 +47,14 @@ class Interleaving:
         shifts = np.cumsum(taken) - taken - before
         return before, before + taken, numbers[wanted] + shifts[owners[wanted]]
 
+    def place_of(self, sequence: int, row: int) -> int:
+        """Return where one row of one sequence comes among all rows."""
+        counts = self._counts_before(time := (row + 0.5) / self._weights[sequence])
+        is_tied = ((counts + 0.5) / self._weights == time) & (counts < self._lengths)
+        return int(counts.sum() + is_tied[:sequence].sum())
+
     def _counts_before(self, time: float) -> Array:
         counts = np.ceil(np.minimum(time * self._weights, self._lengths + 1) - 0.5).astype(np.int64)
-        counts -= (counts - 0.5) / self._weights >= time  # against rounding
+        counts -= (counts - 0.5) / self._weights >= time  # These two steps correct rounding errors.
         counts += (counts + 0.5) / self._weights < time
         return np.asarray(np.clip(counts, 0, self._lengths))

@@ -1,8 +1,9 @@
 """Cache in a file which rows of a partition a loader keeps, so that they are found only once.
 
-Readers then need no database, and all ranks agree even on a condition such as `random() < 0.1`.
+Readers then need no database.
 """
 
+import errno
 import os
 import zlib
 from collections.abc import Iterator, Sequence
@@ -55,10 +56,19 @@ def cached_masks(
     folder = _cache_folder(lake) / digest_of(question)[:16]
     path = folder / f"{digest_of([part.checksum for part in parts])[:16]}.zip"
     if not path.exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(folder / "lock"):  # one rank counts, and the others wait for it
-            if not path.exists():
-                _write(path, masks)
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            with FileLock(folder / "lock"):  # One rank counts, and the others wait for it.
+                if not path.exists():
+                    _write(path, masks)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS):
+                raise
+            path.with_suffix(".new").unlink(missing_ok=True)
+            raise DataError(
+                f"{folder}, where a loader notes which rows it keeps, cannot be written: "
+                f"{error.strerror}. Make room, and make the loader again."
+            ) from None
     with _reading(path) as archive:
         return RowMasks.model_validate_json(archive.read(_SUMMARY)).model_copy(
             update={"path": path}

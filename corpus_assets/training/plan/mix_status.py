@@ -1,4 +1,4 @@
-"""Describe each mix from the manifests alone: each table's share, and how often it repeats."""
+"""Describe each mix from the manifests: each table's share, and how often it repeats."""
 
 from typing import Any
 
@@ -6,7 +6,9 @@ from corpus_assets.config import Config
 from corpus_assets.errors import ConfigError
 from corpus_assets.lake.lake import Lake
 from corpus_assets.lake.manifest import Manifest
+from corpus_assets.lake.served import Served
 from corpus_assets.spec.partitions import TRAIN
+from corpus_assets.spec.tables import Table
 from corpus_assets.training.plan.selection import budget_of
 from corpus_assets.training.plan.shares import (
     largest_budget,
@@ -24,10 +26,14 @@ def mix_statuses(config: Config) -> dict[str, Any]:
 
 def _described(config: Config, name: str) -> dict[str, Any]:
     mix, budget = config.settings.mixes[name], budget_of(config, name)
-    published = {key: Lake.of(config).manifests(*key.split(".")) for key in mix.tables}
-    is_known = all(own and config.tables[key].is_asset for key, own in published.items())
+    served = Served(config, Lake.of(config))
+    published = {key: served.manifests(key).values() for key in mix.tables}
+    is_known = all(published.values())
     length, weights = budget.seq_length if budget else None, list(mix.tables.values())
-    lengths = [sum(_train_rows(m, length) for m in own) for own in published.values()]
+    lengths = [
+        sum(_train_rows(served.lake, config.tables[key], m, length) for m in own)
+        for key, own in published.items()
+    ]
     error = largest = None
     if budget:
         taken = rows_by_budget(budget, weights)
@@ -51,9 +57,13 @@ def _described(config: Config, name: str) -> dict[str, Any]:
     return {"tokens": mix.tokens, "largest_budget": largest, "error": error, "tables": tables}
 
 
-def _train_rows(manifest: Manifest, seq_length: int | None) -> int:
-    """Count a partition's train rows, but under a budget not the short one that most end in."""
-    rows = sum(part.rows for part in manifest.row_parts if part.split == TRAIN)
-    if seq_length and rows:
+def _train_rows(lake: Lake, table: Table, manifest: Manifest, seq_length: int | None) -> int:
+    """Count a partition's train rows. Under a budget, short sequences are left out."""
+    parts = [part for part in manifest.row_parts if part.split == TRAIN]
+    rows = sum(part.rows for part in parts)
+    if seq_length and table.origin.is_custom and "is_short" in manifest.columns:
+        read = (lake.batches(manifest, part, ["is_short"], is_verified=False) for part in parts)
+        return sum(batch["is_short"].false_count for batches in read for batch in batches)
+    if seq_length and rows and table.settings.get("pack") == "join":
         return rows - (manifest.counts.other["tokens"] < manifest.counts.rows * seq_length)
     return rows

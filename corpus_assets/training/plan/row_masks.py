@@ -3,36 +3,29 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache
-from uuid import uuid4
 
 import duckdb
 import numpy as np
 import pyarrow as pa
 
 from corpus_assets.config import Config
-from corpus_assets.config.custom.syntax import Syntax
-from corpus_assets.config.row_filter import columns_in, rows_meeting
+from corpus_assets.config.conditions import Condition, Reach
+from corpus_assets.config.syntax import Syntax
 from corpus_assets.errors import ConfigError, DataError
 from corpus_assets.lake.catalog import Catalog
 from corpus_assets.lake.lake import Lake
 from corpus_assets.lake.manifest import Manifest, Part
-from corpus_assets.lake.paths import LakePath
 from corpus_assets.lake.unstored import UnstoredPartition, with_labels
 from corpus_assets.spec.columns import LABELS, schema_of
-from corpus_assets.spec.replay import Replay
 from corpus_assets.spec.tables import Table
 from corpus_assets.training.plan.mask_cache import RowMasks, cached_masks
 from corpus_assets.util.arrays import Array, numbers_of
-from corpus_assets.util.sql import identifier, reason_of, select_files
+from corpus_assets.util.sql import IN_UTC, identifier, reason_of, select_files
 
 _ROWS_PER_QUERY = 1 << 26
 _DIGEST = (
     "SELECT count(*), sum(hash(numbered)) FROM (SELECT *, row_number() OVER () FROM ({})) numbered"
 )
-_QUERY = """
-SELECT _corpus_file::BIGINT, _corpus_row FROM ({rows}) AS "{table}"
-WHERE ({where}
-)"""
 _PLACES = "file_index AS _corpus_file, file_row_number AS _corpus_row"
 _Connect = Callable[[], duckdb.DuckDBPyConnection]
 
@@ -44,18 +37,25 @@ def row_masks_of(
     where: str | None,
 ) -> list[RowMasks]:
     """Find which rows of each partition meet a condition, or read that from the cache."""
-    catalog, found = Catalog(config, Lake.of(config)), []
+    catalog, found = Catalog(config, Lake.of(config).for_readers), []
     with ExitStack() as stack, _explaining(table.id, where, str(config.lake)):
-        connect = cache(lambda: stack.enter_context(catalog.connect(sql=where or "")))
-        replayed = None if table.is_stored else _settings_that_shape(config, table)
-        question = [table.name, where, _read_by_subqueries(catalog, connect, where), replayed]
+        condition = Condition(where, table, Reach.LAKE) if where else None
+
+        @cache
+        def connect() -> duckdb.DuckDBPyConnection:
+            return stack.enter_context(catalog.connect(sql=where or "")).execute(IN_UTC)
+
+        others = _read_by_subqueries(catalog, connect, condition.syntax) if condition else ""
+        question = [table.name, where, IN_UTC, others, _settings_that_shape(config, table)]
         for manifest, parts in partitions:
-            files = [catalog.lake.folders(manifest.address).rows / part.name for part in parts]
+            files = catalog.lake.file_names(manifest.model_copy(update={"parts": parts}))[0]
             if table.is_stored:
-                masks, read = _stored_masks(connect, table, where, manifest, files, parts), parts
+                assert condition
+                masks = _stored_masks(connect, table, condition, manifest, files, parts)
+                read = parts
             else:
                 partition = UnstoredPartition.of(config, catalog.lake, table, manifest)
-                masks = _replayed_masks(connect, partition, where, parts)
+                masks = _replayed_masks(connect, partition, condition, parts)
                 read = [*parts, *(p for own in partition.removals for p in own.manifest.parts)]
             found.append(cached_masks(catalog.lake.local, question, read, masks))
     return found
@@ -69,50 +69,43 @@ def _settings_that_shape(config: Config, table: Table) -> list[object]:
     return [table.version, dict(table.settings), *earlier]
 
 
-def _read_by_subqueries(catalog: Catalog, connect: _Connect, where: str | None) -> str:
+def _read_by_subqueries(catalog: Catalog, connect: _Connect, syntax: Syntax) -> str:
     """Describe all else that a condition's result depends on: the lake, and the files it reads."""
-    if "(" not in (where or ""):
-        return ""
-    try:
-        syntax = Syntax(f"SELECT 1 WHERE ({where}\n)")
-    except ConfigError:  # DuckDB explains that, or else it is a PIVOT, which may read anything
-        return uuid4().hex
-    if not syntax.has_subquery:
+    if not syntax.has("SUBQUERY"):
         return ""
     views, digests = catalog.views(), []
     names = {f"{view.source}.{view.name}" for view in views}
     for query in syntax.outside_reads(lambda name: name.lower() in names):
         try:
             digests.append(repr(connect().sql(_DIGEST.format(query)).fetchall()))
-        except duckdb.Error as error:  # as for unnest(moves), which reads the row itself
+        except duckdb.Error as error:  # A call such as unnest(column) cannot run without its row.
             digests.append(type(error).__name__)
-    return repr(views) + "".join(digests)
+    unstored = [_settings_that_shape(catalog.config, t) for t in catalog.config.tables.values()]
+    return repr([views, [*filter(None, unstored)], digests])
 
 
 def _stored_masks(
     connect: _Connect,
     table: Table,
-    where: str | None,
+    condition: Condition,
     manifest: Manifest,
-    files: list[LakePath],
+    files: list[str],
     parts: Sequence[Part],
 ) -> Iterator[Array]:
     """Yield each row group's mask. A query's rows come in any order, so are flagged in memory."""
-    if not any(part.rows for part in parts):  # it may not have learnt its columns either
+    if not any(part.rows for part in parts):  # An empty partition may lack the columns.
         return
     lacking = [
-        c for c in table.stored_columns if c.name not in manifest.columns and table.is_custom
+        c for c in table.stored_columns if c.name not in manifest.columns and table.origin.is_custom
     ]
     also = ", ".join([_PLACES, *(f"NULL AS {identifier(column.name)}" for column in lacking)])
     step = max(_ROWS_PER_QUERY // max(1, *(part.rows for part in parts)), 1)
     for first in range(0, len(parts), step):
         some, names = parts[first : first + step], files[first : first + step]
         starts = np.cumsum([0, *(part.rows for part in some)])
-        mask, rows = (
-            np.zeros(starts[-1], np.bool_),
-            select_files(map(str, names), manifest.stored_schema, also=also),
-        )
-        result = connect().sql(_QUERY.format(rows=rows, table=table.name, where=where))
+        mask = np.zeros(starts[-1], np.bool_)
+        rows = select_files(names, manifest.stored_schema, also=also)
+        result = condition.meeting(connect(), rows, "_corpus_file::BIGINT, _corpus_row")
         for batch in result.to_arrow_reader():
             mask[starts[numbers_of(batch.column(0))] + numbers_of(batch.column(1))] = True
         ends = np.cumsum([size for part in some for size in part.row_groups], dtype=np.int64)
@@ -120,18 +113,24 @@ def _stored_masks(
 
 
 def _replayed_masks(
-    connect: _Connect, partition: UnstoredPartition, where: str | None, parts: Sequence[Part]
+    connect: _Connect,
+    partition: UnstoredPartition,
+    condition: Condition | None,
+    parts: Sequence[Part],
 ) -> Iterator[Array]:
     """Apply the filters of corpus.toml as a build does, and then the loader's own."""
     table, replay = partition.table, partition.replay
-    asked = columns_in(where or "", [c.name for c in table.stored_columns if not c.is_label])
-    by_turns = replay.first_two if _can_alternate(where, asked, replay) else None
+    names = [column.name for column in table.stored_columns if not column.is_label]
+    asked = condition.columns(names) if condition else []
+    # A condition on alternating columns is the same for every second record of an upstream row.
+    by_turns = replay.first_two if condition and replay.alternating.issuperset(asked) else None
     schema = schema_of(column for column in table.stored_columns if column.name in asked)
 
     def meeting(rows: pa.Table) -> Array:
         for field in (field for field in schema if field.name not in rows.column_names):
             rows = rows.append_column(field.name, pa.nulls(len(rows), field.type))
-        return rows_meeting(connect(), table.name, str(where), rows)
+        assert condition
+        return condition.mask(rows, connect())
 
     for part in (part for part in parts if part.rows):
         place, lengths, masks = partition.stored.parts.index(part), [], []
@@ -145,23 +144,11 @@ def _replayed_masks(
                     by_turns(rows, asked), LABELS, partition.stored, part, 2 * len(rows)
                 )
                 mask &= _alternating(meeting(pa.table(two)), lengths[-1])
-            elif where:
-                mask[mask] = meeting(partition.made(place, rows, mask, asked))
+            elif condition:
+                mask[mask] = meeting(partition.made(part, rows, mask, asked))
             masks.append(mask)
         ends = np.cumsum(np.concatenate(lengths))[np.cumsum(part.row_groups) - 1]
         yield from np.split(np.concatenate(masks), ends)[:-1]
-
-
-def _can_alternate(where: str | None, asked: Sequence[str], replay: Replay) -> bool:
-    """Tell whether a condition gives the same for every second record of an upstream row."""
-    if not (where and replay.first_two and replay.alternating.issuperset(asked)):
-        return False
-    try:
-        if "(" in where:
-            Syntax(f"SELECT ({where}\n)").refuse_volatile()
-    except ConfigError:
-        return False
-    return True
 
 
 def _alternating(pairs: Array, lengths: Array) -> Array:
@@ -182,7 +169,7 @@ def _explaining(name: str, where: str | None, lake: str) -> Iterator[None]:
         if isinstance(error, duckdb.IOException) and lake not in str(error):
             raise DataError(f"{name}: where={where!r} cannot be used. {reason_of(error)}") from None
         raise DataError(f"{name}: {error}. Run `corpus verify`, then `corpus build`.") from None
-    except (duckdb.Error, OSError) as error:
+    except (duckdb.Error, OSError, ConfigError) as error:
         if isinstance(error, OSError) and error.errno:
             raise
         raise ConfigError(f"{name}: where={where!r} cannot be used. {reason_of(error)}") from None

@@ -12,11 +12,9 @@ class RowRanges:
 
     def __init__(self, groups: Array, starts: Array, lengths: Array) -> None:
         has_rows = lengths > 0
-        self.groups, self.starts, self.lengths = (
-            groups[has_rows],
-            starts[has_rows],
-            lengths[has_rows],
-        )
+        self.groups = groups[has_rows]
+        self.starts = starts[has_rows]
+        self.lengths = lengths[has_rows]
         self._ends = np.cumsum(self.lengths)
 
     @classmethod
@@ -45,6 +43,11 @@ class RowRanges:
         skipped = np.maximum(start - (ends - lengths), 0)
         kept = lengths - skipped - np.maximum(ends - stop, 0)
         return RowRanges(self.groups[span], self.starts[span] + skipped, kept)
+
+    def at(self, picks: Array) -> tuple[Array, Array]:
+        """Give the row group of some rows of this sequence, and their places in those groups."""
+        ranges = np.searchsorted(self._ends, picks, "right")
+        return self.groups[ranges], (self.starts + self.lengths - self._ends)[ranges] + picks
 
     def one_by_one(self) -> Iterator["RowRanges"]:
         """Yield each range as a sequence of its own."""

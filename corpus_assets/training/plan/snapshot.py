@@ -1,16 +1,15 @@
 """Hold a table as it was at one moment: its partitions, their row groups, and the rows to keep."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from itertools import chain
 
 import numpy as np
 
-from corpus_assets.config import Config
-from corpus_assets.lake.lake import Lake
+from corpus_assets.domains import domains
 from corpus_assets.lake.manifest import Manifest, Part
 from corpus_assets.lake.schemas import schema_in_lake
-from corpus_assets.spec.columns import BOARD
+from corpus_assets.lake.served import Served
 from corpus_assets.spec.tables import Table
 from corpus_assets.training.plan.mask_cache import RowMasks
 from corpus_assets.training.plan.row_masks import row_masks_of
@@ -23,13 +22,14 @@ class TableSnapshot:
     """A snapshot pins a table's partitions, and numbers the row groups through all of them."""
 
     def __init__(
-        self, config: Config, name: str, manifests: Sequence[Manifest], selection: Selection
+        self, served: Served, name: str, manifests: Sequence[Manifest], selection: Selection
     ) -> None:
-        self.name, self.lake, self.manifests = name, Lake.of(config), manifests
-        self.split, self._config = selection.split, config
-        self.published = schema_in_lake(self.lake, config.tables[name])
+        self.name, self.lake, self.manifests = name, served.lake, manifests
+        self.split, self.config = selection.split, served.config
+        self.published = schema_in_lake(served, served.config.tables[name])
         declared = self.declared
-        self.has_boards = any(column.type == BOARD for column in declared.stored_columns)
+        grids = {grid.type for grid in domains().grids.values()}
+        self.has_grids = any(column.type in grids for column in declared.stored_columns)
         self._parts = [self.parts_in(manifest) for manifest in manifests]
         stored = [[rows for part in parts for rows in part.row_groups] for parts in self._parts]
         self._first_groups = np.cumsum([0, *map(len, stored)])
@@ -37,14 +37,28 @@ class TableSnapshot:
         self._matches: list[RowMasks] = []
         if selection.condition or declared.replayed:
             listed = list(zip(manifests, self._parts, strict=True))
-            self._matches = row_masks_of(config, declared, listed, selection.condition)
+            self._matches = row_masks_of(served.config, declared, listed, selection.condition)
             self.rows_by_group = np.fromiter(chain(*(m.counts for m in self._matches)), np.int64)
             self._stored_rows = np.fromiter(chain(*(m.rows for m in self._matches)), np.int64)
+
+    def upstream(self, names: Collection[str]) -> Iterator[tuple[Table, Manifest]]:
+        """Yield the partitions of the tables of these names that its rows come from.
+
+        The nearest table is first. Replaced partitions are last, since a build may have run.
+        """
+        served, own = Served(self.config, self.lake), self.config.tables[self.name]
+        every = reversed(self.config.with_upstream([own], only_rows=True)[:-1])
+        tables = [table for table in every if table.name in names]
+        for table in tables:
+            yield from ((table, manifest) for manifest in served.manifests(table.id).values())
+        for table in tables:
+            kept = self.lake.read_kept(self.lake.kept(table.source, table.name))
+            yield from ((table, manifest) for manifest in kept.values())
 
     @property
     def declared(self) -> Table:
         """Return the table's declaration, with the columns that it is published with."""
-        table = self._config.tables[self.name]  # not kept, since a Table cannot be pickled
+        table = self.config.tables[self.name]  # A Table cannot be pickled, so none is kept.
         return table.with_schema(self.published.schema) if self.published else table
 
     def __len__(self) -> int:
@@ -81,7 +95,8 @@ class TableSnapshot:
 
     def layout_of(self, manifest: Manifest) -> str:
         """Return a hash that stays the same while the same rows lie in the same row groups."""
-        return digest_of([manifest.digest, [part.row_groups for part in self.parts_in(manifest)]])
+        digest = manifest.default_digest or manifest.digest
+        return digest_of([digest, [part.row_groups for part in self.parts_in(manifest)]])
 
     @cached_property
     def pins(self) -> dict[str, str]:
@@ -99,7 +114,8 @@ class TableSnapshot:
         Parts count by their bytes, which errs toward those with large rows.
         """
         if (replay := self.declared.replayed) and replay.row_bytes:
-            return replay.row_bytes + 4 * (1 + len(self.declared.dimensions))  # with its labels
+            labels = 1 + len(self.declared.partitioning.dimensions)
+            return replay.row_bytes + 4 * labels
         parts = [part for parts in self._parts for part in parts if part.memory_bytes]
         total = sum(part.memory_bytes for part in parts)
         return sum(part.memory_bytes**2 / part.rows for part in parts) / total if parts else 1

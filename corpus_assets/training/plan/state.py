@@ -28,6 +28,8 @@ class LoaderState(BaseModel):
     window_rows: list[PositiveInt]
     packed_pins: str
     history: History
+    name: str | None = None  # of the table or mix
+    lake_version: PositiveInt | None = None  # If a build was running, this version was to come.
 
     @property
     def pins(self) -> Pins:
@@ -41,18 +43,25 @@ def pack_pins(pins: Pins) -> str:
     return base64.b64encode(zlib.compress(json.dumps(pins).encode())).decode()
 
 
-def read_state(saved: Mapping[str, Any], selection: Selection) -> LoaderState:
-    """Parse a saved state, and raise a ConfigError unless it was saved with this selection."""
+def read_state(saved: Mapping[str, Any]) -> LoaderState:
+    """Parse a saved state, or raise a ConfigError."""
     try:
         if saved["version"] > STATE_VERSION:
             raise ConfigError("The state was saved by a newer release. Upgrade corpus-assets.")
         state = LoaderState.model_validate(saved)
-        names = list(state.pins)
+        # JSON that was saved with sorted keys has lost the order of a mix's tables.
+        tables = {name: state.selection.tables[name] for name in state.pins}
     except (KeyError, TypeError, ValueError, zlib.error):
         raise ConfigError("This is not what a loader's `state_dict` returns.") from None
+    return state.model_copy(
+        update={"selection": state.selection.model_copy(update={"tables": tables})}
+    )
+
+
+def refuse_other_selection(state: LoaderState, selection: Selection) -> None:
+    """Raise a ConfigError unless a state was saved with this selection."""
     for (argument, then), (_, now) in zip(state.selection, selection, strict=True):
         if then != now:
             raise ConfigError(f"The state was saved with {argument}={then!r}, and not {now!r}.")
-    if names != list(selection.tables):
+    if (names := list(state.pins)) != list(selection.tables):
         raise ConfigError(f"The state was saved with the mix's tables in the order {names}.")
-    return state

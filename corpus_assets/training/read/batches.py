@@ -6,10 +6,12 @@ from typing import TypeAlias
 import numpy as np
 import pyarrow as pa
 
+from corpus_assets.domains import domains
 from corpus_assets.errors import DataError
-from corpus_assets.spec.columns import WIDTH, is_board, list_of, without_clashes
+from corpus_assets.spec.columns import WIDTH, without_clashes
+from corpus_assets.spec.domain import Grid
 from corpus_assets.training.read.reader import Columns
-from corpus_assets.util.arrays import Array, as_arrow, is_present, numbers_of
+from corpus_assets.util.arrays import Array, is_present, numbers_of
 from corpus_assets.util.arrow_types import is_bytes, is_ragged, is_text
 
 Batch: TypeAlias = dict[str, Array]
@@ -22,36 +24,29 @@ def as_batch(columns: Columns, schema: pa.Schema) -> Batch:
     """
     batch: Batch = {}
     valid: Array | None
+    taken = set(map(str.lower, schema.names))
     for field in schema:
         if width := (field.metadata or {}).get(WIDTH):
-            batch[field.name], valid = padded(columns[field.name], int(width))
-        elif is_board(field):
-            batch[field.name] = _writable(boards(columns[field.name]))
+            batch[field.name], valid = padded(columns[field.name], int(width), field.name)
+            # Flags are padded with False, and so need no mask of their own.
+            valid = None if pa.types.is_boolean(field.type.value_type) else valid
+        elif grid := domains().grid_of(field):
+            batch[field.name] = _writable(grids(columns[field.name], grid))
             valid = is_present(columns[field.name]) if field.nullable else None
         else:
             batch[field.name], valid = _converted(field.name, columns[field.name], field.nullable)
         if valid is not None:
-            (name,) = without_clashes([f"{field.name}_valid"], map(str.lower, schema.names))
+            if (name := f"{field.name}_valid").lower() in taken:
+                (name,) = without_clashes([name], taken)
             batch[name] = valid
-    if "document_starts" in batch and "input_ids_valid" in batch:
-        batch["segment_ids"] = _segments(columns["document_starts"], batch["input_ids_valid"])
+    for make in domains().batch_arrays.values():
+        batch |= make(columns, batch)
     return batch
 
 
-def as_column(values: Array, is_text: bool) -> pa.Array:
-    """Convert one of a batch's encoded arrays back to Arrow, with a list for each further axis."""
-    if values.dtype == object:
-        return pa.array(values, pa.string() if is_text else list_of(pa.int16()))
-    column = as_arrow(values.ravel())
-    for size in reversed(values.shape[1:]):
-        kind = pa.list_(pa.field("element", column.type, nullable=False), size)
-        column = pa.FixedSizeListArray.from_arrays(column, type=kind)
-    return column
-
-
-def boards(values: pa.Array) -> Array:
-    """View a column of 64-byte boards as int8 of shape (n, 8, 8)."""
-    return numbers_of(values).view(np.int8).reshape(-1, 8, 8)
+def grids(values: pa.Array, grid: Grid) -> Array:
+    """View a column of grids as int8, with a matrix for each row."""
+    return numbers_of(values).view(np.int8).reshape(-1, *grid.shape)
 
 
 def _converted(name: str, values: pa.Array, is_nullable: bool) -> tuple[Array, Array | None]:
@@ -99,23 +94,21 @@ def _numbers(name: str, values: pa.Array) -> Array:
     return numbers_of(values)
 
 
-def padded(lists: pa.Array, width: int) -> tuple[Array, Array]:
+def padded(lists: pa.Array, width: int, name: str = "a column") -> tuple[Array, Array]:
     """Fill lists that are no longer than `width` with zeros, and flag the entries that are real."""
-    entries = numbers_of(lists.flatten())
+    lengths, values = numbers_of(lists.value_lengths().fill_null(0)), lists.flatten()
+    if values.null_count or lengths.max(initial=0) > width:
+        raise DataError(
+            f"{name} holds a null, or more than the {width:,} entries that it is padded to. Mend "
+            "that in your table, or give the column another name."
+        )
+    entries = numbers_of(values)
     if len(entries) == len(lists) * width:
         return _writable(entries).reshape(-1, width), np.ones((len(lists), width), np.bool_)
-    valid = np.arange(width) < numbers_of(lists.value_lengths())[:, None]
+    valid = np.arange(width) < lengths[:, None]
     filled = np.zeros(valid.shape, entries.dtype)
     filled[valid] = entries
     return filled, valid
-
-
-def _segments(starts: pa.Array, valid: Array) -> Array:
-    """Number the documents of each sequence from 1, and its padding 0."""
-    rows = np.repeat(np.arange(len(starts)), numbers_of(starts.value_lengths()))
-    is_first = np.zeros(valid.shape, np.int32)
-    is_first[:, 0] = is_first[rows, numbers_of(starts.flatten())] = 1
-    return np.cumsum(is_first, axis=1, dtype=np.int32) * valid
 
 
 def _by_row(lists: pa.Array, entries: Array) -> Array:

@@ -14,7 +14,7 @@ from corpus_assets.training.read.request import LoaderRequest
 
 
 class EpochProgress:
-    """A loader and its PyTorch dataset share one of these, and either may move it."""
+    """A loader and its PyTorch dataset share their progress, and either may change it."""
 
     def __init__(self, request: LoaderRequest, feed: Feed) -> None:
         self._request, self.feed = request, feed

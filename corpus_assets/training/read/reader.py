@@ -8,11 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from corpus_assets.training.plan.columns import SOURCE_COLUMN, own_source_name
 from corpus_assets.training.plan.orders import Chunk
-from corpus_assets.training.plan.selection import SOURCE_COLUMN
 from corpus_assets.training.plan.sharding import Rows
 from corpus_assets.training.plan.snapshot import TableSnapshot
-from corpus_assets.training.read.row_groups import RowGroups, in_memory, joined
+from corpus_assets.training.read.collectors import joined
+from corpus_assets.training.read.encoding import Encoding
+from corpus_assets.training.read.row_groups import RowGroups, in_memory
 from corpus_assets.util.arrays import Array, as_arrow
 
 Columns = dict[str, pa.Array]
@@ -33,9 +35,9 @@ class _Cursor:
             if not len(self._picks):
                 self._columns, self._picks = self._ahead.result()
                 self._ahead = self._thread.submit(self._load)
-            picks, self._picks = as_arrow(self._picks[:count]), self._picks[count:]
+            picks, self._picks = self._picks[:count], self._picks[count:]
             count -= len(picks)
-            yield [values.take(picks) for values in self._columns]
+            yield self._groups.taken(self._columns, picks)
 
     def close(self) -> None:
         self._thread.shutdown(wait=False, cancel_futures=True)
@@ -56,7 +58,8 @@ class Reader:
     tables: Sequence[TableSnapshot]
     schema: pa.Schema  # of the columns to read
     is_mix: bool
-    undelivered: frozenset[str]
+    undelivered: frozenset[str]  # the columns that only the encoding needs
+    encoding: Encoding
 
     @property
     def delivered_schema(self) -> pa.Schema:
@@ -65,8 +68,11 @@ class Reader:
 
     @property
     def _block_schema(self) -> pa.Schema:
-        source = pa.field(SOURCE_COLUMN, pa.string(), nullable=False)
-        return self.schema.append(source) if self.is_mix else self.schema
+        if not self.is_mix:
+            return self.schema
+        renamed = own_source_name(self.schema.names)
+        own = (f.with_name(renamed) if f.name == SOURCE_COLUMN else f for f in self.schema)
+        return pa.schema([*own, pa.field(SOURCE_COLUMN, pa.string(), nullable=False)])
 
     def blocks(
         self, rows: Rows, start: int, stop: int, size: int
@@ -77,12 +83,12 @@ class Reader:
         turns, names = rows.interleaving, self._block_schema.names
         with ExitStack() as stack:
             spans = zip(turns.counts(start).tolist(), turns.counts(stop).tolist(), strict=True)
-            cursors = [
-                stack.enter_context(
-                    closing(_Cursor(RowGroups(table, self.schema), order.chunks(a), b - a))
+            cursors = []
+            for table, order, (a, b) in zip(self.tables, rows.orders, spans, strict=True):
+                groups = RowGroups(table, self.schema, self.encoding)
+                cursors.append(
+                    stack.enter_context(closing(_Cursor(groups, order.chunks(a), b - a)))
                 )
-                for table, order, (a, b) in zip(self.tables, rows.orders, spans, strict=True)
-            ]
             for first in range(start, stop, size):
                 before, after, picks = turns.stretch(first, min(first + size, stop))
                 counts = (after - before).tolist()
@@ -90,15 +96,16 @@ class Reader:
                 columns = [joined(list(arrays)) for arrays in zip(*taken, strict=True)]
                 if self.is_mix:
                     owners = as_arrow(np.repeat(np.arange(len(counts)), counts))
-                    columns.append(pa.DictionaryArray.from_arrays(owners, self._labels()))
+                    columns.append(pa.DictionaryArray.from_arrays(owners, self.labels))
                     columns = [values.take(as_arrow(picks)) for values in columns]
                 yield dict(zip(names, columns, strict=True))
 
     def no_rows(self) -> Columns:
         """Return the columns of a block that has no rows."""
-        return {field.name: pa.array([], field.type) for field in in_memory(self._block_schema)}
+        return {field.name: pa.nulls(0, field.type) for field in in_memory(self._block_schema)}
 
-    def _labels(self) -> pa.Array:
+    @property
+    def labels(self) -> pa.Array:
         """Return each table's source, or its whole name if the mix has two of one source."""
         sources = [table.name.partition(".")[0] for table in self.tables]
         return pa.array(

@@ -1,17 +1,26 @@
 """Read the row groups of a pinned table."""
 
+from collections.abc import Mapping
+
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from corpus_assets.domains import domains
 from corpus_assets.errors import DataError
 from corpus_assets.lake.manifest import Manifest, Part
-from corpus_assets.lake.paths import LakePath, open_for_arrow
-from corpus_assets.lake.unstored import with_labels
-from corpus_assets.spec.columns import HISTORY, LABELS, schema_of
+from corpus_assets.lake.part_files import PartFile
+from corpus_assets.lake.unstored import UnstoredPartition, with_labels
+from corpus_assets.spec.columns import LABELS, schema_of
+from corpus_assets.training.plan.columns import SOURCE_COLUMN
 from corpus_assets.training.plan.row_ranges import RowRanges
 from corpus_assets.training.plan.snapshot import TableSnapshot
-from corpus_assets.training.read.histories import StoredHistories
-from corpus_assets.util.arrays import REPEATED, allocate, booleans, numbers_of
+from corpus_assets.training.read.collectors import collector, joined, picked
+from corpus_assets.training.read.encoding import Encoding
+from corpus_assets.util.arrays import (
+    REPEATED,
+    Array,
+    booleans,
+)
 from corpus_assets.util.arrow_types import conformed
 from corpus_assets.util.messages import listed
 from corpus_assets.util.s3 import S3Path
@@ -23,69 +32,44 @@ _FOOTERS_KEPT = 32
 def in_memory(schema: pa.Schema) -> pa.Schema:
     """Return the schema with dictionaries for the long strings that every row repeats."""
     return pa.schema(
-        [
-            f.with_type(REPEATED) if f.name in _REPEATING and f.type == pa.string() else f
-            for f in schema
-        ]
+        f.with_type(REPEATED) if f.name in _REPEATING and f.type == pa.string() else f
+        for f in schema
     )
-
-
-class _Slices:
-    def __init__(self) -> None:
-        self._arrays: list[pa.Array] = []
-
-    def add(self, values: pa.Array, start: int, length: int) -> None:
-        # A part of a row group is copied, or it would keep the whole in memory.
-        is_whole = length == len(values)
-        self._arrays.append(values if is_whole else pa.concat_arrays([values.slice(start, length)]))
-
-    def finish(self) -> pa.Array:
-        return joined(self._arrays)
-
-
-class _Filled:
-    """Collect a column of known size in place, since joining slices would hold it twice."""
-
-    def __init__(self, kind: pa.DataType, rows: int) -> None:
-        self._kind, self._data, self._size = kind, allocate(rows, f"V{kind.byte_width}"), 0
-
-    def add(self, values: pa.Array, start: int, length: int) -> None:
-        data = numbers_of(values.slice(start, length)).view(self._data.dtype)
-        self._data[self._size : self._size + length] = data
-        self._size += length
-
-    def finish(self) -> pa.Array:
-        return pa.Array.from_buffers(self._kind, self._size, [None, pa.py_buffer(self._data)])
-
-
-def _collector(field: pa.Field, rows: int) -> _Slices | _Filled:
-    is_plain = pa.types.is_fixed_size_binary(field.type) or pa.types.is_integer(field.type)
-    return _Filled(field.type, rows) if is_plain and not field.nullable else _Slices()
 
 
 class RowGroups:
     """Read ranges of rows from a snapshot's row groups. Only one thread may use an instance."""
 
-    def __init__(self, table: TableSnapshot, schema: pa.Schema) -> None:
+    def __init__(self, table: TableSnapshot, schema: pa.Schema, encoding: Encoding) -> None:
         self._table, self._schema = table, in_memory(schema)
         self._declared = table.declared
         labels = [column.name for column in self._declared.stored_columns if column.is_label]
-        self._own = [name for name in schema.names if name not in labels]
+        self._types = {column.name: column.type for column in self._declared.stored_columns}
+        self._narrower = {c.name: c.narrower for c in self._declared.stored_columns if c.narrower}
+        # Of a mix's tables, only some need have a column `source`.
+        lacked = {SOURCE_COLUMN}.difference(self._types)
+        unowned = set(schema.names).difference(self._types)
+        self._stand_ins = {
+            name: own for name, own in domains().stand_ins.items() if name in unowned
+        }
+        names = (self._stand_ins[n].reads if n in self._stand_ins else n for n in schema.names)
+        self._own = [name for name in dict.fromkeys(names) if name not in (*labels, *lacked)]
         replay = self._declared.replayed
         self._reads = self._own
         if replay and self._own:
             self._reads = list(dict.fromkeys([*replay.reads(self._own), *replay.choosing_reads]))
-        self._histories = None
-        if HISTORY.name in self._own and not replay:
-            self._histories = StoredHistories(table)
-            self._reads = list({*self._own, *StoredHistories.READS} - {HISTORY.name})
-        self._manifests = list(table.manifests)
-        self._footers: dict[LakePath, pq.FileMetaData] = {}
+        self._added = added = encoding.added_column(table)
+        if added:
+            self._reads = list({*self._own, *added.reads} - {added.name})
+        self._footers: dict[str, pq.FileMetaData] = {}  # by checksum
         self._last: tuple[int, list[pa.Array]] = (-1, [])
 
     def columns(self, ranges: RowRanges) -> list[pa.Array]:
-        """Read the rows of some ranges end to end, as an array for each column."""
-        columns = [_collector(field, len(ranges)) for field in self._schema]
+        """Read the rows of some ranges end to end, as an array for each column.
+
+        A column that is stored in a narrower type may stay so, until `taken` picks from it.
+        """
+        columns = [collector(f, len(ranges), f.name in self._narrower) for f in self._schema]
         for group, start, length in ranges:
             if self._last[0] != group:
                 self._last = group, self._read(group)
@@ -93,19 +77,24 @@ class RowGroups:
                 column.add(values, start, length)
         return [columns.pop(0).finish() for _ in self._schema]
 
+    def taken(self, columns: list[pa.Array], picks: Array) -> list[pa.Array]:
+        """Pick rows from what `columns` returned, in the types of the schema."""
+        return [
+            picked(values, picks, field)
+            for values, field in zip(columns, self._schema, strict=True)
+        ]
+
     def _read(self, group: int) -> list[pa.Array]:
         partition, number, place = self._table.place_of(group)
-        while True:
-            manifest = self._manifests[partition]
-            part = self._table.parts_in(manifest)[number]
-            path = self._table.lake.folders(manifest.address).rows / part.name
-            try:
-                rows = self._read_file(path, part, place, manifest.columns)
-                break
-            except FileNotFoundError:
-                self._follow_rebuild(partition, path)
-            except (OSError, pa.ArrowException) as error:
-                raise _damaged(path, str(error).strip()) from None
+        manifest = self._table.manifests[partition]
+        part = self._table.parts_in(manifest)[number]
+        file = self._table.lake.part_file(manifest, part)
+        try:
+            rows = self._read_file(file, part, place, manifest.columns)
+        except FileNotFoundError:
+            raise self._missing(manifest, file) from None
+        except (OSError, pa.ArrowException) as error:
+            raise _damaged(file, str(error).strip()) from None
         mask, replay = self._table.mask_of(group), self._declared.replayed
         if (published := self._table.published) and (
             manifest.schema_key == published.key or (replay and not replay.row_bytes)
@@ -113,41 +102,56 @@ class RowGroups:
             # Partitions that were built alike may still lack a column, or its type.
             every = in_memory(schema_of(self._declared.stored_columns))
             rows = conformed(rows, pa.schema(map(every.field, self._reads)))
-        if lacking := [name for name in self._reads if name not in rows.column_names]:
-            raise _outdated(manifest, lacking)
+        lacking = {*self._reads}.difference(rows.column_names)
+        if manifest.recipe.code_version < self._declared.version and not replay:
+            for column in self._declared.stored_columns:  # A later release may have added it.
+                if not column.required and column.name in lacking:
+                    rows = rows.append_column(column.name, pa.nulls(len(rows), column.type))
+        if lacking := lacking.difference(rows.column_names):
+            raise _outdated(manifest, [name for name in self._reads if name in lacking])
         columns = {name: joined(rows[name].chunks) for name in self._reads}
-        for column in self._declared.stored_columns:
-            if column.name in columns and columns[column.name].type in column.narrower:
-                columns[column.name] = columns[column.name].cast(column.type)
         if replay and self._own:
-            made = replay.chosen_columns(pa.record_batch(columns), self._own, mask)
-            columns = {name: own.cast(self._schema.field(name).type) for name, own in made.items()}
+            made = UnstoredPartition(self._table.lake, self._declared, manifest).made(
+                part, pa.record_batch(columns), mask, self._own
+            )
+            columns = {name: joined(made[name].chunks) for name in self._own}
         elif mask is not None:
             columns = {name: values.filter(booleans(mask)) for name, values in columns.items()}
-        if self._histories:
-            columns[HISTORY.name] = self._histories.of(partition, part, columns)
+        if self._added:
+            columns[self._added.name] = self._added.of(partition, part, columns)
         count = int(self._table.rows_by_group[group])
         columns = with_labels(columns, self._schema.names, manifest, part, count)
-        if wrong := [
-            f.name for f in self._schema if f.name not in columns or columns[f.name].type != f.type
-        ]:
-            raise _outdated(manifest, wrong)
-        return [columns[name] for name in self._schema.names]
+        return [self._as_delivered(field, columns, manifest, count) for field in self._schema]
 
-    def _read_file(self, path: LakePath, part: Part, place: int, stored: list[str]) -> pa.Table:
+    def _as_delivered(
+        self, field: pa.Field, columns: Mapping[str, pa.Array], manifest: Manifest, rows: int
+    ) -> pa.Array:
+        """Give a column the reader's type, which in a mix may be wider than its table's."""
+        values, own = columns.get(field.name), self._types.get(field.name)
+        if stand_in := self._stand_ins.get(field.name):
+            return stand_in.make(columns[stand_in.reads]).cast(field.type)
+        if values is None and own is None:
+            return pa.nulls(rows, field.type)
+        if values is not None and values.type in self._narrower.get(field.name, ()):
+            return values
+        if values is None or values.type not in (field.type, own, REPEATED):
+            raise _outdated(manifest, [field.name])
+        return values if values.type == field.type else values.cast(field.type)
+
+    def _read_file(self, path: PartFile, part: Part, place: int, stored: list[str]) -> pa.Table:
         coded = [name for name in _REPEATING if name in stored and self._is_coded(name)]
-        with open_for_arrow(path, part.bytes) as file:
+        with path.open() as file:
             if file.size() != part.bytes:
                 raise _damaged(path, f"it has {file.size():,} bytes, and not {part.bytes:,}")
             parquet = pq.ParquetFile(
                 file,
-                metadata=self._footers.get(path),
+                metadata=self._footers.get(part.checksum),
                 read_dictionary=[name for name in self._reads if name in coded] or None,
-                pre_buffer=isinstance(path, S3Path),  # one request for neighbouring columns
+                pre_buffer=isinstance(self._table.lake.root, S3Path),  # This joins requests.
             )
             if len(self._footers) == _FOOTERS_KEPT:
                 self._footers.clear()
-            self._footers[path] = parquet.metadata
+            self._footers[part.checksum] = parquet.metadata
             rows = parquet.read_row_group(place, self._reads, use_threads=False)
         if rows.num_rows != part.row_groups[place]:
             raise _damaged(path, "its row groups are not those of its manifest")
@@ -156,23 +160,20 @@ class RowGroups:
     def _is_coded(self, name: str) -> bool:
         return name in self._schema.names and self._schema.field(name).type == REPEATED
 
-    def _follow_rebuild(self, partition: int, missing: LakePath) -> None:
-        """Switch to a rebuilt partition, if it has the same rows in files of other names."""
-        table, pinned = self._table, self._manifests[partition]
-        current = table.lake.manifest(pinned.address)
-        if current is None or table.layout_of(current) != table.layout_of(pinned):
-            raise DataError(
-                f"The rows of {pinned.address} have changed since this loader pinned them. Make a "
-                "new loader, and start the epoch again."
+    def _missing(self, manifest: Manifest, file: PartFile) -> DataError:
+        lake = self._table.lake
+        known = [lake.manifest(manifest.address), *lake.replaced(manifest.address).values()]
+        if any(own and own.parts == manifest.parts for own in known):
+            return _damaged(file, "it is missing")
+        if any(own and own.forgotten and own.built_at == manifest.built_at for own in known):
+            return DataError(
+                f"`corpus forget` has removed rows of {manifest.address} since this loader was "
+                "made. Make a new loader, and start the epoch again."
             )
-        if current.parts == pinned.parts:
-            raise _damaged(missing, "it is missing")
-        self._manifests[partition] = current
-
-
-def joined(arrays: list[pa.Array]) -> pa.Array:
-    """Concatenate arrays, without a copy if there is only one."""
-    return arrays[0] if len(arrays) == 1 else pa.concat_arrays(arrays)
+        return DataError(
+            f"The version of {manifest.address} that this loader reads has expired. Make a new "
+            "loader. `corpus pin` or a larger `keep_days` keeps a version for longer."
+        )
 
 
 def _outdated(manifest: Manifest, names: list[str]) -> DataError:
@@ -181,5 +182,5 @@ def _outdated(manifest: Manifest, names: list[str]) -> DataError:
     )
 
 
-def _damaged(path: LakePath, cause: str) -> DataError:
+def _damaged(path: PartFile, cause: str) -> DataError:
     return DataError(f"{path} cannot be read: {cause}. Run `corpus verify`, then `corpus build`.")

@@ -1,0 +1,1 @@
+"""Write games as other chess tools read them."""

@@ -1,0 +1,1 @@
+"""Keep repeated games, and positions that a model is tested on, out of its training rows."""

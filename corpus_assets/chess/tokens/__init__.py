@@ -1,0 +1,1 @@
+"""Turn games into tokens, for language models of chess."""

@@ -1,0 +1,1 @@
+"""Run a build and show the state of the lake on a terminal, for `corpus` and `Corpus` alike."""

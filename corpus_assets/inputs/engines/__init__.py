@@ -1,1 +1,0 @@
-"""Find chess engines, and talk to them in UCI."""

@@ -1,0 +1,1 @@
+"""Remove records from every table and every version of the lake."""

@@ -1,0 +1,1 @@
+"""Write sequences of tokens in the formats of other trainers."""
