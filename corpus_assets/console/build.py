@@ -97,6 +97,9 @@ def build(config: Config, request: BuildRequest, interrupted: Event) -> list[str
     try:
         forget_files(catalog, forgotten)
         found = scope.status() if forgotten else found
+        if request.prune and not unmatched:
+            pruned = frozenset(own.source.name for own in found.sources if own.can_be_pruned)
+            found = found._replace(graph=replace(found.graph, pruned=pruned))
         tasks = scope.tasks(found)
         _announce(scope, found, tasks, request.dry_run)
         if not request.dry_run:

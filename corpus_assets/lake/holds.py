@@ -23,7 +23,7 @@ def hold_replaced(lake: Lake, listing: Listing, new: Manifest, replaced: Sequenc
         return
     files, by_table = set(new.files), defaultdict[str, list[Manifest]](list)
     for manifest in filter(None, map(lake.manifest, replaced)):
-        files.update(manifest.files, (file.name for file in manifest.inputs))
+        files.update(lake.files_read(manifest), (file.name for file in manifest.inputs))
         # A partition that a hold already hides needs no hold, since readers never saw it.
         if manifest.table != RAW and not any(hold.covers(manifest.address) for hold in holds):
             by_table[manifest.address.table_id].append(manifest)

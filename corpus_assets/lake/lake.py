@@ -25,6 +25,7 @@ from corpus_assets.lake.part_files import PartFile
 from corpus_assets.lake.paths import LakePath
 from corpus_assets.lake.versions import Version, Versions
 from corpus_assets.spec.partitions import Address
+from corpus_assets.spec.tables import RAW
 from corpus_assets.util.disk import write_durably
 from corpus_assets.util.hashing import checksum_of, digest_of
 from corpus_assets.util.s3 import S3Path
@@ -212,6 +213,14 @@ class Lake:
         if (own := self.manifest(address)) and own.digest == digest:
             return own
         return next((own for own in self.replaced(address).values() if own.digest == digest), None)
+
+    def files_read(self, manifest: Manifest) -> list[str]:
+        """Name a partition's input files. Earlier releases recorded them only in `raw`."""
+        if manifest.files or (digest := manifest.recipe.upstream.get(RAW)) is None:
+            return manifest.files
+        address = manifest.address._replace(table=RAW)
+        raw = self.with_digest(address, digest) or self.manifest(address)
+        return [file.name for file in raw.inputs] if raw else []
 
     def _in_version(
         self, version: Version, published: list[Manifest], source: str, table: str

@@ -63,12 +63,15 @@ class Served:
         if source is None or not source.has_files:
             return {}
         selector, found = Selector(source), {}
-        raws = {raw.address.partition: raw.inputs for raw in self._published(root, RAW)}
+        raws = {raw.address.partition: raw for raw in self._published(root, RAW)}
         for first in self._first_table(root):
             key, split = first.address.partition, str(first.recipe.settings.get("split"))
-            names = first.files or [file.name for file in raws.get(key, ())]
+            if (raw := raws.get(key)) and raw.digest == first.recipe.upstream.get(RAW):
+                names = [file.name for file in raw.inputs]
+            else:
+                names = self.lake.files_read(first)
             unselected = [name for name in names if not selector.find(split, key.month, name)]
             has_any = len(unselected) < len(names) if names else selector.has(split, key.month)
-            if has_any and raws.get(key) != []:  # A build with --prune empties `raw` first.
+            if has_any and (raw is None or raw.inputs):  # A build with --prune empties `raw` first.
                 found[key] = ReadFiles(split, names, unselected)
         return found

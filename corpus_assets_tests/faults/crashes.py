@@ -113,6 +113,26 @@ def build_until(change, sent=signal.SIGKILL, command=("build", "--jobs", "2")):
         os._exit(status)
 
 
+def build_and_die(project, change):
+    """Build in a fork that is killed before its nth rename or removal.
+
+    It runs without Dagster, and returns whether all went well.
+    """
+    if child := os.fork():
+        return os.waitpid(child, 0)[1] == 0
+    numbers, status = itertools.count(1), 1
+
+    def count(event, arguments):
+        if event in ("os.rename", "os.remove") and next(numbers) == change:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    try:
+        sys.addaudithook(count)
+        status = int(any(outcome.failure for outcome in project.build()))
+    finally:
+        os._exit(status)
+
+
 def fork(project, *arguments, prepare=None):
     """Start `corpus` in a fork, which inherits the test's patches."""
     return fork_module(["corpus_assets", *arguments], project.folder, prepare=prepare)

@@ -6,8 +6,6 @@ CORPUS_HISTORIES sets how many random histories the slow suite tries.
 import itertools
 import os
 import random
-import signal
-import sys
 from collections import defaultdict
 from fnmatch import fnmatch
 from pathlib import Path
@@ -16,26 +14,9 @@ import pytest
 import tomlkit
 
 from corpus_assets import Corpus, DataError
+from corpus_assets_tests.faults.crashes import build_and_die
 
-_CHANGES = {"os.rename", "os.remove"}
 _QUICK, _MORE = 1, int(os.environ.get("CORPUS_HISTORIES", 7))
-
-
-def build_and_die(project, change):
-    """Build in a fork that is killed before its nth change to a file. Tell if all went well."""
-    if child := os.fork():
-        return os.waitpid(child, 0)[1] == 0
-    numbers, status = itertools.count(1), 1
-
-    def count(event, arguments):
-        if event in _CHANGES and next(numbers) == change:
-            os.kill(os.getpid(), signal.SIGKILL)
-
-    try:
-        sys.addaudithook(count)
-        status = int(any(outcome.failure for outcome in project.build()))
-    finally:
-        os._exit(status)
 
 
 class History:
@@ -161,28 +142,6 @@ def test_a_loader_gives_the_promised_rows_or_refuses(project, seed):
             has_built = getattr(history, step)()
             history.log.append((step, history.pattern, history.groups, history.cuts, has_built))
             history.check(has_to_serve=bool(has_built))
-
-
-@pytest.mark.slow
-def test_a_groups_only_file_is_served_after_any_kill_while_it_moves_to_another(project):
-    def served():
-        return sorted(text for batch in Corpus().loader("s.documents") for text in batch["text"])
-
-    names = "in/u.txt", "in/b.txt"  # They fall into the two groups, and in/a.txt into the second.
-    project.write("in/a.txt", "a")
-    project.write(names[0], "moved")
-    project.declare("in/*", kind="text", shards=2)
-    for change in itertools.count(1):
-        project.rebuilt()
-        assert project.column("select count(distinct shard) from s.documents") == [2]
-        os.rename(*names)
-        has_ended = build_and_die(project, change)
-        assert served() == ["a", "moved"], change
-        project.rebuilt()
-        assert project.column("select count(distinct shard) from s.documents") == [1]
-        os.rename(*reversed(names))
-        if has_ended:
-            break
 
 
 @pytest.mark.slow

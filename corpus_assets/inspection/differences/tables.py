@@ -186,9 +186,13 @@ def _causes(
         before, after = _of(old, other.id), _of(new, other.id)
         keys = [key for key in before | after if only is None or key in only or not key.parts]
         if other.reads_files:
-            for verb, had, has in [("came in", before, after), ("left", after, before)]:
-                files = [name for key in keys if key not in had for name in has[key].files]
-                known = {name for manifest in had.values() for name in manifest.files}
+            read = [
+                {key: served.lake.files_read(manifest) for key, manifest in manifests.items()}
+                for served, manifests in [(old, before), (new, after)]
+            ]
+            for verb, (had, has) in [("came in", read), ("left", read[::-1])]:
+                files = [name for key in keys if key not in had for name in has[key]]
+                known = {name for names in had.values() for name in names}
                 if files := [name for name in files if name not in known]:
                     yield f"{listed(dict.fromkeys(files))} {verb}"
         elif other.dependencies and after and not before:

@@ -42,6 +42,7 @@ from corpus_assets.pipeline.checks.published_lists import has_published_lists
 from corpus_assets.pipeline.checks.running import checks_for, recorded_results, results_of
 from corpus_assets.pipeline.plan.check_records import check_fingerprint
 from corpus_assets.pipeline.plan.graph import Graph
+from corpus_assets.pipeline.plan.losses import refuse_losing
 from corpus_assets.pipeline.plan.orphans import (
     cut_otherwise,
     partitioned_otherwise,
@@ -226,15 +227,19 @@ class Builder(Tools):
                 doubled = (
                     superseded_by(self.inputs, self.lake, unlisted, listing, files) if files else []
                 )
+                same_rows = list[Address]()
                 if table.reads_files and listing.deleted:
                     known = {other.partition for other in doubled}
                     if replaced := replaced_by_rows(self, listing, draft, staged, known):
-                        doubled += published_in(self.lake, source, replaced)
+                        same_rows = published_in(self.lake, source, replaced)
 
                 def find_obsolete() -> list[Address]:
                     if forgetting.manifests or read_forgetting(self.lake) != forgetting:
                         raise DataError("`corpus forget` ran meanwhile. Build it again.")
-                    return doubled + self._laid_out_otherwise(graph, partition, draft, doubled)
+                    moved = self._laid_out_otherwise(graph, partition, draft, doubled + same_rows)
+                    if table.reads_files and source.name not in graph.pruned:
+                        refuse_losing(self.inputs, self.lake, listing, draft, doubled + moved)
+                    return doubled + same_rows + moved
 
                 cut_anew = listing if table.reads_files else None
                 manifest = publish(self.catalog, draft, folders, find_obsolete, cut_anew)
@@ -256,7 +261,7 @@ class Builder(Tools):
         if own.cut_into:
             found = cut_otherwise(self.lake, listing, partition, own)
         elif table.reads_files and listing.source.settings.shards:
-            found = regrouped(self.inputs, self.lake, listing, own, bool(orphans))
+            found = regrouped(self.lake, listing, own, bool(orphans))
         if table.origin.is_custom or not graph.config.source(table.source).has_files:
             others = partitioned_otherwise(table, self.lake.manifests(table.source, table.name))
             found += (other for other in others if other != own.address)

@@ -142,16 +142,11 @@ def cut_otherwise(
     return [at for at in published_in(lake, listing.source, shards) if at.table != RAW]
 
 
-def regrouped(
-    inputs: Inputs, lake: Lake, listing: Listing, own: Manifest, replaces_orphans: bool
-) -> list[Address]:
-    """List the tables of the groups of files that lose or gain a file, by `shards` or a new name.
-
-    Raise a DataError if one of them has the rows of a deleted file, which could not be read again.
-    """
+def regrouped(lake: Lake, listing: Listing, own: Manifest, replaces_orphans: bool) -> list[Address]:
+    """List the tables of the groups that lose or gain a file, by `shards` or by a new name."""
     places = {name: p.id for p in listing.partitions.values() for name in p.files}
     built = {
-        m.address.partition: m.files
+        m.address.partition: lake.files_read(m)
         for m in lake.manifests(own.source, own.table)
         if m.address.partition.key in listing.partitions
     }
@@ -165,13 +160,6 @@ def regrouped(
         changing |= losing | gaining
     if own.address.partition not in changing:
         return []
-    raws = (lake.manifest(Address(own.source, RAW, key)) for key in changing)
-    unlisted = [file for raw in raws if raw for file in raw.inputs if file.name not in places]
-    if gone := lost_among(inputs, listing, unlisted):
-        raise DataError(
-            f"files have moved between shards, and {listed(gone)} was deleted, so new shards would "
-            "lose its rows. Put it back, undo the change, or let `corpus build --prune` drop them."
-        )
     return [at for at in published_in(lake, listing.source, changing) if at.table != RAW]
 
 

@@ -1,0 +1,51 @@
+"""Refuse a commit that would take away the rows of a deleted input file.
+
+`raw` keeps a deleted file in its partition. That does not cover a file which is deleted while it
+moves to another partition, between a rename or a change of `shards` and the end of the next build.
+"""
+
+from collections.abc import Collection, Iterable
+
+from corpus_assets.errors import DataError
+from corpus_assets.inputs.files import Inputs
+from corpus_assets.inputs.fingerprints import Fingerprint
+from corpus_assets.inputs.listing import Listing
+from corpus_assets.lake.lake import Lake
+from corpus_assets.lake.manifest import Manifest
+from corpus_assets.pipeline.plan.raw import lost_among
+from corpus_assets.spec.partitions import Address
+from corpus_assets.spec.tables import RAW
+from corpus_assets.util.messages import listed
+
+
+def refuse_losing(
+    inputs: Inputs, lake: Lake, listing: Listing, new: Manifest, replaced: Collection[Address]
+) -> None:
+    """Raise a DataError if only replaced or held partitions have the rows of a deleted file."""
+    table_id = new.address.table_id
+    addresses = {at for at in (new.address, *replaced) if at.table_id == table_id}
+    held = [m for hold in lake.holds() if hold.table_id == table_id for m in hold.manifests]
+    leaving = [*held, *filter(None, map(lake.manifest, addresses))]
+    if not (gone := _gone_files(inputs, lake, leaving)):
+        return
+    others = (m for m in lake.manifests(new.source, new.table) if m not in leaving)
+    staying = _gone_files(inputs, lake, [new, *others])
+    kept = {mark for file in staying for mark in (file.name, file.checksum)}
+    unkept = [file for file in gone if kept.isdisjoint((file.name, file.checksum))]
+    if lost := lost_among(inputs, listing, unkept):
+        raise DataError(
+            f"{listed(sorted(set(lost)))} was deleted, so the new partitions would lose its rows. "
+            "Put it back, or let `corpus build --prune` drop them."
+        )
+
+
+def _gone_files(inputs: Inputs, lake: Lake, manifests: Iterable[Manifest]) -> list[Fingerprint]:
+    """Give the last known fingerprint of each file that these partitions read and that is gone."""
+    found = list[Fingerprint]()
+    for manifest in manifests:
+        if names := set(filter(inputs.is_gone, lake.files_read(manifest))):
+            address = manifest.address._replace(table=RAW)
+            raws = filter(None, [lake.manifest(address), *lake.replaced(address).values()])
+            files = (f for raw in sorted(raws, key=lambda raw: raw.built_at) for f in raw.inputs)
+            found += {file.name: file for file in files if file.name in names}.values()
+    return found
