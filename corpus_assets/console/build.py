@@ -98,8 +98,7 @@ def build(config: Config, request: BuildRequest, interrupted: Event) -> list[str
         forget_files(catalog, forgotten)
         found = scope.status() if forgotten else found
         if request.prune and not unmatched:
-            pruned = frozenset(own.source.name for own in found.sources if own.can_be_pruned)
-            found = found._replace(graph=replace(found.graph, pruned=pruned))
+            found = _pruned(found)
         tasks = scope.tasks(found)
         _announce(scope, found, tasks, request.dry_run)
         if not request.dry_run:
@@ -143,6 +142,16 @@ def build(config: Config, request: BuildRequest, interrupted: Event) -> list[str
     elif not request.dry_run and (version := end_build(config, inputs, lake)):
         say(f"The lake is now at version {version}.")
     return [*unmatched, *failures]
+
+
+def _pruned(found: LakeStatus) -> LakeStatus:
+    """Mark the sources whose builders may drop the rows of deleted files."""
+    marked = {
+        own.source.name: replace(own.listing, is_pruned=True)
+        for own in found.sources
+        if own.can_be_pruned
+    }
+    return found._replace(graph=replace(found.graph, listings=found.graph.listings | marked))
 
 
 def _announce(scope: Scope, found: LakeStatus, tasks: list[Task], is_dry_run: bool) -> None:

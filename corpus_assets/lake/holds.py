@@ -27,6 +27,7 @@ def hold_replaced(lake: Lake, listing: Listing, new: Manifest, replaced: Sequenc
         # A partition that a hold already hides needs no hold, since readers never saw it.
         if manifest.table != RAW and not any(hold.covers(manifest.address) for hold in holds):
             by_table[manifest.address.table_id].append(manifest)
+    files.update([listing.renamed[name] for name in files if name in listing.renamed])
     joined = {key: Hold(manifests=own, files=files) for key, own in by_table.items()}
     others = []
     for hold in holds:

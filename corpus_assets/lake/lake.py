@@ -112,6 +112,10 @@ class Lake:
             or []
         )
 
+    def held(self, table_id: str) -> list[Manifest]:
+        """Read the manifests that the holds keep of one table."""
+        return [m for hold in self.holds() if hold.table_id == table_id for m in hold.manifests]
+
     def is_holding(self, hold: Hold) -> bool:
         """Tell whether some successor of the held partitions has yet to be published."""
         # Shards are built in order, so starting with the last usually takes a single read.

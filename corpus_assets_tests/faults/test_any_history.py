@@ -28,6 +28,7 @@ class History:
     def __init__(self, project, seed):
         self.project, self.random, self.numbers = project, random.Random(seed), itertools.count()
         self.pattern, self.groups, self.cuts, self.skipped = "*", None, 3, 0
+        self.was_grouped = False
         self.names, self.lines = {}, {}  # by file, and by file and version
         self.allowed = defaultdict(set)  # by file: the versions of which one has to be served
         self.promised, self.renamed, self.latest, self.log = set(), set(), {}, []
@@ -44,6 +45,7 @@ class History:
 
     def declare(self):
         groups = {"shards": self.groups} if self.groups else {}
+        self.was_grouped |= bool(groups)
         sources = {
             "s": {"kind": "text", "path": f"in/{self.pattern}", **groups},
             "c": {"kind": "text", "path": "cut.txt", "shards": self.cuts},
@@ -72,7 +74,8 @@ class History:
             Path(self.names[file]).unlink()
 
     def rename(self):
-        if (file := self.some_file()) and self.is_selected(file):
+        file = self.some_file()
+        if file and self.is_selected(file) and self.allowed[file] <= {self.latest[file]}:
             name = f"{self.names[file][:4]}r{next(self.numbers)}.txt"
             Path(self.names[file]).rename(name)
             self.names[file] = name
@@ -96,6 +99,10 @@ class History:
         read = [f for f, name in self.names.items() if self.is_selected(f) and Path(name).exists()]
         for file in read:
             self.allowed[file].add(self.latest[file])
+        # A group is built without the files that are not selected, which are then like new ones.
+        self.promised.intersection_update(
+            f for f in self.names if self.is_selected(f) or not self.was_grouped
+        )
         if change:
             has_succeeded = build_and_die(self.project, change)
         else:

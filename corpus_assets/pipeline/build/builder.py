@@ -237,7 +237,7 @@ class Builder(Tools):
                     if forgetting.manifests or read_forgetting(self.lake) != forgetting:
                         raise DataError("`corpus forget` ran meanwhile. Build it again.")
                     moved = self._laid_out_otherwise(graph, partition, draft, doubled + same_rows)
-                    if table.reads_files and source.name not in graph.pruned:
+                    if table.reads_files and not listing.is_pruned:
                         refuse_losing(self.inputs, self.lake, listing, draft, doubled + moved)
                     return doubled + same_rows + moved
 

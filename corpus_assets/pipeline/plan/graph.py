@@ -18,7 +18,6 @@ class Graph:
 
     config: Config
     listings: dict[str, Listing]  # by source
-    pruned: frozenset[str] = frozenset()  # the sources that may lose the rows of deleted files
 
     @classmethod
     def of(cls, config: Config, inputs: Inputs, lake: Lake | None, names: Iterable[str]) -> "Graph":
@@ -35,7 +34,7 @@ class Graph:
             listings[name] = replace(
                 now, partitions={k: before[k] for k in now.partitions if k in before}
             )
-        return replace(earlier, listings=listings)
+        return Graph(self.config, listings)
 
     def listing(self, table: Table) -> Listing:
         """Return the listing of the source whose partitions a table has, or else of its own."""

@@ -12,9 +12,8 @@ from corpus_assets.inputs.fingerprints import Fingerprint
 from corpus_assets.inputs.listing import Listing
 from corpus_assets.lake.lake import Lake
 from corpus_assets.lake.manifest import Manifest
-from corpus_assets.pipeline.plan.raw import lost_among
+from corpus_assets.pipeline.plan.raw import fingerprints_read, lost_among
 from corpus_assets.spec.partitions import Address
-from corpus_assets.spec.tables import RAW
 from corpus_assets.util.messages import listed
 
 
@@ -24,8 +23,7 @@ def refuse_losing(
     """Raise a DataError if only replaced or held partitions have the rows of a deleted file."""
     table_id = new.address.table_id
     addresses = {at for at in (new.address, *replaced) if at.table_id == table_id}
-    held = [m for hold in lake.holds() if hold.table_id == table_id for m in hold.manifests]
-    leaving = [*held, *filter(None, map(lake.manifest, addresses))]
+    leaving = [*lake.held(table_id), *filter(None, map(lake.manifest, addresses))]
     if not (gone := _gone_files(inputs, lake, leaving)):
         return
     others = (m for m in lake.manifests(new.source, new.table) if m not in leaving)
@@ -40,12 +38,5 @@ def refuse_losing(
 
 
 def _gone_files(inputs: Inputs, lake: Lake, manifests: Iterable[Manifest]) -> list[Fingerprint]:
-    """Give the last known fingerprint of each file that these partitions read and that is gone."""
-    found = list[Fingerprint]()
-    for manifest in manifests:
-        if names := set(filter(inputs.is_gone, lake.files_read(manifest))):
-            address = manifest.address._replace(table=RAW)
-            raws = filter(None, [lake.manifest(address), *lake.replaced(address).values()])
-            files = (f for raw in sorted(raws, key=lambda raw: raw.built_at) for f in raw.inputs)
-            found += {file.name: file for file in files if file.name in names}.values()
-    return found
+    affected = (m for m in manifests if any(map(inputs.is_gone, lake.files_read(m))))
+    return [f for m in affected for f in fingerprints_read(lake, m) if inputs.is_gone(f.name)]

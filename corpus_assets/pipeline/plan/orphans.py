@@ -5,14 +5,14 @@ from dataclasses import replace
 
 from corpus_assets.config import Source
 from corpus_assets.errors import DataError
-from corpus_assets.inputs.copies import with_packed_copies
+from corpus_assets.inputs.copies import with_copies, with_packed_copies
 from corpus_assets.inputs.files import Inputs
 from corpus_assets.inputs.fingerprints import Fingerprint
 from corpus_assets.inputs.listing import Listing, Partition, names_of
 from corpus_assets.lake.lake import Lake
 from corpus_assets.lake.manifest import Manifest
 from corpus_assets.lake.served import Served
-from corpus_assets.pipeline.plan.raw import lost_among
+from corpus_assets.pipeline.plan.raw import fingerprints_read
 from corpus_assets.spec.partitions import Address, PartitionId
 from corpus_assets.spec.tables import RAW, Table
 from corpus_assets.util.messages import listed
@@ -35,26 +35,34 @@ def full_listing(inputs: Inputs, lake: Lake, source: Source) -> Listing:
     waiting = {key: partition for key, partition in listing.waiting.items() if key not in built}
     partitions = {key: p for key, p in listing.with_waiting.items() if key not in waiting}
     listing = replace(listing, partitions=partitions, waiting=waiting)
-    unlisted = unlisted_raw(lake, listing)
-    lost = set(lost_among(inputs, listing, [file for raw in unlisted for file in raw.inputs]))
+    return _with_gone_files(inputs, lake, listing)
+
+
+def _with_gone_files(inputs: Inputs, lake: Lake, listing: Listing) -> Listing:
+    """Add what became of the built files that are gone: each was renamed, or else deleted."""
+    source, named = listing.source, listing.names
+    raws = _as_read(lake, source, published := lake.manifests(source.name, RAW))
+    files = [file for raw in raws for file in raw.inputs]
+    files += (f for held in lake.held(source.first_table.id) for f in fingerprints_read(lake, held))
+    if not (gone := [file for file in files if inputs.is_gone(file.name)]):
+        return listing
+    copies = with_copies(inputs, [file for file in gone if file.name not in named], named)
+    renamed = {file.name: name for file, name in copies.items()}
+    # A file that is being pruned is in no `raw`, and does not count.
+    recorded = {file.name for raw in published for file in raw.inputs}
+    lost = recorded.intersection(file.name for file in gone).difference(renamed)
     selected, kept = Served(source.config, lake).selected(source.name) if lost else {}, {}
-    for raw in unlisted:
+    for raw in _unlisted(raws, listing):
         key, is_lost = raw.address.partition, all(file.name in lost for file in raw.inputs)
         if is_lost and key in selected and tuple(key.dimensions) == listing.dimensions:
             kept[key.key] = Partition(key, selected[key].split, ())
-    listing = replace(listing, partitions=dict(sorted((listing.partitions | kept).items())))
-    return replace(listing, deleted=_deleted_files(inputs, lake, listing))
-
-
-def _deleted_files(inputs: Inputs, lake: Lake, listing: Listing) -> dict[PartitionId, list[str]]:
-    """Name the files whose rows readers get, although the files are gone and no copy is read."""
-    raws, named = lake.manifests(listing.source.name, RAW), listing.names
-    gone = [file for raw in raws for file in raw.inputs if inputs.is_gone(file.name)]
-    lost = {*lost_among(inputs, listing, [file for file in gone if file.name not in named])}
-    lost |= {file.name for file in gone if file.name in named}
-    selected = Served(listing.source.config, lake).selected(listing.source.name) if lost else {}
-    found = {key: [name for name in read.files if name in lost] for key, read in selected.items()}
-    return {key: names for key, names in found.items() if names}
+    deleted = {key: [name for name in own.files if name in lost] for key, own in selected.items()}
+    return replace(
+        listing,
+        partitions=dict(sorted((listing.partitions | kept).items())),
+        deleted={key: names for key, names in deleted.items() if names},
+        renamed=renamed,
+    )
 
 
 def built_names(lake: Lake, source: Source) -> list[str]:
@@ -64,9 +72,28 @@ def built_names(lake: Lake, source: Source) -> list[str]:
 
 def unlisted_raw(lake: Lake, listing: Listing) -> list[Manifest]:
     """Read the manifests of `raw` whose partitions are not in the listing."""
+    raws = _unlisted(lake.manifests(listing.source.name, RAW), listing)
+    # Pruning takes files out of `raw`, and their rows then stand in nobody's way.
+    return raws if listing.is_pruned else _as_read(lake, listing.source, raws)
+
+
+def _unlisted(raws: Iterable[Manifest], listing: Listing) -> list[Manifest]:
     declared = {partition.id for partition in listing.partitions.values()}
-    manifests = lake.manifests(listing.source.name, RAW)
-    return [manifest for manifest in manifests if manifest.address.partition not in declared]
+    return [raw for raw in raws if raw.address.partition not in declared]
+
+
+def _as_read(lake: Lake, source: Source, raws: Sequence[Manifest]) -> list[Manifest]:
+    """Give each `raw` the files whose rows its partition has, which differ after a failed build."""
+    built = lake.manifests(source.name, source.first_table.name) if raws else []
+    firsts = {first.address.partition: first for first in built}
+
+    def as_read(raw: Manifest) -> Manifest:
+        first = firsts.get(raw.address.partition)
+        if first is None or first.recipe.upstream.get(RAW) == raw.digest:
+            return raw
+        return raw.model_copy(update={"inputs": fingerprints_read(lake, first)})
+
+    return [*map(as_read, raws)]
 
 
 def refuse_doubling(unlisted: Sequence[Manifest], listing: Listing, partition: Partition) -> None:
@@ -76,7 +103,7 @@ def refuse_doubling(unlisted: Sequence[Manifest], listing: Listing, partition: P
     """
     listed_names = listing.names
     for old in unlisted:
-        names = {file.name for file in old.inputs}
+        names = {listing.renamed.get(file.name, file.name) for file in old.inputs}
         if names.intersection(names_of(partition)) and (others := sorted(names - listed_names)):
             raise DataError(
                 f"its rows are in the old partition {old.address.partition.key} too, beside those "
@@ -100,7 +127,7 @@ def superseded_by(
     names = {file.name for file in built}
     gone = [file for old in unlisted for file in old.inputs if inputs.is_gone(file.name)]
     checksums = {file.checksum for file in [*built, *with_packed_copies(inputs, gone, names)]}
-    listed_names = listing.names
+    listed_names = listing.names.union(listing.renamed)
     superseded: set[PartitionId] = set()
     for old in unlisted:
         overlaps = any(file.name in names or file.checksum in checksums for file in old.inputs)

@@ -82,6 +82,14 @@ def lost_files(
     )
 
 
+def fingerprints_read(lake: Lake, first: Manifest) -> list[Fingerprint]:
+    """Give the last known fingerprints of a partition's files, which `raw` may have let go."""
+    address = first.address._replace(table=RAW)
+    raws = filter(None, [lake.manifest(address), *lake.replaced(address).values()])
+    known = {f.name: f for raw in sorted(raws, key=lambda raw: raw.built_at) for f in raw.inputs}
+    return [known[name] for name in lake.files_read(first) if name in known]
+
+
 def lost_among(inputs: Inputs, listing: Listing, files: Sequence[Fingerprint]) -> list[str]:
     """Name those of the files that are gone, and whose content no listed file has."""
     gone = [file for file in files if inputs.is_gone(file.name)]
