@@ -28,7 +28,7 @@ from corpus_assets.console.versions import kept_note, report_kept
 from corpus_assets.errors import DISK_IS_FULL, ConfigError
 from corpus_assets.inputs.files import Inputs
 from corpus_assets.lake.catalog import Catalog
-from corpus_assets.lake.commits import remove
+from corpus_assets.lake.commits import remove, settle_holds
 from corpus_assets.lake.lake import Lake
 from corpus_assets.lake.manifest import Manifest, other_counts
 from corpus_assets.orchestration.home import dagster_home, needs_erasing, needs_repair
@@ -115,7 +115,10 @@ def build(config: Config, request: BuildRequest, interrupted: Event) -> list[str
     for status in [*found.sources, *undeclared]:
         if request.prune and not status.can_be_pruned:
             warn(f"{status.source.name} is not pruned, as some of its paths give no files.")
-        if request.prune and has_succeeded and status.can_be_pruned and status.orphans:
+        is_pruned = request.prune and has_succeeded and status.can_be_pruned
+        if is_pruned and lake.holds():
+            settle_holds(catalog, status.listing)
+        if is_pruned and status.orphans:
             remove(catalog, status.orphans)
             orphans = counted(len(status.orphans), "orphaned partition")
             say(f"Pruned {orphans} of {status.source.name}.")

@@ -9,7 +9,13 @@ from pathlib import Path
 from corpus_assets.inputs.listing import Listing
 from corpus_assets.lake import paths
 from corpus_assets.lake.catalog import Catalog
-from corpus_assets.lake.holds import ended_holds, hold_replaced, release, replace_held
+from corpus_assets.lake.holds import (
+    ended_holds,
+    hold_replaced,
+    release,
+    replace_held,
+    update_successors,
+)
 from corpus_assets.lake.kept import KEPT, kept_name
 from corpus_assets.lake.lake import Folders, Lake
 from corpus_assets.lake.manifest import CheckRecord, Hold, Manifest, Part
@@ -120,6 +126,12 @@ def settle(catalog: Catalog) -> None:
     """Bring the catalog up to date, and finish a commit that was interrupted."""
     with catalog.lake.committing(), _changing(catalog, []):
         pass
+
+
+def settle_holds(catalog: Catalog, listing: Listing) -> None:
+    """End the holds that wait for partitions which a source no longer lists."""
+    with catalog.lake.committing(), _changing(catalog, []):
+        update_successors(catalog.lake, listing)
 
 
 @contextmanager

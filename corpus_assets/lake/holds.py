@@ -27,11 +27,13 @@ def hold_replaced(lake: Lake, listing: Listing, new: Manifest, replaced: Sequenc
         # A partition that a hold already hides needs no hold, since readers never saw it.
         if manifest.table != RAW and not any(hold.covers(manifest.address) for hold in holds):
             by_table[manifest.address.table_id].append(manifest)
-    files.update([listing.renamed[name] for name in files if name in listing.renamed])
+    files = _with_successors_files(listing, files)
     joined = {key: Hold(manifests=own, files=files) for key, own in by_table.items()}
     others = []
     for hold in holds:
-        if hold.manifests[0].partition_source != new.source or files.isdisjoint(hold.files):
+        is_own = hold.manifests[0].partition_source == new.source
+        # Holds that would share a successor are joined, as they can only end together.
+        if not is_own or files.isdisjoint(_with_successors_files(listing, hold.files)):
             others.append(hold)
         else:
             more = joined.get(hold.table_id, Hold(manifests=[], files=files))
@@ -40,10 +42,33 @@ def hold_replaced(lake: Lake, listing: Listing, new: Manifest, replaced: Sequenc
                 files=hold.files | more.files,
                 hidden=hold.hidden | more.hidden,
             )
-    for hold in joined.values():
-        keys = [p.id for p in listing.partitions.values() if not hold.files.isdisjoint(p.files)]
-        others.append(hold.model_copy(update={"successors": keys, "hidden": {*hold.hidden, *keys}}))
-    _save(lake, others)
+    _save(lake, others + [_with_successors(listing, hold) for hold in joined.values()])
+
+
+def update_successors(lake: Lake, listing: Listing) -> None:
+    """Make a source's holds wait only for partitions that it still lists."""
+    holds = [
+        _with_successors(listing, hold)
+        if hold.manifests[0].partition_source == listing.source.name
+        else hold
+        for hold in lake.holds()
+    ]
+    _save(lake, holds)
+
+
+def _with_successors(listing: Listing, hold: Hold) -> Hold:
+    files = _with_successors_files(listing, hold.files)
+    keys = [p.id for p in listing.partitions.values() if not files.isdisjoint(p.files)]
+    update = {"files": files, "successors": keys, "hidden": {*hold.hidden, *keys}}
+    return hold.model_copy(update=update)
+
+
+def _with_successors_files(listing: Listing, names: set[str]) -> set[str]:
+    """Add the files' new names, and all the files of the partitions that now read them."""
+    names = names | {listing.renamed[name] for name in names if name in listing.renamed}
+    return names.union(
+        *(p.files for p in listing.partitions.values() if not names.isdisjoint(p.files))
+    )
 
 
 def ended_holds(lake: Lake, declared: Collection[str]) -> list[Hold]:

@@ -33,8 +33,8 @@ class History:
         self.allowed = defaultdict(set)  # by file: the versions of which one has to be served
         self.promised, self.renamed, self.latest, self.log = set(), set(), {}, []
         self.write("cut", "cut.txt")
-        self.add()
-        self.add()
+        for _ in range(self.random.choice([2, 6])):
+            self.add()
         self.declare()
 
     def write(self, file, name):
@@ -114,7 +114,7 @@ class History:
         return has_succeeded
 
     def kill(self):
-        return self.build(self.random.randint(1, 40))
+        return self.build(self.random.randint(1, 70))
 
     def check(self, has_to_serve):
         for source, table in itertools.product("sc", ("documents", "t")):
@@ -143,7 +143,7 @@ class History:
 def test_a_loader_gives_the_promised_rows_or_refuses(project, seed):
     history = History(project, seed)
     assert history.build()
-    changes = ["add", "rewrite", "delete", "rename", "edit", "edit", "edit"]
+    changes = ["add", "rewrite", "delete", "rename", "rename", "edit", "edit", "edit"]
     for _ in range(6):
         for step in [*history.random.sample(changes, 2), history.random.choice(["build", "kill"])]:
             has_built = getattr(history, step)()

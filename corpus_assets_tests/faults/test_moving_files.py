@@ -58,6 +58,71 @@ def test_a_file_that_is_renamed_after_raw_saw_its_edit_is_not_missed(project):
     assert served() == sorted([*OTHERS, "edited"])
 
 
+# Of three groups, af3 and ar13 fall into the first, af1, af11 and bf7 into the second, and af9,
+# bf11 and br18 into the third.
+THREE = ["af1", "af11", "af3", "af9", "bf11", "bf7"]
+
+
+@pytest.fixture
+def three(project):
+    for name in THREE:
+        project.write(f"in/{name}.txt", name)
+    project.declare("in/*", kind="text", shards=3)
+    project.rebuilt()
+    return project
+
+
+def build_only(project, *keys):
+    return project.corpus("build", *(f"--partition={key}" for key in keys)).code
+
+
+def test_a_renamed_file_does_not_come_twice_beside_a_deleted_one(three):
+    os.unlink("in/bf11.txt")
+    os.rename("in/af9.txt", "in/ar13.txt")
+    assert "in the old partition 00002 too, beside those of in/bf11.txt" in three.failure()
+    assert served() == THREE
+    assert three.corpus("build", "--prune").code == 0
+    assert served() == [name for name in THREE if name != "bf11"]
+
+
+def test_a_failed_regrouping_does_not_hide_which_rows_a_group_has(three):
+    os.unlink("in/bf11.txt")
+    for settings in ({"shards": 4}, {"shards": 5}, {}):
+        three.declare("in/*", kind="text", **settings)
+        assert (three.corpus("build").code, served()) == (1, THREE)
+
+
+def test_a_file_may_move_on_while_its_group_is_held(three):
+    os.rename("in/af11.txt", "in/ar13.txt")
+    assert (build_only(three, "00000"), served()) == (0, THREE)
+    os.rename("in/bf7.txt", "in/br18.txt")
+    assert (build_only(three, "00001"), served()) == (0, THREE)
+    three.rebuilt()
+    assert (served(), three.lake.holds()) == (THREE, [])
+
+
+@pytest.mark.parametrize("is_deleted", [False, True])
+def test_a_hold_does_not_wait_for_a_file_that_was_given_up(three, is_deleted):
+    three.declare("in/*", kind="text")
+    assert build_only(three, "af1.txt", "af11.txt") == 0
+    if is_deleted:
+        os.unlink("in/bf7.txt")
+        assert (three.corpus("build").code, served()) == (1, THREE)
+        assert three.corpus("build", "--prune").code == 0
+    else:
+        three.declare(["in/a*", "in/bf1*"], kind="text")
+        three.rebuilt()
+    assert (served(), three.lake.holds()) == (THREE[:-1], [])
+
+
+def test_a_build_fails_if_a_group_has_only_deleted_and_unselected_files(three):
+    os.unlink("in/af9.txt")
+    three.declare(["in/a*", "in/bf7*"], kind="text")
+    assert "in/af9.txt was deleted" in three.failure()
+    assert three.corpus("build", "--prune").code == 0
+    assert served() == ["af1", "af11", "af3", "bf7"]
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("names", "shards", "is_older"),

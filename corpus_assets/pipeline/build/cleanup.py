@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from corpus_assets.inputs.files import Inputs
 from corpus_assets.lake.catalog import Catalog
-from corpus_assets.lake.commits import remove, settle
+from corpus_assets.lake.commits import remove, settle, settle_holds
+from corpus_assets.lake.lake import Lake
 from corpus_assets.lake.staging import discard_idle, staged_sources
 from corpus_assets.pipeline.build.downloads import release_if_read
 from corpus_assets.pipeline.plan.orphans import (
@@ -37,6 +38,8 @@ def clean_up(inputs: Inputs, catalog: Catalog, statuses: Sequence[SourceStatus])
                 status.listing,
                 status.built_inputs,
             )
+        if lake.holds() and _has_all_held_rows(inputs, lake, status):
+            settle_holds(catalog, status.listing)
     if superseded:
         remove(catalog, superseded)
     settle(catalog)
@@ -50,3 +53,13 @@ def clean_up(inputs: Inputs, catalog: Catalog, statuses: Sequence[SourceStatus])
     )
     discard_idle(lake, sources | undeclared, unfinished)
     return superseded
+
+
+def _has_all_held_rows(inputs: Inputs, lake: Lake, status: SourceStatus) -> bool:
+    """Tell whether a source has read all its files, and none of the held ones was deleted."""
+    if not (status.source.has_files and status.can_be_pruned):
+        return False
+    first, listing = status.source.first_table, status.listing
+    held = {name for manifest in lake.held(first.id) for name in lake.files_read(manifest)}
+    is_built = len(status.in_state(first.name, Freshness.FRESH)) == len(listing.partitions)
+    return is_built and not any(map(inputs.is_gone, held.difference(listing.renamed)))

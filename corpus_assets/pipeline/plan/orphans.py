@@ -48,14 +48,14 @@ def _with_gone_files(inputs: Inputs, lake: Lake, listing: Listing) -> Listing:
         return listing
     copies = with_copies(inputs, [file for file in gone if file.name not in named], named)
     renamed = {file.name: name for file, name in copies.items()}
-    # A file that is being pruned is in no `raw`, and does not count.
-    recorded = {file.name for raw in published for file in raw.inputs}
-    lost = recorded.intersection(file.name for file in gone).difference(renamed)
+    lost = {file.name for file in gone}.difference(renamed)
     selected, kept = Served(source.config, lake).selected(source.name) if lost else {}, {}
-    for raw in _unlisted(raws, listing):
-        key, is_lost = raw.address.partition, all(file.name in lost for file in raw.inputs)
-        if is_lost and key in selected and tuple(key.dimensions) == listing.dimensions:
+    for key in (raw.address.partition for raw in _unlisted(raws, listing)):
+        is_lost = key in selected and lost.union(selected[key].unselected) >= {*selected[key].files}
+        if is_lost and tuple(key.dimensions) == listing.dimensions:
             kept[key.key] = Partition(key, selected[key].split, ())
+    # A file that is being pruned is in no `raw`, and does not count.
+    lost &= {file.name for raw in published for file in raw.inputs}
     deleted = {key: [name for name in own.files if name in lost] for key, own in selected.items()}
     return replace(
         listing,
@@ -186,6 +186,10 @@ def regrouped(lake: Lake, listing: Listing, own: Manifest, replaces_orphans: boo
     if replaces_orphans or (losing and gaining and len(losing | gaining) > 1):
         changing |= losing | gaining
     if own.address.partition not in changing:
+        changing = set()
+    if lake.held(own.address.table_id):  # A file of a held partition may have moved on.
+        changing |= gaining
+    if not changing:
         return []
     return [at for at in published_in(lake, listing.source, changing) if at.table != RAW]
 

@@ -72,7 +72,7 @@ def lost_files(
     inputs: Inputs, listing: Listing, partition: Partition, published: Manifest
 ) -> list[str]:
     """Name the files that a glob's shard no longer finds, and that were not renamed or packed."""
-    if not partition.files:
+    if not partition.files and len(published.inputs) < 2:
         return [file.name for file in published.inputs]
     listed, place = set(partition.files), (partition.split, partition.id.month)
     others = [file for file in published.inputs if file.name not in listed]
