@@ -104,7 +104,7 @@ def test_a_file_may_move_on_while_its_group_is_held(three):
 @pytest.mark.parametrize("is_deleted", [False, True])
 def test_a_hold_does_not_wait_for_a_file_that_was_given_up(three, is_deleted):
     three.declare("in/*", kind="text")
-    assert build_only(three, "af1.txt", "af11.txt") == 0
+    assert build_only(three, *(f"{name}.txt" for name in THREE[:-1])) == 0
     if is_deleted:
         os.unlink("in/bf7.txt")
         assert (three.corpus("build").code, served()) == (1, THREE)

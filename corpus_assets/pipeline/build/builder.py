@@ -177,6 +177,8 @@ class Builder(Tools):
         held = [hold.by_address.get(address) for hold in self.lake.holds()]
         may_stay = not (force or published in held)
         if published and may_stay and self._is_current(table, published, recipe, upstream):
+            if held and table.reads_files:
+                refuse_losing(self.inputs, self.lake, listing, published, [])
             outcome = self._recheck(graph, published)
             # Damage fails the run that finds it, so that someone hears of it. The next repairs it.
             if outcome.manifest or outcome.is_recorded or self.lake.failure(address) is None:
@@ -237,7 +239,7 @@ class Builder(Tools):
                     if forgetting.manifests or read_forgetting(self.lake) != forgetting:
                         raise DataError("`corpus forget` ran meanwhile. Build it again.")
                     moved = self._laid_out_otherwise(graph, partition, draft, doubled + same_rows)
-                    if table.reads_files and not listing.is_pruned:
+                    if table.reads_files:
                         refuse_losing(self.inputs, self.lake, listing, draft, doubled + moved)
                     return doubled + same_rows + moved
 

@@ -8,6 +8,7 @@ from corpus_assets.lake.commits import remove, settle, settle_holds
 from corpus_assets.lake.lake import Lake
 from corpus_assets.lake.staging import discard_idle, staged_sources
 from corpus_assets.pipeline.build.downloads import release_if_read
+from corpus_assets.pipeline.plan.losses import deleted_held_files
 from corpus_assets.pipeline.plan.orphans import (
     partitioned_otherwise,
     superseded_by,
@@ -60,6 +61,5 @@ def _has_all_held_rows(inputs: Inputs, lake: Lake, status: SourceStatus) -> bool
     if not (status.source.has_files and status.can_be_pruned):
         return False
     first, listing = status.source.first_table, status.listing
-    held = {name for manifest in lake.held(first.id) for name in lake.files_read(manifest)}
     is_built = len(status.in_state(first.name, Freshness.FRESH)) == len(listing.partitions)
-    return is_built and not any(map(inputs.is_gone, held.difference(listing.renamed)))
+    return is_built and not deleted_held_files(inputs, lake, listing)

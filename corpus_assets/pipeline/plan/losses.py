@@ -24,7 +24,7 @@ def refuse_losing(
     table_id = new.address.table_id
     addresses = {at for at in (new.address, *replaced) if at.table_id == table_id}
     leaving = [*lake.held(table_id), *filter(None, map(lake.manifest, addresses))]
-    if not (gone := _gone_files(inputs, lake, leaving)):
+    if listing.is_pruned or not (gone := _gone_files(inputs, lake, leaving)):
         return
     others = (m for m in lake.manifests(new.source, new.table) if m not in leaving)
     staying = _gone_files(inputs, lake, [new, *others])
@@ -35,6 +35,13 @@ def refuse_losing(
             f"{listed(sorted(set(lost)))} was deleted, so the new partitions would lose its rows. "
             "Put it back, or let `corpus build --prune` drop them."
         )
+
+
+def deleted_held_files(inputs: Inputs, lake: Lake, listing: Listing) -> list[str]:
+    """Name the files of a source's held partitions that are gone, and were not renamed."""
+    held = lake.held(listing.source.first_table.id)
+    names = {name for manifest in held for name in lake.files_read(manifest)}
+    return sorted(filter(inputs.is_gone, names.difference(listing.renamed)))
 
 
 def _gone_files(inputs: Inputs, lake: Lake, manifests: Iterable[Manifest]) -> list[Fingerprint]:

@@ -8,14 +8,16 @@ from functools import cache
 from corpus_assets.inputs.files import Inputs
 from corpus_assets.inputs.listing import Partition
 from corpus_assets.lake.lake import Lake
-from corpus_assets.lake.manifest import Manifest, Recipe
+from corpus_assets.lake.manifest import Hold, Manifest, Recipe
 from corpus_assets.pipeline.plan.check_records import CheckStates, check_failure
 from corpus_assets.pipeline.plan.graph import Graph
+from corpus_assets.pipeline.plan.losses import deleted_held_files
 from corpus_assets.pipeline.plan.reasons import FORGOTTEN_ROWS, input_changes, recipe_changes
 from corpus_assets.pipeline.plan.recipes import is_outdated, recipe_for
 from corpus_assets.pipeline.plan.upgrades import effective_recipe
 from corpus_assets.spec.partitions import Address
 from corpus_assets.spec.tables import RAW, Table
+from corpus_assets.util.messages import listed
 
 
 class Freshness(StrEnum):
@@ -50,9 +52,11 @@ def partition_statuses(
     found = dict[Address, PartitionStatus]()
     inputs = replace(inputs, remembered={})  # Hash each side file once, not per partition.
     manifests = {m.address: m for source in graph.listings for m in lake.manifests(source)}
+    blocked = dict[Address, list[str]]()
     for hold in lake.holds() if lake.at is None and not lake.shows_held else ():
         # A commit that was killed may have left replaced partitions published.
         manifests = {address: m for address, m in manifests.items() if not hold.keeps(m)}
+        blocked |= dict.fromkeys(hold.awaited, _blocking_reasons(inputs, lake, graph, hold))
     failures, stored = cache(lake.failures), cache(lake.stored_names)
     for table in graph.config.with_upstream(tables):
         for partition in graph.partitions(table):
@@ -63,12 +67,23 @@ def partition_statuses(
             elif manifest and all(map(stored(table.source).issuperset, lake.file_names(manifest))):
                 recipe = effective_recipe(inputs, lake, table, manifest)
                 reasons = _reasons(inputs, graph, partition, manifest, recipe, found)
+                reasons += blocked.get(address, [])
                 judged = _judged(manifest, reasons, CheckStates.of(inputs, table, manifest))
                 is_older = not reasons and recipe.code_version < table.version
                 found[address] = replace(judged, is_outdated=is_older)
             else:
                 found[address] = PartitionStatus(Freshness.MISSING, manifest)
     return found
+
+
+def _blocking_reasons(inputs: Inputs, lake: Lake, graph: Graph, hold: Hold) -> list[str]:
+    """Say why a hold's successors cannot take its place, so that a build reports it."""
+    listing = graph.listings.get(hold.manifests[0].source)
+    is_first = (
+        listing and listing.source.has_files and listing.source.first_table.id == hold.table_id
+    )
+    deleted = deleted_held_files(inputs, lake, listing) if listing and is_first else []
+    return [f"it replaces a partition with the deleted {listed(deleted)}"] if deleted else []
 
 
 def _judged(manifest: Manifest, reasons: list[str], checks: CheckStates) -> PartitionStatus:
