@@ -24,8 +24,10 @@ def refuse_losing(
     table_id = new.address.table_id
     addresses = {at for at in (new.address, *replaced) if at.table_id == table_id}
     leaving = [*lake.held(table_id), *filter(None, map(lake.manifest, addresses))]
-    if listing.is_pruned or not (gone := _gone_files(inputs, lake, leaving)):
+    names = {name for manifest in leaving for name in lake.files_read(manifest)}
+    if listing.is_pruned or not _deleted(inputs, listing, names):
         return
+    gone = _gone_files(inputs, lake, leaving)
     others = (m for m in lake.manifests(new.source, new.table) if m not in leaving)
     staying = _gone_files(inputs, lake, [new, *others])
     kept = {mark for file in staying for mark in (file.name, file.checksum)}
@@ -40,8 +42,11 @@ def refuse_losing(
 def deleted_held_files(inputs: Inputs, lake: Lake, listing: Listing) -> list[str]:
     """Name the files of a source's held partitions that are gone, and were not renamed."""
     held = lake.held(listing.source.first_table.id)
-    names = {name for manifest in held for name in lake.files_read(manifest)}
-    return sorted(filter(inputs.is_gone, names.difference(listing.renamed)))
+    return _deleted(inputs, listing, {name for own in held for name in lake.files_read(own)})
+
+
+def _deleted(inputs: Inputs, listing: Listing, names: set[str]) -> list[str]:
+    return sorted(name for name in names if inputs.is_gone(listing.renamed.get(name, name)))
 
 
 def _gone_files(inputs: Inputs, lake: Lake, manifests: Iterable[Manifest]) -> list[Fingerprint]:
