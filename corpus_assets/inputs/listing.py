@@ -62,7 +62,7 @@ class Listing:
     passed_over: tuple[str, ...] = ()  # files in the source's folders that no pattern reads
     # The deleted files whose rows the lake keeps, by partition. Only `full_listing` knows them.
     deleted: dict[PartitionId, list[str]] = field(default_factory=dict)
-    renamed: dict[str, str] = field(default_factory=dict)  # by the names that they were read under
+    renamed: dict[str, str] = field(default_factory=dict)  # Gone files have these names now.
     is_pruned: bool = False  # If so, this build may drop the rows of files that are not listed.
 
     @property

@@ -41,6 +41,7 @@ from corpus_assets.pipeline.checks.context import Check, CheckContext, CheckResu
 from corpus_assets.pipeline.checks.published_lists import has_published_lists
 from corpus_assets.pipeline.checks.running import checks_for, recorded_results, results_of
 from corpus_assets.pipeline.plan.check_records import check_fingerprint
+from corpus_assets.pipeline.plan.full_listing import unlisted_raw
 from corpus_assets.pipeline.plan.graph import Graph
 from corpus_assets.pipeline.plan.losses import refuse_losing
 from corpus_assets.pipeline.plan.orphans import (
@@ -50,7 +51,6 @@ from corpus_assets.pipeline.plan.orphans import (
     refuse_doubling,
     regrouped,
     superseded_by,
-    unlisted_raw,
 )
 from corpus_assets.pipeline.plan.preparation import prepared
 from corpus_assets.pipeline.plan.recipes import is_outdated, recipe_for

@@ -8,12 +8,9 @@ from corpus_assets.lake.commits import remove, settle, settle_holds
 from corpus_assets.lake.lake import Lake
 from corpus_assets.lake.staging import discard_idle, staged_sources
 from corpus_assets.pipeline.build.downloads import release_if_read
+from corpus_assets.pipeline.plan.full_listing import unlisted_raw
 from corpus_assets.pipeline.plan.losses import deleted_held_files
-from corpus_assets.pipeline.plan.orphans import (
-    partitioned_otherwise,
-    superseded_by,
-    unlisted_raw,
-)
+from corpus_assets.pipeline.plan.orphans import partitioned_otherwise, superseded_by
 from corpus_assets.pipeline.plan.staleness import Freshness
 from corpus_assets.pipeline.plan.status import SourceStatus
 from corpus_assets.spec.partitions import Address

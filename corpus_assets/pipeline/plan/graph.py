@@ -7,7 +7,7 @@ from corpus_assets.config import Config
 from corpus_assets.inputs.files import Inputs
 from corpus_assets.inputs.listing import WHOLE, Listing, Partition
 from corpus_assets.lake.lake import Lake
-from corpus_assets.pipeline.plan.orphans import full_listing
+from corpus_assets.pipeline.plan.full_listing import full_listing
 from corpus_assets.spec.partitions import TRAIN, Address
 from corpus_assets.spec.tables import Table
 

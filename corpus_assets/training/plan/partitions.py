@@ -14,7 +14,7 @@ from corpus_assets.lake.lake import Lake
 from corpus_assets.lake.manifest import Manifest
 from corpus_assets.lake.served import Served
 from corpus_assets.lake.unstored import stored_manifests, with_files
-from corpus_assets.pipeline.plan.orphans import built_names
+from corpus_assets.pipeline.plan.full_listing import built_names
 from corpus_assets.pipeline.plan.readability import Readability
 from corpus_assets.spec.partitions import ANY_SPLIT, NO_SPLIT, TRAIN, PartitionId
 from corpus_assets.spec.tables import RAW, Table
